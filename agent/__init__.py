@@ -1,0 +1,1 @@
+"""The Frida agent: JavaScript and C, shipped as package data."""

@@ -1,0 +1,1 @@
+"""Does a native program do the same thing in two fresh processes?"""

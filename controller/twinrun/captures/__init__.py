@@ -1,0 +1,1 @@
+"""Captures: storing, verifying and decoding them."""

@@ -1,0 +1,1 @@
+"""Where two files, or two captures, differ."""

@@ -1,0 +1,25 @@
+"""The failures that users see: each names its cause and the next step."""
+
+
+class TwinrunError(Exception):
+    """Base of every expected failure. The command line prints it without a traceback."""
+
+    exit_status = 2
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.fix}"
+
+
+class UsageError(TwinrunError):
+    """Something that the user wrote or named is wrong. Trying again will not help."""
+
+
+class GuestError(TwinrunError):
+    """The infrastructure failed, which says nothing about the program. Trying again may help."""
+
+    exit_status = 3

@@ -1,0 +1,1 @@
+"""From a probe file to the job that a runner executes."""
