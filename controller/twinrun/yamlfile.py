@@ -1,0 +1,168 @@
+"""YAML as people type it: every scalar stays text for the model to convert, and errors name the line."""
+
+import difflib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from twinrun.errors import UsageError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+Key = tuple[str | int, ...]
+M = TypeVar("M", bound=BaseModel)
+
+
+class Model(BaseModel):
+    """Base of everything that users write: frozen, and strict about keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        data = cls.shorthand(data)
+        if not isinstance(data, dict):
+            return data
+        known = [info.alias or name for name, info in cls.model_fields.items()]
+        for key in data:
+            if key not in known:
+                raise MisplacedError(key, f"unknown key {key!r}. {suggest(key, known)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        """Expands a short way of writing this model into its mapping."""
+        return data
+
+
+class MisplacedError(ValueError):
+    """A fault that a model finds in one of its keys."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def suggest(word: object, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(word), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known[:30]) or 'none'}."
+
+
+@dataclass(frozen=True)
+class Document:
+    """Plain data, and the file and line on which each part of it was written."""
+
+    data: Any
+    lines: dict[Key, str] = field(default_factory=dict)
+
+    def where(self, *key: str | int) -> str:
+        """The line of the deepest part of `key` that was written. Parts that a shorthand implies are skipped."""
+        found: Key = ()
+        for part in key:
+            if (*found, part) in self.lines:
+                found = (*found, part)
+        return self.lines[found]
+
+    def validate(self, model: type[M]) -> M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key, cause = first["loc"], first.get("ctx", {}).get("error")
+            message = str(cause) if cause else _PLAIN.get(first["type"], first["msg"])
+            name = ".".join(map(str, key))
+            if isinstance(cause, MisplacedError):
+                key = (*key, cause.key)
+            raise UsageError(
+                f"{self.where(*key)}: {name + ': ' if name else ''}{message}", "Correct it and run again."
+            ) from None
+
+
+_PLAIN = {
+    "missing": "this key is required",
+    "tuple_type": "expected a list, such as [a, b]",
+    "model_type": "expected keys and values, such as {key: value}",
+    "dict_type": "expected keys and values, such as {key: value}",
+    "string_type": "expected text; put it in single quotes if it holds brackets, braces or a colon",
+}
+
+
+def read(path: Path) -> Document:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_BYTES} bytes.", "Check that it is the file you meant.")
+    try:
+        root = yaml.compose(content, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        fix = (
+            _BACKSLASH
+            if "double-quoted" in str(error.context)
+            else "Check the indentation, quotes and brackets."
+        )
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise UsageError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}.", fix) from None
+    except yaml.YAMLError:
+        raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except RecursionError:
+        raise UsageError(f"{path} nests deeper than {MAX_DEPTH} levels.", "Flatten it.") from None
+    lines: dict[Key, str] = {(): f"{path}:1"}
+    return Document((_convert(root, (), path, lines) if root else None) or {}, lines)
+
+
+def load(path: Path, model: type[M]) -> M:
+    return read(path).validate(model)
+
+
+_BACKSLASH = "In double quotes a backslash starts an escape: put Windows paths in single quotes."
+_MANGLED = set("\0\a\b\v\f\x85\xa0\u2028\u2029")
+
+
+def _convert(node: yaml.Node, key: Key, path: Path, lines: dict[Key, str]) -> Any:
+    here = f"{path}:{node.start_mark.line + 1}"
+    if len(key) > MAX_DEPTH or len(lines) > MAX_VALUES:
+        raise UsageError(
+            f"{here}: more than {MAX_DEPTH} levels or {MAX_VALUES} values.", "Simplify the file."
+        )
+    lines.setdefault(key, here)
+    if isinstance(node, yaml.SequenceNode):
+        return [_convert(item, (*key, index), path, lines) for index, item in enumerate(node.value)]
+    if isinstance(node, yaml.MappingNode):
+        return _mapping(node, key, path, lines)
+    text: str = node.value
+    if isinstance(node, yaml.ScalarNode) and node.style == '"':
+        # "C:\temp\new" is valid YAML, but holds a tab and a line break.
+        drive_path = text[1:2] == ":" and any(letter < " " for letter in text[2:3] + text[3:-1])
+        if drive_path or _MANGLED.intersection(text):
+            raise UsageError(f"{here}: {text!r} holds a control character.", _BACKSLASH)
+    return None if node.tag.endswith(":null") and not text else text
+
+
+def _mapping(node: yaml.MappingNode, key: Key, path: Path, lines: dict[Key, str]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for name, value in node.value:
+        here = f"{path}:{name.start_mark.line + 1}"
+        if not isinstance(name, yaml.ScalarNode):
+            raise UsageError(f"{here}: a key must be plain text.", "Put text with braces in single quotes.")
+        if name.tag.endswith(":merge") and isinstance(value, yaml.MappingNode):
+            merged |= _convert(value, (*key, "<<"), path, lines)
+            continue
+        if name.value in result:
+            raise UsageError(
+                f"{here}: the key {name.value!r} is repeated (first at {lines[*key, name.value]}).",
+                "Keep one of them.",
+            )
+        lines[*key, name.value] = here
+        result[name.value] = _convert(value, (*key, name.value), path, lines)
+    return merged | result
