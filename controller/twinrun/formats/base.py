@@ -1,0 +1,53 @@
+"""What every format provides, built in or plugged in through the `twinrun.formats` entry points."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from twinrun.formats.align import common_run
+
+Value = bool | int | float | str | bytes | None
+
+SECRET = "Pwd"
+HIDDEN = "(hidden)"
+SHOWN_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One place where two files differ. A side is display text, or None where it lacks the place."""
+
+    path: str
+    a: str | None
+    b: str | None
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file. Its functions get whole contents, already inflated.
+
+    `compare` yields differences in file order, and any text as a note. It only explains: whether two
+    files are equal is decided from their bytes. `read` gives the leaves that a path matches.
+    """
+
+    name: str
+    recognises: Callable[[bytes], bool]
+    compare: Callable[[bytes, bytes], Iterator[Difference | str]]
+    read: Callable[[bytes, str], dict[str, Value]] | None = None
+
+
+def shorten(a: str | None, b: str | None) -> tuple[str | None, str | None]:
+    """Both texts cut to a readable length, around the first character that differs."""
+    start = max(0, common_run(a, b, 0, 0) - SHOWN_CHARACTERS // 4) if a and b else 0
+
+    def cut(text: str | None) -> str | None:
+        if text is None or len(text) <= SHOWN_CHARACTERS:
+            return text
+        end = start + SHOWN_CHARACTERS
+        return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+
+    return cut(a), cut(b)
+
+
+def escape(name: str) -> str:
+    """A name as one step of a path, spelled as in a JSON Pointer."""
+    return name.replace("~", "~0").replace("/", "~1")

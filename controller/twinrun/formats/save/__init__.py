@@ -1,0 +1,1 @@
+"""Saves of Sword of the Stars: frames of named, untyped leaves."""

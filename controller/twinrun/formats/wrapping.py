@@ -1,0 +1,52 @@
+"""Reads a file's content, through its gzip wrapping if it has one."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+from isal import igzip, igzip_lib
+
+from twinrun.errors import UsageError
+
+MAX_BYTES = 256 << 20
+_GZIP = b"\x1f\x8b\x08"
+
+
+@dataclass(frozen=True, repr=False)
+class Content:
+    stored: bytes
+    inflated: bytes
+
+
+def read_content(file: Path) -> Content:
+    try:
+        with file.open("rb") as stream:
+            stored = _within_limit(stream, f"{file} is")
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name an existing file.") from None
+    if not stored.startswith(_GZIP):
+        return Content(stored, stored)
+    try:
+        with igzip.IGzipFile(fileobj=io.BytesIO(stored)) as inflating:  # type: ignore[no-untyped-call]
+            return Content(stored, _within_limit(inflating, f"{file} inflates to"))
+    except EOFError:
+        raise UsageError(
+            f"{file} is truncated: its gzip stream stops before its end.",
+            "Copy it again once the program has finished writing it.",
+        ) from None
+    except (OSError, igzip_lib.IsalError):
+        # The library's own message quotes bytes of the file.
+        raise UsageError(
+            f"{file} is damaged: it begins as gzip, but does not inflate cleanly.",
+            "Copy it again, in binary mode.",
+        ) from None
+
+
+def _within_limit(stream: io.BufferedIOBase, subject: str) -> bytes:
+    content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise UsageError(
+            f"{subject} more than {MAX_BYTES >> 20} MiB, the most that twinrun looks into.",
+            "Compare files of this size by their SHA-256, or split them.",
+        )
+    return content
