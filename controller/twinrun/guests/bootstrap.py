@@ -1,0 +1,144 @@
+"""The guest's side of set-up, in the standard library alone.
+
+The controller sends this file to the guest's Python as data, and a copy travels with each runner to
+start it. The guest's folder holds:
+
+    twinrun-launch.py    starts the version that it is given
+    runner-VERSION/      the runner's sources
+    wheels-VERSION/      frida, and on Windows the runner's other libraries
+    runner-home/         what the runner keeps
+
+A version's folder appears by one rename, whole, and never changes. So set-up needs no lock.
+"""
+
+import os
+import re
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import Any
+
+READY = b"twinrun-runner-ready\n"
+LAUNCHER = "twinrun-launch.py"
+HOME = "runner-home"
+_OURS = re.compile(r"(runner|wheels|upload)-[0-9a-f]{16}([-.].*)?")
+_LAUNCHER_TEXT = """\
+import os, sys
+folder = os.path.normpath(os.path.join(os.path.dirname(os.path.abspath(__file__)), {folder!a}))
+runner, wheels = sys.argv[1].split("-")
+sys.path.insert(0, os.path.join(folder, "runner-" + runner))
+import twinrun_bootstrap
+sys.exit(twinrun_bootstrap.start(folder, wheels))
+"""
+
+
+def start(folder: str, wheels: str) -> int:
+    libraries = Path(folder, _wheels_name(wheels))
+    if not libraries.is_dir():
+        sys.exit(f"{libraries} is missing")
+    sys.path.insert(1, str(libraries))
+    from twinrun.runner.main import main
+
+    sys.stdout.buffer.write(READY)
+    sys.stdout.buffer.flush()
+    home = Path(folder, HOME)
+    home.mkdir(exist_ok=True)
+    return main(home)
+
+
+def survey(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, Any]:
+    """What this machine is, and what it lacks. Changes nothing."""
+    names = {"runner": f"runner-{runner}", "wheels": _wheels_name(wheels)}
+    missing = {part: name for part, name in names.items() if not Path(folder, name).is_dir()}
+    return {
+        "platform": platform(),
+        "version": ".".join(map(str, sys.version_info[:2])),
+        "missing": missing,
+        "current": not missing and _launcher_is_current(folder, launcher),
+    }
+
+
+def platform() -> str:
+    """Which wheels this Python can load, such as win-amd64 or linux-x86_64."""
+    import sysconfig
+
+    name = sysconfig.get_platform()
+    if sys.maxsize < 2**32:  # On Linux the name is the kernel's.
+        name = name.replace("x86_64", "i686").replace("aarch64", "armv7l")
+    return name.replace("linux", "musllinux") if "musl" in EXTENSION_SUFFIXES[0] else name
+
+
+def prepare(folder: str, launcher: str) -> None:
+    Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not _launcher_is_current(folder, launcher):
+        draft = Path(f"{launcher}.{os.getpid()}")
+        draft.write_text(_launcher_text(folder, launcher))
+        draft.replace(launcher)
+
+
+def unpack(folder: str, upload: str, name: str) -> None:
+    import shutil
+    import zipfile
+
+    archive, target = Path(folder, upload), Path(folder, name)
+    draft = archive.with_suffix("")
+    try:
+        with zipfile.ZipFile(archive) as contents:
+            contents.extractall(draft)
+        try:
+            draft.rename(target)
+        except OSError:
+            if not target.is_dir():  # Otherwise another controller was first, with the same contents.
+                raise
+    finally:
+        archive.unlink(missing_ok=True)
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove(folder: str, launcher: str) -> str | None:
+    """Deletes only what twinrun put here. While files are set aside it gives their place instead."""
+    import shutil
+
+    root = Path(folder).absolute()
+    aside = root / HOME / "aside"
+    if aside.is_dir() and any(aside.iterdir()):
+        return str(aside)
+    ours = [path for path in root.glob("*") if path.name == HOME or _OURS.fullmatch(path.name)]
+    if sys.platform == "win32":
+        _remove_task(ours)
+    Path(launcher).unlink(missing_ok=True)
+    for path in ours:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    if root.is_dir() and not any(root.iterdir()):
+        root.rmdir()
+    return None
+
+
+def _remove_task(ours: list[Path]) -> None:
+    import subprocess
+
+    versions = sorted(filter(Path.is_dir, ours), key=lambda path: -path.stat().st_mtime)
+    if any((path / "twinrun/runner/windows/session.py").exists() for path in versions):
+        # In a process of its own, since Windows cannot delete a library that is loaded.
+        code = "import sys; sys.path[:0] = sys.argv[1:]\n"
+        code += "from twinrun.runner.windows.session import remove_task; remove_task()"
+        command = [sys.executable, "-I", "-S", "-B", "-c", code, *map(str, versions)]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        if done.returncode:
+            raise OSError(f"the scheduled task was not removed: {done.stderr.strip()}")
+
+
+def _wheels_name(version: str) -> str:
+    # The suffix, as in .cp311-win_amd64.pyd, changes when the guest's Python is replaced by another.
+    return f"wheels-{version}-{EXTENSION_SUFFIXES[0].split('.')[1]}"
+
+
+def _launcher_text(folder: str, launcher: str) -> str:
+    return _LAUNCHER_TEXT.format(folder="" if Path(launcher).name == LAUNCHER else folder)
+
+
+def _launcher_is_current(folder: str, launcher: str) -> bool:
+    return Path(launcher).is_file() and Path(launcher).read_text() == _launcher_text(folder, launcher)

@@ -1,0 +1,129 @@
+"""Puts the runner on a guest, and takes it off. The guest needs Python, and no internet or pip."""
+
+import json
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from twinrun.errors import GuestError, UsageError
+from twinrun.guests import bootstrap, bundles, shell
+from twinrun.guests.registry import Guest
+from twinrun.guests.ssh import Connection
+from twinrun.guests.ssh_hosts import Trust
+
+_ANSWER = b"twinrun-answer "
+_WORK_SECONDS = 300
+# Any Python can parse this much, so an old one can say that it is old. It is all ASCII, whatever the paths.
+_SCRIPT = """\
+import json, sys
+if sys.version_info < (3, 11):
+    answer = {{"old": sys.version.split()[0]}}
+else:
+    module = {{"__name__": "bootstrap"}}
+    exec({source!a}, module)
+    try:
+        answer = {{"result": module[{function!a}](*{arguments!a})}}
+    except Exception as error:
+        answer = {{"error": str(error)}}
+sys.stdout.write("\\n{marker}" + json.dumps(answer) + "\\n")
+"""
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A guest as it was found."""
+
+    python: str  # The command that starts it.
+    version: str
+    platform: str
+    missing: dict[str, str]  # The folder's name for each of "runner" and "wheels" that it lacks.
+    current: bool
+
+
+def status(guest: Guest) -> Survey:
+    """Changes nothing on the guest."""
+    with Connection(guest) as connection:
+        return survey(connection)
+
+
+def setup(guest: Guest, trust: Trust | None = None, progress: Progress | None = None) -> Survey:
+    """Brings a guest to the controller's version, and tells how it was before."""
+    with Connection(guest, trust) as connection:
+        return update(connection, progress)
+
+
+def remove(guest: Guest) -> None:
+    with Connection(guest) as connection:
+        aside = _call(connection, survey(connection).python, "remove", shell.launcher(guest))
+    if aside:
+        raise UsageError(
+            f"Files of yours are still set aside on {guest.name}, in {aside}. Nothing was removed.",
+            "Let the run there finish, or run any probe on that guest, which puts them back. Then try again.",
+        )
+
+
+def update(connection: Connection, progress: Progress | None = None) -> Survey:
+    guest = connection.guest
+    found = survey(connection)
+    if not found.current:
+        _call(connection, found.python, "prepare", shell.launcher(guest))
+    for part, name in found.missing.items():
+        if progress:
+            progress(f"Copying the {part} to {guest.name} ({found.platform})")
+        archive = bundles.runner() if part == "runner" else bundles.wheels(found.platform, found.version)
+        # SFTP only ever creates a new file. Win32-OpenSSH's rename, mkdir and errors are not POSIX's.
+        upload = f"upload-{secrets.token_hex(8)}.zip"
+        connection.upload(archive, shell.sftp_path(guest, upload))
+        _call(connection, found.python, "unpack", upload, name)
+    return found
+
+
+def survey(connection: Connection) -> Survey:
+    guest = connection.guest
+    arguments = (shell.launcher(guest), bundles.runner_version(), bundles.wheels_version())
+    notes = []
+    for python in shell.pythons(guest):
+        answer = _ask(connection, python, "survey", arguments)
+        if "old" in answer:
+            notes.append(f"{python}: Python {answer['old']} is too old")
+        elif "silent" in answer:
+            notes.append(f"{python}: {answer['silent']}")
+        else:
+            return Survey(python=python, **_result(guest, answer))
+    raise UsageError(
+        "\n  ".join([f"Found no Python 3.11 or later on {guest.name}:", *notes]),
+        "Install one there, or name it with --python (`python` in the guests file).",
+    )
+
+
+def _call(connection: Connection, python: str, function: str, *arguments: str) -> Any:
+    return _result(connection.guest, _ask(connection, python, function, arguments))
+
+
+def _ask(connection: Connection, python: str, function: str, arguments: tuple[str, ...]) -> dict[str, Any]:
+    """Calls a function of `bootstrap` on the guest, with the runner's folder as its first argument."""
+    script = _SCRIPT.format(
+        source=Path(bootstrap.__file__).read_text("utf-8"),
+        function=function,
+        arguments=(shell.folder(connection.guest), *arguments),
+        marker=_ANSWER.decode(),
+    )
+    seconds = None if function == "survey" else _WORK_SECONDS
+    output, errors = connection.run(shell.script_command(python), script.encode(), seconds)
+    for line in output.splitlines():  # A login script may print around the answer.
+        if line.startswith(_ANSWER):
+            return dict(json.loads(line.removeprefix(_ANSWER)))
+    return {"silent": " ".join((errors or output).decode(errors="replace").split())[-300:] or "no answer"}
+
+
+def _result(guest: Guest, answer: dict[str, Any]) -> Any:
+    if "result" not in answer:
+        raise GuestError(
+            f"Cannot work in {guest.folder} on {guest.name}: {answer.get('error') or answer.get('silent')}",
+            "Check that the disk has room, that the folder may be written, and that no run is using it.",
+        )
+    return answer["result"]

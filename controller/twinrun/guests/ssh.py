@@ -1,0 +1,179 @@
+"""One SSH connection to a guest, on which nothing can hang."""
+
+import contextlib
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Self
+
+import paramiko
+
+from twinrun.errors import GuestError, TwinrunError
+from twinrun.guests import ssh_hosts
+from twinrun.guests.registry import Guest
+from twinrun.guests.ssh_config import Hop, route
+from twinrun.guests.ssh_hosts import HostKey, Trust
+from twinrun.guests.ssh_login import log_in
+from twinrun.guests.ssh_proxy import Proxy
+from twinrun.guests.streams import CHUNK, Streams
+
+ANSWER_SECONDS = 60.0
+_WINDOW = 16 << 20
+_PACKET = 1 << 17
+_CHECK = "Check that the machine is up, that its SSH server runs, and that `ssh` reaches it."
+
+# Without a handler, logging prints paramiko's tracebacks for failures that are reported here in words.
+logging.getLogger("paramiko").addHandler(logging.NullHandler())
+
+
+class Connection:
+    def __init__(self, guest: Guest, trust: Trust | None = None) -> None:
+        self.guest = guest
+        self.host_keys: list[HostKey] = []
+        self._transports: list[paramiko.Transport] = []
+        self._proxy: Proxy | None = None
+        try:
+            for hop in route(guest):
+                self._enter(hop, trust)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        # Outermost first: closing a tunnel writes to the connection that carries it, which may be stuck.
+        for transport in self._transports:
+            transport.close()
+        if self._proxy:
+            self._proxy.close()
+
+    def start(self, command: str) -> Streams:
+        """Runs a command in the guest's login shell."""
+        with self.deadline(f"start a command on {self.guest.name}"):
+            channel = self._transports[-1].open_session()
+            channel.exec_command(command)
+
+        def write(data: bytes) -> None:
+            # sendall copies all that is left after each packet.
+            try:
+                for start in range(0, len(data), _PACKET):
+                    channel.sendall(data[start : start + _PACKET])
+            except (EOFError, paramiko.SSHException) as error:
+                raise BrokenPipeError from error
+
+        def status() -> int | None:
+            value = channel.recv_exit_status()
+            return None if value == -1 else value
+
+        return Streams(
+            read=lambda: channel.recv(CHUNK),
+            read_errors=lambda: channel.recv_stderr(CHUNK),
+            write=write,
+            end_input=channel.shutdown_write,
+            status=status,
+        )
+
+    def run(self, command: str, script: bytes, seconds: float | None) -> tuple[bytes, bytes]:
+        """The output and the errors of a command that is given `script` as its input."""
+        streams = self.start(command)
+        errors: list[bytes] = []
+        listener = threading.Thread(target=lambda: errors.extend(iter(streams.read_errors, b"")), daemon=True)
+        listener.start()
+        with self.deadline(f"run `{command}` on {self.guest.name}", seconds):
+            with contextlib.suppress(OSError):  # A command that does not exist takes no input.
+                streams.write(script)
+                streams.end_input()
+            output = b"".join(iter(streams.read, b""))
+            listener.join()
+            if streams.status() is None and not self._transports[-1].is_active():
+                raise EOFError
+        return output, b"".join(errors)
+
+    def upload(self, source: Path, target: str) -> None:
+        fix = "Check that the guest's disk has room, and that its sshd_config has the sftp Subsystem."
+        with self.deadline(f"copy a file to {target} on {self.guest.name}", fix=fix) as progressed:
+            sftp = paramiko.SFTPClient.from_transport(self._transports[-1])
+            assert sftp is not None
+            with sftp:
+                sftp.put(source, target, callback=lambda *_: progressed())
+
+    @contextlib.contextmanager
+    def deadline(
+        self, doing: str, seconds: float | None = None, fix: str = _CHECK
+    ) -> Iterator[Callable[[], None]]:
+        """Turns failures into a `GuestError`, and cuts the connection after `seconds` without progress.
+
+        That is the one thing that wakes every one of paramiko's waits.
+        """
+        limit = seconds or ANSWER_SECONDS
+        done, expired = threading.Event(), threading.Event()
+        last = time.monotonic()
+
+        def progressed() -> None:
+            nonlocal last
+            last = time.monotonic()
+
+        def watch() -> None:
+            while not done.wait(last + limit - time.monotonic()):
+                if time.monotonic() >= last + limit:
+                    expired.set()
+                    self.close()
+                    return
+
+        threading.Thread(target=watch, daemon=True, name="ssh deadline").start()
+        try:
+            yield progressed
+            if expired.is_set():
+                raise TimeoutError
+        except (OSError, EOFError, paramiko.SSHException, paramiko.SFTPError, TwinrunError) as error:
+            if expired.is_set() or isinstance(error, TimeoutError):
+                reason = f"no answer within {limit:g} s"
+            elif isinstance(error, TwinrunError):
+                raise
+            else:
+                reason = getattr(error, "strerror", None) or str(error) or "the connection was closed"
+            proxy = f"\nThe ProxyCommand {self._proxy.last_words()}" if self._proxy else ""
+            raise GuestError(f"Cannot {doing}: {reason.rstrip('.')}.{proxy}", fix) from error
+        finally:
+            done.set()
+
+    def _enter(self, hop: Hop, trust: Trust | None) -> None:
+        known = ssh_hosts.entries(hop)
+        with self.deadline(f"reach {hop} for the guest {self.guest.name}", hop.timeout):
+            transport = paramiko.Transport(
+                self._dial(hop), default_window_size=_WINDOW, default_max_packet_size=_PACKET
+            )
+            self._transports.append(transport)
+            transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = 2 * hop.timeout
+            kinds = {entry.key.kind for entry in known if not entry.revoked}
+            options = transport.get_security_options()
+            options.ciphers = sorted(options.ciphers, key=lambda name: "gcm" not in name)
+            # A server has several keys, and must show one of a kind that we can check.
+            options.key_types = sorted(
+                options.key_types, key=lambda name: ("ssh-rsa" if "rsa" in name else name) not in kinds
+            )
+            transport.start_client()
+            shown = transport.get_remote_server_key()
+        self.host_keys.append(HostKey(shown.get_name(), shown.asbytes()))
+        # Outside any deadline, since `trust` may ask a person.
+        ssh_hosts.verify(self.guest.name, hop, self.host_keys[-1], known, trust)
+        with self.deadline(f"log in on {hop} for the guest {self.guest.name}", hop.timeout):
+            log_in(transport, hop)
+
+    def _dial(self, hop: Hop) -> socket.socket | paramiko.Channel:
+        if self._transports:
+            return self._transports[-1].open_channel("direct-tcpip", (hop.host, hop.port), ("127.0.0.1", 0))
+        if hop.proxy_command:
+            self._proxy = Proxy(hop.proxy_command)
+            return self._proxy.socket
+        connection = socket.create_connection((hop.host, hop.port), hop.timeout)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return connection

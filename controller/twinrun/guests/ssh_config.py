@@ -1,0 +1,122 @@
+"""The route to a guest, as the user's own `ssh` would take it.
+
+`ssh -G` reads the configuration, so Include, Match and the system's file mean what they mean to ssh.
+"""
+
+import getpass
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from twinrun.errors import UsageError
+from twinrun.guests.registry import Guest, split_address
+
+_MOST_JUMPS = 8
+_CONNECT_SECONDS = 15
+_READ_SECONDS = 30
+# `ssh -G` joins paths with spaces and quotes none, so a path ends where another can begin.
+_NEXT_PATH = re.compile(r" (?=[/~%]|[A-Za-z]:|__PROGRAMDATA__)")
+
+
+@dataclass(frozen=True)
+class Hop:
+    """One SSH server on the way to a guest, or the guest's own."""
+
+    host: str
+    port: int
+    user: str
+    known_as: str  # Its name in known_hosts.
+    known_hosts: tuple[Path, ...]  # A new key goes in the first.
+    keys: tuple[Path, ...]
+    keys_only: bool
+    agent: str  # A socket, the variable that names one, or "none".
+    proxy_command: str | None
+    timeout: float
+
+    def __str__(self) -> str:
+        return f"{self.host} port {self.port}"
+
+
+def route(guest: Guest) -> list[Hop]:
+    """The jump hosts in order, then the guest."""
+    assert guest.ssh is not None
+    options = []
+    for flag, what, file in (("-F", "ssh config", guest.ssh_config), ("-i", "key", guest.key)):
+        if file and not file.expanduser().is_file():
+            raise UsageError(
+                f"The {what} file of the guest {guest.name}, {file}, does not exist.", "Correct its path."
+            )
+        options.append([flag, str(file.expanduser())] if file else [])
+    config, extra = options
+    hops: list[Hop] = []
+    destination, port = guest.ssh, guest.port
+    for _ in range(_MOST_JUMPS + 1):
+        settings = _settings([*config, *extra, *(["-p", str(port)] if port else []), "--", destination])
+        hops.insert(0, _hop(destination.rpartition("@")[2], settings))
+        if settings.get("proxyjump", ["none"]) == ["none"]:
+            return hops
+        earlier, _comma, last = settings["proxyjump"][0].rpartition(",")
+        destination, port = split_address(last)
+        extra = ["-J", earlier] if earlier else []
+    raise UsageError(
+        f"The route to {guest.name} has more than {_MOST_JUMPS} jump hosts.",
+        "Look in your ssh config for a ProxyJump that also applies to the jump host itself.",
+    )
+
+
+def _settings(arguments: list[str]) -> dict[str, list[str]]:
+    try:
+        done = subprocess.run(
+            ["ssh", "-G", "-T", *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_READ_SECONDS,
+        )
+    except FileNotFoundError:
+        raise UsageError(
+            "There is no ssh on this machine's PATH. twinrun asks it what your ssh config means.",
+            "Install the OpenSSH client.",
+        ) from None
+    except subprocess.TimeoutExpired:
+        raise UsageError(
+            f"ssh did not read its config within {_READ_SECONDS} s.", "Look for a `Match exec` that hangs."
+        ) from None
+    if done.returncode:
+        raise UsageError(f"ssh refuses its settings:\n{done.stderr.strip()}", "Correct your ssh config.")
+    settings: dict[str, list[str]] = {}
+    for line in done.stdout.splitlines():
+        key, _, value = line.partition(" ")
+        settings.setdefault(key, []).append(value)
+    return settings
+
+
+def _hop(alias: str, settings: dict[str, list[str]]) -> Hop:
+    def value(key: str) -> str:
+        text = settings.get(key, ["none"])[0]
+        return "" if text == "none" else text
+
+    def expand(text: str) -> str:
+        return re.sub("%(.)", lambda token: tokens.get(token[1], token[0]), text)
+
+    def paths(texts: list[str]) -> tuple[Path, ...]:
+        return tuple(Path(expand(text)).expanduser() for text in texts if text)
+
+    host, port, user = (settings[key][0] for key in ("hostname", "port", "user"))
+    tokens = {"%": "%", "h": host, "p": port, "r": user, "n": alias}
+    tokens |= {"d": str(Path.home()), "u": getpass.getuser(), "k": value("hostkeyalias") or alias}
+    files = [value("userknownhostsfile"), value("globalknownhostsfile")]
+    return Hop(
+        host=host,
+        port=int(port),
+        user=user,
+        known_as=value("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}"),
+        known_hosts=paths([path for text in files for path in _NEXT_PATH.split(text)]),
+        keys=paths(settings.get("identityfile", [])),
+        keys_only=value("identitiesonly") == "yes",
+        agent=expand(settings.get("identityagent", ["SSH_AUTH_SOCK"])[0]),
+        proxy_command=expand(value("proxycommand")) or None,
+        timeout=int(value("connecttimeout") or 0) or _CONNECT_SECONDS,
+    )

@@ -1,0 +1,109 @@
+"""known_hosts, always enforced."""
+
+import base64
+import hashlib
+import hmac
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from twinrun.errors import UsageError
+from twinrun.guests.ssh_config import Hop
+
+
+@dataclass(frozen=True)
+class HostKey:
+    kind: str
+    blob: bytes
+
+    @property
+    def fingerprint(self) -> str:
+        return "SHA256:" + base64.b64encode(hashlib.sha256(self.blob).digest()).decode().rstrip("=")
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: HostKey
+    revoked: bool
+    place: str
+
+
+Trust = Callable[[Hop, HostKey], bool]
+"""Decides on a host that known_hosts does not list."""
+
+
+def parse(text: str, name: str, file: str) -> list[Entry]:
+    """The entries for one host. As in ssh, a line that makes no sense is passed over.
+
+    paramiko's own reader knows no wildcard and no @revoked, and fails on @cert-authority.
+    """
+    found = []
+    for number, line in enumerate(text.split("\n"), 1):
+        words = line.split()
+        marker = words.pop(0) if words and words[0][0] in "@#" else ""
+        try:
+            if marker in ("", "@revoked") and len(words) >= 3 and _matches(words[0], name.lower()):
+                key = HostKey(words[1], base64.b64decode(words[2], validate=True))
+                found.append(Entry(key, bool(marker), f"{file}, line {number}"))
+        except ValueError:
+            continue
+    return found
+
+
+def _matches(hosts: str, name: str) -> bool:
+    if hosts.startswith("|1|"):
+        salt, digest = map(base64.b64decode, hosts[3:].split("|"))
+        return hmac.digest(salt, name.encode(), "sha1") == digest
+    hits = [
+        pattern
+        for pattern in hosts.lower().split(",")
+        if re.fullmatch(re.escape(pattern.removeprefix("!")).replace(r"\*", ".*").replace(r"\?", "."), name)
+    ]
+    return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
+
+
+def entries(hop: Hop) -> list[Entry]:
+    try:
+        texts = {file: file.read_text("utf-8-sig", "replace") for file in hop.known_hosts if file.is_file()}
+    except OSError as error:
+        raise UsageError(f"Cannot read known_hosts: {error}.", "Correct its permissions.") from None
+    return [entry for file, text in texts.items() for entry in parse(text, hop.known_as, str(file))]
+
+
+def verify(guest: str, hop: Hop, key: HostKey, known: list[Entry], trust: Trust | None) -> None:
+    """Returns only if the key is the host's. A key that `trust` accepts is remembered."""
+    shown = f"{hop} shows the {key.kind} key {key.fingerprint}"
+    for entry in known:
+        if entry.revoked and entry.key == key:
+            raise UsageError(f"{shown}, which is revoked in {entry.place}.", "Give that machine a new key.")
+    valid = [entry for entry in known if not entry.revoked]
+    if any(entry.key == key for entry in valid):
+        return
+    if valid:
+        raise UsageError(
+            f"The host key has changed: {shown}, but {valid[0].place} has {valid[0].key.fingerprint}.",
+            "Another machine may be answering in its place. If you know why it changed, delete that line "
+            "and accept the new key with `twinrun guest add` or `twinrun guest setup`.",
+        )
+    if not (trust and trust(hop, key)):
+        raise UsageError(
+            f"{shown}, which is not in known_hosts and was not accepted.",
+            f"Compare it with `ssh-keygen -lf` of the host's public key, on that machine. Then give "
+            f"--fingerprint {key.fingerprint} to `twinrun guest add` or `twinrun guest setup {guest}`.",
+        )
+    _remember(hop, key)
+
+
+def _remember(hop: Hop, key: HostKey) -> None:
+    fix = "Set UserKnownHostsFile in your ssh config to a file that you can write."
+    if not hop.known_hosts or (hop.known_hosts[0].exists() and not hop.known_hosts[0].is_file()):
+        raise UsageError(f"There is no known_hosts file to keep the key of {hop} in.", fix)
+    file = hop.known_hosts[0]
+    try:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        unfinished = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
+        line = f"{hop.known_as} {key.kind} {base64.b64encode(key.blob).decode()}\n"
+        with file.open("ab") as stream:
+            stream.write(b"\n" * unfinished + line.encode())
+    except OSError as error:
+        raise UsageError(f"Cannot keep the key of {hop}: {error}.", fix) from None
