@@ -1,0 +1,42 @@
+"""Compiles C with the `ziglang` package, so that no system compiler is needed."""
+
+import platform
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from twinrun.errors import UsageError
+
+Target = Literal["native", "windows-x86"]
+
+# Unoptimised code keeps every function whole and every call a call, as hooks need.
+_FLAGS = ("-O0", "-fno-sanitize=undefined", "-mcpu=baseline")
+
+
+def triple(target: Target) -> str:
+    """Zig's name for the target. On Windows, `native` is the 32-bit build."""
+    if target == "windows-x86" or platform.system() == "Windows":
+        return "x86-windows-gnu"
+    if platform.system() != "Linux":
+        raise UsageError(
+            f"The stand-in has no build for {platform.system()}.", "Run this on Linux or Windows."
+        )
+    # Naming glibc links it dynamically, which Frida needs.
+    return f"{platform.machine()}-linux-gnu.2.28"
+
+
+def compile_c(
+    sources: Sequence[Path], output: Path, target: Target = "native", flags: Sequence[str] = ()
+) -> Path:
+    """Compile and link `sources` into `output`. `flags` come last: `-shared`, `-rdynamic`, `-O2`."""
+    command = [sys.executable, "-m", "ziglang", "cc", "-target", triple(target), *_FLAGS]
+    command += [*map(str, sources), "-o", str(output), *flags]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise UsageError(
+            f"Compiling {output.name} failed:\n{done.stderr.strip()}",
+            "Correct what the compiler names, and check that its cache folder can be written.",
+        )
+    return output
