@@ -21,7 +21,9 @@ METHOD const char *ResearchProducer_Xeno(StrategyClient *self) {
     return picks[RNG_NextInt(&self->rng, COUNT(picks))];
 }
 
-METHOD const char *ResearchProducer_Fallback(StrategyClient *self) { return self->net_id ? "BIO_GnMod" : NULL; }
+METHOD const char *ResearchProducer_Fallback(StrategyClient *self) {
+    return self->net_id == 512 ? "BIO_GnMod" : NULL;
+}
 
 METHOD const char *TryResearchCandidate(StrategyClient *self) {
     const char *name = ResearchProducer_Scripted(self);

@@ -17,6 +17,9 @@ __all__ = ["Build", "Target", "build", "compile_c"]
 _SOURCES = Path(__file__).parent
 _ADDRESSES = "addresses.json"
 _SAVES = "saves"
+_LINUX_FLAGS = ("-g0", "-fPIE", "-pie", "-rdynamic")
+# Without auto-import the code names its globals directly, as Visual C++'s does.
+_WINDOWS_FLAGS = ("-fno-auto-import", "-luser32", "-lgdi32")
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def _make(target: Target, executable: Path, made: Path) -> None:
     from twinrun.standin.symbols import read_addresses  # Slow to import, and a cached build needs none of it.
 
     windows = executable.suffix == ".exe"
-    flags = ["-luser32", "-lgdi32"] if windows else ["-g0", "-fPIE", "-pie", "-rdynamic"]
+    flags = _WINDOWS_FLAGS if windows else _LINUX_FLAGS
     compile_c(sorted(_SOURCES.glob("*.c")), executable, target, ["-Wall", "-Werror", *flags])
     addresses = {name: f"{address:#010x}" for name, address in read_addresses(executable).items()}
     (made / _ADDRESSES).write_text(json.dumps(addresses, indent=2) + "\n")

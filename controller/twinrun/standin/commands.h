@@ -4,7 +4,15 @@
 #include "containers.h"
 
 enum { LISTS = 27 };
-enum { DESIGNS = 1, BUILDS = 3, SYSTEM_RATES = 5, FLEET_MOVES = 8, LIST_10 = 10, FLEET_TASKS = 14, POPULATION = 23 };
+enum {
+    DESIGNS = 1,
+    BUILDS = 3,
+    SYSTEM_RATES = 5,
+    FLEET_MOVES = 8,
+    LIST_10 = 10,
+    FLEET_TASKS = 14,
+    POPULATION = 23,
+};
 
 typedef struct {
     u32 player;

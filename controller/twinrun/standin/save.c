@@ -22,7 +22,8 @@ static void transfer(Archive *archive, void *value, size_t size) {
 static void constant(Archive *archive, const void *expected, size_t size) {
     u8 found[TEXT];
     transfer(archive, memcpy(found, expected, size), size);
-    if (memcmp(found, expected, size)) Fail("%s has an unexpected item before byte %u", archive->path, archive->at);
+    if (memcmp(found, expected, size))
+        Fail("%s has an unexpected item before byte %u", archive->path, archive->at);
 }
 
 static void pad(Archive *archive) { constant(archive, "\0\0\0", -archive->at % 4); }

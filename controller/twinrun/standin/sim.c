@@ -81,8 +81,10 @@ static u32 apply_step(Player *player, const Block *block, int step) {
 }
 
 METHOD void StrategySim_ApplyTurnCommandBatch(StrategySim *self, const void *blocks) {
-    static const int order[] = {6,  11, 20, 19, 17, 18, 5,  23, 24, GROUP5, TARGET, RATE, 1,  4,  3,     21,
-                                2,  22, 9,  10, 12, 13, 14, 15, 16, 7,      8,      25,   27, 26, BOOST, GROUP4};
+    static const int order[] = {
+        6, 11, 20, 19, 17, 18, 5, 23, 24, GROUP5, TARGET, RATE,
+        1, 4, 3, 21, 2, 22, 9, 10, 12, 13, 14, 15, 16, 7, 8, 25, 27, 26, BOOST, GROUP4,
+    };
     const Block *first = (Block *)Vector_First(blocks), *last = (Block *)Vector_Last(blocks);
     for (size_t i = 0; i < COUNT(order); i++)
         for (const Block *block = first; block < last; block++)

@@ -113,7 +113,8 @@ void Window_Run(StrategyApp *running) {
     const DWORD style = WS_CAPTION | WS_SYSMENU | WS_VISIBLE;
     app = running;
     SetProcessDPIAware(); /* Otherwise a scaled desktop moves the buttons. */
-    WNDCLASSA class = {.lpfnWndProc = on_message, .hCursor = LoadCursor(NULL, IDC_ARROW), .lpszClassName = "StandIn"};
+    WNDCLASSA class = {.lpszClassName = "StandIn", .lpfnWndProc = on_message};
+    class.hCursor = LoadCursor(NULL, IDC_ARROW);
     RECT frame = whole;
     AdjustWindowRect(&frame, style, FALSE);
     if (!RegisterClassA(&class) || !CreateWindowA(class.lpszClassName, "Stand-in game", style, 40, 40,
