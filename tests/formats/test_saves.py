@@ -11,6 +11,7 @@ from twinrun.compare.files import Difference, compare_files, read_leaves
 from twinrun.errors import UsageError
 from twinrun.formats import wrapping
 from twinrun.formats.save import leaves
+from twinrun.standin.build import build
 
 PASSWORD = "hunter2secret"
 
@@ -203,3 +204,12 @@ def test_any_damage_gives_a_difference_and_no_crash(tree, edits):
         bad = bad[:at] + splice + bad[at + size :]
     assert any(isinstance(found, Difference) for found in leaves.compare(good, bad)) == (good != bad)
     leaves.read(bad, "/*/*")
+
+
+def test_the_stand_ins_saves_are_read_whole():
+    first, second = build().saves / "turn1-state.sav", build().saves / "ref-turn2.sav"
+    result = compare_files(first, second)
+    assert result.notes == ()
+    assert Difference("/Sim/ModCount", "0", "12") in result.differences
+    assert list(read_leaves(second, "/Sim/PlayerID").values()) == [16, 32, 496, 512]
+    assert read_leaves(second, "/Sim/Player[32]/ResTNm") == {"/Sim/Player[32]/ResTNm": "IND_Waldo"}

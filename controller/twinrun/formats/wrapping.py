@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 
-from isal import igzip, igzip_lib
+from isal import igzip, isal_zlib
 
 from twinrun.errors import UsageError
 
@@ -34,7 +34,7 @@ def read_content(file: Path) -> Content:
             f"{file} is truncated: its gzip stream stops before its end.",
             "Copy it again once the program has finished writing it.",
         ) from None
-    except (OSError, igzip_lib.IsalError):
+    except (OSError, isal_zlib.error):  # type: ignore[misc]
         # The library's own message quotes bytes of the file.
         raise UsageError(
             f"{file} is damaged: it begins as gzip, but does not inflate cleanly.",

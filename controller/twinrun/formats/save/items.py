@@ -45,18 +45,19 @@ class Save:
 
 def _ends_by_markers(data: bytes) -> dict[int, int] | None:
     """Pairs up the markers without reading a leaf. None if they do not pair up."""
-    import numpy as np
-
-    words = np.frombuffer(data, "<u4", len(data) // 4)
-    opens = words == int.from_bytes(BEGIN, "little")
-    markers = np.flatnonzero(opens | (words == int.from_bytes(END, "little")))
-    opening = opens[markers]
-    depth = np.cumsum(np.where(opening, 1, -1))
-    if not len(depth) or depth[-1] or depth.min() < 0:
-        return None
-    # At one depth, beginnings and ends alternate.
-    paired = 4 * markers[np.argsort(depth - opening, kind="stable")]
-    return dict(zip((paired[::2] + 4).tolist(), paired[1::2].tolist(), strict=True))
+    opening, closing = ([found.start() for found in re.finditer(marker, data)] for marker in (BEGIN, END))
+    ends: dict[int, int] = {}
+    bodies: list[int] = []
+    for at in sorted(opening + closing):
+        if at % 4:
+            continue
+        if data[at] == BEGIN[0]:
+            bodies.append(at + 4)
+        elif bodies:
+            ends[bodies.pop()] = at
+        else:
+            return None
+    return None if bodies else ends
 
 
 def _ends_by_walking(data: bytes) -> dict[int, int]:
@@ -69,7 +70,7 @@ def _ends_by_walking(data: bytes) -> dict[int, int]:
         start, at = found.span()
         if start % 4:
             at = start + 1
-        elif data[start] == END[0] and data[start + 1]:
+        elif found[0] == END:
             if bodies:
                 ends[bodies.pop()] = start
         elif data.startswith(_OPENERS[at % 4], at):

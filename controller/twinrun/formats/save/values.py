@@ -30,11 +30,10 @@ def decode(value: bytes) -> Value:
 
 
 def _word(word: bytes) -> int | float:
-    import numpy as np
-
     (number,) = struct.unpack("<f", word)
     if _FLOATS[0] <= abs(number) <= _FLOATS[1]:
-        return float(str(np.float32(number)))  # The fewest digits that give these bits.
+        roundings = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+        return next(rounded for rounded in roundings if struct.pack("<f", rounded) == word)
     return int.from_bytes(word, "little", signed=True)
 
 
