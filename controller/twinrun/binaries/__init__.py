@@ -1,0 +1,1 @@
+"""What can be learned from an executable file without running it."""

@@ -1,0 +1,135 @@
+"""A PE or ELF file, reduced to its bytes by address and the functions that it names."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import lief
+
+from twinrun.errors import UsageError
+
+Architecture = Literal["x86", "x86-64", "arm64"]
+_ARCHITECTURES: dict[object, Architecture] = {
+    lief.PE.Header.MACHINE_TYPES.I386: "x86",
+    lief.PE.Header.MACHINE_TYPES.AMD64: "x86-64",
+    lief.PE.Header.MACHINE_TYPES.ARM64: "arm64",
+    lief.ELF.ARCH.I386: "x86",
+    lief.ELF.ARCH.X86_64: "x86-64",
+    lief.ELF.ARCH.AARCH64: "arm64",
+}
+_PAGE = 0x1000
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    address: int
+    data: bytes = field(repr=False)
+    executable: bool
+
+
+@dataclass(frozen=True)
+class Function:
+    """Unwind tables give a start and a size with no name; address files often a name with no size."""
+
+    address: int
+    size: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    architecture: Architecture
+    base: int
+    sections: tuple[Section, ...]
+    functions: tuple[Function, ...] = field(repr=False)
+
+    def read(self, address: int, size: int) -> bytes:
+        for section in self.sections:
+            if 0 <= (offset := address - section.address) < len(section.data):
+                return section.data[offset : offset + size]
+        return b""
+
+
+def read_image(file: Path) -> Image:
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name a program or a library.") from None
+    lief.logging.disable()
+    if data.startswith(b"MZ") and (pe := lief.PE.parse(data)):
+        return _pe(file, data, pe)
+    if data.startswith(b"\x7fELF") and (elf := lief.ELF.parse(data)):
+        return _elf(file, data, elf)
+    raise UsageError(
+        f"{file} is not a PE or ELF file.", "Name a whole program or library, not its launcher script."
+    )
+
+
+def _architecture(file: Path, machine: object) -> Architecture:
+    if machine not in _ARCHITECTURES:
+        raise UsageError(f"{file} is built for {machine}.", "Name a file for x86, x86-64 or arm64.")
+    return _ARCHITECTURES[machine]
+
+
+def _stretch(file: Path, data: bytes, offset: int, size: int) -> bytes:
+    if size and offset + size > len(data):
+        raise UsageError(f"{file} is truncated: a section lies past its end.", "Copy it again.")
+    return data[offset : offset + size]
+
+
+def _pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
+    base = pe.optional_header.imagebase
+    flags = lief.PE.Section.CHARACTERISTICS
+    sections = tuple(
+        Section(
+            str(section.name),
+            base + section.virtual_address,
+            _stretch(file, data, section.offset, min(section.size, section.virtual_size or section.size)),
+            section.has_characteristic(flags.MEM_EXECUTE),
+        )
+        for section in pe.sections
+        if section.has_characteristic(flags.MEM_EXECUTE)
+        or not section.has_characteristic(flags.MEM_DISCARDABLE)
+    )
+    functions = tuple(
+        Function(base + function.address, function.size, str(function.name))
+        for function in (*pe.exception_functions, *pe.exported_functions)
+    )
+    return Image(file.name, _architecture(file, pe.header.machine), base, sections, functions)
+
+
+def _elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
+    segments = [
+        Section(
+            "segment",
+            segment.virtual_address,
+            _stretch(file, data, segment.file_offset, segment.physical_size),
+            segment.has(lief.ELF.Segment.FLAGS.X),
+        )
+        for segment in elf.segments
+        if segment.type == lief.ELF.Segment.TYPE.LOAD
+    ]
+    if not segments:
+        raise UsageError(f"{file} has nothing to load.", "Name a whole, linked program or library.")
+    flags = lief.ELF.Section.FLAGS
+    sections = [
+        Section(
+            str(section.name),
+            section.virtual_address,
+            _stretch(file, data, section.offset, section.size),
+            section.has(flags.EXECINSTR),
+        )
+        for section in elf.sections
+        if section.type == lief.ELF.Section.TYPE.PROGBITS and section.has(flags.ALLOC)
+    ]
+    functions = [
+        Function(symbol.value, symbol.size, str(symbol.name))
+        for symbol in elf.symbols
+        if symbol.is_function and symbol.shndx
+    ]
+    functions += [Function(function.address, function.size, "") for function in elf.functions]
+    base = min(segment.address for segment in segments) // _PAGE * _PAGE
+    architecture = _architecture(file, elf.header.machine_type)
+    return Image(file.name, architecture, base, tuple(sections or segments), tuple(functions))
