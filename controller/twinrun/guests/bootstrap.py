@@ -11,9 +11,11 @@ start it. The guest's folder holds:
 A version's folder appears by one rename, whole, and never changes. So set-up needs no lock.
 """
 
+import contextlib
 import os
 import re
 import sys
+import time
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from typing import Any
 READY = b"twinrun-runner-ready\n"
 LAUNCHER = "twinrun-launch.py"
 HOME = "runner-home"
+_ABANDONED_SECONDS = 24 * 3600
 _OURS = re.compile(r"(runner|wheels|upload)-[0-9a-f]{16}([-.].*)?")
 _LAUNCHER_TEXT = """\
 import os, sys
@@ -39,10 +42,10 @@ def start(folder: str, wheels: str) -> int:
     sys.path.insert(1, str(libraries))
     from twinrun.runner.main import main
 
-    sys.stdout.buffer.write(READY)
-    sys.stdout.buffer.flush()
     home = Path(folder, HOME)
     home.mkdir(exist_ok=True)
+    sys.stdout.buffer.write(READY)
+    sys.stdout.buffer.flush()
     return main(home)
 
 
@@ -69,7 +72,12 @@ def platform() -> str:
 
 
 def prepare(folder: str, launcher: str) -> None:
-    Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    # On Windows 0o700 leaves only the owner, which for an administrator's login shuts out their desktop.
+    Path(folder).mkdir(mode=0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=True)
+    for path in Path(folder).glob("upload-*"):
+        with contextlib.suppress(OSError):  # Another controller may be clearing them too.
+            if _OURS.fullmatch(path.name) and path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                _delete(path)
     if not _launcher_is_current(folder, launcher):
         draft = Path(f"{launcher}.{os.getpid()}")
         draft.write_text(_launcher_text(folder, launcher))
@@ -97,8 +105,6 @@ def unpack(folder: str, upload: str, name: str) -> None:
 
 def remove(folder: str, launcher: str) -> str | None:
     """Deletes only what twinrun put here. While files are set aside it gives their place instead."""
-    import shutil
-
     root = Path(folder).absolute()
     aside = root / HOME / "aside"
     if aside.is_dir() and any(aside.iterdir()):
@@ -108,13 +114,19 @@ def remove(folder: str, launcher: str) -> str | None:
         _remove_task(ours)
     Path(launcher).unlink(missing_ok=True)
     for path in ours:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
+        _delete(path)
     if root.is_dir() and not any(root.iterdir()):
         root.rmdir()
     return None
+
+
+def _delete(path: Path) -> None:
+    import shutil
+
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def _remove_task(ours: list[Path]) -> None:

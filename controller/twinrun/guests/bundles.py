@@ -17,7 +17,7 @@ from twinrun.guests import bootstrap
 
 RUNNER = Path(__file__).parent.parent / "runner"
 # What twinrun.runner.windows imports. Each is installed without its dependencies, so list those too.
-WINDOWS_WHEELS: tuple[str, ...] = ()
+WINDOWS_WHEELS = ("mss==10.2.0", "pydirectinput-rgx==2.1.3.1")
 _DOWNLOAD_SECONDS = 900
 _building = threading.Lock()
 

@@ -14,7 +14,9 @@ from twinrun.errors import UsageError
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$")]
 # A ProxyCommand puts the user and the host on a command line, so neither may hold a shell's syntax.
-Destination = Annotated[str, StringConstraints(pattern=r"^(\w[\w .@\\-]*@)?[\w:][\w.:%-]*$")]
+Destination = Annotated[
+    str, StringConstraints(pattern=r"^(\w[\w .@\\-]*@)?(\w[\w.-]*|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*)$")
+]
 
 _ADDRESS = re.compile(r"(?:ssh://)?(.+@)?(?:\[(.+)\]|([^:]+))(?::([0-9]{1,9}))?")
 

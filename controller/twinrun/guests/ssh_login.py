@@ -90,5 +90,5 @@ def _open_agent(hop: Hop, stack: contextlib.ExitStack) -> AgentSSH:
     connection.settimeout(hop.timeout / 2)
     connection.connect(str(Path(os.environ.get(hop.agent.removeprefix("$"), hop.agent)).expanduser()))
     agent = AgentSSH()
-    agent._connect(connection)  # type: ignore[attr-defined]
+    agent._connect(connection)  # type: ignore[attr-defined, unused-ignore]
     return agent
