@@ -127,3 +127,10 @@ def test_a_format_that_does_not_load_is_named(diff, tmp_path, monkeypatch):
     install(tmp_path, monkeypatch, "broken_format", "import no_such_module")
     with pytest.raises(UsageError, match="broken_format"):
         diff(b"a", b"b")
+
+
+def test_dense_changes_and_an_insertion_among_them_are_counted_exactly(diff):
+    before = [b"%d\n" % number for number in range(3000)]
+    after = [b"x" + line if number % 2 else line for number, line in enumerate(before)]
+    after.insert(2000, b"new\n")
+    assert diff(b"".join(before), b"".join(after)).total == 1501

@@ -57,6 +57,6 @@ def systems(count: int, leaves: int) -> list[tuple[str, object]]:
     ]
     items: list[tuple[str, object]] = []
     for number in range(count):
-        fields = [(f"Field{'x' * (k % 4)}{k}", kinds[k % 5]()) for k in range(leaves - 1)]
+        fields = [(f"Quality{'x' * (k % 4)}{k}", kinds[k % 5]()) for k in range(leaves - 1)]
         items += [("SysID", 16 * number), ("Sys", fields)]
     return items

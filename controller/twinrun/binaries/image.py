@@ -126,7 +126,7 @@ def _elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
     ]
     functions = [
         Function(symbol.value, symbol.size, str(symbol.name))
-        for symbol in elf.symbols
+        for symbol in (*elf.dynamic_symbols, *elf.symtab_symbols)  # `symbols` takes quadratic time.
         if symbol.is_function and symbol.shndx
     ]
     functions += [Function(function.address, function.size, "") for function in elf.functions]

@@ -5,7 +5,8 @@ of a slice comparison and looks for the way back into step only around a mismatc
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from operator import ne
+from itertools import compress, count
+from operator import eq, ne
 from typing import Any
 
 Gap = tuple[range, range]
@@ -13,6 +14,7 @@ Key = Callable[[Any], Hashable]
 
 # Fewer equal items in a row would fall into step on a blank line or a common value.
 _IN_STEP = 3
+_DENSE = 512
 _LONGEST_SLICE = 1 << 16
 
 
@@ -76,6 +78,10 @@ def _way_back(
             return min(filter(any, skips), key=cost, default=(1, 1))
         if window >= max(rest_a, rest_b):
             break
+        level = list(compress(count(1), map(eq, a[i : i + window], b[j : j + window])))
+        if window >= _DENSE and len(level) >= window // 4:
+            # Still in step, though too much differs to find a run. Searching on would read everything.
+            return level[-1], level[-1]
         window *= 8
     return rest_a, rest_b
 
