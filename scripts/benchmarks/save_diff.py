@@ -1,6 +1,7 @@
 """`twinrun diff` on two saves of 500,000 leaves, start-up included, against gunzip on both."""
 
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from figures import Figure
 
 WRITER = runpy.run_path(str(Path(__file__).parents[2] / "tests/support/saves.py"))
 TWINRUN = Path(sys.executable).with_name("twinrun")
+# Users' Python keeps its bytecode. Without it, every start would compile typer and rich again.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 SYSTEMS, LEAVES, ROUNDS = 20_000, 25, 7
 
 
@@ -32,7 +35,7 @@ def write_saves(folder: Path) -> None:
 
 def seconds(command: list[str | Path], status: int) -> float:
     start = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.DEVNULL)
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, env=ENVIRONMENT)
     elapsed = time.perf_counter() - start
     if done.returncode != status:
         raise RuntimeError(f"{command} exited with {done.returncode}")
