@@ -125,6 +125,13 @@ def test_a_runner_that_cannot_start_is_reported_with_its_error(sshd, echo):
         open_link(sshd.guest())
 
 
+def test_set_up_notices_that_frida_has_gone_from_a_guest(sshd):
+    install.setup(sshd.guest())
+    next(sshd.home.rglob("frida.py")).unlink()
+    with pytest.raises(GuestError, match="does not load on vm: No module named 'frida'"):
+        install.setup(sshd.guest())
+
+
 def test_a_folder_that_cannot_be_made_is_reported(sshd):
     (sshd.home / "file").touch()
     with pytest.raises(GuestError, match=r"Cannot work in file/runner on vm: .*Not a directory"):
@@ -140,12 +147,13 @@ def test_removal_leaves_the_users_own_files_in_the_folder(sshd):
     assert [path.name for path in sshd.home.rglob("*")] == ["Games", "runner-up.sav"]
 
 
-def test_nothing_is_removed_while_files_are_set_aside(sshd):
+@pytest.mark.parametrize("kept", ["aside", "displaced"])
+def test_nothing_is_removed_while_it_holds_files_of_the_users(sshd, kept):
     install.setup(sshd.guest())
-    save = sshd.home / ".twinrun/runner-home/aside/save"
+    save = sshd.home / f".twinrun/runner-home/{kept}/save"
     save.parent.mkdir(parents=True)
     save.touch()
-    with pytest.raises(UsageError, match="still set aside"):
+    with pytest.raises(UsageError, match=f"runner-home/{kept}. Nothing was removed"):
         install.remove(sshd.guest())
     assert save.exists()
     assert install.status(sshd.guest()).current

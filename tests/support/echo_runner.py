@@ -42,8 +42,8 @@ def use(monkeypatch, folder, version="one"):
 
 def without_frida(monkeypatch):
     """Spares a test the copying of frida, when it never imports it."""
-    monkeypatch.setattr(bundles, "wheels_version", lambda: "0" * 16)
-    monkeypatch.setattr(bundles, "_installed", lambda name: [("library.py", b"")])
+    monkeypatch.setattr(bundles, "wheels_version", lambda: "f" * 16)
+    monkeypatch.setattr(bundles, "_installed", lambda name: [("frida.py", b"")])
 
 
 def ask(link, expression):

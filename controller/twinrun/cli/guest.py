@@ -64,7 +64,7 @@ def add(
 
 @app.command()
 def setup(name: Name, fingerprint: Fingerprints = None, json: Json = False) -> None:
-    """Bring a guest's runner to this version, and check that it starts. Safe to repeat."""
+    """Bring a guest's runner to this version, and check that it loads. Safe to repeat."""
     from twinrun.guests import registry
 
     guest = registry.find(name)
@@ -118,7 +118,7 @@ def remove(
 
 
 def _set_up(guest: "Guest", fingerprints: list[str]) -> "Survey":
-    from twinrun.guests import install, remote, ssh
+    from twinrun.guests import install, ssh
 
     def trust(hop: "Hop", key: "HostKey") -> bool:
         if fingerprints or not sys.stdin.isatty():
@@ -134,7 +134,7 @@ def _set_up(guest: "Guest", fingerprints: list[str]) -> "Survey":
                 "Check the destination and the fingerprint.",
             )
         found = install.update(connection, lambda text: say(text, stderr=True))
-        remote.launch(connection, found.python).close()
+        install.check(connection, found)
     return found
 
 

@@ -103,12 +103,19 @@ def unpack(folder: str, upload: str, name: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def check(folder: str, runner: str, wheels: str) -> None:
+    """Fails if this Python cannot load what was copied."""
+    sys.path[:0] = [str(Path(folder, name).absolute()) for name in (f"runner-{runner}", _wheels_name(wheels))]
+    for module in ("frida", "twinrun.runner.main"):
+        __import__(module)
+
+
 def remove(folder: str, launcher: str) -> str | None:
-    """Deletes only what twinrun put here. While files are set aside it gives their place instead."""
+    """Deletes only what twinrun put here. While the user's files depend on it, it gives their place."""
     root = Path(folder).absolute()
-    aside = root / HOME / "aside"
-    if aside.is_dir() and any(aside.iterdir()):
-        return str(aside)
+    for kept in (root / HOME / "aside", root / HOME / "displaced"):
+        if any(not path.is_dir() for path in kept.rglob("*")):
+            return kept.as_posix()
     ours = [path for path in root.glob("*") if path.name == HOME or _OURS.fullmatch(path.name)]
     if sys.platform == "win32":
         _remove_task(ours)

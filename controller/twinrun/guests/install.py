@@ -53,15 +53,22 @@ def status(guest: Guest) -> Survey:
 def setup(guest: Guest, trust: Trust | None = None, progress: Progress | None = None) -> Survey:
     """Brings a guest to the controller's version, and tells how it was before."""
     with Connection(guest, trust) as connection:
-        return update(connection, progress)
+        found = update(connection, progress)
+        check(connection, found)
+        return found
 
 
 def remove(guest: Guest) -> None:
     with Connection(guest) as connection:
-        aside = _call(connection, survey(connection).python, "remove", shell.launcher(guest))
-    if aside:
+        kept = _call(connection, survey(connection).python, "remove", shell.launcher(guest))
+    if kept and kept.endswith("displaced"):
         raise UsageError(
-            f"Files of yours are still set aside on {guest.name}, in {aside}. Nothing was removed.",
+            f"Files that may be yours are on {guest.name}, in {kept}. Nothing was removed.",
+            "They stood in the way when an interrupted run's files were put back. Move or delete them first.",
+        )
+    if kept:
+        raise UsageError(
+            f"Files of yours are still set aside on {guest.name}, as listed in {kept}. Nothing was removed.",
             "Let the run there finish, or run any probe on that guest, which puts them back. Then try again.",
         )
 
@@ -80,6 +87,18 @@ def update(connection: Connection, progress: Progress | None = None) -> Survey:
         connection.upload(archive, shell.sftp_path(guest, upload))
         _call(connection, found.python, "unpack", upload, name)
     return found
+
+
+def check(connection: Connection, found: Survey) -> None:
+    """Loads frida and the runner there, which needs no desktop."""
+    guest = connection.guest
+    answer = _ask(connection, found.python, "check", (bundles.runner_version(), bundles.wheels_version()))
+    if "result" not in answer:
+        raise GuestError(
+            f"The runner does not load on {guest.name}: {answer.get('error') or answer.get('silent')}",
+            f"Check that no antivirus has taken frida from {guest.folder} there. Delete its wheels-* folder "
+            "to have frida copied again.",
+        )
 
 
 def survey(connection: Connection) -> Survey:

@@ -18,9 +18,9 @@ def open_link(guest: Guest) -> Link:
     connection = Connection(guest)
     try:
         try:
-            return launch(connection, shell.pythons(guest)[0])
+            return _launch(connection, shell.pythons(guest)[0])
         except _NotStarted:
-            return launch(connection, install.update(connection).python)
+            return _launch(connection, install.update(connection).python)
     except BaseException:
         connection.close()
         raise
@@ -30,7 +30,7 @@ class _NotStarted(GuestError):
     """The command ended before a runner was ready."""
 
 
-def launch(connection: Connection, python: str) -> Link:
+def _launch(connection: Connection, python: str) -> Link:
     """The link owns the connection, once there is one to return."""
     guest = connection.guest
     version = f"{bundles.runner_version()}-{bundles.wheels_version()}"
