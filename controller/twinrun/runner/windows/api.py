@@ -1,0 +1,58 @@
+"""Calls into Windows' own libraries."""
+
+import ctypes
+import sys
+from collections.abc import Callable
+from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID, LPWSTR
+from functools import cache
+from typing import Any
+
+assert sys.platform == "win32"
+
+LONGEST_PATH = 32768
+
+
+@cache
+def _library(name: str) -> ctypes.WinDLL:
+    # Not ctypes.windll, whose prototypes are shared with every other library in the process.
+    return ctypes.WinDLL(name, use_last_error=True)
+
+
+def bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """The function `library!name`."""
+    library, _, export = name.partition("!")
+    function = _library(library)[export]
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+def checked(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """Like `bind`, for a function that fails by returning zero: that raises OSError."""
+    function = bind(name, result, *arguments)
+
+    def call(*values: Any) -> Any:
+        if outcome := function(*values):
+            return outcome
+        code = ctypes.get_last_error()
+        raise ctypes.WinError(code, f"{name}: {ctypes.FormatError(code)}")
+
+    return call
+
+
+open_process = checked("kernel32!OpenProcess", HANDLE, DWORD, BOOL, DWORD)
+close_handle = bind("kernel32!CloseHandle", BOOL, HANDLE)
+_query_image = checked("kernel32!QueryFullProcessImageNameW", BOOL, HANDLE, DWORD, LPWSTR, LPVOID)
+
+PROCESS_ALL_ACCESS = 0x1FFFFF
+PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+
+
+def image(pid: int) -> str:
+    """The path of a process's executable."""
+    handle = open_process(PROCESS_QUERY_LIMITED_INFORMATION, False, pid)
+    try:
+        path = ctypes.create_unicode_buffer(LONGEST_PATH)
+        _query_image(handle, 0, path, ctypes.byref(DWORD(len(path))))
+        return path.value
+    finally:
+        close_handle(handle)

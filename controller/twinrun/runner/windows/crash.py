@@ -1,0 +1,174 @@
+"""Evidence of a crash, taken from outside the process: the exception, its place and a minidump."""
+
+import ctypes
+import sys
+import threading
+from concurrent.futures import Future
+from ctypes import addressof, byref, c_size_t, c_void_p, sizeof
+from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LONG, LPVOID, LPWSTR
+from dataclasses import dataclass
+from pathlib import Path
+
+# ruff: noqa: E402
+assert sys.platform == "win32"
+
+import msvcrt
+
+from twinrun.runner.windows import api
+
+EXCEPTION_EVENT, CREATE_PROCESS_EVENT, EXIT_PROCESS_EVENT, LOAD_DLL_EVENT = 1, 3, 5, 6
+DBG_CONTINUE, DBG_EXCEPTION_NOT_HANDLED = 0x10002, 0x80010001
+STATUS_INVALID_HANDLE = 0xC0000008
+PROCESS_BASIC_INFORMATION, PROCESS_WOW64_INFORMATION = 0, 26
+PEB_BEING_DEBUGGED = 2
+THREAD_GET_CONTEXT = 0x8
+INFINITE = 0xFFFFFFFF
+# Threads, stacks and modules. Fuller dumps hold the environment block, and with it people's secrets.
+MINIDUMP_NORMAL = 0
+# Where CONTEXT keeps its flags, and the flags that ask for the registers, by the size of our pointers.
+CONTEXT_FLAGS = {4: (0, 0x1000F), 8: (0x30, 0x10000F)}
+CONTEXT_BYTES = 1232
+
+_attach = api.checked("kernel32!DebugActiveProcess", BOOL, DWORD)
+_next_event = api.checked("kernel32!WaitForDebugEvent", BOOL, LPVOID, DWORD)
+_continue = api.bind("kernel32!ContinueDebugEvent", BOOL, DWORD, DWORD, DWORD)
+_query_process = api.bind("ntdll!NtQueryInformationProcess", LONG, HANDLE, INT, LPVOID, DWORD, LPVOID)
+_write = api.bind("kernel32!WriteProcessMemory", BOOL, HANDLE, LPVOID, LPVOID, c_size_t, LPVOID)
+_query_memory = api.bind("kernel32!VirtualQueryEx", c_size_t, HANDLE, LPVOID, LPVOID, c_size_t)
+_mapped_file = api.bind("kernel32!K32GetMappedFileNameW", DWORD, HANDLE, LPVOID, LPWSTR, DWORD)
+_open_thread = api.bind("kernel32!OpenThread", HANDLE, DWORD, BOOL, DWORD)
+_get_context = api.bind("kernel32!GetThreadContext", BOOL, HANDLE, LPVOID)
+_write_dump = api.bind("dbghelp!MiniDumpWriteDump", BOOL, HANDLE, DWORD, HANDLE, INT, LPVOID, LPVOID, LPVOID)
+
+
+class _Exception(ctypes.Structure):
+    _fields_ = (
+        ("code", DWORD),
+        ("flags", DWORD),
+        ("nested", c_void_p),
+        ("address", c_size_t),
+        ("count", DWORD),
+        ("parameters", c_size_t * 15),
+        ("first_chance", DWORD),
+    )
+
+
+class _Detail(ctypes.Union):
+    _fields_ = (("exception", _Exception), ("file", HANDLE), ("exit_code", DWORD))
+
+
+class _Event(ctypes.Structure):
+    _fields_ = (("kind", DWORD), ("pid", DWORD), ("thread", DWORD), ("detail", _Detail))
+
+
+class _DumpException(ctypes.Structure):
+    _pack_ = 4
+    _layout_ = "ms"
+    _fields_ = (("thread", DWORD), ("pointers", c_void_p), ("in_the_client", BOOL))
+
+
+@dataclass(frozen=True)
+class Crash:
+    code: int
+    address: int
+    module: str | None
+    """None when the address is in no module; `offset` is then the address."""
+    offset: int
+    dump: Path | None
+
+
+class CrashWatch:
+    """Follows a process as a debugger that changes no code and hands every exception back.
+
+    IsDebuggerPresent stays false and the debug heap stays off. A program that asks the kernel can still
+    tell, and Windows skips a debugged program's own last-resort exception filter.
+    """
+
+    def __init__(self, pid: int, dump: Path) -> None:
+        self._pid, self._dump = pid, dump
+        self._suspect: Crash | None = None
+        self._attached: Future[None] = Future()
+        self._ended: Future[Crash | None] = Future()
+        # Windows gives debug events only to the thread that attached.
+        threading.Thread(target=self._run, daemon=True).start()
+        self._attached.result()
+
+    def result(self) -> Crash | None:
+        """Waits for the process to end."""
+        return self._ended.result()
+
+    def _run(self) -> None:
+        try:
+            self._process = api.open_process(api.PROCESS_ALL_ACCESS, False, self._pid)
+            try:
+                _attach(self._pid)
+                code = self._follow()
+            finally:
+                api.close_handle(self._process)
+            if self._suspect and self._suspect.code != code:
+                self._suspect = None
+                self._dump.unlink(missing_ok=True)
+            self._ended.set_result(self._suspect)
+        except Exception as error:
+            (self._ended if self._attached.done() else self._attached).set_exception(error)
+
+    def _follow(self) -> int:
+        event = _Event()
+        while True:
+            _next_event(byref(event), INFINITE)
+            if event.kind in (CREATE_PROCESS_EVENT, LOAD_DLL_EVENT) and event.detail.file:
+                api.close_handle(event.detail.file)
+            if event.kind == CREATE_PROCESS_EVENT:
+                self._clear_debugged_flag()
+                self._attached.set_result(None)
+            reply = self._on_exception(event) if event.kind == EXCEPTION_EVENT else DBG_CONTINUE
+            _continue(event.pid, event.thread, reply)
+            if event.kind == EXIT_PROCESS_EVENT:
+                return int(event.detail.exit_code)
+
+    def _clear_debugged_flag(self) -> None:
+        # The flag turns on the debug heap, whose fill patterns would make uninitialised memory agree.
+        basic, peb32 = (c_size_t * 6)(), c_size_t()
+        _query_process(self._process, PROCESS_BASIC_INFORMATION, basic, sizeof(basic), None)
+        _query_process(self._process, PROCESS_WOW64_INFORMATION, byref(peb32), sizeof(peb32), None)
+        for peb in filter(None, (basic[1], peb32.value)):
+            _write(self._process, peb + PEB_BEING_DEBUGGED, b"\0", 1, None)
+
+    def _on_exception(self, event: _Event) -> int:
+        exception = event.detail.exception
+        if exception.first_chance and exception.code == STATUS_INVALID_HANDLE:
+            return DBG_CONTINUE  # CloseHandle raises this only under a debugger.
+        # A program that catches its own fault and exits gives no second chance, so faults are noted at
+        # the first. The exit code then says whether the last one was fatal.
+        fault = exception.code >> 28 == 0xC
+        repeat = self._suspect is not None and self._suspect.address == exception.address
+        if not exception.first_chance or (fault and not repeat):
+            module, offset = self._locate(exception.address)
+            # The agent faults on purpose, whenever it tries an unreadable pointer.
+            if not (exception.first_chance and module and module.startswith("frida-agent")):
+                self._suspect = Crash(exception.code, exception.address, module, offset, self._save(event))
+        return DBG_EXCEPTION_NOT_HANDLED
+
+    def _locate(self, address: int) -> tuple[str | None, int]:
+        region, path = (c_size_t * 7)(), ctypes.create_unicode_buffer(1024)
+        if not _mapped_file(self._process, address, path, len(path)):
+            return None, address
+        _query_memory(self._process, address, region, sizeof(region))
+        return Path(path.value).name, address - region[1]
+
+    def _save(self, event: _Event) -> Path | None:
+        room = ctypes.create_string_buffer(CONTEXT_BYTES + 15)
+        context = (addressof(room) + 15) & ~15
+        where, flags = CONTEXT_FLAGS[sizeof(c_void_p)]
+        DWORD.from_address(context + where).value = flags
+        thread = _open_thread(THREAD_GET_CONTEXT, False, event.thread)
+        _get_context(thread, context)
+        api.close_handle(thread)
+        pointers = (c_void_p * 2)(addressof(event.detail), context)
+        cause = _DumpException(event.thread, addressof(pointers), False)
+        with self._dump.open("wb") as file:
+            handle = msvcrt.get_osfhandle(file.fileno())
+            if _write_dump(self._process, self._pid, handle, MINIDUMP_NORMAL, byref(cause), None, None):
+                return self._dump
+        self._dump.unlink()
+        return None

@@ -1,0 +1,82 @@
+"""Keys and clicks, sent as a keyboard and a mouse would send them.
+
+Each call first brings the window to the front, so that nothing is typed into another program.
+"""
+
+import sys
+import time
+from contextlib import ExitStack
+from ctypes.wintypes import BOOL, INT
+
+# ruff: noqa: E402
+assert sys.platform == "win32"
+
+import pydirectinput
+
+from twinrun.runner.windows import api
+from twinrun.runner.windows.desktop import DesktopError, Window
+
+# DirectInput polls, and misses a key that goes down and up within one frame.
+HOLD_SECONDS = 0.05
+BUTTONS = ("left", "right", "middle")
+
+_move_pointer = api.checked("user32!SetCursorPos", BOOL, INT, INT)
+
+# By default the library refuses to work while the pointer is in a corner, where a fresh guest has it.
+pydirectinput.FAILSAFE = False
+pydirectinput.PAUSE = None
+
+
+def key_names(chord: str) -> list[str]:
+    """The keys of a chord such as "ctrl+s", named by their place on a US keyboard."""
+    names = [name.strip().lower() for name in chord.split("+")]
+    for name in names:
+        if not pydirectinput.is_valid_key(name):
+            raise DesktopError(f"{chord!r} has no key named {name!r}; write keys like enter, f5 or ctrl+s")
+    return names
+
+
+def press(window: Window, chord: str, hold: float = HOLD_SECONDS) -> None:
+    """Press the keys of `chord` in order, by scan code, hold them, and let go in reverse."""
+    names = key_names(chord)
+    window.focus()
+    with ExitStack() as held:
+        for name in names:
+            held.callback(pydirectinput.keyUp, name)
+            _require_sent(pydirectinput.keyDown(name, auto_shift=False))
+        time.sleep(hold)
+    time.sleep(HOLD_SECONDS)
+
+
+def type_text(window: Window, text: str, hold: float = HOLD_SECONDS) -> None:
+    """Type characters, the same ones on any keyboard layout. A program that reads keys needs `press`."""
+    for character in text:
+        if character in "\n\t":
+            press(window, "enter" if character == "\n" else "tab", hold)
+            continue
+        window.focus()
+        _require_sent(pydirectinput.unicode_charDown(character))
+        time.sleep(hold)
+        pydirectinput.unicode_charUp(character)
+
+
+def click(window: Window, x: int, y: int, button: str = "left", hold: float = HOLD_SECONDS) -> None:
+    """Click at (x, y), counted from the top left of the window's client area."""
+    if button not in BUTTONS:
+        raise DesktopError(f"there is no mouse button {button!r}; use one of {', '.join(BUTTONS)}")
+    window.focus()
+    place = window.part(x, y)
+    _move_pointer(place.left, place.top)
+    time.sleep(hold)  # A menu takes a click on what it saw under the pointer a frame earlier.
+    pydirectinput.mouseDown(button=button)
+    try:
+        time.sleep(hold)
+    finally:
+        pydirectinput.mouseUp(button=button)
+
+
+def _require_sent(sent: bool) -> None:
+    if not sent:
+        raise DesktopError(
+            "Windows refused the input; unlock the desktop, and do not run the program elevated"
+        )

@@ -1,0 +1,52 @@
+"""Starts what `session.relay` asked for. The scheduled task runs this file alone, under pythonw.exe.
+
+A request is a folder. It gains a `log` of what the program printed, and `exit` when the program ends.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+assert sys.platform == "win32"
+
+REQUEST, LOG, EXIT = "request.json", "log", "exit"
+
+
+def serve(folder: Path) -> None:
+    try:
+        # Creating the log claims the request, should two instances of the task see it.
+        log = (folder / LOG).open("xb", buffering=0)
+    except FileExistsError:
+        return
+    with log:
+        try:
+            request = json.loads((folder / REQUEST).read_bytes())
+            (folder / REQUEST).unlink()
+            code = subprocess.call(
+                request["argv"],
+                cwd=request["cwd"],
+                env=os.environ | request["env"],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                creationflags=subprocess.CREATE_NO_WINDOW,  # A hidden console: Frida aborts without one.
+            )
+        except OSError as error:
+            log.write(f"{error}\n".encode())
+            code = 1
+    publish(folder / EXIT, str(code))
+
+
+def publish(path: Path, text: str) -> None:
+    """Write a file that another process is watching for, so that it never sees half."""
+    partial = path.with_suffix(".partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.rename(path)
+
+
+if __name__ == "__main__":
+    for waiting in Path(sys.argv[1]).glob(f"*/{REQUEST}"):
+        threading.Thread(target=serve, args=(waiting.parent,)).start()

@@ -1,0 +1,156 @@
+"""A program and all that it starts, in a job object that ends them with the runner."""
+
+import ctypes
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from ctypes import byref, c_size_t, sizeof
+from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LARGE_INTEGER, LONG, LPVOID, UINT
+from pathlib import Path
+from typing import IO, BinaryIO
+
+# ruff: noqa: E402
+assert sys.platform == "win32"
+
+from twinrun.runner.windows import api
+from twinrun.runner.windows.crash import Crash, CrashWatch
+
+CREATE_SUSPENDED = 0x4
+SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX = 0x1, 0x2
+LIMIT_DIE_ON_UNHANDLED_EXCEPTION, LIMIT_KILL_ON_JOB_CLOSE = 0x400, 0x2000
+JOB_PROCESS_ID_LIST, JOB_EXTENDED_LIMITS = 3, 9
+INFINITE = 0xFFFFFFFF
+MOST_PROCESSES = 4096
+KILL_SECONDS = 60
+
+_create_job = api.checked("kernel32!CreateJobObjectW", HANDLE, LPVOID, LPVOID)
+_set_job = api.checked("kernel32!SetInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD)
+_query_job = api.checked("kernel32!QueryInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD, LPVOID)
+_assign = api.checked("kernel32!AssignProcessToJobObject", BOOL, HANDLE, HANDLE)
+_terminate_job = api.checked("kernel32!TerminateJobObject", BOOL, HANDLE, UINT)
+_exit_code = api.checked("kernel32!GetExitCodeProcess", BOOL, HANDLE, LPVOID)
+_list_processes = api.checked("kernel32!K32EnumProcesses", BOOL, LPVOID, DWORD, LPVOID)
+_wait = api.bind("kernel32!WaitForSingleObject", DWORD, HANDLE, DWORD)
+_set_error_mode = api.bind("kernel32!SetErrorMode", UINT, UINT)
+_resume = api.bind("ntdll!NtResumeProcess", LONG, HANDLE)
+
+
+class _ExtendedLimits(ctypes.Structure):
+    _fields_ = (
+        ("times", LARGE_INTEGER * 2),
+        ("flags", DWORD),
+        ("working_set", c_size_t * 2),
+        ("process_limit", DWORD),
+        ("affinity", c_size_t),
+        ("classes", DWORD * 2),
+        ("io", LARGE_INTEGER * 6),
+        ("memory", c_size_t * 4),
+    )
+
+
+class _ProcessIds(ctypes.Structure):
+    _fields_ = (("assigned", DWORD), ("listed", DWORD), ("ids", c_size_t * MOST_PROCESSES))
+
+
+def find(name: str) -> list[int]:
+    """The processes, in the job or not, whose executable has this file name."""
+    ids, used = (DWORD * MOST_PROCESSES)(), DWORD()
+    _list_processes(ids, sizeof(ids), byref(used))
+    found = []
+    for pid in ids[: used.value // sizeof(DWORD)]:
+        with suppress(OSError):  # Gone by now, or the system's own.
+            if Path(api.image(pid)).name.casefold() == name.casefold():
+                found.append(pid)
+    return found
+
+
+class Process:
+    """A started program. A held one runs no instruction of its own until `release`."""
+
+    image = staticmethod(api.image)
+
+    def __init__(
+        self, argv: list[str], cwd: str, env: dict[str, str], stdout: BinaryIO, stderr: BinaryIO, held: bool
+    ) -> None:
+        # The program inherits this, so a crash or a missing DLL ends it with no dialog to wait on.
+        _set_error_mode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX)
+        self._child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            creationflags=CREATE_SUSPENDED,
+        )
+        assert self._child.stdin
+        self.stdin: IO[bytes] = self._child.stdin
+        self.pid = self._child.pid
+        self._watch: CrashWatch | None = None
+        self._handles: list[int] = []
+        self._code: int | None = None
+        self._held = True
+        try:
+            self._job: int | None = _create_job(None, None)
+            limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
+            _set_job(self._job, JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits))
+            self.adopt(self.pid)
+        except OSError:
+            self._child.kill()
+            raise
+        if not held:
+            self.release()
+
+    def release(self) -> None:
+        if self._held:
+            self._held = False
+            _resume(self._handles[0])
+
+    def adopt(self, pid: int) -> None:
+        """Make `pid`, which a launcher started, the process that `wait` waits for and `kill` also ends."""
+        self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
+        if pid not in self.pids():
+            _assign(self._job, self._handles[-1])
+        self.pid, self._code = pid, None
+
+    def watch_for_crash(self, dump: Path) -> None:
+        """Keep evidence if the process crashes; see CrashWatch for what the program can notice."""
+        self._watch = CrashWatch(self.pid, dump)
+
+    def crash(self) -> Crash | None:
+        """What a watched process died of, once it has ended."""
+        return self._watch.result() if self._watch and self.wait(0) is not None else None
+
+    def wait(self, timeout: float | None) -> int | None:
+        """The exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
+        milliseconds = INFINITE if timeout is None else max(0, round(timeout * 1000))
+        if self._code is None and _wait(self._handles[-1], milliseconds) == 0:
+            code = DWORD()
+            _exit_code(self._handles[-1], byref(code))
+            self._code = code.value
+        return self._code
+
+    def pids(self) -> list[int]:
+        if self._job is None:
+            return []
+        listing = _ProcessIds()
+        _query_job(self._job, JOB_PROCESS_ID_LIST, byref(listing), sizeof(listing), None)
+        return list(listing.ids[: listing.listed])
+
+    def kill(self) -> None:
+        """End every process of the job, wait until they are gone, and give back the handles."""
+        if self._job is None:
+            return
+        _terminate_job(self._job, 1)
+        deadline = time.monotonic() + KILL_SECONDS
+        while self.pids() or self.wait(0) is None:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"processes {self.pids()} still run {KILL_SECONDS} s after being ended")
+            time.sleep(0.005)
+        self._child.wait()
+        with suppress(OSError):
+            self.stdin.close()
+        for handle in (self._job, *self._handles):
+            api.close_handle(handle)
+        self._job, self._held = None, False
