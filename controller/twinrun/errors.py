@@ -1,5 +1,7 @@
 """The failures that users see: each names its cause and the next step."""
 
+import difflib
+
 
 class TwinrunError(Exception):
     """Base of every expected failure. The command line prints it without a traceback."""
@@ -23,3 +25,8 @@ class GuestError(TwinrunError):
     """The infrastructure failed, which says nothing about the program. Trying again may help."""
 
     exit_status = 3
+
+
+def suggest(word: object, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(word), known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known[:30]) or 'none'}."

@@ -1,6 +1,5 @@
 """YAML as people type it: every scalar stays text for the model to convert, and errors name the line."""
 
-import difflib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +7,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from twinrun.errors import UsageError
+from twinrun.errors import UsageError, suggest
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -47,11 +46,6 @@ class MisplacedError(ValueError):
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
-
-
-def suggest(word: object, known: list[str]) -> str:
-    close = difflib.get_close_matches(str(word), known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known[:30]) or 'none'}."
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,14 @@
 import json
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from twinrun.errors import UsageError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -15,6 +19,23 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Captures = Annotated[Path, typer.Option("--captures", metavar="DIR", help="The capture store.")]
 GuestName = Annotated[str, typer.Option("--guest", metavar="NAME", help="Where the program runs.")]
+GuestNames = Annotated[
+    list[str] | None,
+    typer.Option("--guest", metavar="NAME", help="A guest or a tag; repeat it for several. Default: local."),
+]
+ProbeFile = Annotated[Path, typer.Argument(metavar="PROBE", help="A probe's YAML file.")]
+CaptureFolder = Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture's folder.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of the probe.")
+]
+Seeds = Annotated[
+    list[str] | None,
+    typer.Option("--seeds", metavar="[HOOK:]VALUES", help="A pin's values: 32=0xe70a4703,496=… or 0x1,0x2,…"),
+]
+PinFrom = Annotated[
+    Path | None, typer.Option("--pin-from", metavar="CAPTURE", help="Pin to the values that this run had.")
+]
+STORE = Path("captures")
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -49,3 +70,31 @@ def table(headings: list[str], rows: list[list[object]]) -> "Table":
 
 def print_json(value: dict[str, Any]) -> None:
     print(json.dumps(value, default=str))
+
+
+def variables(settings: list[str] | None) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings or []]
+    for name, sign, _ in pairs:
+        if not sign:
+            raise UsageError(f"--set {name} has no value.", f"Write --set {name}=VALUE.")
+    return {name: value for name, _, value in pairs}
+
+
+@contextmanager
+def live_progress() -> Iterator[Callable[[str], None]]:
+    """One line on standard error that keeps changing. In a log, a line for each run."""
+    if sys.stderr.isatty():
+        from rich.text import Text
+
+        with console(stderr=True).status("") as status:
+            yield lambda text: status.update(Text(plain(text)))
+        return
+    last = ""
+
+    def log(text: str) -> None:
+        nonlocal last
+        if not (last and text.startswith(f"{last}:")):
+            last = text
+            print(plain(text), file=sys.stderr)
+
+    yield log

@@ -1,0 +1,105 @@
+// A field's expression as C: reading it, and replacing what it names.
+
+import { argument, register, result } from "./conventions.js";
+
+/**
+ * @param {number} size 0 stands for a pointer.
+ * @param {boolean} [signed]
+ * @returns {string}
+ */
+export function cType(size, signed = false) {
+  return `g${signed ? "" : "u"}int${8 * (size || Process.pointerSize)}`;
+}
+
+/** Compiles the expressions of one hook. What its exit needs from its entry is collected in `saved`. */
+export class Expressions {
+  /**
+   * @param {Hook} hook
+   * @param {Rule[]} rules Those of all hooks.
+   */
+  constructor(hook, rules) {
+    this.hook = hook;
+    this.rules = rules;
+    this.atExit = false;
+    /** @type {string[]} */
+    this.saved = [];
+  }
+
+  /**
+   * @param {string} code
+   * @returns {string}
+   */
+  fromEntry(code) {
+    if (!this.atExit) return code;
+    if (!this.saved.includes(code)) this.saved.push(code);
+    return `saved[${this.saved.indexOf(code)}]`;
+  }
+
+  /**
+   * @param {Expr} expr
+   * @param {Field} field
+   * @returns {string} C that sets `status` if it meets a bad pointer.
+   */
+  read(expr, field) {
+    switch (expr.op) {
+      case "arg": {
+        const whole = field.kind === "value" && expr === field.expr;
+        if (whole && field.type.startsWith("f") && Process.pointerSize === 8) {
+          throw new Error(`${Process.arch} passes floats in registers: name one, such as xmm0 or d0`);
+        }
+        return this.fromEntry(argument(this.hook.convention, expr.index, whole ? field.size : 0));
+      }
+      case "this":
+        return this.fromEntry(argument(this.hook.convention, -1, 0));
+      case "caller":
+        return this.fromEntry("row->link");
+      case "ret": {
+        const [low, high] = result(field);
+        return high ? `(((guint32 *) &pair)[0] = ${low}, ((guint32 *) &pair)[1] = ${high}, pair)` : low;
+      }
+      case "register":
+        return register(expr.name);
+      case "number":
+        return `(gsize) ${expr.value}`;
+      case "place":
+        return `places[${expr.index}]`;
+      case "load": {
+        const address = this.read(expr.address, field);
+        return `(${cType(expr.size, expr.signed)}) load (${address}, ${expr.size || Process.pointerSize}, &status)`;
+      }
+      default:
+        return `((gsize) ${this.read(expr.left, field)} ${expr.op} (gsize) ${this.read(expr.right, field)})`;
+    }
+  }
+
+  /**
+   * @param {Field} field
+   * @returns {string}
+   */
+  value(field) {
+    return `(${cType(field.size)}) ${this.read(field.expr, field)}`;
+  }
+
+  /**
+   * @param {Field} field
+   * @returns {string} How many bytes it holds.
+   */
+  length(field) {
+    return field.length ? this.read(field.length, field) : `${field.size || Process.pointerSize}`;
+  }
+
+  /**
+   * @param {Field} field
+   * @returns {string} C that puts the `length` bytes at `fresh` in its place, and is true if that worked.
+   */
+  write(field) {
+    const expr = field.expr;
+    const address = field.kind !== "value" ? expr : expr.op === "load" ? expr.address : null;
+    if (address) {
+      return `(length == 0 || gum_memory_write ((gpointer) (gsize) ${this.read(address, field)}, fresh, length))`;
+    }
+    const targets = expr.op === "ret" ? result(field) : [this.read(expr, field)];
+    const type = targets.length === 2 ? "guint32" : cType(field.size, field.type.startsWith("i"));
+    return `(${targets.map((target, half) => `${target} = ((${type} *) fresh)[${half}]`).join(", ")}, TRUE)`;
+  }
+}

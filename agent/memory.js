@@ -1,0 +1,38 @@
+// Maps the memory that the runner made for the recorder.
+
+/**
+ * @param {string} name
+ * @param {"pointer" | "int"} returns
+ * @param {("pointer" | "int" | "size_t")[]} takes
+ * @returns {(...values: any[]) => any}
+ */
+export function system(name, returns, takes) {
+  const library = Process.platform === "windows" ? Process.getModuleByName("kernel32.dll") : null;
+  const address = library?.getExportByName(name) ?? Module.getGlobalExportByName(name);
+  return new NativeFunction(address, returns, /** @type {any} */ (takes));
+}
+
+/**
+ * The handle is closed again, so that the program numbers its own as it does without the agent.
+ * @param {Settings["memory"]} memory
+ * @returns {NativePointer}
+ */
+export function mapShared({ name, size }) {
+  let view;
+  if (Process.platform === "windows") {
+    const FILE_MAP_WRITE = 2;
+    const open = system("OpenFileMappingW", "pointer", ["int", "int", "pointer"]);
+    const handle = open(FILE_MAP_WRITE, 0, Memory.allocUtf16String(name));
+    const map = system("MapViewOfFile", "pointer", ["pointer", "int", "int", "int", "size_t"]);
+    view = map(handle, FILE_MAP_WRITE, 0, 0, size);
+    system("CloseHandle", "int", ["pointer"])(handle);
+  } else {
+    const [O_RDWR, PROT_READ_WRITE, MAP_SHARED] = [2, 3, 1];
+    const fd = system("open", "int", ["pointer", "int"])(Memory.allocUtf8String(name), O_RDWR);
+    const map = system("mmap", "pointer", ["pointer", "size_t", "int", "int", "int", "size_t"]);
+    view = map(NULL, size, PROT_READ_WRITE, MAP_SHARED, fd, 0);
+    system("close", "int", ["int"])(fd);
+  }
+  if (view.isNull() || view.equals(NULL.sub(1))) throw new Error("the program cannot map the recorder's memory");
+  return view;
+}

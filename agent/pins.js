@@ -1,0 +1,49 @@
+// Lays the values of pins out in memory, as the `Queue` and `Tally` of recorder.c.
+
+const QUEUE_SIZE = 40;
+const TALLY_SIZE = 16;
+
+/** @type {NativePointer[]} Frida frees what JavaScript no longer holds. */
+const held = [];
+
+/**
+ * @param {number} size
+ * @returns {NativePointer}
+ */
+export function allocate(size) {
+  const memory = Memory.alloc(Math.max(size, 1));
+  held.push(memory);
+  return memory;
+}
+
+/**
+ * @param {NativePointer} at
+ * @param {Rule["queues"][number]} queue
+ */
+function writeQueue(at, { key, repeat, values }) {
+  const bounds = new Uint32Array(values.length + 1);
+  values.forEach((value, index) => (bounds[index + 1] = bounds[index] + value.length / 2));
+  const text = values.join("");
+  const bytes = new Uint8Array(text.length / 2).map((_, index) => parseInt(text.slice(2 * index, 2 * index + 2), 16));
+  at.writeU64(uint64(key));
+  at.add(8).writePointer(allocate(bytes.length).writeByteArray(bytes.buffer));
+  at.add(16).writePointer(allocate(bounds.byteLength).writeByteArray(bounds.buffer));
+  at.add(24).writeU32(values.length);
+  at.add(32).writeU32(+repeat);
+}
+
+/**
+ * @param {Rule[]} rules
+ * @param {NativePointer} tallies One for each rule.
+ * @returns {Record<string, NativePointer>} The symbol `queues_NUMBER` for each rule.
+ */
+export function layRules(rules, tallies) {
+  return Object.fromEntries(
+    rules.map((rule, number) => {
+      const queues = allocate(rule.queues.length * QUEUE_SIZE);
+      rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue));
+      tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
+      return [`queues_${number}`, queues];
+    }),
+  );
+}

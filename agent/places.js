@@ -1,0 +1,137 @@
+// Finds the address of a place. A place that is wrong throws; one whose module has not loaded yet is null.
+
+/**
+ * The address at which a disassembler shows the start of a module.
+ * @param {Module} module
+ * @returns {NativePointer}
+ */
+export function linkedBase(module) {
+  if (Process.platform !== "windows") {
+    const ET_EXEC = 2;
+    return module.base.add(16).readU16() === ET_EXEC ? module.base : NULL;
+  }
+  // The loader overwrites ImageBase in memory, so ask the file.
+  const file = new File(module.path, "rb");
+  file.seek(module.base.add(0x3c).readU32() + (Process.pointerSize === 4 ? 52 : 48));
+  const bytes = file.readBytes(Process.pointerSize);
+  file.close();
+  return Memory.alloc(8).writeByteArray(bytes).readPointer();
+}
+
+/**
+ * @param {string | null} name Null is the program itself.
+ * @param {Module[]} modules
+ * @returns {Module | undefined}
+ */
+function moduleNamed(name, modules) {
+  if (name === null) return Process.mainModule;
+  const wanted = name.toLowerCase();
+  const names = (/** @type {Module} */ module) => {
+    const full = module.name.toLowerCase();
+    return [full, full.replace(/\.(dll|exe|so(\.\d+)*)$/, ""), full.replace(/(\.\d+)+$/, "")];
+  };
+  return modules.find((module) => names(module).includes(wanted));
+}
+
+/**
+ * @param {Module} module
+ * @param {NativePointer} address
+ * @returns {NativePointer}
+ */
+function inside(module, address) {
+  const end = module.base.add(module.size);
+  if (address.compare(module.base) >= 0 && address.compare(end) < 0) return address;
+  const start = linkedBase(module);
+  throw new Error(`it lies outside ${module.name}, which is linked at ${start} to ${start.add(module.size)}`);
+}
+
+/**
+ * @param {NativePointer} call
+ * @returns {NativePointer}
+ */
+function callee(call) {
+  const instruction = /** @type {X86Instruction | Arm64Instruction} */ (Instruction.parse(call));
+  const [target] = instruction.operands;
+  if (["call", "bl"].includes(instruction.mnemonic) && target.type === "imm") {
+    return Process.pointerSize === 4 ? ptr(Number(target.value) >>> 0) : ptr(target.value.toString());
+  }
+  throw new Error(`the instruction there is \`${instruction}\`, not a direct call`);
+}
+
+/**
+ * @param {Module} module
+ * @param {string} pattern
+ * @returns {NativePointer}
+ */
+function match(module, pattern) {
+  const found = module.enumerateRanges("r-x").flatMap(({ base, size }) => Memory.scanSync(base, size, pattern));
+  if (found.length === 1) return found[0].address;
+  throw new Error(`the pattern matches ${found.length} times in the code of ${module.name}, and must match once`);
+}
+
+/**
+ * @param {string} name
+ * @param {Module[]} modules
+ * @returns {NativePointer | null}
+ */
+function symbol(name, modules) {
+  for (const module of modules) {
+    const address = module.findExportByName(name);
+    if (address) return address;
+  }
+  const own = modules[0].findSymbolByName(name);
+  return own?.isNull() ? null : own;
+}
+
+/**
+ * @param {Place} place
+ * @param {Module[]} modules The program first.
+ * @returns {NativePointer | null}
+ */
+export function locate(place, modules) {
+  if (place.kind === "callee") {
+    const call = locate(place.call, modules);
+    return call && callee(call).add(place.offset);
+  }
+  if (place.kind === "symbol" && place.module === null) {
+    const module = place.offset === 0 ? undefined : moduleNamed(place.name, modules);
+    if (module) return inside(module, module.base.add(place.offset));
+    return symbol(place.name, modules)?.add(place.offset) ?? null;
+  }
+  const module = moduleNamed(place.module, modules);
+  if (!module) return null;
+  switch (place.kind) {
+    case "symbol": {
+      const address = symbol(place.name, [module]);
+      if (!address) throw new Error(`${module.name} has no symbol ${place.name}`);
+      return address.add(place.offset);
+    }
+    case "rva":
+      return inside(module, module.base.add(place.offset));
+    case "address": {
+      const base = place.base === null ? linkedBase(module) : ptr(place.base);
+      return inside(module, module.base.add(ptr(place.address).sub(base)).add(place.offset));
+    }
+    case "pattern":
+      return match(module, place.pattern).add(place.offset);
+  }
+}
+
+/**
+ * Exports that the user may have meant by a symbol that is nowhere.
+ * @param {Place} place
+ * @param {Module[]} modules
+ * @returns {string[]}
+ */
+export function similar(place, modules) {
+  if (place.kind !== "symbol") return [];
+  const wanted = place.name.toLowerCase();
+  const half = Math.ceil(wanted.length / 2) - 1;
+  const near = (/** @type {string} */ name) =>
+    Math.abs(name.length - wanted.length) < 4 &&
+    (name.toLowerCase().startsWith(wanted.slice(0, half)) || name.toLowerCase().endsWith(wanted.slice(-half)));
+  return modules
+    .flatMap((module) => module.enumerateExports().map(({ name }) => name))
+    .filter(near)
+    .slice(0, 200);
+}

@@ -1,0 +1,147 @@
+/*
+ * The part of the recorder that is the same for every probe. codegen.js appends a pair of functions for
+ * each hook. The memory behind `shared` belongs to the runner (runner/rings.py), so it outlives the program.
+ *
+ * TinyCC has no helpers for 64-bit shifts, products or quotients on x86, and cuts constant addresses to 32 bits on
+ * arm64. So use none of those, and link addresses as symbols.
+ */
+#include <gum/guminterceptor.h>
+#include <gum/gummemory.h>
+#include <gum/gumspinlock.h>
+#include <gum/gumtls.h>
+#include <string.h>
+
+/* A ring of `mask + 1` units. The runner may copy up to `published`, and reports how far it got in `tail`. */
+typedef struct {
+  volatile guint32 head, published, tail;
+  guint32 mask, unit, offset;
+  guint64 written, unused[4];
+} Ring;
+
+typedef struct {
+  volatile gint lock;
+  guint32 lock_padding;
+  guint64 seq, exits;
+  guint32 threads, unused[9];
+  Ring rings[1];
+} Shared;
+
+/* `seq` counts the calls entered before this row. `link` is an entry's return address, or an exit's entry row. */
+typedef struct {
+  guint64 seq;
+  guint32 thread, flags;
+  guint64 link, fields[1];
+} Row;
+
+enum { UNREADABLE = 1, CUT = 2 };
+#define PINNED 0x40000000u
+
+extern Shared shared;
+extern gsize places[];
+extern GumTlsKey thread_key;
+
+void init (void) { thread_key = gum_tls_key_new (); }
+
+/* A forked child shares the rings, and must not pass for the thread that forked it. */
+void forked (void) { gum_tls_key_set_value (thread_key, NULL); }
+
+/* Not a GMutex, whose waiters are woken only within one process. Release wipes the losers' additions. */
+#define LOCK() \
+  while (g_atomic_int_add (&shared.lock, 1) != 0) \
+    while (shared.lock != 0) g_thread_yield ()
+#define UNLOCK() gum_spinlock_release ((GumSpinlock *) &shared)
+
+static void wait_for_room (Ring *ring) {
+  while (ring->head - ring->tail > ring->mask) g_usleep (100);
+}
+
+static gpointer name_thread (void) {
+  gpointer ordinal = (gpointer) (gsize) ++shared.threads;
+  gum_tls_key_set_value (thread_key, ordinal);
+  return ordinal;
+}
+
+/* Takes the lock. Its barrier makes the rows before this one safe to publish at no further cost. */
+static Row *begin_row (Ring *ring) {
+  Row *row;
+  gpointer thread = gum_tls_key_get_value (thread_key);
+  guint32 head;
+
+  LOCK ();
+  ring->published = head = ring->head;
+  if (head - ring->tail > ring->mask) wait_for_room (ring);
+  row = (Row *) ((guint8 *) &shared + ring->offset + (head & ring->mask) * ring->unit);
+  row->seq = shared.seq;
+  row->thread = (gsize) (thread ? thread : name_thread ());
+  row->flags = 0;
+  return row;
+}
+
+#define END_ROW(ring, counter) (ring)->head++; shared.counter++; UNLOCK ()
+
+static void append (Ring *ring, const guint8 *bytes, gsize length) {
+  while (length != 0) {
+    guint32 at, part;
+
+    wait_for_room (ring);
+    at = ring->head & ring->mask;
+    part = ring->mask + 1 - (ring->head - ring->tail);
+    if (part > ring->mask + 1 - at) part = ring->mask + 1 - at;
+    if (part > length) part = length;
+    memcpy ((guint8 *) &shared + ring->offset + at, bytes, part);
+    g_atomic_int_add ((volatile gint *) &ring->head, part);
+    ring->published = ring->head;
+    bytes += part;
+    length -= part;
+  }
+}
+
+/* Appends to a field's ring of bytes, and gives the offset in its file at which they end. */
+static guint64 append_field (Ring *ring, const guint8 *bytes, gsize length) {
+  append (ring, bytes, length);
+  return ring->written += length;
+}
+
+void note (const guint8 *line, guint length) {
+  LOCK ();
+  append (&shared.rings[0], line, length);
+  UNLOCK ();
+}
+
+/* Memory is read through the kernel, so a bad pointer sets `status` and never faults. */
+static guint64 load (gsize address, gsize size, guint32 *status) {
+  guint64 value = 0;
+  gsize got = 0;
+  guint8 *bytes = *status ? NULL : gum_memory_read ((gpointer) address, size, &got);
+
+  if (bytes != NULL && got == size) memcpy (&value, bytes, size);
+  else *status = UNREADABLE;
+  g_free (bytes);
+  return value;
+}
+
+static guint64 record_bytes (Ring *ring, gsize address, gsize length, gsize limit, gboolean text, guint32 *status) {
+  gsize wanted = length < limit ? length : limit, got = 0, kept = 0;
+  guint8 *bytes = *status || wanted == 0 ? NULL : gum_memory_read ((gpointer) address, wanted, &got);
+  guint64 end;
+
+  if (bytes == NULL) got = 0;
+  if (text) while (kept < got && bytes[kept] != 0) kept++;
+  else kept = got;
+  if (got == 0 && wanted != 0) *status = UNREADABLE;
+  else if (*status == 0 && (text ? kept == got : got < length)) *status = CUT;
+  end = append_field (ring, bytes, kept);
+  g_free (bytes);
+  return end;
+}
+
+/* Has JavaScript walk from `address`, for the field that owns the ring. Null if the walk failed. */
+extern const guint8 *walk (guint ring, gpointer address, guint32 *length);
+
+static guint64 record_walk (guint ring, gsize address, guint32 *status) {
+  guint32 length = 0;
+  const guint8 *bytes = *status ? NULL : walk (ring, (gpointer) address, &length);
+
+  if (bytes == NULL) *status = UNREADABLE;
+  return append_field (&shared.rings[ring], bytes, length);
+}

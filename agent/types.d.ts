@@ -1,0 +1,51 @@
+// What the runner sends. controller/twinrun/runner/job.py has the same shapes, with their meanings.
+
+type Place = { text: string; offset: number } & (
+  | { kind: "symbol"; module: string | null; name: string }
+  | { kind: "rva"; module: string | null }
+  | { kind: "address"; module: string | null; address: string; base: string | null }
+  | { kind: "callee"; call: Place }
+  | { kind: "pattern"; module: string | null; pattern: string }
+);
+
+type Expr =
+  | { op: "arg"; index: number }
+  | { op: "this" | "ret" | "caller" }
+  | { op: "register"; name: string }
+  | { op: "number"; value: string }
+  | { op: "place"; index: number }
+  | { op: "+" | "-" | "*"; left: Expr; right: Expr }
+  | { op: "load"; size: number; signed: boolean; address: Expr };
+
+interface Field {
+  name: string;
+  kind: "value" | "bytes" | "string" | "walk";
+  type: string;
+  size: number;
+  expr: Expr;
+  length: Expr | null;
+  walk?: Walk;
+  ring: number | null;
+}
+
+interface Phase {
+  ring: number;
+  fields: Field[];
+}
+
+interface Hook {
+  name: string;
+  at: number;
+  convention: "cdecl" | "stdcall" | "thiscall" | "fastcall";
+  entry: Phase;
+  exit: Phase | null;
+  pin: { field: string; rules: Rule[] } | null;
+}
+
+interface Settings {
+  /** The shared memory: a file on Linux, a named mapping on Windows. */
+  memory: { name: string; size: number; tallies: number };
+  places: Place[];
+  hooks: Hook[];
+  recorder: string;
+}

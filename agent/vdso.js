@@ -1,0 +1,66 @@
+// Patching the kernel's vDSO kills the process, so its functions are reached through a stub that can be hooked.
+
+/** @type {Map<string, NativePointer>} */
+const stubs = new Map();
+
+/**
+ * @param {NativePointer} address
+ * @returns {boolean}
+ */
+function inVdso(address) {
+  return Process.platform === "linux" && /^linux-(vdso|gate)/.test(Process.findModuleByAddress(address)?.name ?? "");
+}
+
+/**
+ * @param {NativePointer} target
+ * @returns {NativePointer}
+ */
+function jumpTo(target) {
+  const stub = Memory.alloc(Process.pageSize);
+  Memory.patchCode(stub, 64, (code) => {
+    const writer = Process.arch === "arm64" ? new Arm64Writer(code, { pc: stub }) : new X86Writer(code, { pc: stub });
+    for (let room = Process.arch === "arm64" ? 4 : 16; room > 0; room--) writer.putNop();
+    if ("putBranchAddress" in writer) writer.putBranchAddress(target);
+    else writer.putJmpAddress(target);
+    writer.flush();
+  });
+  Memory.protect(stub, Process.pageSize, "r-x");
+  return stub;
+}
+
+/**
+ * Points the import slots that are there now at the stub, and has the C library's resolver hand it to the rest.
+ * @param {string} name
+ * @param {NativePointer} stub
+ */
+function redirect(name, stub) {
+  for (const module of Process.enumerateModules()) {
+    for (const { slot } of module.enumerateImports().filter((each) => each.name === name)) {
+      if (!slot) continue;
+      const protection = Memory.queryProtection(slot);
+      Memory.protect(slot, Process.pointerSize, "rw-");
+      slot.writePointer(stub);
+      Memory.protect(slot, Process.pointerSize, protection);
+    }
+  }
+  const resolver = Process.getModuleByName("libc.so.6")
+    .enumerateSymbols()
+    .find((each) => each.name === name);
+  if (resolver) Interceptor.attach(resolver.address, { onLeave: (result) => result.replace(stub) });
+}
+
+/**
+ * @param {Place} place
+ * @param {NativePointer} address
+ * @returns {NativePointer} Where to attach in order to see the calls of `address`.
+ */
+export function hookable(place, address) {
+  if (place.kind !== "symbol") return address;
+  let stub = stubs.get(place.name);
+  if (!stub && inVdso(address)) {
+    stub = jumpTo(address);
+    stubs.set(place.name, stub);
+    redirect(place.name, stub);
+  }
+  return stub ?? address;
+}

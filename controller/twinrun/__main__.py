@@ -1,0 +1,3 @@
+from twinrun.cli.main import main
+
+main()

@@ -1,0 +1,141 @@
+"""One capture: a folder that describes itself. docs/captures.md has the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypedDict
+
+from twinrun.errors import UsageError
+from twinrun.runner.job import ROW_HEADER, Arm, Digest, Instrument, Record
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SEAL = "manifest.sha256"
+INCOMPLETE = "INCOMPLETE"
+PRIVATE = "private/"
+_FOLDERS = ("outputs", "events", "screenshots", "private")
+
+
+class Request(TypedDict):
+    """What was asked for, as it was known before the run."""
+
+    id: str
+    probe: dict[str, Any]
+    role: str
+    arm: Arm
+    guest: str
+    workload: dict[str, Any]
+    instrument: Instrument | None
+    pins: dict[str, Any] | None
+    """Where the pins' values came from."""
+    setup: str
+    """A digest of all that was asked for and could change the result."""
+
+
+class Manifest(Request):
+    format: int
+    twinrun: str
+    fingerprint: str
+    """The setup, the binary and the watched files."""
+    run: Record
+
+
+def member(folder: Path, name: str) -> Path:
+    """A capture's file. The name comes from a guest or a manifest, so it must not lead out of the folder."""
+    parts = name.split("/")
+    odd = any(
+        part in ("", ".", "..") or "\0" in part or Path(part).parts != (part,) or Path(part).drive
+        for part in parts
+    )
+    if odd or len(parts) < 2 or parts[0] not in _FOLDERS:
+        raise ValueError(f"{name!r} cannot be a file of a capture")
+    return folder.joinpath(*parts)
+
+
+@dataclass(frozen=True)
+class Capture:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def run(self) -> Record:
+        return self.manifest["run"]
+
+    @property
+    def arm(self) -> Arm:
+        return self.manifest["arm"]
+
+    @cached_property
+    def outputs(self) -> dict[str, Digest]:
+        return {name: self.run["files"][f"outputs/{name}"] for name in self.run["outputs"]}
+
+    def output(self, name: str) -> Path:
+        if name not in self.outputs:
+            raise UsageError(
+                f"{self.folder} has no output {name!r}.", f"Its outputs: {', '.join(self.outputs)}."
+            )
+        return member(self.folder, f"outputs/{name}")
+
+    @cached_property
+    def result(self) -> str:
+        """One digest of all the outputs."""
+        listing = sorted((name, digest["sha256"]) for name, digest in self.outputs.items())
+        return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+    def rows(self, ring: int) -> int:
+        assert self.manifest["instrument"]
+        found = self.manifest["instrument"]["rings"][ring]
+        return self.run["files"][f"events/{found['file']}"]["size"] // found["unit"]
+
+    @cached_property
+    def calls(self) -> dict[str, int]:
+        """How often each hook fired."""
+        instrument = self.manifest["instrument"]
+        return (
+            {hook["name"]: self.rows(hook["entry"]["ring"]) for hook in instrument["hooks"]}
+            if instrument
+            else {}
+        )
+
+    @property
+    def lost_events(self) -> int:
+        instrument, recording = self.manifest["instrument"], self.run["recording"]
+        if not instrument or not recording:
+            return 0
+        rings = [index for index, ring in enumerate(instrument["rings"]) if ring["unit"] >= ROW_HEADER]
+        return recording["count"] - sum(map(self.rows, rings))
+
+
+def open_capture(folder: Path | str) -> Capture:
+    folder = Path(folder)
+    if (folder / INCOMPLETE).exists():
+        raise UsageError(
+            f"{folder} is incomplete: its run never finished.", "Use another capture, or run again."
+        )
+    try:
+        content, seal = (folder / MANIFEST).read_bytes(), (folder / SEAL).read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"{folder} is not a capture: cannot read {Path(error.filename).name} ({error.strerror}).",
+            "Name one of the folders that `run` and `check` print.",
+        ) from None
+    if hashlib.sha256(content).hexdigest().encode() != seal[:64]:
+        raise damaged(folder, f"{MANIFEST} has been changed")
+    try:
+        capture = Capture(folder, json.loads(content))
+        if capture.manifest["format"] > FORMAT:
+            raise UsageError(
+                f"{folder} has format {capture.manifest['format']}.", "Open it with a newer twinrun."
+            )
+        for name in capture.run["files"]:
+            member(folder, name)
+        _ = capture.result, capture.calls, capture.lost_events
+    except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
+        raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None
+    return capture
+
+
+def damaged(folder: Path, cause: str) -> UsageError:
+    return UsageError(f"The capture {folder} is damaged: {cause}.", "Restore it from a copy, or run again.")

@@ -1,0 +1,102 @@
+"""The folder of captures. A capture's name ends with its fingerprint, so the folder is its own index."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from twinrun import __version__
+from twinrun.captures.capture import (
+    FORMAT,
+    INCOMPLETE,
+    MANIFEST,
+    PRIVATE,
+    SEAL,
+    Capture,
+    Manifest,
+    Request,
+    open_capture,
+)
+from twinrun.errors import UsageError
+from twinrun.runner.job import Record
+
+DEFAULT = Path("captures")
+_MARK = 8
+_NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
+
+
+def new_id(label: str) -> str:
+    """Sorts by time, and is a safe name on any system."""
+    now = time.time()
+    stamp = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}.{int(now % 1 * 1000):03}"
+    return f"{stamp}-{re.sub(r'[^A-Za-z0-9_]+', '-', label)[-40:]}-{os.urandom(2).hex()}"
+
+
+class Store:
+    def __init__(self, root: Path | str = DEFAULT) -> None:
+        self.root = Path(root)
+
+    def begin(self, name: str) -> Path:
+        """An empty folder, marked as incomplete."""
+        folder = self.root / name
+        try:
+            folder.mkdir(parents=True)
+            (folder / INCOMPLETE).touch()
+            # Git must not change the line endings of what is known by its hash.
+            (folder / ".gitattributes").write_bytes(b"* -text\n")
+            (folder / ".gitignore").write_text(f"/{PRIVATE}\n")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write a capture in {self.root}: {error.strerror}.",
+                "Make room, or choose another with --captures.",
+            ) from None
+        return folder
+
+    def seal(self, folder: Path, request: Request, record: Record) -> Capture:
+        identity = json.dumps([request["setup"], record["files_before"]], sort_keys=True)
+        fingerprint = hashlib.sha256(identity.encode()).hexdigest()
+        manifest: Manifest = {
+            "format": FORMAT,
+            "twinrun": __version__,
+            "fingerprint": fingerprint,
+            **request,
+            "run": record,
+        }
+        content = json.dumps(manifest).encode()
+        (folder / MANIFEST).write_bytes(content)
+        (folder / SEAL).write_bytes(f"{hashlib.sha256(content).hexdigest()}  {MANIFEST}\n".encode())
+        with contextlib.suppress(OSError):
+            (folder / PRIVATE).rmdir()
+        (folder / INCOMPLETE).unlink()
+        return Capture(folder.rename(folder.with_name(f"{folder.name}-{fingerprint[:_MARK]}")), manifest)
+
+    def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:
+        """Stores the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
+        path = self.root / f"{new_id(label)}.{kind}.json"
+        path.write_text(json.dumps({"format": FORMAT, "kind": kind, **finding}, indent=1, default=str))
+        return path
+
+    def folders(self) -> list[Path]:
+        """Oldest first, with those that are incomplete."""
+        return [self.root / name for name in self._names()]
+
+    def _names(self) -> list[str]:
+        if not self.root.is_dir():
+            return []
+        with os.scandir(self.root) as entries:
+            return sorted(entry.name for entry in entries if entry.is_dir())
+
+    def matching(self, fingerprints: set[str]) -> Iterator[Capture]:
+        """The whole captures that have one of these fingerprints, also those that the user has renamed."""
+        marks = {fingerprint[:_MARK] for fingerprint in fingerprints}
+        for name in self._names():
+            if not (named := _NAMED.fullmatch(name)) or named[1] in marks:
+                with contextlib.suppress(UsageError):
+                    capture = open_capture(self.root / name)
+                    if capture.manifest["fingerprint"] in fingerprints:
+                        yield capture

@@ -1,0 +1,1 @@
+"""What the commands do, as the Python API. One file for each."""

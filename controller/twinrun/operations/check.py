@@ -1,0 +1,144 @@
+"""The two-process control: takes runs until they carry a verdict."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.errors import UsageError
+from twinrun.guests import registry
+from twinrun.guests.session import Session
+from twinrun.operations.check_result import CheckResult, conclude
+from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
+from twinrun.operations.take import Progress, quiet, take
+from twinrun.probe.load import Probe, load_probe
+from twinrun.probe.plan import make_plan
+from twinrun.runner.job import Arm
+from twinrun.verdicts.evidence import Evidence, Run, agree, apart, next_second, run_of
+from twinrun.verdicts.judge import Judgement, judge
+
+CHEAP_SECONDS = 1.5
+"""What an arm may spend on runs beyond its two, for a surer verdict."""
+MOST_RUNS = 10
+EXTRA_RUNS = 20
+"""How many more a verdict may ask for, or three times as many if runs are cheap."""
+_SPACED_EXTRAS = 6
+ENOUGH_TO_EXPLAIN = 3
+
+
+def check(
+    probe: Path | str,
+    *,
+    runs: int | None = None,
+    pin_from: Path | str | None = None,
+    seeds: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    guest: str | Sequence[str] = "local",
+    captures: Path | str = DEFAULT,
+    progress: Progress = quiet,
+) -> CheckResult:
+    """`runs` is the least for each arm. By default it is 2, and up to 10 where runs are cheap."""
+    if runs is not None and runs < 2:
+        raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
+    loaded = load_probe(probe, variables)
+    with Session(registry.find(guest if isinstance(guest, str) else guest[0])) as session:
+        return Check(loaded, session, Store(captures), progress, seeds, pin_from).settle(runs)
+
+
+class Check:
+    def __init__(
+        self,
+        probe: Probe,
+        session: Session,
+        store: Store,
+        progress: Progress,
+        seeds: Sequence[str] = (),
+        pin_from: Path | str | None = None,
+    ) -> None:
+        self.session, self.store, self.progress = session, store, progress
+        self.plans = {"main": make_plan(probe)} | (
+            {"control": make_plan(probe, "control")} if probe.spec.control else {}
+        )
+        main = self.plans["main"]
+        # The log arm goes first: a wrong hook shows at once, and the others take their values and pace from it.
+        wanted: dict[Arm, object] = {"log": probe.spec.hooks, "bare": True, "pin": main.has_pins}
+        self.evidence = Evidence(
+            (), tuple(arm for arm in wanted if wanted[arm]), has_control="control" in self.plans
+        )
+        self.captures: list[Capture] = []
+        self.history: list[Capture] = []
+        given, source = parse_seeds(main, seeds), open_capture(pin_from) if pin_from else None
+        self._bind: Callable[[Capture | None], Pins] = lambda logged: bind_pins(
+            main, seeds=given, pin_from=source, logged=logged
+        )
+        self.pins = (
+            self._bind(None) if source or (main.has_pins and not needs_logged_run(main, given)) else None
+        )
+
+    def settle(self, runs: int | None) -> CheckResult:
+        targets: dict[Arm, int] = {}
+        while arms := [arm for arm in self.evidence.arms if self._wants_more(arm, targets.get(arm, 2), runs)]:
+            for arm in arms:
+                done = self.evidence.of(arm)
+                halfway = len(done) >= targets.get(arm, 2) / 2
+                capture = self._take(
+                    "main", arm, done[:1] if halfway and agree(done) and not apart(done) else []
+                )
+                if self.evidence.runs[-1].faults:
+                    return self._conclude(judge(self.evidence))
+                affordable = int(CHEAP_SECONDS / max(capture.run["seconds"], 0.001))
+                targets[arm] = runs or max(targets.get(arm, 2), min(affordable, MOST_RUNS))
+        cheap = min(targets.values()) >= MOST_RUNS
+        for extra in range(EXTRA_RUNS * (3 if cheap else 1)):
+            if not (wants := judge(self.evidence).wants):
+                break
+            role, arm = wants
+            done = self.evidence.of(arm, role=role)
+            # Bare runs in new seconds soon show up a program that reads the clock.
+            spaced = not apart(done) or (arm == "bare" and extra < _SPACED_EXTRAS)
+            self._take(role, arm, done if spaced else [])
+        changed = {str(path) for plan in self.plans.values() for path in plan.changed_files()}
+        self.evidence = replace(self.evidence, changed=tuple(sorted(changed)))
+        return self._conclude(judge(self.evidence))
+
+    def _wants_more(self, arm: Arm, target: int, asked: int | None) -> bool:
+        done = self.evidence.of(arm)
+        # Once every unpinned run has differed from every other, more of them would say nothing new.
+        unpinned = [run.result for run in self.evidence.of("bare", "log")]
+        settled = not agree(done) if arm == "pin" else len(set(unpinned)) == len(unpinned)
+        return len(done) < (min(target, ENOUGH_TO_EXPLAIN) if settled and not asked else target)
+
+    def _take(self, role: str, arm: Arm, after: list[Run]) -> Capture:
+        logged = [each for each in self.captures if each.arm == "log" and each.manifest["role"] == role]
+        if arm == "pin" and self.pins is None:
+            self.pins = self._bind(logged[0])
+        label = f"{'control, ' * (role == 'control')}{arm} run {len(self.evidence.of(arm, role=role)) + 1}"
+        self.progress(label)
+        paced = logged or self.captures[:1]
+        capture = take(
+            self.session,
+            self.store,
+            self.plans[role],
+            arm,
+            self.pins,
+            not_before=next_second(after),
+            pace=[max(each) for each in zip(*(one.run["step_seconds"] for one in paced), strict=False)],
+            progress=lambda text: self.progress(f"{label}: {text}"),
+        )
+        fingerprint = capture.manifest["fingerprint"]
+        stored = []
+        if all(each.manifest["fingerprint"] != fingerprint for each in self.captures):
+            stored = [each for each in self.store.matching({fingerprint}) if each.folder != capture.folder]
+        self.captures.append(capture)
+        self.history += stored
+        sound = (replace(run, role=role) for run in map(run_of, stored) if not run.faults)
+        self.evidence = replace(
+            self.evidence,
+            runs=(*self.evidence.runs, run_of(capture)),
+            history=(*self.evidence.history, *sound),
+        )
+        return capture
+
+    def _conclude(self, judgement: Judgement) -> CheckResult:
+        return conclude(judgement, self.captures, self.history)

@@ -1,0 +1,128 @@
+"""Gives each pin its values: the probe's, the command line's, an earlier capture's or a sweep's."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from twinrun.captures.capture import Capture, open_capture
+from twinrun.errors import UsageError, suggest
+from twinrun.probe import pin_values
+from twinrun.probe.pin_schema import PinSpec
+from twinrun.probe.plan import Plan
+from twinrun.runner.job import Field, Hook, Instrument
+from twinrun.runner.rules import Rule
+
+
+@dataclass(frozen=True)
+class Pins:
+    """The instrument of the pin arm, and what its captures say about where the values came from."""
+
+    instrument: Instrument
+    origin: dict[str, Any]
+
+
+def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
+    """`[HOOK:]VALUES` by hook. The hook may be left out if only one has a pin."""
+    pinned = [name for name, hook in plan.probe.spec.hooks.items() if hook.pin]
+    given: dict[str, str] = {}
+    for text in texts:
+        name, _, values = text.rpartition(":")
+        if not name and len(pinned) != 1:
+            raise UsageError(
+                f"--seeds {text}: the probe pins {len(pinned)} hooks.",
+                f"Write HOOK:VALUES. {suggest('', pinned)}",
+            )
+        name = name or pinned[0]
+        if name not in pinned or name in given:
+            raise UsageError(
+                f"--seeds {text}: {name!r} has no pin, or is given twice.", suggest(name, pinned)
+            )
+        given[name] = values
+    return given
+
+
+def needs_logged_run(plan: Plan, seeds: dict[str, str]) -> bool:
+    """Whether some pin has no values of its own."""
+    hooks = plan.probe.spec.hooks.items()
+    return any(
+        not pin.has_values and (number or name not in seeds)
+        for name, hook in hooks
+        for number, pin in enumerate(hook.pin)
+    )
+
+
+def bind_pins(
+    plan: Plan,
+    *,
+    seeds: dict[str, str] | None = None,
+    pin_from: Capture | None = None,
+    logged: Capture | None = None,
+    sweep_seed: int | None = None,
+) -> Pins:
+    """In order of precedence: `seeds`, a sweep's seed, `pin_from`, the probe's values, the `logged` run."""
+    if not plan.has_pins:
+        raise UsageError(
+            f"{plan.probe.path} has no pin.", "Add `pin: FIELD` to a hook, or run `twinrun hunt`."
+        )
+    instrument = copy.deepcopy(plan.instrument)
+    specs = [
+        (hook, number, pin)
+        for hook in instrument["hooks"]
+        for number, pin in enumerate(plan.probe.spec.hooks[hook["name"]].pin)
+    ]
+    swept = _swept([pin for *_, pin in specs]) if sweep_seed is not None else []
+    sources: dict[str, str] = {}
+    for hook, number, pin in specs:
+        assert hook["pin"]
+        key = ("hooks", hook["name"], "pin", number)
+        caller = plan.places.index(pin.caller, key) if pin.caller else None
+        rule: Rule = {"caller": caller, "by": pin.by, "any_key": False, "salt": None, "queues": []}
+        field, by = _field(hook, pin.field), _field(hook, pin.by) if pin.by else None
+        typed = (seeds or {}).get(hook["name"]) if number == 0 else None
+        source = "the probe"
+        try:
+            if typed is not None:
+                rule["queues"], source = pin_values.queues(typed, field, by), "the command line"
+            elif any(pin is each for each in swept):
+                text = f"{sweep_seed}/{hook['name']}/{number}"
+                rule["salt"], source = int(hashlib.sha256(text.encode()).hexdigest()[:8], 16), "the sweep"
+            elif pin.value is not None and not pin_from:
+                rule["queues"], rule["by"] = pin_values.constant(pin.value, field), None
+            elif pin.values is not None and not pin_from:
+                rule["queues"] = pin_values.queues(pin.values, field, by)
+            else:
+                capture = pin_from or (
+                    open_capture(plan.probe.file(key, pin.source)) if pin.source else logged
+                )
+                if capture is None:
+                    raise ValueError(
+                        "it has no values: give them here, with --seeds, or with --pin-from CAPTURE"
+                    )
+                _replay(capture, instrument, hook, rule)
+                source = capture.folder.name
+        except ValueError as error:
+            if typed is not None:
+                raise UsageError(f"--seeds {typed}: {error}.", "Correct it and run again.") from None
+            raise plan.probe.error(key, f"the pin of {hook['name']}: {error}") from None
+        hook["pin"]["rules"].append(rule)
+        sources[f"{hook['name']}[{number}]" if number else hook["name"]] = source
+    replays = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
+    return Pins(instrument, {"sources": sources, "replays": replays, "sweep_seed": sweep_seed})
+
+
+def _replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
+    from twinrun.captures.replay import replayed  # NumPy is slow to import.
+
+    rule["queues"], rule["any_key"] = replayed(capture, instrument, hook, rule), True
+
+
+def _swept(pins: list[PinSpec]) -> list[PinSpec]:
+    """Those marked `sweep`; failing that, those without values; failing that, all."""
+    return [pin for pin in pins if pin.sweep] or [pin for pin in pins if not pin.has_values] or pins
+
+
+def _field(hook: Hook, name: str) -> Field:
+    fields = [*hook["entry"]["fields"], *(hook["exit"]["fields"] if hook["exit"] else [])]
+    return next(field for field in fields if field["name"] == name)

@@ -1,0 +1,77 @@
+"""One process, one capture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.errors import UsageError
+from twinrun.guests import registry
+from twinrun.guests.session import Session
+from twinrun.operations.pins import bind_pins, parse_seeds
+from twinrun.operations.take import Progress, quiet, take
+from twinrun.probe.load import load_probe
+from twinrun.probe.plan import make_plan
+from twinrun.runner.job import Arm
+from twinrun.verdicts.faults import faults
+
+
+@dataclass(frozen=True)
+class RunResult:
+    capture: Capture
+    faults: list[str]
+    reproduced: bool | None
+    """Whether the outputs are those of `pin_from`. None without one, or if it had another workload."""
+
+    @property
+    def verdict(self) -> str | None:
+        """One sound run proves nothing, so it has none."""
+        return "inconclusive" if self.faults else "varies" if self.reproduced is False else None
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.faults else int(self.reproduced is False)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "captures": [str(self.capture.folder)],
+            "arm": self.capture.arm,
+            "faults": self.faults,
+            "reproduced": self.reproduced,
+            "outputs": self.capture.outputs,
+            "calls": self.capture.calls,
+        }
+
+
+def run(
+    probe: Path | str,
+    *,
+    arm: Arm | None = None,
+    pin_from: Path | str | None = None,
+    seeds: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    guest: str = "local",
+    captures: Path | str = DEFAULT,
+    progress: Progress = quiet,
+) -> RunResult:
+    """The arm is `log` by default, and `pin` when values are given."""
+    arm = arm or ("pin" if pin_from or seeds else "log")
+    if arm != "pin" and (pin_from or seeds):
+        raise UsageError(f"The {arm} arm pins nothing, so it takes no values.", "Leave out --arm.")
+    plan = make_plan(load_probe(probe, variables))
+    source = open_capture(pin_from) if pin_from else None
+    pins = bind_pins(plan, seeds=parse_seeds(plan, seeds), pin_from=source) if arm == "pin" else None
+    with Session(registry.find(guest)) as session:
+        capture = take(session, Store(captures), plan, arm, pins, progress=progress)
+    found = faults(capture)
+    reproduced = None
+    if source and not seeds and not found and not faults(source) and _same_work(source, capture):
+        reproduced = source.result == capture.result
+    return RunResult(capture, found, reproduced)
+
+
+def _same_work(a: Capture, b: Capture) -> bool:
+    return a.manifest["workload"] == b.manifest["workload"] and a.run["files_before"] == b.run["files_before"]

@@ -1,0 +1,172 @@
+"""Takes one run: the step that every command with a probe is built from."""
+
+import contextlib
+import copy
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
+from twinrun.captures.notes import Notes
+from twinrun.captures.store import Store, new_id
+from twinrun.errors import GuestError, UsageError, suggest
+from twinrun.guests.session import Session
+from twinrun.operations.agent import agent_blob
+from twinrun.operations.describe import describe
+from twinrun.operations.pins import Pins
+from twinrun.probe.plan import Plan, digest_of
+from twinrun.runner.job import Arm, Job, Record, Workload
+
+Progress = Callable[[str], None]
+ATTEMPTS = 3
+_BARE_WAIT = 1.0
+
+
+def quiet(_: str) -> None:
+    """The progress of a caller that wants none."""
+
+
+def take(
+    session: Session,
+    store: Store,
+    plan: Plan,
+    arm: Arm,
+    pins: Pins | None = None,
+    *,
+    not_before: float = 0.0,
+    pace: Sequence[float] = (),
+    progress: Progress = quiet,
+) -> Capture:
+    """One fresh process. `pace` is how long each step took in a logged run.
+
+    A failure of the infrastructure is tried again. Each failed attempt stays in the store, marked incomplete.
+    """
+    instrument = pins.instrument if arm == "pin" and pins else plan.instrument
+    hooked = arm != "bare" and bool(instrument["hooks"])
+    request: Request = {
+        "id": new_id(f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
+        "probe": describe(plan.probe),
+        "role": plan.role,
+        "arm": arm,
+        "guest": session.guest.name,
+        "workload": _publishable(plan.workload),
+        "instrument": instrument if hooked else None,
+        "pins": pins.origin if arm == "pin" and pins else None,
+        "setup": digest_of([_without_deadlines(plan.workload), arm, hooked and instrument]),
+    }
+    blobs = dict(plan.blobs)
+    agent = None
+    if hooked:
+        agent, path = agent_blob()
+        blobs[agent] = path
+    job: Job = {
+        "id": request["id"],
+        "workload": _paced(plan.workload, pace),
+        "instrument": request["instrument"],
+        "agent": agent,
+        "blobs": list(blobs),
+        "not_before": not_before,
+    }
+    session.connect()
+    for attempt in range(1, ATTEMPTS + 1):
+        folder = store.begin(job["id"] + f"-attempt{attempt}" * (attempt > 1))
+        try:
+            capture = store.seal(folder, request, _fetch(session, job, blobs, folder, progress))
+        except UsageError:
+            shutil.rmtree(folder)
+            raise
+        except OSError as error:
+            raise GuestError(
+                f"Cannot write {folder}: {error.strerror}.", "Make room there, and run again."
+            ) from None
+        except GuestError as error:
+            with contextlib.suppress(OSError):
+                (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
+            if attempt == ATTEMPTS:
+                raise
+            progress(f"trying again: {error.cause}")
+        else:
+            break
+    session.forget(job)
+    _refuse_misplaced(plan, capture)
+    return capture
+
+
+def _publishable(workload: Workload) -> dict[str, Any]:
+    """Without the environment's values or what the steps type, either of which may be a secret."""
+    return {
+        **workload,
+        "env": sorted(workload["env"]),
+        "steps": [step["label"] for step in workload["steps"]],
+    }
+
+
+def _without_deadlines(workload: Workload) -> dict[str, Any]:
+    """A longer time-out does not make a new history."""
+    return {**workload, "steps": [[step["do"], step["settings"]] for step in workload["steps"]]}
+
+
+def _paced(workload: Workload, pace: Sequence[float]) -> Workload:
+    paced = copy.copy(workload)
+    paced["steps"] = copy.deepcopy(workload["steps"])
+    for number, step in enumerate(paced["steps"]):
+        if step["do"] == "wait_hook" and step["settings"]["bare"] is None:
+            step["settings"]["bare"] = 2 * pace[number] + 0.1 if number < len(pace) else _BARE_WAIT
+    return paced
+
+
+def _fetch(session: Session, job: Job, blobs: dict[str, Path], folder: Path, progress: Progress) -> Record:
+    hashes: dict[str, Any] = {}
+
+    def keep(name: str, data: bytes) -> None:
+        path = member(folder, name)
+        if name not in hashes:
+            hashes[name] = hashlib.sha256()
+            path.parent.mkdir(parents=True, exist_ok=True)
+        hashes[name].update(data)
+        with path.open("ab") as file:
+            file.write(data)
+
+    record = session.run(job, blobs, folder, keep, progress)
+    arrived = {name: sha256.hexdigest() for name, sha256 in hashes.items()}
+    if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record["files"].items()}:
+        raise GuestError(
+            f"The capture from {session.guest.name} did not arrive whole.", "Check the guest's disk."
+        )
+    return record
+
+
+def _refuse_misplaced(plan: Plan, capture: Capture) -> None:
+    """A hook that is not where the probe says is the probe's fault, so it is an error and leaves no capture."""
+    instrument = capture.manifest["instrument"]
+    if not instrument:
+        return
+    notes = Notes(capture)
+    errors = [
+        plan.probe.error(("hooks", note["hook"]), f"{note['hook']}: {note['error']}")
+        for note in notes.of("refused")
+    ]
+    optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
+    optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
+    # A module may never have loaded only because the program crashed first.
+    absent = [] if capture.run["ending"]["how"] == "crashed" else notes.of("pending")
+    for note in notes.of("misplaced") + [note for note in absent if note["place"] not in notes.places]:
+        if note["place"] not in optional:
+            place = instrument["places"][note["place"]]
+            known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
+            lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
+            cause = note.get("error") or f"no module that the program loaded {lacking}"
+            close = suggest(place.get("name"), known)
+            fix = (
+                close
+                if close.startswith("Did")
+                else "Correct it, or give its address under `target.addresses`."
+            )
+            errors.append(
+                UsageError(f"{plan.places.lines[note['place']]}: cannot use {place['text']}: {cause}.", fix)
+            )
+    if errors:
+        shutil.rmtree(capture.folder)
+        raise errors[0]

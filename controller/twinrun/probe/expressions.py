@@ -1,0 +1,104 @@
+"""The little language of fields: `arg1`, `ret as i64`, `u32(ptr(this+0x134)+4)`."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from twinrun import numbers
+from twinrun.runner.job import Expr
+
+SIZES = {"bool": 1, "ptr": 0, "f32": 4, "f64": 8} | {
+    f"{sign}{8 * size}": size for sign in "ui" for size in (1, 2, 4, 8)
+}
+"""Bytes in each type. A pointer's depend on the program."""
+MAX_LENGTH = 200
+
+_TOKEN = re.compile(r"[\w.:@?$]+|\S")
+_REGISTER = re.compile(r"[er]([abcd]x|[sb]p|[sd]i)|r(8|9|1[0-5])|[xwsd]\d\d?|xmm\d\d?|sp|fp|lr")
+
+
+class _Parser:
+    def __init__(self, text: str, place: Callable[[str], int]) -> None:
+        self.text, self.place = text, place
+        self.tokens = ["", *reversed(_TOKEN.findall(text))]
+
+    def take(self, *wanted: str) -> str | None:
+        return self.tokens.pop() if self.tokens[-1] in wanted else None
+
+    def fail(self, expected: str) -> ValueError:
+        found = repr(self.tokens[-1]) if self.tokens[-1] else "the end"
+        return ValueError(f"in {self.text!r}, expected {expected} but found {found}")
+
+    def sum(self) -> Expr:
+        left = self.product()
+        while op := self.take("+", "-"):
+            left = {"op": op, "left": left, "right": self.product()}
+        return left
+
+    def product(self) -> Expr:
+        left = self.term()
+        while self.take("*"):
+            left = {"op": "*", "left": left, "right": self.term()}
+        return left
+
+    def term(self) -> Expr:
+        if not re.match(r"[\w?@]", self.tokens[-1]):
+            raise self.fail("argN, this, ret, caller, a register, a number, a name or TYPE(address)")
+        word = self.tokens.pop()
+        if self.take("("):
+            if word == "at" and self.tokens[-1]:
+                inner: Expr = {"op": "place", "index": self.place(self.tokens.pop())}
+            elif word in SIZES:
+                inner = {
+                    "op": "load",
+                    "type": word,
+                    "size": SIZES[word],
+                    "signed": word[0] == "i",
+                    "address": self.sum(),
+                }
+            else:
+                raise ValueError(f"{word!r} is not a type. The types are {', '.join(SIZES)}")
+            if not self.take(")"):
+                raise self.fail("')'")
+            return inner
+        if word in ("this", "ret", "caller"):
+            return {"op": word}
+        if found := re.fullmatch(r"arg([0-9]{1,2})", word):
+            return {"op": "arg", "index": int(found[1])}
+        if _REGISTER.fullmatch(word):
+            return {"op": "register", "name": word}
+        if word[0].isdigit():
+            if (number := numbers.integer(word)) >> 64:
+                raise ValueError(f"{word} does not fit in 64 bits")
+            return {"op": "number", "value": hex(number)}
+        return {"op": "place", "index": self.place(word)}
+
+
+def parse(text: str, place: Callable[[str], int]) -> tuple[Expr, str]:
+    """The expression and its type. `place` gives the index of a named place."""
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"an expression may have at most {MAX_LENGTH} characters")
+    parser = _Parser(text, place)
+    expr = parser.sum()
+    kind = expr.get("type") or ("ptr" if expr["op"] in ("this", "caller", "place") else "u32")
+    if parser.take("as") and not (kind := parser.take(*SIZES)):
+        raise parser.fail(f"a type ({', '.join(SIZES)})")
+    if parser.tokens[-1]:
+        raise parser.fail("+, -, * or `as TYPE`")
+    if any(_is_fixed_address(part) for part in parts(expr)):
+        raise ValueError(f"in {text!r}, a fixed address must be rebased: write it as at(0x...)")
+    return expr, kind
+
+
+def _is_fixed_address(expr: Expr) -> bool:
+    return expr["op"] == "load" and is_constant(expr["address"])
+
+
+def is_constant(expr: Expr) -> bool:
+    return all(part["op"] in ("number", "+", "-", "*") for part in parts(expr))
+
+
+def parts(expr: Expr) -> Iterator[Expr]:
+    yield expr
+    for value in expr.values():
+        if isinstance(value, dict):
+            yield from parts(value)

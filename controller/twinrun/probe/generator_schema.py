@@ -1,0 +1,7 @@
+"""The keys of a probe that concern generators."""
+
+from twinrun.yamlfile import Model
+
+
+class GeneratorKeys(Model):
+    pass

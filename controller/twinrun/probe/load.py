@@ -1,0 +1,159 @@
+"""Reads a probe: its includes, its site file and its variables."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from twinrun import yamlfile
+from twinrun.errors import UsageError, suggest
+from twinrun.probe.schema import ProbeSpec, WorkloadSpec
+from twinrun.yamlfile import Document, Key
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_MAX_FILES = 64
+
+
+@dataclass(frozen=True)
+class Probe:
+    path: Path
+    spec: ProbeSpec
+    document: Document
+    sources: dict[Path, str]
+    """The SHA-256 of each file that it was read from."""
+    variables: dict[str, str]
+    """Those that the caller set."""
+
+    def error(self, key: Key, cause: object, fix: str = "Correct it and run again.") -> UsageError:
+        return UsageError(f"{self.document.where(*key)}: {cause}", fix)
+
+    def file(self, key: Key, name: str) -> Path:
+        """A path written at `key`, which counts from the file that has that key."""
+        return _beside(self.document, key, name)
+
+
+def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> Probe:
+    path, given = Path(path), dict(variables or {})
+    sources: dict[Path, str] = {}
+    document = _read(path, sources, ())
+    site = None
+    if name := document.data.pop("site", None):
+        site = _beside(document, ("site",), str(name))
+        if site.exists():
+            document = _merge(document, _read(site, sources, ()))
+    document = _substitute(document, given, site)
+    if isinstance(control := document.data.get("control"), dict):
+        shared = {key: value for key, value in document.data.items() if key in WorkloadSpec.model_fields}
+        lines = {
+            ("control", *key): line for key, line in document.lines.items() if key and key[0] not in control
+        }
+        document = Document(document.data | {"control": shared | control}, lines | document.lines)
+    return Probe(path, document.validate(ProbeSpec), document, sources, given)
+
+
+def _beside(document: Document, key: Key, name: str) -> Path:
+    return Path(document.where(*key).rpartition(":")[0]).parent / Path(name.replace("\\", "/")).expanduser()
+
+
+def _read(path: Path, sources: dict[Path, str], above: tuple[Path, ...]) -> Document:
+    if path.resolve() in above or len(sources) > _MAX_FILES:
+        raise UsageError(
+            f"{path} includes itself, or over {_MAX_FILES} files.", "Remove one of the includes."
+        )
+    own = yamlfile.read(path)
+    if not isinstance(own.data, dict):
+        raise UsageError(
+            f"{path} is not a probe.", "A probe has keys, such as `command: [program, argument]`."
+        )
+    sources[path] = hashlib.sha256(path.read_bytes()).hexdigest()
+    names = own.data.pop("include", None) or []
+    result = Document({}, {})
+    for index, name in enumerate(names if isinstance(names, list) else [names]):
+        other = _beside(own, ("include",), str(name))
+        if not other.is_file():
+            raise UsageError(
+                f"{own.where('include', index)}: there is no file {other}.", "Correct the include."
+            )
+        result = _merge(result, _read(other, sources, (*above, path.resolve())))
+    return _merge(result, own)
+
+
+def _merge(under: Document, over: Document) -> Document:
+    """Mappings merge key by key. Anything else replaces what was there."""
+
+    def merge(a: Any, b: Any) -> Any:
+        if not (isinstance(a, dict) and isinstance(b, dict)) or _is_unknown(a):
+            return a if b is None else b
+        return a | {key: merge(a.get(key), value) for key, value in b.items()}
+
+    return Document(merge(under.data, over.data), under.lines | over.lines)
+
+
+def _is_unknown(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["unknown"]
+
+
+def _substitute(document: Document, given: dict[str, str], site: Path | None) -> Document:
+    """Replaces `${name}` for the names under `vars`. Any other `${...}` is the program's own business."""
+    data = dict(document.data)
+    declared = data.pop("vars", None) or {}
+    if not isinstance(declared, dict):
+        raise UsageError(
+            f"{document.where('vars')}: expected names and values.", "Write `vars: {name: value}`."
+        )
+    for name in given.keys() - declared.keys():
+        raise UsageError(f"The probe has no variable {name!r}.", suggest(name, list(declared)))
+    values: dict[str, Any] = declared | given
+    lines = dict(document.lines)
+    unknown: dict[str, str] = {}
+    budget = yamlfile.MAX_VALUES
+
+    def lookup(name: str, key: Key, above: tuple[str, ...]) -> Any:
+        if name in above:
+            raise UsageError(
+                f"{document.where('vars', name)}: ${{{name}}} is defined by itself.", "Give it a value."
+            )
+        if _is_unknown(values[name]):
+            unknown[name] = values[name]["unknown"]
+            return ""
+        return fill(values[name], key, (*above, name))
+
+    def text(name: str, key: Key, above: tuple[str, ...]) -> str:
+        value = lookup(name, key, above) if name in values else f"${{{name}}}"
+        if not isinstance(value, str):
+            raise UsageError(
+                f"{document.where(*key)}: ${{{name}}} is not text.", "Write it alone, or make it text."
+            )
+        return value
+
+    def fill(node: Any, key: Key, above: tuple[str, ...]) -> Any:
+        nonlocal budget
+        if (budget := budget - 1) < 0 or len(key) + len(above) > yamlfile.MAX_DEPTH:
+            raise UsageError(f"{document.where(*key)}: the variables expand too far.", "Simplify them.")
+        if isinstance(node, dict):
+            return {name: fill(value, (*key, name), above) for name, value in node.items()}
+        if isinstance(node, list):
+            items: list[Any] = []
+            for item in node:  # A list that stands for one item is spliced in.
+                value = fill(item, (*key, len(items)), above)
+                items += value if isinstance(item, str) and isinstance(value, list) else [value]
+            return items
+        if not isinstance(node, str):
+            return node
+        if (whole := _VARIABLE.fullmatch(node)) and whole[1] in values:
+            # An error in the value belongs to the line that gave it.
+            source = ("vars", whole[1])
+            lines.update({(*key, *at[2:]): line for at, line in document.lines.items() if at[:2] == source})
+            return lookup(whole[1], key, above)
+        return _VARIABLE.sub(lambda found: text(found[1], key, above), node)
+
+    data = fill(data, (), ())
+    if unknown:
+        listing = "".join(f"\n  {name}: {meaning}" for name, meaning in unknown.items())
+        where = f"under `vars` in {site}, or " if site else ""
+        raise UsageError(
+            f"The probe needs what only you know:{listing}", f"Give each {where}with --set NAME=VALUE."
+        )
+    return Document(data, lines)

@@ -1,0 +1,90 @@
+"""Turns the places that a probe names into ones that the agent can find."""
+
+import re
+from functools import cached_property
+
+from twinrun import numbers
+from twinrun.probe.addresses import Addresses, read_addresses
+from twinrun.probe.load import Probe
+from twinrun.probe.place_schema import PlaceSpec
+from twinrun.runner.job import Place
+from twinrun.yamlfile import Key
+
+_OFFSET = re.compile(r"(.*?[^+\s]|.*\+\+)\s*\+\s*(\d\w*|[0-9a-fA-F]+)")
+_PATTERN = re.compile(r"([0-9a-f?]{2})+", re.I)
+
+
+class Places:
+    """The places of one probe, each listed once."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe, self._target = probe, probe.spec.target
+        self.listed: list[Place] = []
+        self.lines: list[str] = []
+
+    @cached_property
+    def named(self) -> Addresses:
+        files = enumerate(self._target.address_files)
+        return read_addresses([self._probe.file(("target", "address_files", n), name) for n, name in files])
+
+    def index(self, spec: PlaceSpec | str, key: Key) -> int:
+        try:
+            place = self._resolve(PlaceSpec(name=spec) if isinstance(spec, str) else spec, ())
+        except ValueError as error:
+            raise self._probe.error(key, error) from None
+        if place not in self.listed:
+            self.listed.append(place)
+            self.lines.append(self._probe.document.where(*key))
+        return self.listed.index(place)
+
+    def _resolve(self, spec: PlaceSpec, above: tuple[str, ...]) -> Place:
+        module = spec.module or self._target.module
+        place: Place
+        if spec.callee:
+            call = self._resolve(spec.callee, above)
+            place = {"kind": "callee", "call": call, "text": f"the callee at {call['text']}", "offset": 0}
+        elif spec.pattern:
+            digits = "".join(spec.pattern.split())
+            if not _PATTERN.fullmatch(digits) or "?" in digits[0] + digits[-1]:
+                raise ValueError(
+                    "a pattern is pairs of hexadecimal digits, with ?? between them for any byte"
+                )
+            text = " ".join(re.findall("..", digits.lower()))
+            place = {"kind": "pattern", "module": module, "pattern": text, "text": text, "offset": 0}
+        else:
+            place = self._parse(str(spec.name).strip(), spec.module, above)
+        return place | {"offset": place["offset"] + spec.offset}
+
+    def _parse(self, text: str, module: str | None, above: tuple[str, ...]) -> Place:
+        name, offset = text, 0
+        if text not in self.named and (found := _OFFSET.fullmatch(text)):
+            if not re.fullmatch(r"0[xX][0-9a-fA-F]+|\d", found[2]):
+                raise ValueError(f"the offset in {text!r} is ambiguous: write it in hexadecimal, after 0x")
+            name, offset = found[1], numbers.integer(found[2])
+        if name in above:
+            raise ValueError(f"the address {name} is defined by itself")
+        if "!" in name:
+            module, _, name = name.partition("!")
+        elif name in self._target.addresses:
+            place = self._resolve(self._target.addresses[name], (*above, name))
+            return place | {"text": text, "offset": place["offset"] + offset}
+        elif name in self.named:
+            entry = self.named[name]
+            module = entry.module or module or self._target.module
+            if entry.relative:
+                return {"kind": "rva", "module": module, "text": text, "offset": entry.value + offset}
+            return self._address(entry.value, module) | {"text": text, "offset": offset}
+        if (address := numbers.address(name)) is not None:
+            return self._address(address, module or self._target.module) | {"text": text, "offset": offset}
+        if not name or (name[0].isdigit() and not offset):
+            raise ValueError(f"{text!r} is neither a name nor an address, such as 0x00401000")
+        return {"kind": "symbol", "module": module, "name": name, "text": text, "offset": offset}
+
+    def _address(self, address: int, module: str | None) -> Place:
+        base = self._target.base if module == self._target.module else None
+        return {
+            "kind": "address",
+            "module": module,
+            "address": hex(address),
+            "base": None if base is None else hex(base),
+        }

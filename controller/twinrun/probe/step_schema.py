@@ -1,0 +1,112 @@
+"""The steps of a workload as a probe writes them. A step's first key is its verb."""
+
+from typing import Annotated, Any, ClassVar, Union
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from twinrun.errors import suggest
+from twinrun.numbers import Integer
+from twinrun.yamlfile import Model
+
+Seconds = Annotated[float, Field(ge=0, le=7 * 86400)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class StepSpec(Model):
+    timeout: Seconds | None = None
+    """By default the workload's."""
+
+    subject: ClassVar[str | None] = None
+    """What the runner calls the verb's value."""
+    quotable: ClassVar[bool] = True
+    """Whether messages and captures may repeat that value."""
+
+    @classmethod
+    def verb(cls) -> str:
+        return list(cls.model_fields)[1]
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords of the runner's function for this step."""
+        values = self.model_dump(mode="json", exclude={"timeout"})
+        value = values.pop(self.verb())
+        return {self.subject: value, **values} if self.subject else values
+
+    def label(self) -> str:
+        value = getattr(self, self.verb())
+        shown = " ".join(map(str, value)) if isinstance(value, tuple) else value
+        return f"{self.verb()} {shown}" if self.subject and self.quotable else self.verb()
+
+
+class WaitHook(StepSpec):
+    wait_hook: Text
+    count: Annotated[Integer, Field(gt=0)] = 1
+    """Calls since the program started."""
+    bare: Seconds | None = None
+    """How long the bare arm waits instead. By default `check` takes it from a logged run."""
+    subject = "hook"
+
+
+class WaitOutput(StepSpec):
+    wait_output: Text
+    """Text on standard output or error, after what earlier steps matched."""
+    subject = "text"
+
+
+class WaitFile(StepSpec):
+    wait_file: Text
+    """A path or glob, until it is completely written."""
+    quiet: Seconds = 0.25
+    subject = "path"
+
+
+class WaitExit(StepSpec):
+    wait_exit: bool = True
+
+
+class Send(StepSpec):
+    send: Text
+    """Text for standard input. A line break is added if it has none at its end."""
+    subject = "text"
+    quotable = False
+
+    def settings(self) -> dict[str, Any]:
+        return {"text": self.send.removesuffix("\n") + "\n"}
+
+
+class Run(StepSpec):
+    run: Annotated[tuple[str, ...], Field(min_length=1)]
+    """A command for the guest, in the working directory. It must exit with 0."""
+    subject = "command"
+
+
+class Sleep(StepSpec):
+    sleep: Seconds
+    subject = "seconds"
+
+
+class Stop(StepSpec):
+    stop: bool = True
+    """Ends a program that does not exit, once its outputs are completely written."""
+    quiet: Seconds = 0.25
+
+
+VERBS = {step.verb(): step for step in (WaitHook, WaitOutput, WaitFile, WaitExit, Send, Run, Sleep, Stop)}
+
+
+def _verb_first(step: Any) -> Any:
+    step = {step: None} if isinstance(step, str) else step
+    if not isinstance(step, dict) or not step:
+        raise ValueError("expected a step, such as `wait_output: ready`")
+    verbs = [key for key in step if key in VERBS]
+    if not verbs:
+        raise ValueError(f"unknown step {next(iter(step))!r}. {suggest(next(iter(step)), list(VERBS))}")
+    if len(verbs) > 1:
+        raise ValueError(f"{' and '.join(verbs)} are separate steps: start each with a dash")
+    return {verbs[0]: None} | step
+
+
+AnyStep: Any = Annotated[
+    Union[tuple(Annotated[step, Tag(verb)] for verb, step in VERBS.items())],  # noqa: UP007
+    Discriminator(lambda step: next(iter(step))),
+    BeforeValidator(_verb_first),
+]

@@ -1,0 +1,6 @@
+import sys
+from pathlib import Path
+
+from twinrun.runner.main import main
+
+sys.exit(main(Path(sys.argv[1])))

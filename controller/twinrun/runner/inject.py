@@ -1,0 +1,81 @@
+"""Puts the agent into a process."""
+
+import json
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import frida
+
+from twinrun.runner.job import Instrument, RunFailedError
+from twinrun.runner.rings import Rings
+
+DEADLINE = 120.0
+_FRIDA_ERRORS = tuple(
+    value for value in vars(frida).values() if isinstance(value, type) and issubclass(value, Exception)
+)
+_agents: dict[Path, tuple[bytes, str]] = {}
+
+
+def _agent(session: frida.Session, blob: Path) -> tuple[bytes, str]:
+    """The script as bytecode, which loads several times faster than its source, and the recorder's C."""
+    if blob not in _agents:
+        parts = json.loads(blob.read_bytes())
+        _agents[blob] = session.compile_script(parts["script"], name="twinrun"), parts["recorder"]
+    return _agents[blob]
+
+
+class Injection:
+    """Holds the agent in place for as long as the process lives."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+        self._detached = threading.Event()
+        self._script: frida.Script | None = None
+        self._session: frida.Session | None = None
+
+    def start(
+        self, pid: int, blob: Path, instrument: Instrument, rings: Rings, kill: Callable[[], None]
+    ) -> None:
+        # Frida's calls have no deadline, but they all return when the process dies.
+        watchdog = threading.Timer(DEADLINE, kill)
+        watchdog.start()
+        try:
+            # The rings need no flush at exit, so Frida need not hold the program there.
+            self._session = frida.attach(pid, exit_monitor=False)
+            self._session.on("detached", self._on_detached)
+            bytecode, recorder = _agent(self._session, blob)
+            self._script = self._session.create_script_from_bytes(bytecode)
+            self._script.on("message", self._on_message)
+            self._script.load()
+            memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies}
+            ready = self._script.exports_sync.start({**instrument, "memory": memory, "recorder": recorder})
+        except _FRIDA_ERRORS as error:
+            cause = f"it took over {DEADLINE:g} s" if watchdog.finished.is_set() else str(error)
+            raise RunFailedError(f"Frida could not instrument the program: {cause}") from None
+        finally:
+            watchdog.cancel()
+            rings.unlink()
+        if not ready:
+            raise RunFailedError("a hook could not be placed")
+
+    def _on_message(self, message: Any, _: bytes | None) -> None:
+        if message["type"] == "error":
+            self.faults.append(f"the agent failed: {message['description']}")
+
+    def _on_detached(self, reason: str, _: object) -> None:
+        if reason == "process-replaced":
+            self.faults.append(
+                "the program replaced itself (exec), which removed the hooks: run the real program"
+            )
+        self._detached.set()
+
+    def close(self) -> None:
+        """Call it when the process is dead."""
+        if self._session:
+            self._detached.wait(5)
+            self._session.off("detached", self._on_detached)
+        if self._script:
+            self._script.off("message", self._on_message)
+        self._script = self._session = None

@@ -1,0 +1,162 @@
+"""What a runner is asked to do, and what it reports: plain JSON, shared with the controller."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from twinrun.runner.rules import Rule
+
+Arm = Literal["bare", "log", "pin"]
+Place = dict[str, Any]
+"""Where something is, ready for the agent to find. The kinds are in agent/types.d.ts."""
+Expr = dict[str, Any]
+"""How to reach a value from a hook. The operators are in agent/types.d.ts."""
+
+ROW_HEADER = 24
+"""Bytes before the fields of an event's row: seq, thread, flags, link."""
+NOTES = "notes.jsonl"
+STREAMS = ("stdout", "stderr")
+
+
+class Field(TypedDict):
+    name: str
+    kind: Literal["value", "bytes", "string", "walk"]
+    type: str
+    size: int
+    """A value's width, 0 for a pointer. For the other kinds, the most bytes to keep."""
+    expr: Expr
+    length: Expr | None
+    walk: NotRequired[dict[str, Any]]
+    ring: int | None
+    """Holds the bytes of a field that is not a value. Its column has the offset at which they end."""
+
+
+class Phase(TypedDict):
+    ring: int
+    fields: list[Field]
+
+
+class Pin(TypedDict):
+    field: str
+    rules: list[Rule]
+    """Empty in the log arm."""
+
+
+class Hook(TypedDict):
+    name: str
+    at: int
+    """An index into the job's places."""
+    convention: str
+    optional: bool
+    entry: Phase
+    exit: Phase | None
+    pin: Pin | None
+
+
+class Ring(TypedDict):
+    file: str
+    unit: int
+    """The size of a row, or 1 for a ring of bytes."""
+
+
+class Instrument(TypedDict):
+    places: list[Place]
+    hooks: list[Hook]
+    rings: list[Ring]
+    """The first holds the agent's notes."""
+
+
+class Input(TypedDict):
+    path: str
+    sha256: str
+    executable: bool
+
+
+class Step(TypedDict):
+    do: str
+    label: str
+    timeout: float
+    settings: dict[str, Any]
+
+
+class Workload(TypedDict):
+    command: list[str]
+    directory: str | None
+    env: dict[str, str]
+    user: str | None
+    attach: str | None
+    inputs: list[Input]
+    outputs: list[str]
+    protect: list[str]
+    watch: list[str]
+    steps: list[Step]
+    exit_code: int
+    binary: str | None
+    sha256: str | None
+
+
+class Job(TypedDict):
+    id: str
+    workload: Workload
+    instrument: Instrument | None
+    agent: str | None
+    """The digest of the blob that holds the agent."""
+    blobs: list[str]
+    not_before: float
+    """By the guest's clock."""
+
+
+class Digest(TypedDict):
+    sha256: str
+    size: int
+
+
+class Tally(TypedDict):
+    """What became of one rule of a pin."""
+
+    supplied: int
+    used: int
+    pinned: int
+    starved: int
+
+
+class Recording(TypedDict):
+    count: int
+    """The closing count: how many rows the program wrote."""
+    tallies: list[Tally]
+
+
+class Ending(TypedDict):
+    how: Literal["exited", "stopped", "crashed", "failed"]
+    detail: str
+    exit_code: NotRequired[int]
+
+
+class Record(TypedDict):
+    system: str
+    frida: str
+    pid: int | None
+    started: float
+    ended: float
+    seconds: float
+    step_seconds: list[float]
+    ending: Ending
+    files_before: dict[str, str | None]
+    """The digests of the binary and the watched files."""
+    files_after: dict[str, str | None]
+    outputs: list[str]
+    missing: list[str]
+    stale: list[str]
+    recording: Recording | None
+    files: dict[str, Digest]
+    """Every file of the capture, by its path in it."""
+
+
+class RefusedError(Exception):
+    """The job is wrong for this guest. Its arguments are the cause and the fix."""
+
+
+class RunFailedError(Exception):
+    """The run cannot go on. It still leaves a capture, which says this."""
+
+
+class CancelledError(Exception):
+    """The controller no longer wants the run."""

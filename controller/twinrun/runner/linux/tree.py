@@ -1,0 +1,64 @@
+"""The processes below this one. As their subreaper we keep even those that left their parent and session."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+assert sys.platform == "linux"
+
+libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def adopt_orphans() -> None:
+    libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def _children() -> dict[int, list[int]]:
+    """By parent. Not every kernel has /proc/PID/task/TID/children."""
+    found = defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+            found[int(file.read(512).rpartition(b")")[2].split()[1])].append(int(name))
+    return found
+
+
+def image(pid: int) -> str:
+    try:
+        return str(Path(f"/proc/{pid}/exe").readlink())
+    except OSError:
+        return ""
+
+
+def descendants() -> list[int]:
+    """Without the helper that Frida keeps for programs of the other word size."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return []
+    children = _children()
+    found = [pid for pid in children[os.getpid()] if "frida-helper" not in image(pid)]
+    for pid in found:
+        found += children[pid]
+    return found
+
+
+def kill_descendants() -> None:
+    deadline = time.monotonic() + 30
+    while (pids := descendants()) and time.monotonic() < deadline:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.001)
+        for pid in pids:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)

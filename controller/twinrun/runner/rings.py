@@ -1,0 +1,144 @@
+"""The memory that the recorder writes, and the thread that copies it into the capture.
+
+The runner owns it, so what was recorded survives the program. agent/recorder.c has the layout.
+"""
+
+import hashlib
+import mmap
+import os
+import shutil
+import struct
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from twinrun.runner.job import ROW_HEADER, Digest, Instrument, Recording, Ring, Tally
+
+_SLOT = 16
+"""32-bit words in the header, and in each ring's description."""
+_HEAD, _PUBLISHED, _TAIL, _MASK, _UNIT, _OFFSET = range(6)
+_LOCK = 0
+_COUNTS = struct.Struct("<8xQQ")
+"""Entries and exits."""
+_TOTAL = 32 << 20
+"""A 32-bit program has little address space to spare."""
+_LARGEST = 4 << 20
+_WRAP = 0xFFFFFFFF
+
+
+class _Drain:
+    """One ring, and the file that it empties into."""
+
+    def __init__(self, ring: Ring, words: memoryview, data: memoryview, folder: Path) -> None:
+        self.ring, self.words, self.data = ring, words, data
+        self.path = folder / ring["file"]
+        self.path.touch()
+        self.hash = hashlib.sha256()
+        self.units = 0
+
+    def copy(self, limit: int) -> bool:
+        unit, capacity = self.ring["unit"], self.words[_MASK] + 1
+        waiting = (self.words[limit] - self.units) & _WRAP
+        if not 0 < waiting <= capacity:
+            return False
+        start = self.units % capacity
+        count = min(waiting, capacity - start)
+        with self.data[start * unit : (start + count) * unit] as part, self.path.open("ab") as file:
+            file.write(part)
+            self.hash.update(part)
+        self.units += count
+        self.words[_TAIL] = self.units & _WRAP
+        return count < waiting or waiting > capacity // 8
+
+
+class Rings:
+    def __init__(self, instrument: Instrument, folder: Path, user: str | None) -> None:
+        rings = instrument["rings"]
+        self._rules = sum(len(hook["pin"]["rules"]) for hook in instrument["hooks"] if hook["pin"])
+        self.tallies = 4 * _SLOT * (1 + len(rings))
+        start = -(-(self.tallies + 16 * self._rules) // 64) * 64
+        share = min(_LARGEST, _TOTAL // len(rings)) // 64 * 64
+        self.size = start + share * len(rings)
+        self._map = self._share(user)
+        self._view = memoryview(self._map)
+        self._words = self._view.cast("I")
+        folder.mkdir()
+        self._drains = []
+        for index, ring in enumerate(rings):
+            words = self._words[_SLOT * (1 + index) : _SLOT * (2 + index)]
+            offset = start + index * share
+            words[_MASK] = (1 << (share // ring["unit"]).bit_length() - 1) - 1
+            words[_UNIT], words[_OFFSET] = ring["unit"], offset
+            self._drains.append(_Drain(ring, words, self._view[offset : offset + share], folder))
+        self.error: OSError | None = None
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._drain, daemon=True)
+        self._thread.start()
+
+    def _share(self, user: str | None) -> mmap.mmap:
+        if sys.platform == "win32":
+            self.name = f"twinrun-{os.urandom(16).hex()}"
+            return mmap.mmap(-1, self.size, tagname=self.name)
+        descriptor, self.name = tempfile.mkstemp(prefix="twinrun-", dir="/dev/shm")
+        with os.fdopen(descriptor, "r+b") as file:
+            file.truncate(self.size)
+            if user:
+                shutil.chown(self.name, user)
+            return mmap.mmap(descriptor, self.size)
+
+    def unlink(self) -> None:
+        """Once the program has mapped the memory, it needs no name."""
+        if sys.platform != "win32":
+            Path(self.name).unlink(missing_ok=True)
+
+    def _drain(self) -> None:
+        try:
+            while True:
+                busy = [drain.copy(_PUBLISHED) for drain in self._drains]
+                if self._done.wait(0 if any(busy) else 0.002):
+                    return
+        except OSError as error:
+            self.error = error
+
+    def rows(self, ring: int) -> int:
+        """How many rows the program has written so far."""
+        return self._drains[ring].words[_HEAD]
+
+    def finish(self) -> tuple[Recording, dict[str, Digest]]:
+        """Takes the rest. Call it when the program is dead."""
+        self._stop()
+        if self.error:
+            raise self.error
+        for drain in self._drains:
+            while drain.copy(_HEAD):
+                pass
+        count = sum(_COUNTS.unpack_from(self._view))
+        rows = sum(drain.units for drain in self._drains if drain.ring["unit"] >= ROW_HEADER)
+        if self._words[_LOCK] and rows == count + 1:
+            count = rows  # The program died between finishing a row and counting it.
+        numbers = self._words[self.tallies // 4 : self.tallies // 4 + 4 * self._rules].tolist()
+        tallies = [
+            Tally(supplied=numbers[at], used=numbers[at + 1], pinned=numbers[at + 2], starved=numbers[at + 3])
+            for at in range(0, len(numbers), 4)
+        ]
+        files = {
+            drain.ring["file"]: Digest(sha256=drain.hash.hexdigest(), size=drain.units * drain.ring["unit"])
+            for drain in self._drains
+        }
+        return {"count": count, "tallies": tallies}, files
+
+    def _stop(self) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def close(self) -> None:
+        self._stop()
+        self.unlink()
+        for view in [
+            *(view for drain in self._drains for view in (drain.words, drain.data)),
+            self._words,
+            self._view,
+        ]:
+            view.release()
+        self._map.close()

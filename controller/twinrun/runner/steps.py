@@ -1,0 +1,140 @@
+"""The steps that drive a program. Each takes its settings from the probe as keywords."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import BinaryIO
+
+from twinrun.runner.drive import Drive
+from twinrun.runner.job import RunFailedError
+from twinrun.runner.wire import CHUNK
+
+
+def wait_hook(drive: Drive, hook: str, count: int, bare: float) -> None:
+    instrument, rings = drive.job["instrument"], drive.rings
+    if not instrument or not rings:
+        # No hook can fire in the bare arm, so time stands in for it.
+        end = time.monotonic() + bare
+        drive.deadline += bare
+        drive.until(lambda: time.monotonic() >= end or drive.process.wait(0) is not None)
+        return
+    (found,) = (each for each in instrument["hooks"] if each["name"] == hook)
+    ring = (found["exit"] or found["entry"])["ring"]
+    drive.until(lambda: rings.rows(ring) >= count, lambda: f"it fired {rings.rows(ring)} times")
+
+
+def wait_output(drive: Drive, text: str) -> None:
+    wanted = text.encode()
+    searched = {name: drive.seen.get(name, 0) for name in drive.streams}
+
+    def printed() -> bool:
+        for name, path in drive.streams.items():
+            with path.open("rb") as file:
+                while len(fresh := _read_from(file, searched[name], CHUNK + len(wanted))) >= len(wanted):
+                    if (at := fresh.find(wanted)) >= 0:
+                        drive.seen[name] = searched[name] + at + len(wanted)
+                        return True
+                    searched[name] += len(fresh) - len(wanted) + 1
+        return False
+
+    drive.until(printed)
+
+
+def _read_from(file: BinaryIO, offset: int, size: int) -> bytes:
+    file.seek(offset)
+    return file.read(size)
+
+
+def wait_file(drive: Drive, path: str, quiet: float) -> None:
+    """A file is whole once nothing holds it open for writing and it has stayed as it is for `quiet` seconds."""
+    last: list[tuple[Path, int, int]] = []
+    since = time.monotonic()
+
+    def whole() -> bool:
+        nonlocal last, since
+        try:
+            now = [(each, *_stamp(each)) for each in drive.workspace.written(path)]
+        except OSError:  # It is being renamed.
+            now = []
+        if now != last or any(drive.process.writing(each) for each, *_ in now):
+            last, since = now, time.monotonic()
+            return False
+        return bool(now) and (time.monotonic() - since >= quiet or not drive.process.pids())
+
+    def over() -> bool:
+        ended = not drive.process.pids()
+        if ended and not drive.workspace.written(path):
+            raise RunFailedError("the program ended without writing it")
+        return whole()
+
+    drive.until(over, lambda: "it is still being written" if last else "it was not written", alive=False)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def wait_exit(drive: Drive) -> None:
+    drive.process.stdin.close()
+    drive.until(lambda: drive.process.wait(0) is not None, alive=False)
+
+
+def send(drive: Drive, text: str) -> None:
+    def write() -> None:
+        rest = memoryview(text.encode())
+        while rest:
+            rest = rest[drive.process.stdin.write(rest) :]
+        drive.process.stdin.flush()
+
+    # A program that does not read would block the write past the deadline.
+    pool = ThreadPoolExecutor(1)
+    sent = pool.submit(write)
+    pool.shutdown(wait=False)
+    drive.until(sent.done, lambda: "the program is not reading its input", alive=False)
+    if sent.exception():
+        raise RunFailedError("the program has closed its input")
+
+
+def run(drive: Drive, command: list[str]) -> None:
+    with tempfile.TemporaryFile() as output:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=drive.workspace.root,
+                env=drive.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        except OSError as error:
+            raise RunFailedError(f"cannot start it: {error.strerror}") from None
+        try:
+            drive.until(lambda: child.poll() is not None, alive=False)
+        finally:
+            child.kill()
+            child.wait()
+    if child.returncode != 0:
+        raise RunFailedError(f"it exited with {child.returncode}")
+
+
+def sleep(drive: Drive, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    drive.deadline += seconds
+    drive.until(lambda: time.monotonic() >= end, alive=False)
+
+
+def stop(drive: Drive, quiet: float) -> None:
+    for pattern in drive.workspace.patterns:
+        try:
+            wait_file(drive, pattern, quiet)
+        except RunFailedError as error:
+            raise RunFailedError(f"waiting for the output {pattern}: {error}") from None
+
+
+STEPS: dict[str, Callable[..., None]] = {
+    step.__name__: step for step in (wait_hook, wait_output, wait_file, wait_exit, send, run, sleep, stop)
+}

@@ -1,0 +1,81 @@
+"""The few facts about each run that a verdict rests on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import floor
+
+from twinrun.captures.capture import Capture
+from twinrun.runner.job import Arm
+from twinrun.verdicts.faults import faults
+
+CLOCK_LAG = 0.02
+"""How far the coarse clock that programs read may trail the one that the runner reads."""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    arm: Arm
+    result: str
+    started: float
+    ended: float
+    role: str = "main"
+    faults: tuple[str, ...] = ()
+    files: tuple[tuple[str, str | None], ...] = ()
+    """The digests of the binary and the watched files."""
+    replays: str | None = None
+    """The logged run whose values were all that its pins used."""
+
+
+def run_of(capture: Capture) -> Run:
+    role = capture.manifest["role"]
+    return Run(
+        name=capture.folder.name,
+        arm=capture.arm,
+        result=capture.result,
+        started=capture.run["started"],
+        ended=capture.run["ended"],
+        role=role,
+        # The control gets the main workload's values, which need not fit its calls.
+        faults=tuple(faults(capture, pins=role == "main")),
+        files=tuple(sorted(capture.run["files_before"].items())),
+        replays=(capture.manifest["pins"] or {}).get("replays"),
+    )
+
+
+@dataclass(frozen=True)
+class Evidence:
+    runs: tuple[Run, ...]
+    arms: tuple[Arm, ...]
+    """Those that the probe has."""
+    history: tuple[Run, ...] = ()
+    """Earlier sound runs with the fingerprint of one of `runs`."""
+    has_control: bool = False
+    changed: tuple[str, ...] = field(default=())
+    """Files that changed during the check."""
+
+    def of(self, *arms: Arm, role: str = "main") -> list[Run]:
+        return [run for run in self.runs if run.arm in arms and run.role == role]
+
+    def stored(self, *arms: Arm, role: str = "main") -> list[Run]:
+        return [run for run in self.history if run.arm in arms and run.role == role]
+
+
+def results(runs: Iterable[Run]) -> list[str]:
+    return [run.result for run in runs]
+
+
+def agree(runs: Iterable[Run]) -> bool:
+    return len(set(results(runs))) <= 1
+
+
+def next_second(runs: Iterable[Run]) -> float:
+    """The earliest time at which a program would see a later second than any of these runs saw."""
+    return max((floor(run.ended) + 1 + 2 * CLOCK_LAG for run in runs), default=0.0)
+
+
+def apart(runs: list[Run]) -> bool:
+    """Whether two of the runs had no second of the clock in common."""
+    return bool(runs) and max(floor(run.started - CLOCK_LAG) for run in runs) > min(
+        floor(run.ended) for run in runs
+    )

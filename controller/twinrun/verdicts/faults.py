@@ -1,0 +1,55 @@
+"""Why a capture cannot be evidence. Nothing is not agreement."""
+
+from twinrun.captures.capture import Capture
+
+
+def faults(capture: Capture, *, pins: bool = True) -> list[str]:
+    """Empty for a sound run. Without `pins`, it does not matter how the pins' values fitted the calls."""
+    run = capture.run
+    ending, wanted = run["ending"], capture.manifest["workload"]["exit_code"]
+    if ending["how"] in ("crashed", "failed"):
+        return [ending["detail"]]
+    found = []
+    if ending.get("exit_code", wanted) != wanted:
+        found.append(f"the program {ending['detail']}, and the probe's `exit_code` is {wanted}")
+    found += [f"the output {name} is missing" for name in run["missing"]]
+    found += [
+        f"the output {name} is stale: it is an input that the run did not rewrite" for name in run["stale"]
+    ]
+    if not found and not any(digest["size"] for digest in capture.outputs.values()):
+        found.append("every output is empty")
+    for name, before in run["files_before"].items():
+        if before is None:
+            found.append(f"{file_label(name)} cannot be read")
+        elif run["files_after"][name] != before:
+            found.append(f"{file_label(name)} changed during the run")
+    if capture.lost_events:
+        found.append(f"{capture.lost_events} events were lost")
+    return found + (_pin_faults(capture) if pins else [])
+
+
+def file_label(name: str) -> str:
+    return "the binary" if name == "binary" else name
+
+
+def _pin_faults(capture: Capture) -> list[str]:
+    instrument, recording = capture.manifest["instrument"], capture.run["recording"]
+    if not instrument or not recording:
+        return []
+    found = []
+    pinned = [hook["name"] for hook in instrument["hooks"] if hook["pin"] for _ in hook["pin"]["rules"]]
+    for name, tally in zip(pinned, recording["tallies"], strict=True):
+        if tally["starved"]:
+            found.append(
+                f"the pin of {name} ran out of values, and {tally['starved']} of its calls went unpinned"
+            )
+        elif not tally["pinned"]:
+            calls = capture.calls[name]
+            found.append(
+                f"the pin of {name} never fired" + (f": none of its {calls} calls matched" if calls else "")
+            )
+        elif tally["used"] < tally["supplied"]:
+            found.append(
+                f"the pin of {name} has values left over: it used {tally['used']} of {tally['supplied']}"
+            )
+    return found

@@ -1,0 +1,26 @@
+"""How easily agreement could have been chance."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import comb
+
+
+def coincidence(group: Sequence[str], others: Sequence[str]) -> float:
+    """The chance that the runs of `group` all agree if being in it makes no difference.
+
+    An exact permutation test: of all the ways to choose that many from all the runs, the share that agree.
+    """
+    pooled = Counter([*group, *others])
+    return sum(comb(count, len(group)) for count in pooled.values()) / comb(pooled.total(), len(group))
+
+
+def unseen_rate(runs: int) -> float | None:
+    """The share of runs in which a second outcome would have to occur for these to miss it one time in 20.
+
+    None if the runs are too few to catch even one of two equally likely outcomes that reliably.
+    """
+
+    def missed(rate: float) -> float:
+        return rate**runs + (1 - rate) ** runs
+
+    return next((rate / 1000 for rate in range(1, 501) if missed(rate / 1000) <= 0.05), None)
