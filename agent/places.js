@@ -76,7 +76,9 @@ function match(module, pattern) {
  */
 function symbol(name, modules) {
   for (const module of modules) {
-    const address = module.findExportByName(name);
+    // The loader will not open a position-independent program as a module, but it is first in the global scope.
+    const global = module.base.equals(Process.mainModule.base) ? Module.findGlobalExportByName(name) : null;
+    const address = global ?? module.findExportByName(name);
     if (address) return address;
   }
   const own = modules[0].findSymbolByName(name);
