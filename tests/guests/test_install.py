@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import echo_runner, windows_sftp
 from support.echo_runner import evaluate
 from twinrun.errors import GuestError, UsageError
-from twinrun.guests import bundles, install, registry, shell
+from twinrun.guests import bootstrap, bundles, install, registry, shell
 from twinrun.guests.connect import open_link
 
 WINDOWS_SFTP = f"{sys.executable} {windows_sftp.__file__}"
@@ -162,13 +162,23 @@ def test_nothing_is_removed_while_it_holds_files_of_the_users(sshd, kept):
     assert not any(sshd.home.iterdir())
 
 
+def test_the_scheduled_task_is_removed_by_a_runner_that_knows_it(tmp_path):
+    whole, partial = tmp_path / "runner-1/twinrun", tmp_path / "runner-2/twinrun"
+    (whole / "runner/windows").mkdir(parents=True)
+    (whole / "runner/windows/session.py").write_text(f"def remove_task(): open('{tmp_path}/removed', 'w')")
+    partial.mkdir(parents=True)
+    (partial / "__init__.py").touch()
+    bootstrap._remove_task([partial.parent, whole.parent])
+    assert (tmp_path / "removed").exists()
+
+
 @pytest.fixture
 def index(monkeypatch, tmp_path):
     """Makes a folder pip's only source, and gives a function that puts a wheel there."""
     monkeypatch.setenv("TWINRUN_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
-    monkeypatch.setattr(bundles.bootstrap, "platform", lambda: "another")
+    monkeypatch.setattr(bootstrap, "platform", lambda: "another")
 
     def add(requirement, tag):
         name, number = requirement.replace("-", "_").split("==")

@@ -100,6 +100,8 @@ def test_a_dropped_connection_is_an_error_and_a_restarted_server_works_again(ssh
 def test_nothing_hangs_on_a_guest_that_freezes(sshd, monkeypatch, tmp_path):
     (tmp_path / "file").write_text("x")
     link, first, second = open_link(sshd.guest()), ssh.Connection(sshd.guest()), ssh.Connection(sshd.guest())
+    for connection in (first, second):
+        connection.run("true", b"", 60)  # Only then has sshd forked the process that serves it.
     for process in sshd.connections():
         process.suspend()
     monkeypatch.setattr(ssh, "ANSWER_SECONDS", 0.2)

@@ -139,8 +139,11 @@ def _delete(path: Path) -> None:
 def _remove_task(ours: list[Path]) -> None:
     import subprocess
 
-    versions = sorted(filter(Path.is_dir, ours), key=lambda path: -path.stat().st_mtime)
-    if any((path / "twinrun/runner/windows/session.py").exists() for path in versions):
+    # A removal that was cut short leaves versions that are not whole.
+    runners = [path for path in ours if (path / "twinrun/runner/windows/session.py").exists()]
+    if runners:
+        newest = max(runners, key=lambda path: path.stat().st_mtime)
+        versions = [newest, *(path for path in ours if path.name.startswith("wheels-"))]
         # In a process of its own, since Windows cannot delete a library that is loaded.
         code = "import sys; sys.path[:0] = sys.argv[1:]\n"
         code += "from twinrun.runner.windows.session import remove_task; remove_task()"
