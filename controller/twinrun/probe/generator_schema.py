@@ -1,7 +1,118 @@
-"""The keys of a probe that concern generators."""
+"""Generators as a probe declares them. generator_hooks.py turns them into hooks."""
 
-from twinrun.yamlfile import Model
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from twinrun.numbers import Integer, integer
+from twinrun.probe.hook_schema import Convention
+from twinrun.probe.place_schema import PlaceSpec
+from twinrun.yamlfile import MisplacedError, Model
+
+Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,29}$")]
+MAX_OBJECTS = 5
+
+
+def _offset(text: object) -> int:
+    if not 0 <= (number := integer(text)) < 1 << 24:
+        raise ValueError(f"{text} is not an offset in an object, such as 0x9c8")
+    return number
+
+
+Offset = Annotated[int, BeforeValidator(_offset)]
+Index = Annotated[
+    int | Literal["find"], BeforeValidator(lambda text: text if text == "find" else _offset(text))
+]
+
+
+class _Optional(Model):
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        """A variable needs a value, so `none` leaves its key out."""
+        if not isinstance(data, dict):
+            return data
+        return {key: None if value == "none" else value for key, value in data.items()}
+
+
+class FunctionSpec(_Optional):
+    """Plain text is short for `at`."""
+
+    at: PlaceSpec
+    convention: Convention | None = None
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        return {"at": data} if isinstance(data, str) else super().shorthand(data)
+
+
+class SeedSpec(FunctionSpec):
+    value: str
+    """The seed, such as `arg0`."""
+
+
+class DrawSpec(FunctionSpec):
+    words: Annotated[Integer, Field(gt=0)] | None = None
+    """How many words a call takes, if always the same. With `bound`, how many each try takes."""
+    bound: str | None = None
+    """The bound of a function that rejects and redraws."""
+    result: str | None = None
+
+
+class OwnerSpec(FunctionSpec):
+    """A function that gives its name to the objects that are seeded during its call."""
+
+    id: str | None = None
+    seed: str | None = None
+    """Match the objects by this seed instead, wherever they are seeded."""
+
+
+class RegionSpec(FunctionSpec):
+    """A function whose word cost is wanted."""
+
+    id: str | None = None
+    object: str | None = None
+    """An object whose position is read at entry and at exit, such as `this+0x134`."""
+
+
+class GeneratorSpec(_Optional):
+    algorithm: Literal["mt19937"] | None = None
+    object: str | None = None
+    """The object, in its seed and draw functions: `this` or `arg0`. Leave it out if they take none."""
+    state: Offset | None = None
+    """The offset of its state."""
+    index: Index | None = None
+    """The offset of a 32-bit counter that rises with each word, or `find` to have the ledger suggest one."""
+    left: Offset | None = None
+    """The offset of one that falls. It is used if `index` is not known."""
+    seed: SeedSpec | None = None
+    draws: Annotated[dict[Word, DrawSpec], Field(min_length=1)]
+    objects: Annotated[dict[Word, str], Field(max_length=MAX_OBJECTS)] = Field(default_factory=dict)
+    """Names for the objects at fixed addresses."""
+    owners: dict[Word, OwnerSpec] = Field(default_factory=dict)
+    regions: dict[Word, RegionSpec] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in ("state", "index", "left", "objects"):
+            if getattr(self, key) not in (None, {}) and self.object is None:
+                raise MisplacedError(key, f"`{key}` needs `object`, such as `object: this`")
+        if self.state is None and (self.algorithm or self.index == "find"):
+            key = "algorithm" if self.algorithm else "index"
+            raise MisplacedError(key, f"this `{key}` needs `state`, the offset of the state in the object")
+        if self.index == "find" and not self.algorithm:
+            raise MisplacedError("index", "`find` looks behind the state, so it needs `algorithm`")
+        if self.owners and not self.seed:
+            raise MisplacedError("owners", "an owner names the objects that it seeds, so it needs `seed`")
+        if self.object is None and any(region.object for region in self.regions.values()):
+            raise MisplacedError(
+                "regions", "a region's `object` needs the generator's, such as `object: this`"
+            )
+        names = ["seed", *self.draws, *self.owners]
+        for name in (name for name in names if names.count(name) > 1):
+            raise MisplacedError("owners" if name in self.owners else "draws", f"the name {name!r} is taken")
+        return self
 
 
 class GeneratorKeys(Model):
-    pass
+    generators: dict[Word, GeneratorSpec] = Field(default_factory=dict)
+    """Random number generators, for `twinrun ledger`."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError, suggest
+from twinrun.probe.generator_hooks import generator_hooks
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.yamlfile import Document, Key
 
@@ -37,13 +38,9 @@ class Probe:
 def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> Probe:
     path, given = Path(path), dict(variables or {})
     sources: dict[Path, str] = {}
-    document = _read(path, sources, ())
-    site = None
-    if name := document.data.pop("site", None):
-        site = _beside(document, ("site",), str(name))
-        if site.exists():
-            document = _merge(document, _read(site, sources, ()))
-    document = _substitute(document, given, site)
+    document = _assemble(path, given, sources)
+    if document.data.get("generators"):
+        document = _with_generator_hooks(document)
     if isinstance(control := document.data.get("control"), dict):
         shared = {key: value for key, value in document.data.items() if key in WorkloadSpec.model_fields}
         lines = {
@@ -51,6 +48,32 @@ def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> 
         }
         document = Document(document.data | {"control": shared | control}, lines | document.lines)
     return Probe(path, document.validate(ProbeSpec), document, sources, given)
+
+
+def read_document(path: Path | str, variables: Mapping[str, str] | None = None) -> Document:
+    """A file with its includes, its site file and its variables, not yet validated."""
+    return _assemble(Path(path), dict(variables or {}), {})
+
+
+def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> Document:
+    document = _read(path, sources, ())
+    site = None
+    if name := document.data.pop("site", None):
+        site = _beside(document, ("site",), str(name))
+        if site.exists():
+            document = _merge(document, _read(site, sources, ()))
+    return _substitute(document, given, site)
+
+
+def _with_generator_hooks(document: Document) -> Document:
+    """A hook that the probe writes under a generated hook's name adds to it, as a pin on the seed does."""
+    generated, own = generator_hooks(document), document.data.get("hooks") or {}
+    if not isinstance(own, dict):
+        return document
+    merged = _merge(generated, Document({"hooks": own}, document.lines))
+    # Hooks at one place run in order, so the generated ones come last and see what the others pinned.
+    alone = {name: hook for name, hook in own.items() if name not in generated.data["hooks"]}
+    return Document(document.data | {"hooks": alone | merged.data["hooks"]}, merged.lines)
 
 
 def _beside(document: Document, key: Key, name: str) -> Path:

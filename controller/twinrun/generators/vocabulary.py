@@ -1,0 +1,22 @@
+"""What the hooks that record a generator and the ledger that reads them must agree on."""
+
+WORDS = 624
+"""In MT19937's state. A twist makes as many."""
+STATE_BYTES = 4 * WORDS
+FAR = 227
+"""The word of the state that, with the first two, gives the seed away."""
+AFTER = "_after"
+"""Ends the name of a field that is read again at exit."""
+
+
+def hook_name(generator: str, function: str) -> str:
+    return f"{generator}.{function}"
+
+
+def address_field(name: str) -> str:
+    return f"address_of_{name}"
+
+
+def behind_state(state: int) -> dict[str, int]:
+    """The fields, of two words each, in which `index: find` looks, and their offsets."""
+    return {"behind0": state + STATE_BYTES, "behind8": state + STATE_BYTES + 8}

@@ -1,0 +1,37 @@
+"""The draw ledger of a capture."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from twinrun.captures.capture import Capture, damaged, open_capture
+from twinrun.captures.log import EventLog
+from twinrun.captures.verify import verify
+from twinrun.errors import UsageError
+from twinrun.generators.calls import declared
+from twinrun.generators.ledger import make_ledger
+from twinrun.generators.result import Ledger
+from twinrun.verdicts.faults import faults
+
+
+def has_ledger(capture: Capture) -> bool:
+    return bool(declared(capture))
+
+
+def ledger(capture: Capture | Path | str) -> Ledger:
+    """Where the words of each generator object went. A folder is checked against its hashes first."""
+    if not isinstance(capture, Capture):
+        capture = open_capture(capture)
+        if problems := verify(capture.folder):
+            raise damaged(capture.folder, "; ".join(problems))
+    if not (generators := declared(capture)):
+        if capture.arm == "bare":
+            raise UsageError(
+                f"{capture.folder} is a bare run, which records no draws.", "Name a logged or pinned one."
+            )
+        raise UsageError(
+            f"The probe of {capture.folder} declares no generator.",
+            "Add `generators:` to it, as docs/ledger.md shows, and run it again.",
+        )
+    found = make_ledger(EventLog(capture), generators)
+    unsound = tuple(f"The run is unsound: {fault}." for fault in faults(capture))
+    return replace(found, faults=unsound + found.faults)
