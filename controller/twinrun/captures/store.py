@@ -1,6 +1,7 @@
 """The folder of captures. A capture's name ends with its fingerprint, so the folder is its own index."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
@@ -22,12 +23,22 @@ from twinrun.captures.capture import (
     Request,
     open_capture,
 )
-from twinrun.errors import UsageError
+from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner.job import Record
 
 DEFAULT = Path("captures")
 _MARK = 8
 _NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
+
+
+class StoreError(TwinrunError):
+    """The store's disk failed, which is no fault of the guest, the program or the probe."""
+
+    exit_status = 3
+
+    @classmethod
+    def at(cls, path: Path, error: OSError) -> "StoreError":
+        return cls(f"Cannot write {path}: {error.strerror}.", "Make room there, and run again.")
 
 
 def new_id(label: str) -> str:
@@ -51,6 +62,8 @@ class Store:
             (folder / ".gitattributes").write_bytes(b"* -text\n")
             (folder / ".gitignore").write_text(f"/{PRIVATE}\n")
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise StoreError.at(folder, error) from None
             raise UsageError(
                 f"Cannot write a capture in {self.root}: {error.strerror}.",
                 "Make room, or choose another with --captures.",
@@ -78,7 +91,15 @@ class Store:
     def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:
         """Stores the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
         path = self.root / f"{new_id(label)}.{kind}.json"
-        path.write_text(json.dumps({"format": FORMAT, "kind": kind, **finding}, indent=1, default=str))
+        draft = path.with_suffix(".draft")
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            draft.write_text(json.dumps({"format": FORMAT, "kind": kind, **finding}, indent=1, default=str))
+            draft.replace(path)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            raise StoreError.at(path, error) from None
         return path
 
     def folders(self) -> list[Path]:

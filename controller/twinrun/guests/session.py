@@ -1,10 +1,13 @@
 """A conversation with one guest's runner, which serves any number of runs."""
 
 import contextlib
+import getpass
+import os
+import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests.connect import open_link
@@ -12,6 +15,7 @@ from twinrun.guests.link import Link
 from twinrun.guests.registry import Guest
 from twinrun.runner import wire
 from twinrun.runner.job import Job, Record
+from twinrun.runner.leases import Claim, Seen
 
 SILENCE = 60.0
 """The runner speaks every second, so a guest that says nothing for this long is frozen."""
@@ -20,13 +24,54 @@ _CANCEL = 15.0
 _GRACE = 900.0
 """For all that a run does outside its steps."""
 _NOISE = 1 << 20
+_LAST_WORDS = {"record", "taken", "answer", "need"}
+WAITING = "waiting for the guest"
+
+
+class BusyError(Exception):
+    """Another has the guest, and the session was not to wait."""
+
+    def __init__(self, text: str, seen: Seen | None) -> None:
+        super().__init__(text)
+        self.seen = seen
+
+
+class StoppedError(Exception):
+    """The work was called off."""
+
+
+class LeaseLostError(GuestError):
+    """The guest no longer counts the session as its holder."""
+
+
+def whoami() -> str:
+    try:
+        user = getpass.getuser()
+    except (OSError, KeyError):  # A container's user may have no name.
+        user = "someone"
+    return f"{user}@{socket.gethostname()}"
+
+
+def describe_lease(seen: Seen) -> str:
+    lease = seen["lease"]
+    since = time.strftime("%Y-%m-%d %H:%M", time.localtime(time.time() - seen["age"]))
+    return f"{lease['holder']} for {lease['purpose']}, since {since}"
 
 
 class Session:
-    """Connects when first used, and again after a failure."""
+    """Connects when first used, and again after a failure.
 
-    def __init__(self, guest: Guest) -> None:
-        self.guest = guest
+    A busy guest is waited for if the session is `patient`. Others are told its `purpose`.
+    """
+
+    def __init__(self, guest: Guest, purpose: str | None = None, *, patient: bool = True) -> None:
+        self.guest, self.purpose, self.patient = guest, purpose, patient
+        self.holder = whoami()
+        held = (each.strip().partition(":") for each in os.environ.get("TWINRUN_LEASE", "").split(","))
+        self.token = next((token for name, _, token in held if name == guest.name), None)
+        """Of the hold that it acts under."""
+        self._witnessed: tuple[Seen, float] | None = None
+        self._stopping = False
         self._link: Link | None = None
         self._buffer = bytearray()
 
@@ -41,6 +86,10 @@ class Session:
             self._link.close()
         self._link = None
         self._buffer.clear()
+
+    def stop(self) -> None:
+        """From any thread: within a heartbeat, the run raises StoppedError unless it has just finished."""
+        self._stopping = True
 
     def connect(self) -> Link:
         if self._link is None:
@@ -78,12 +127,33 @@ class Session:
             raise self._garbled(error) from None
         if "refused" in message:
             raise UsageError(*map(str, message["refused"]))
+        if "lost" in message:
+            raise LeaseLostError(
+                f"The lease on {self.guest.name} has expired, was released, or went back to the holder that reset it.",
+                "Hold the guest again, or unset TWINRUN_LEASE." if self.token else "Run again.",
+            )
         if "failed" in message:
             raise GuestError(
                 f"The runner on {self.guest.name} failed: {message['failed']}",
                 "Put that right on the guest, and run again.",
             )
         return message, payload
+
+    def ask(
+        self,
+        request: wire.Message,
+        progress: Callable[[str], None] = lambda _: None,
+        *,
+        stopped_too: bool = False,
+    ) -> Any:
+        """The runner's answer to a request that is not a run."""
+        with self._talking():
+            self.send(request) if stopped_too else self._request(request)
+            while "answer" not in (message := self.receive()[0]):
+                if "taken" in message:
+                    self._wait_turn(message["taken"], progress)
+                    self._request(request)
+            return message["answer"]
 
     def run(
         self,
@@ -92,19 +162,24 @@ class Session:
         folder: Path,
         keep: Callable[[str, bytes], None],
         progress: Callable[[str], None],
+        purpose: str = "a run",
     ) -> Record:
         """A local runner writes into `folder`; from another, `keep` gets each file piece by piece.
 
         Asking again for a job that has finished fetches it, and does not run it twice.
         """
-        request = {"op": "run", "job": job, "into": None if self.guest.ssh else str(folder.absolute())}
-        deadline = time.monotonic() + _GRACE + 2 * sum(step["timeout"] for step in job["workload"]["steps"])
-        sent = False
-        try:
-            self.send(request)
+        claim: Claim = {"holder": self.holder, "purpose": self.purpose or purpose, "token": self.token}
+        into = None if self.guest.ssh else str(folder.absolute())
+        request = {"op": "run", "job": job, "into": into, "claim": claim}
+        allowed = _GRACE + 2 * sum(step["timeout"] for step in job["workload"]["steps"])
+        deadline = time.monotonic() + allowed
+        sent = cancelled = False
+        with self._talking():
+            self._request(request)
             while True:
                 message, payload = self.receive()
                 if "record" in message:
+                    self._witnessed = None
                     record: Record = message["record"]
                     return record
                 if "need" in message:
@@ -115,17 +190,46 @@ class Session:
                     sent = True
                     for sha256 in message["need"]:
                         self._upload(sha256, blobs[sha256])
-                    self.send(request)
+                    self._request(request)
+                elif "taken" in message:
+                    sent = False  # Its holder may reset it.
+                    self._wait_turn(message["taken"], progress)
+                    self._request(request)
                 elif "file" in message:
                     keep(message["file"], payload)
                 elif "progress" in message:
                     progress(str(message["progress"]))
+                if self._stopping and not cancelled:
+                    cancelled = True
+                    self.send({"op": "cancel"})
                 if message:
-                    deadline = max(deadline, time.monotonic() + _GRACE)
+                    deadline = time.monotonic() + allowed
                 elif time.monotonic() > deadline:
                     raise GuestError(
                         f"The runner on {self.guest.name} is stuck.", "Restart the guest, and run again."
                     )
+
+    def _request(self, request: wire.Message) -> None:
+        if self._stopping:
+            raise StoppedError
+        witnessed = None
+        if self._witnessed:
+            seen, at = self._witnessed
+            witnessed = {**seen, "left": max((seen["left"] or 0) - (time.monotonic() - at), 0)}
+        self.send({**request, "witnessed": witnessed})
+
+    def _wait_turn(self, seen: Seen | None, progress: Callable[[str], None]) -> None:
+        self._witnessed = seen and (seen, time.monotonic())
+        text = f"{WAITING} {self.guest.name}" + (f", held by {describe_lease(seen)}" if seen else "")
+        if not self.patient:
+            raise BusyError(text, seen)
+        progress(text)
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        """After any failure but a refusal, nobody knows what the runner will say next."""
+        try:
+            yield
         except KeyboardInterrupt:
             self._cancel()
             raise
@@ -134,6 +238,8 @@ class Session:
             raise self._garbled(error) from None
         except (GuestError, OSError):
             self.close()
+            if self._stopping:
+                raise StoppedError from None
             raise
 
     def forget(self, job: Job) -> None:
@@ -158,7 +264,7 @@ class Session:
         with contextlib.suppress(GuestError, UsageError):
             if self._link:
                 self.send({"op": "cancel"})
-                while "record" not in self.receive()[0] and time.monotonic() < deadline:
+                while not _LAST_WORDS & self.receive()[0].keys() and time.monotonic() < deadline:
                     pass
         self.close()
 

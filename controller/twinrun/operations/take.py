@@ -10,14 +10,14 @@ from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
 from twinrun.captures.notes import Notes
-from twinrun.captures.store import Store, new_id
+from twinrun.captures.store import Store, StoreError, new_id
 from twinrun.errors import GuestError, UsageError, suggest
-from twinrun.guests.session import Session
+from twinrun.guests.session import BusyError, Session
 from twinrun.operations.agent import agent_blob
 from twinrun.operations.describe import describe
 from twinrun.operations.pins import Pins
 from twinrun.probe.plan import Plan, digest_of
-from twinrun.runner.job import Arm, Job, Record, Workload
+from twinrun.runner.job import Arm, Instrument, Job, Record, Workload
 
 Progress = Callable[[str], None]
 ATTEMPTS = 3
@@ -38,15 +38,19 @@ def take(
     not_before: float = 0.0,
     pace: Sequence[float] = (),
     progress: Progress = quiet,
+    label: str | None = None,
+    job_id: str | None = None,
 ) -> Capture:
     """One fresh process. `pace` is how long each step took in a logged run.
+
+    `label` goes into the capture's name. `job_id` names an earlier job, which the guest may have finished.
 
     A failure of the infrastructure is tried again. Each failed attempt stays in the store, marked incomplete.
     """
     instrument = pins.instrument if arm == "pin" and pins else plan.instrument
     hooked = arm != "bare" and bool(instrument["hooks"])
     request: Request = {
-        "id": new_id(f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
+        "id": new_id(label or f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
         "probe": describe(plan.probe),
         "role": plan.role,
         "arm": arm,
@@ -54,7 +58,7 @@ def take(
         "workload": _publishable(plan.workload),
         "instrument": instrument if hooked else None,
         "pins": pins.origin if arm == "pin" and pins else None,
-        "setup": digest_of([_without_deadlines(plan.workload), arm, hooked and instrument]),
+        "setup": setup_of(plan.workload, arm, instrument if hooked else None),
     }
     blobs = dict(plan.blobs)
     agent = None
@@ -62,25 +66,24 @@ def take(
         agent, path = agent_blob()
         blobs[agent] = path
     job: Job = {
-        "id": request["id"],
+        "id": job_id or request["id"],
         "workload": _paced(plan.workload, pace),
         "instrument": request["instrument"],
         "agent": agent,
         "blobs": list(blobs),
         "not_before": not_before,
     }
+    purpose = f"a {arm} run of {plan.probe.path.name}"
     session.connect()
     for attempt in range(1, ATTEMPTS + 1):
-        folder = store.begin(job["id"] + f"-attempt{attempt}" * (attempt > 1))
+        folder = store.begin(request["id"] + f"-attempt{attempt}" * (attempt > 1))
         try:
-            capture = store.seal(folder, request, _fetch(session, job, blobs, folder, progress))
-        except UsageError:
+            capture = store.seal(folder, request, _fetch(session, job, blobs, folder, progress, purpose))
+        except (UsageError, BusyError):
             shutil.rmtree(folder)
             raise
         except OSError as error:
-            raise GuestError(
-                f"Cannot write {folder}: {error.strerror}.", "Make room there, and run again."
-            ) from None
+            raise StoreError.at(folder, error) from None
         except GuestError as error:
             with contextlib.suppress(OSError):
                 (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
@@ -103,9 +106,10 @@ def _publishable(workload: Workload) -> dict[str, Any]:
     }
 
 
-def _without_deadlines(workload: Workload) -> dict[str, Any]:
-    """A longer time-out does not make a new history."""
-    return {**workload, "steps": [[step["do"], step["settings"]] for step in workload["steps"]]}
+def setup_of(workload: Workload, arm: Arm, instrument: Instrument | None) -> str:
+    """Without the time-outs, since a longer one does not make a new history."""
+    steps = [[step["do"], step["settings"]] for step in workload["steps"]]
+    return digest_of([{**workload, "steps": steps}, arm, instrument or False])
 
 
 def _paced(workload: Workload, pace: Sequence[float]) -> Workload:
@@ -117,7 +121,9 @@ def _paced(workload: Workload, pace: Sequence[float]) -> Workload:
     return paced
 
 
-def _fetch(session: Session, job: Job, blobs: dict[str, Path], folder: Path, progress: Progress) -> Record:
+def _fetch(
+    session: Session, job: Job, blobs: dict[str, Path], folder: Path, progress: Progress, purpose: str
+) -> Record:
     hashes: dict[str, Any] = {}
 
     def keep(name: str, data: bytes) -> None:
@@ -129,7 +135,7 @@ def _fetch(session: Session, job: Job, blobs: dict[str, Path], folder: Path, pro
         with path.open("ab") as file:
             file.write(data)
 
-    record = session.run(job, blobs, folder, keep, progress)
+    record = session.run(job, blobs, folder, keep, progress, purpose)
     arrived = {name: sha256.hexdigest() for name, sha256 in hashes.items()}
     if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record["files"].items()}:
         raise GuestError(

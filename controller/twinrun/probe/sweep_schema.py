@@ -1,7 +1,34 @@
 """The keys of a probe that concern sweeps."""
 
-from twinrun.yamlfile import Model
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from twinrun.probe.place_schema import Name, listed
+from twinrun.probe.step_schema import AnyStep
+from twinrun.probe.value_schema import ValueSpec
+from twinrun.yamlfile import MisplacedError, Model
+
+MAX_DECLARED = 1_000
+
+
+class SweepSpec(Model):
+    outcome: dict[Name, ValueSpec] = Field(default_factory=dict)
+    """The named values that make a sample's outcome. By default it is the hash of the outputs."""
+    declared: Annotated[tuple[Any, ...], BeforeValidator(listed), Field(max_length=MAX_DECLARED)] = ()
+    """The outcomes thought possible. With several named values, each member gives all of them by name."""
+    reload: tuple[AnyStep, ...] = ()
+    """Steps that make the running program give one more sample, for `--per-process`."""
+
+    @model_validator(mode="after")
+    def _members_fit(self) -> Self:
+        for member in self.declared:
+            named = isinstance(member, dict) and member.keys() == self.outcome.keys()
+            if member is None or (len(self.outcome) > 1 and not named):
+                wanted = ", ".join(f"{name}: VALUE" for name in self.outcome)
+                raise MisplacedError("declared", f"write each member as {{{wanted}}}")
+        return self
 
 
 class SweepKeys(Model):
-    pass
+    sweep: SweepSpec = SweepSpec.model_construct()

@@ -15,6 +15,7 @@ def try_lock(path: Path) -> BinaryIO | None:
     file = path.open("ab")
     try:
         if sys.platform == "win32":
+            file.seek(0)  # Windows locks a range, and all must ask for the same one.
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,24 +1,29 @@
 """Answers one controller. A finished run waits in the spool until the controller has it."""
 
 import contextlib
+import errno
 import hashlib
 import json
 import os
 import queue
+import shutil
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from twinrun.runner import lock, wire
+from twinrun.runner import digests, wire
 from twinrun.runner.execute import Execution
 from twinrun.runner.job import CancelledError, Job, Record, RefusedError
+from twinrun.runner.leases import Claim, Leases, LostError, TakenError
 from twinrun.runner.workspace import remove_tree
 
 HEARTBEAT = 1.0
-_BUSY_DEADLINE = 3600
+_PATIENCE = 1.0
+"""How long a request waits for the guest before the controller hears who has it."""
+_ROOM = 1 << 20
 _UNUSED_FOR = 14 * 86400
 
 
@@ -30,19 +35,28 @@ class Server:
         self._cancelled = threading.Event()
         self._gone = threading.Event()
         self._beside_controller = False
+        self._leases = Leases(home)
+        self._running: Claim | None = None
+        self._fence = threading.Lock()
+        self._verified: set[str] = set()
 
     def serve(self) -> None:
         self._write(wire.GREETING)
         self._tidy()
-        threading.Thread(target=self._listen, daemon=True).start()
-        threading.Thread(target=self._beat, daemon=True).start()
+        for work in (self._listen, self._beat, self._watch):
+            threading.Thread(target=work, daemon=True).start()
         handlers = {"run": self._run, "blob": self._blob, "forget": self._forget}
+        handlers |= {"spooled": self._spooled, "lease": self._lease}
         while request := self._requests.get():
             message, payload = request
             try:
                 handlers[message["op"]](message, payload)
             except RefusedError as error:
                 self.send({"refused": error.args})
+            except TakenError as error:
+                self.send({"taken": error.args[0]})
+            except LostError:
+                self.send({"lost": True})
             except CancelledError:
                 self.send({"failed": "the run was cancelled"})
             except OSError as error:
@@ -65,8 +79,8 @@ class Server:
                 if message["op"] == "cancel":
                     self._cancelled.set()
                     continue
+                self._cancelled.clear()
                 if message["op"] == "run":
-                    self._cancelled.clear()
                     self._beside_controller = message["into"] is not None
                 self._requests.put((message, payload))
         # A dropped connection may come back for the result. A local controller that is gone will not.
@@ -78,6 +92,15 @@ class Server:
     def _beat(self) -> None:
         while not self._gone.wait(HEARTBEAT):
             self.send({})
+
+    def _watch(self) -> None:
+        """Apart from the heartbeat, which blocks when the controller stops reading."""
+        while True:
+            time.sleep(HEARTBEAT)
+            with self._fence, contextlib.suppress(OSError):
+                if self._running and not self._leases.confirm(self._running["token"]):
+                    self._running = None
+                    self._cancelled.set()
 
     def _tidy(self) -> None:
         for name in ("blobs", "spool"):
@@ -101,52 +124,93 @@ class Server:
     def _forget(self, message: wire.Message, _: bytes) -> None:
         remove_tree(self.home / "spool" / message["id"])
 
+    def _spooled(self, *_: object) -> None:
+        self.send({"answer": sorted(path.name for path in (self.home / "spool").iterdir())})
+
+    def _lease(self, message: wire.Message, _: bytes) -> None:
+        match message["do"]:
+            case "hold":
+                self._leases.hold(message["lease"], message["seconds"], self._patience(message))
+            case "keep":
+                self._leases.keep(message["lease"], message["seconds"])
+            case "release":
+                self._leases.release(message["token"])
+        self.send({"answer": self._leases.current()})
+
     def _run(self, message: wire.Message, _: bytes) -> None:
         job: Job = message["job"]
-        if need := [name for name in job["blobs"] if not (self.home / "blobs" / name).exists()]:
+        if need := [name for name in job["blobs"] if not self._has(name)]:
             self.send({"need": need})
             return
         if message["into"]:
-            with self._guest(job):
-                self.send({"record": self._execute(job, Path(message["into"]))})
+            with self._guest(message):
+                record = self._execute(job, Path(message["into"]))
+            self.send({"record": record})
             return
         folder = self.home / "spool" / job["id"]
         done = folder / "record.json"
-        with self._guest(job):
-            if not done.exists():
-                remove_tree(folder)
-                folder.mkdir()
-                try:
-                    (folder / "draft").write_text(json.dumps(self._execute(job, folder)))
-                except BaseException:
-                    remove_tree(folder)
-                    raise
-                (folder / "draft").replace(done)
+        if not done.exists():
+            with self._guest(message):
+                if not done.exists():  # Else the runner of a dropped connection has just finished it.
+                    self._spool(job, folder, done)
         self._deliver(folder, json.loads(done.read_bytes()))
 
+    def _spool(self, job: Job, folder: Path, done: Path) -> None:
+        remove_tree(folder)
+        folder.mkdir()
+        try:
+            (folder / "draft").write_text(json.dumps(self._execute(job, folder)))
+        except BaseException:
+            remove_tree(folder)
+            raise
+        (folder / "draft").replace(done)
+
+    def _has(self, name: str) -> bool:
+        """A guest that lost power may have kept a file's name without its content."""
+        path = self.home / "blobs" / name
+        if name not in self._verified and digests.current(path) == name:
+            self._verified.add(name)
+        return name in self._verified and path.exists()
+
     def _execute(self, job: Job, folder: Path) -> Record:
-        for name in job["blobs"]:
-            (self.home / "blobs" / name).touch()
-        return Execution(
-            job, self.home, folder, self._cancelled, lambda text: self.send({"progress": text})
-        ).record()
+        blobs = [self.home / "blobs" / name for name in job["blobs"]]
+        for path in blobs:
+            path.touch()
+        claim = self._running
+        try:
+            record = Execution(
+                job, self.home, folder, self._cancelled, lambda text: self.send({"progress": text})
+            ).record()
+        except CancelledError:
+            if self._running:
+                raise
+            raise LostError from None
+        if not claim or not self._leases.confirm(claim["token"]):
+            raise LostError
+        # A program that ran out of room may have cut its output short and said nothing. Its inputs are gone by now.
+        for place in (folder, self.home):
+            if shutil.disk_usage(place).free < _ROOM + sum(path.stat().st_size for path in blobs):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(place))
+        return record
+
+    def _patience(self, message: wire.Message) -> Callable[[], bool]:
+        if message.get("witnessed"):
+            self._leases.witness(message["witnessed"])
+        end = time.monotonic() + _PATIENCE
+        return lambda: self._cancelled.is_set() or self._gone.is_set() or time.monotonic() > end
 
     @contextlib.contextmanager
-    def _guest(self, job: Job) -> Iterator[None]:
+    def _guest(self, message: wire.Message) -> Iterator[None]:
         """Has the guest alone, no earlier than the job asks."""
-        deadline = time.monotonic() + _BUSY_DEADLINE
-        self._cancelled.wait(min(max(job["not_before"] - time.time(), 0), 2))
-        while self._cancelled.is_set() or not (held := lock.try_lock(self.home / "lock")):
-            if self._cancelled.wait(0.02) or self._gone.is_set():
-                raise CancelledError
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"another run has held the guest for over {_BUSY_DEADLINE} s")
-            self.send({"progress": "waiting for another run on this guest"})
-        with held:
-            held.truncate(0)
-            held.write(b"%d" % os.getpid())
-            held.flush()
-            yield
+        if self._cancelled.wait(min(max(message["job"]["not_before"] - time.time(), 0), 2)):
+            raise CancelledError
+        with self._leases.running(message["claim"], self._patience(message)):
+            self._running = message["claim"]
+            try:
+                yield
+            finally:
+                with self._fence:
+                    self._running = None
 
     def _deliver(self, folder: Path, record: Record) -> None:
         for name in record["files"]:

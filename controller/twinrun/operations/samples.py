@@ -1,0 +1,156 @@
+"""A sweep's runs: how one is taken, and how they are found again. The captures are its only journal."""
+
+import contextlib
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
+from twinrun.captures.reloads import samples_of
+from twinrun.captures.store import Store
+from twinrun.captures.verify import verify
+from twinrun.compare.values import read_value
+from twinrun.errors import TwinrunError, UsageError
+from twinrun.guests import holds
+from twinrun.guests.session import BusyError, Session, StoppedError
+from twinrun.operations.pins import Pins, bind_pins
+from twinrun.operations.take import quiet, setup_of, take
+from twinrun.probe.plan import Plan
+from twinrun.verdicts.evidence import run_of
+from twinrun.verdicts.outcomes import Point, Setting, Taken
+
+_NAME = re.compile(r"-([0-9a-f]{8})-s([0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker needs to take one run."""
+
+    plan: Plan
+    pins: Pins
+    label: str
+    store: Path
+    not_before: float
+    reset: bool
+
+    def take_on(self, session: Session, job_id: str | None = None) -> Capture:
+        with (
+            holds.freshly_reset(session, session.purpose or "", quiet)
+            if self.reset
+            else contextlib.nullcontext()
+        ):
+            return take(
+                session,
+                Store(self.store),
+                self.plan,
+                "pin",
+                self.pins,
+                not_before=self.not_before,
+                label=self.label,
+                job_id=job_id,
+            )
+
+
+class Samples:
+    """A series is the runs that differ only in their seeds. Each run's name has its series and its seed."""
+
+    def __init__(self, plans: Mapping[Setting, Plan], store: Store, *, reset: bool) -> None:
+        self.plans, self.store, self.reset = plans, store, reset
+        self.damaged: list[str] = []
+        self._series = {
+            setting: setup_of(plan.workload, "pin", bind_pins(plan, sweep_seed=0).instrument)
+            for setting, plan in plans.items()
+        }
+        self._settings = {series[:8]: setting for setting, series in self._series.items()}
+        if len(self._settings) < len(plans):
+            raise UsageError(
+                "Two settings of --vary ask for the very same run.",
+                "Vary a variable that the workload or a hook uses.",
+            )
+        self._read: set[str] = set()
+        self._values: dict[tuple[Setting, str], str] = {}
+
+    def order(self, point: Point, not_before: float = 0.0) -> Order:
+        plan, series = self.plans[point.setting], self._series[point.setting]
+        pins = bind_pins(plan, sweep_seed=point.seed)
+        return Order(
+            plan,
+            replace(pins, origin=pins.origin | {"series": series}),
+            f"{plan.probe.path.stem[:13]}-{series[:8]}-s{point.seed:x}",
+            self.store.root.absolute(),
+            not_before,
+            self.reset,
+        )
+
+    def read(self, point: Point, capture: Capture) -> Taken:
+        self._read.add(capture.folder.name)
+        run, ending = run_of(capture), capture.run["ending"]
+        taken = Taken(
+            point, run, capture.manifest["guest"], ending["detail"] if ending["how"] == "crashed" else None
+        )
+        if run.faults:
+            return taken
+        samples = samples_of(capture)
+        if len(samples) > 1:
+            run = replace(
+                run, result=hashlib.sha256("".join(each.result for each in samples).encode()).hexdigest()
+            )
+        outcomes = tuple(self._outcome(point.setting, each) for each in samples)
+        declared = capture.manifest["probe"]["declares"].get("sweep", {}).get("declared", [])
+        return replace(taken, run=run, outcomes=outcomes, declared=sys.intern(json.dumps(declared)))
+
+    def stored(self, points: set[Point]) -> Iterator[Taken]:
+        """The whole runs of these points that have not been read yet."""
+        for point, folder in self._named(points):
+            if folder.name in self._read or (folder / INCOMPLETE).exists():
+                continue
+            try:
+                capture = open_capture(folder)
+                whole = capture.lost_events or not verify(folder)
+            except UsageError:
+                whole = False
+            if not whole:
+                self._read.add(folder.name)
+                self.damaged.append(folder.name)
+            elif (capture.manifest["pins"] or {}).get("series") == self._series[point.setting]:
+                yield self.read(point, capture)
+
+    def unfinished(self, points: set[Point]) -> dict[str, Point]:
+        """The jobs that were started and never came back."""
+        return {folder.name: point for point, folder in self._named(points) if (folder / INCOMPLETE).exists()}
+
+    def recover(self, session: Session, jobs: dict[str, Point]) -> None:
+        """Fetches those of the jobs that the guest went on to finish. If that fails, they are simply run again."""
+        with contextlib.suppress(TwinrunError, BusyError, StoppedError):
+            for job_id in jobs.keys() & set(session.ask({"op": "spooled"})):
+                order = replace(self.order(jobs[job_id]), reset=False)
+                while True:
+                    try:
+                        order.take_on(session, job_id)
+                        break
+                    except BusyError as busy:  # A run that has the guest may be this very job.
+                        if busy.seen and busy.seen["lease"]["kind"] == "person":
+                            raise
+
+    def _named(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
+        for folder in self.store.folders():
+            found = _NAME.search(folder.name)
+            setting = self._settings.get(found[1]) if found else None
+            if found and setting is not None and (point := Point(int(found[2], 16), setting)) in points:
+                yield point, folder
+
+    def _outcome(self, setting: Setting, sample: Capture) -> str:
+        named = self.plans[setting].probe.spec.sweep.outcome
+        if not named:
+            (only, *others) = sample.outputs.values()
+            return json.dumps(sample.result if others else only["sha256"])
+        # Equal outputs have equal leaves, and a save is slow to read.
+        by_outputs = not any(each.hook or each.words for each in named.values())
+        key = setting, sample.result
+        if not by_outputs or key not in self._values:
+            self._values[key] = json.dumps({name: read_value(sample, each) for name, each in named.items()})
+        return self._values[key]

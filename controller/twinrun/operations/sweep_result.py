@@ -1,0 +1,268 @@
+"""What a sweep found, and how far it can be trusted."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import open_capture
+from twinrun.captures.store import Store
+from twinrun.compare.values import ABSENT, matches
+from twinrun.operations.predictions import Tested, evaluate, status_with
+from twinrun.probe.plan import Plan
+from twinrun.probe.sweep_schema import SweepSpec
+from twinrun.verdicts.judge import EXIT_STATUS, Judgement, Verdict
+from twinrun.verdicts.outcomes import Outcome, Setting, Taken, Tally
+from twinrun.verdicts.predictions import Status
+from twinrun.verdicts.sweep_judge import judge_sweep
+from twinrun.wording import count
+
+_SHORTEST_HASH = 8
+
+
+@dataclass(frozen=True)
+class Course:
+    """How one invocation went."""
+
+    fresh: tuple[Taken, ...]
+    stored: tuple[Taken, ...]
+    changed: tuple[str, ...]
+    stopped: str | None
+    interrupted: bool
+    set_aside: dict[str, str]
+    damaged: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """The outcomes against the set that the probe declared."""
+
+    members: tuple[str, ...]
+    outside: tuple[str, ...]
+    unreached: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    judgement: Judgement
+    tally: Tally
+    course: Course
+    store: Path
+    per_process: int
+    declared: Declared | None
+    predictions: tuple[Tested, ...]
+    notes: tuple[str, ...]
+    finding: Path | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judgement.verdict
+
+    @property
+    def exit_status(self) -> int:
+        return status_with(EXIT_STATUS[self.verdict], self.predictions)
+
+    @property
+    def complete(self) -> bool:
+        return not self.tally.missing
+
+    @property
+    def interrupted(self) -> bool:
+        return self.course.interrupted
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return self.tally.outcomes
+
+    @property
+    def captures(self) -> list[Path]:
+        """One for each seed and setting that was taken, in their order."""
+        return [self.store / each.run.name for each in self.tally.samples]
+
+    def as_json(self) -> dict[str, Any]:
+        tally, fresh = self.tally, self.course.fresh
+        reused = len(set(tally.samples).difference(fresh))
+        ends = [each for each in fresh if each.point.setting == fresh[0].point.setting] or tally.samples
+        return {
+            "verdict": self.verdict,
+            "reason": self.judgement.reason,
+            "next_step": self.judgement.next_step,
+            "exit_status": self.exit_status,
+            "complete": self.complete,
+            "seeds": {"wanted": len(tally.points), "taken": len(tally.samples), "reused": reused},
+            "samples": sum(each.count for each in self.outcomes),
+            "per_process": self.per_process,
+            "captures": list(map(str, self.captures)),
+            "outcomes": list(map(self._outcome, self.outcomes)),
+            "unseen": tally.unseen,
+            "detectable": tally.detectable,
+            "coincidence": self.judgement.coincidence,
+            "declared": self.declared and asdict(self.declared),
+            "repeats": [self._repeat(each, tally.runs[each.point][0]) for each in tally.repeats],
+            "crashes": [self._run(each) | {"detail": each.crash} for each in tally.crashes],
+            "unsound": [self._run(each) | {"detail": "; ".join(each.run.faults)} for each in tally.unsound],
+            "differing": [str(self.store / name) for name in self.judgement.differing],
+            "guests": dict(Counter(each.guest for each in (*tally.samples, *tally.repeats))),
+            "set_aside": self.course.set_aside,
+            "fingerprints": {
+                end: dict(each.run.files)
+                for end, each in zip(("start", "end"), ends[:1] + ends[-1:], strict=False)
+            },
+            "predictions": list(map(asdict, self.predictions)),
+            "notes": self.notes,
+        } | ({"finding": str(self.finding)} if self.finding else {})
+
+    def _run(self, taken: Taken) -> dict[str, Any]:
+        point = taken.point
+        return {
+            "seed": point.seed,
+            "variables": dict(point.setting),
+            "capture": str(self.store / taken.run.name),
+        }
+
+    def _repeat(self, repeat: Taken, sample: Taken) -> dict[str, Any]:
+        return self._run(repeat) | {
+            "of": str(self.store / sample.run.name),
+            "agrees": repeat.result == sample.result,
+        }
+
+    def _outcome(self, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "label": label(outcome.value),
+            "value": outcome.value,
+            "count": outcome.count,
+            **self._run(outcome.first),
+            "reload": outcome.reload,
+            "reproduced": outcome.reproduced,
+            "declared": self.declared and label(outcome.value) not in self.declared.outside,
+            "settings": [
+                {"variables": dict(each), "count": number} for each, number in outcome.settings.items()
+            ],
+        }
+
+
+def label(value: Any) -> str:
+    """An outcome, or a member of the declared set, as text."""
+
+    def text(each: Any) -> str:
+        return each if isinstance(each, str) and each else json.dumps(each, ensure_ascii=False)
+
+    if not isinstance(value, dict) or "gap" in value:
+        return text(value)
+    if len(value) == 1:
+        return text(*value.values())
+    return ", ".join(f"{name}={text(each)}" for name, each in value.items())
+
+
+def conclude(
+    tally: Tally, plans: Mapping[Setting, Plan], store: Store, course: Course, per_process: int
+) -> SweepResult:
+    spec = next(iter(plans.values())).probe.spec
+    judgement = judge_sweep(tally, changed=course.changed, stopped=course.stopped)
+    never = [name for name in spec.sweep.outcome if all(_is_gap(each.value[name]) for each in tally.outcomes)]
+    if never and tally.outcomes and judgement.verdict != "varies":
+        reason = f"No sample has a value for {', '.join(never)}. {judgement.reason}"
+        judgement = Judgement(
+            "inconclusive", reason, "Correct it under `sweep.outcome`. The samples are kept."
+        )
+    sound = not (tally.missing or course.changed or tally.crashes)
+    # A prediction is about a fresh process, so the calls and outputs of one that reloaded say nothing of it.
+    wanted = tally.samples + tally.refuting if spec.predictions and per_process == 1 else []
+    captures = [open_capture(store.root / each.run.name) for each in wanted]
+    predictions = evaluate(spec, captures, sweep=True, whole=sound)
+    declared = _against(spec.sweep, tally) if spec.sweep.declared and not never else None
+    if declared:
+        foretold = all(each.declared == json.dumps(spec.sweep.declared) for each in tally.samples)
+        claim = f"the outcomes are {', '.join(declared.members)}"
+        predictions += (Tested("outcome set", claim, *_test(declared, whole=sound, foretold=foretold)),)
+    result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions, ())
+    return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
+
+
+def _is_gap(value: Any) -> bool:
+    return value == ABSENT or (isinstance(value, dict) and "gap" in value)
+
+
+def _against(spec: SweepSpec, tally: Tally) -> Declared:
+    def fits(value: Any, member: Any) -> bool:
+        if not spec.outcome:
+            return len(member) >= _SHORTEST_HASH and str(value).startswith(str(member).lower())
+        return matches(value, member) or (len(value) == 1 and matches(next(iter(value.values())), member))
+
+    # What a repeat gave is no sample, but it did happen.
+    texts = dict.fromkeys(text for each in (*tally.samples, *tally.refuting) for text in each.outcomes)
+    values = list(map(json.loads, texts))
+    return Declared(
+        members=tuple(map(label, spec.declared)),
+        outside=tuple(label(each) for each in values if not any(fits(each, one) for one in spec.declared)),
+        unreached=tuple(label(one) for one in spec.declared if not any(fits(each, one) for each in values)),
+    )
+
+
+def _test(declared: Declared, *, whole: bool, foretold: bool) -> tuple[Status, str]:
+    unreached = f"not reached: {_some(declared.unreached)}" if declared.unreached else ""
+    if declared.outside:
+        return "falsified", "; ".join(filter(None, [f"outside it: {_some(declared.outside)}", unreached]))
+    if unreached or not whole:
+        return "untested", f"none fell outside, but {unreached or 'the sweep is not whole'}"
+    if not foretold:
+        return (
+            "untested",
+            "the outcomes are these, but the set was written after some of the samples were taken",
+        )
+    return "held", "none fell outside, and each was reached"
+
+
+def _some(labels: tuple[str, ...]) -> str:
+    return ", ".join(labels[:10]) + f" and {len(labels) - 10:,} more" * (len(labels) > 10)
+
+
+def _estimates(result: SweepResult) -> list[str]:
+    tally, notes = result.tally, []
+    if result.per_process > 1:
+        notes.append(
+            f"Reloaded: each process gave {result.per_process} samples. They are not fresh processes, and may "
+            "depend on those before them."
+        )
+    if tally.unseen is not None and tally.detectable is not None:
+        notes.append(
+            f"The chance that one more sample has a new outcome is about {tally.unseen:.0%}. An outcome of "
+            f"{tally.detectable:.{0 if tally.detectable > 0.1 else 2}%} of seeds or more would have shown 19 times in 20."
+        )
+    return notes
+
+
+def _events(result: SweepResult) -> list[str]:
+    tally, course = result.tally, result.course
+    counted = {each.run.name for each in (*tally.samples, *tally.repeats)}
+    files = {each.run.files for each in tally.samples}
+    other = [each for each in course.stored if each.counts and each.run.files not in files]
+    unsound = [each for each in course.stored if not each.counts]
+    reused = len(set(tally.samples).difference(course.fresh))
+    crossed = [each for each in tally.repeats if each.guest != tally.runs[each.point][0].guest]
+    notes = [
+        (reused, f"Reused {count(reused, 'stored run')}."),
+        (other, f"Left out {count(len(other), 'stored run')} of another binary or other watched files."),
+        (course.damaged, f"Left out as damaged: {_some(course.damaged)}."),
+        (unsound, f"Earlier tries left {count(len(unsound), 'inconclusive run')}, kept but not counted."),
+        (
+            crossed and not tally.refuting,
+            f"Repeats on another guest than their sample's: {len(crossed)}, all agreeing.",
+        ),
+        (
+            course.stopped and course.stopped not in result.judgement.reason,
+            f"It ended early. {course.stopped}",
+        ),
+        (
+            counted and course.fresh and not course.changed,
+            "The probe, its inputs, the binary and the watched files were the same at the start and the end.",
+        ),
+    ]
+    aside = [
+        f"{name} was set aside: {cause}"
+        for name, cause in course.set_aside.items()
+        if cause not in (course.stopped or "")
+    ]
+    return [text for applies, text in notes if applies] + aside

@@ -1,0 +1,133 @@
+"""Where a sweep's orders are carried out: in threads, or on a Dask cluster. Both are plain executors."""
+
+import contextlib
+import os
+import random
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from twinrun import __version__
+from twinrun.captures.capture import Capture
+from twinrun.errors import GuestError, TwinrunError, UsageError
+from twinrun.guests.fleet import Fleet
+from twinrun.guests.registry import Guest
+from twinrun.operations.samples import Order
+from twinrun.operations.take import Progress, quiet
+
+_CONNECT_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Order], Future[Capture]]
+    each_fleet: Callable[[Callable[[Fleet], Any]], list[Any]]
+    """Applies a function to the fleet of each process that takes runs."""
+
+
+@contextlib.contextmanager
+def threads(fleet: Fleet) -> Iterator[Workers]:
+    with ThreadPoolExecutor(len(fleet.sessions)) as pool, contextlib.closing(fleet):
+        yield Workers(lambda order: pool.submit(fleet.use, order.take_on), lambda do: [do(fleet)])
+
+
+@contextlib.contextmanager
+def cluster(
+    address: str, guests: Sequence[Guest], purpose: str, store: Path, say: Progress
+) -> Iterator[Workers]:
+    """Each worker has sessions of its own. The guests' leases keep them out of each other's way."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError(
+            "--cluster needs Dask, which is not installed.", "Install twinrun[cluster]."
+        ) from None
+    fix = "Start one with `dask scheduler` and `dask worker ADDRESS`, or correct the address."
+    try:
+        client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except ValueError as error:
+        raise UsageError(f"{address} is not a scheduler's address: {error}.", fix) from None
+    except OSError:
+        raise GuestError(f"No Dask scheduler answers at {address}.", fix) from None
+    key = _Key(os.urandom(8).hex(), tuple(guests), purpose)
+
+    def each_fleet(do: Callable[[Fleet], Any]) -> list[Any]:
+        with contextlib.suppress(OSError, RuntimeError):  # The cluster is gone, and its fleets with it.
+            return [
+                each for each in client.run(_apply, key, do, on_error="ignore").values() if each is not None
+            ]
+        return []
+
+    with client:
+        if not client.nthreads():
+            say(f"waiting for a worker to join {address}")
+            client.wait_for_workers(1)
+        _require_shared(client, store.absolute())
+        executor: Executor = client.get_executor(pure=False)
+        try:
+            yield Workers(partial(executor.submit, _take, key), each_fleet)
+        finally:
+            each_fleet(Fleet.close)
+
+
+def _require_shared(client: Any, store: Path) -> None:
+    mark = store / f".cluster-{os.urandom(4).hex()}"
+    try:
+        store.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write in {store}: {error.strerror}.", "Choose another with --captures."
+        ) from None
+    try:
+        found = client.run(_sees, str(mark))
+    except ImportError:
+        raise UsageError(
+            "A worker of the cluster has no twinrun.", "Install it beside Dask on each."
+        ) from None
+    finally:
+        mark.unlink()
+    for worker, (shared, version) in found.items():
+        if version != __version__:
+            raise UsageError(f"The worker {worker} has twinrun {version}.", f"Install {__version__} there.")
+        if not shared:
+            raise UsageError(
+                f"The worker {worker} does not see {store}.",
+                "Give --captures a folder that all have at the same path.",
+            )
+
+
+@dataclass(frozen=True)
+class _Key:
+    sweep: str
+    guests: tuple[Guest, ...]
+    purpose: str
+
+
+# The rest runs on the workers, which keep their connections from one order to the next.
+_fleets: dict[str, Fleet] = {}
+_making = threading.Lock()
+
+
+def _sees(mark: str) -> tuple[bool, str]:
+    return Path(mark).exists(), __version__
+
+
+def _take(key: _Key, order: Order) -> Capture:
+    with _making:
+        if key.sweep not in _fleets:
+            _fleets[key.sweep] = Fleet(random.sample(key.guests, len(key.guests)), key.purpose, quiet)
+    return _fleets[key.sweep].use(order.take_on)
+
+
+def _apply(key: _Key, do: Callable[[Fleet], Any]) -> Any:
+    fleet = (_fleets.pop if do is Fleet.close else _fleets.get)(key.sweep, None)
+    return fleet and do(fleet)
+
+
+def failures(fleet: Fleet) -> dict[str, TwinrunError]:
+    return dict(fleet.failures)

@@ -1,0 +1,92 @@
+"""The plans of a sweep: one for each setting of the variables that it varies."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+
+from twinrun.errors import UsageError, suggest
+from twinrun.probe.load import Probe, load_probe
+from twinrun.probe.plan import Plan, make_plan
+from twinrun.probe.step_schema import Stop, WaitExit
+from twinrun.runner.job import Step
+
+MAX_SETTINGS = 1_000
+MAX_PER_PROCESS = 1_000
+_QUIET = 0.25
+
+
+def plan_sweep(
+    probe: Path | str, variables: Mapping[str, str], vary: Mapping[str, Sequence[object]], per_process: int
+) -> dict[tuple[tuple[str, str], ...], Plan]:
+    choices = [[(name, str(value)) for value in dict.fromkeys(values)] for name, values in vary.items()]
+    if not 1 <= prod(map(len, choices)) <= MAX_SETTINGS:
+        raise UsageError(f"--vary must give 1 to {MAX_SETTINGS:,} settings.", "Write --vary NAME=A,B,C.")
+    for name in vary.keys() & variables.keys():
+        raise UsageError(f"{name} is both set and varied.", "Leave out its --set.")
+    if not 1 <= per_process <= MAX_PER_PROCESS:
+        raise UsageError(
+            f"A process cannot give {per_process} samples.", f"Ask for 1 to {MAX_PER_PROCESS:,}."
+        )
+    plans = {}
+    for setting in itertools.product(*choices):
+        loaded = load_probe(probe, {**variables, **dict(setting)})
+        _require_known_names(loaded)
+        plan = make_plan(loaded) if per_process == 1 else _reloading(loaded, per_process)
+        # A cluster's workers have another current folder.
+        plans[setting] = replace(plan, blobs={sha256: path.absolute() for sha256, path in plan.blobs.items()})
+    return plans
+
+
+def _require_known_names(probe: Probe) -> None:
+    hooks = list(probe.spec.hooks)
+    for name, value in probe.spec.sweep.outcome.items():
+        if (hook := value.hook or value.words) and hook not in hooks:
+            raise probe.error(
+                ("sweep", "outcome", name), f"there is no hook or region {hook!r}.", suggest(hook, hooks)
+            )
+
+
+def _reloading(probe: Probe, samples: int) -> Plan:
+    """The probe's steps, the reload's again and again, and last whatever ends the program."""
+    reload = probe.spec.sweep.reload
+    if not reload or any(isinstance(step, Stop | WaitExit) for step in reload):
+        raise probe.error(
+            ("sweep", "reload"),
+            "--per-process needs steps under `sweep.reload` that leave the program running.",
+            "Write there the steps that make it load again and give its outputs.",
+        )
+    plan = make_plan(probe)
+    *first, ending = plan.workload["steps"]
+    if ending["do"] not in ("stop", "wait_exit"):
+        raise probe.error(
+            ("steps",), "the program is gone before it can reload.", "Make `wait_exit` the last step."
+        )
+    *again, _ = make_plan(replace(probe, spec=probe.spec.model_copy(update={"steps": reload}))).workload[
+        "steps"
+    ]
+
+    def kept(number: int) -> Step:
+        settings = {
+            "number": number,
+            "last": number == samples - 1,
+            "quiet": ending["settings"].get("quiet", _QUIET),
+        }
+        return {
+            "do": "keep_sample",
+            "label": f"sample {number + 1}",
+            "timeout": probe.spec.timeout,
+            "settings": settings,
+        }
+
+    def repeated(step: Step, number: int) -> Step:
+        step = {**step, "label": f"reload {number}, {step['label']}"}
+        if step["do"] != "wait_hook":
+            return step
+        return {**step, "do": "wait_hook_again", "settings": {**step["settings"], "number": number}}
+
+    steps = [*first, kept(0)]
+    for number in range(1, samples):
+        steps += [*(repeated(step, number) for step in again), kept(number)]
+    return replace(plan, workload={**plan.workload, "steps": [*steps, ending]})

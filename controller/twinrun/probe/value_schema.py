@@ -1,0 +1,43 @@
+"""A named value of a run, as a probe writes it. Outcomes and predictions are made of these."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from twinrun.probe.place_schema import one_of
+from twinrun.yamlfile import Model
+
+
+class ValueSpec(Model):
+    """Plain text is short for `leaf` if it starts with a slash, and otherwise for `HOOK.FIELD`."""
+
+    leaf: str | None = None
+    """A path in a save or a JSON output, as `twinrun diff` prints it."""
+    file: str | None = None
+    """The output that has the leaf, if there are several."""
+    text: str | None = None
+    """An output whose whole text is the value, without the white space around it."""
+    hook: str | None = None
+    field: str | None = None
+    words: str | None = None
+    """A region, for the generator words that each of its calls drew."""
+    where: dict[str, str] = Field(default_factory=dict)
+    """Only the calls of `hook` or `words` whose fields have these values."""
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        if not isinstance(data, str):
+            return data
+        hook, _, field = data.partition(".")
+        return {"leaf": data} if data.startswith("/") else {"hook": hook, "field": field or None}
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        one_of(self, "leaf", "text", "hook", "words")
+        if (self.hook is None) != (self.field is None):
+            raise ValueError("`hook` and `field` go together: write HOOK.FIELD, or a leaf as /Frame/Leaf")
+        if self.file and not self.leaf:
+            raise ValueError("`file` goes with `leaf`")
+        if self.where and not (self.hook or self.words):
+            raise ValueError("`where` goes with `hook` or `words`")
+        return self

@@ -1,0 +1,212 @@
+"""Who has this guest. It is settled here, so it binds every controller, and only this clock counts.
+
+A run has the system's lock, which ends with its runner. A hold outlasts connections: it is a file, and expires.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NotRequired, TypedDict
+
+from twinrun.runner import lock
+
+TERM = 300.0
+"""How long a controller's hold lasts after its last sign of life."""
+FROZEN = 60.0
+"""How long a runner that has the guest may give no sign of life before one that waits ends it."""
+_POLL = 0.02
+_TURN = 0.1
+_REMEMBERED = 200
+
+
+class Claim(TypedDict):
+    holder: str
+    purpose: str
+    token: str | None
+    """Of the hold that the controller acts under."""
+
+
+class Lease(Claim):
+    kind: Literal["run", "person", "controller"]
+    since: float
+    expires: float | None
+    resetting: bool
+    earlier: NotRequired[list[str]]
+    """The tokens granted before it. A reset would make the guest forget that those have ended."""
+
+
+class Seen(TypedDict):
+    """A lease, with times that mean the same on any clock."""
+
+    lease: Lease
+    age: float
+    left: float | None
+
+
+class TakenError(Exception):
+    """Another has the guest. The argument says who, if that is known."""
+
+
+class LostError(Exception):
+    """The hold has expired or was released, so its holder may do nothing more."""
+
+
+class Leases:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._file, self._running = home / "lease.json", home / "running.json"
+        self._witnessed: tuple[Lease, float] | None = None
+        self._last_beat: tuple[int, float] | None = None
+
+    def current(self) -> Seen | None:
+        with self._state() as state:
+            lease = _in_force(state)
+        if lease is None:
+            if free := lock.try_lock(self.home / "lock"):
+                free.close()
+                return None
+            lease = _read(self._running).get("lease")
+        now = time.time()
+        return lease and {
+            "lease": lease,
+            "age": now - lease["since"],
+            "left": None if lease["expires"] is None else lease["expires"] - now,
+        }
+
+    @contextlib.contextmanager
+    def running(self, claim: Claim, give_up: Callable[[], bool]) -> Iterator[None]:
+        """Has the guest alone, for one run."""
+        with self._wait(claim["token"], give_up) as held:
+            held.truncate(0)
+            held.write(b"%d" % os.getpid())
+            held.flush()
+            lease: Lease = {**claim, "kind": "run", "since": time.time(), "expires": None, "resetting": False}
+            self._running.write_text(json.dumps({"lease": lease, "pid": os.getpid()}))
+            try:
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    self._running.unlink()
+
+    def confirm(self, token: str | None) -> bool:
+        """Whether the run that is going on still has the guest. It is also that run's sign of life."""
+        with contextlib.suppress(OSError):
+            os.utime(self._running)
+        with self._state() as state:
+            hold = _in_force(state)
+            if hold and hold["token"] == token and hold["kind"] == "controller":
+                hold["expires"] = time.time() + TERM
+            return (hold and hold["token"]) == token
+
+    def hold(self, lease: Lease, seconds: float, give_up: Callable[[], bool]) -> None:
+        with self._wait(None, give_up), self._state() as state:
+            _grant(state, {**lease, "since": time.time(), "earlier": state["granted"]}, seconds)
+
+    def keep(self, lease: Lease, seconds: float) -> None:
+        """Renews a hold. If the guest has no record of granting it, its disk was reverted: the hold comes back."""
+        with self._state() as state:
+            hold = _in_force(state)
+            if lease["token"] in state["granted"] and (hold and hold["token"]) != lease["token"]:
+                raise LostError
+            _grant(state, lease, seconds)
+
+    def release(self, token: str) -> None:
+        with self._state() as state:
+            if state["hold"] and state["hold"]["token"] == token:
+                state["hold"] = None
+
+    def witness(self, seen: Seen) -> None:
+        """One who saw a hold go into a reset puts it back afterwards, in place of taking the guest."""
+        if seen["lease"]["resetting"] and seen["left"]:
+            self._witnessed = seen["lease"], time.monotonic() + min(seen["left"], TERM)
+
+    def _admits(self, token: str | None) -> bool:
+        with self._state() as state:
+            if self._witnessed and not _in_force(state):
+                (lease, end), self._witnessed = self._witnessed, None
+                if lease["token"] not in state["granted"] and end > time.monotonic():
+                    _grant(state, lease, end - time.monotonic())
+            hold = _in_force(state)
+        if token and (hold and hold["token"]) != token:
+            raise LostError
+        if hold and hold["expires"]:
+            self.witness({"lease": hold, "age": 0, "left": hold["expires"] - time.time()})
+        return not hold or bool(token)
+
+    def _wait(self, token: str | None, give_up: Callable[[], bool]) -> BinaryIO:
+        """One that waits has the turn, so that a sweep cannot take the guest again and again ahead of it."""
+        began = time.monotonic()
+        turn = None
+        try:
+            while True:
+                turn = turn or lock.try_lock(self.home / "turn")
+                due = turn or token or time.monotonic() - began > _TURN
+                held = lock.try_lock(self.home / "lock") if due else None
+                with contextlib.ExitStack() as stack:
+                    if held:
+                        stack.enter_context(held)
+                    if self._admits(token) and held:
+                        stack.pop_all()
+                        return held
+                if due and not held:
+                    self._end_frozen_runner()
+                if give_up():
+                    raise TakenError(self.current())
+                time.sleep(_POLL)
+        finally:
+            if turn:
+                turn.close()
+
+    def _end_frozen_runner(self) -> None:
+        """The stillness is timed here, since a guest that was paused wakes with its clock far ahead."""
+        with contextlib.suppress(OSError, KeyError):
+            beat = self._running.stat().st_mtime_ns
+            if not self._last_beat or self._last_beat[0] != beat:
+                self._last_beat = beat, time.monotonic()
+            elif time.monotonic() - self._last_beat[1] > FROZEN:
+                pid = _read(self._running)["pid"]
+                self._running.unlink()
+                os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                time.sleep(1)  # For its program to be ended too.
+
+    @contextlib.contextmanager
+    def _state(self) -> Iterator[dict[str, Any]]:
+        """The hold and the tokens ever granted, written back if they were changed."""
+        deadline = time.monotonic() + FROZEN
+        while not (guard := lock.try_lock(self.home / "lease.lock")):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"a runner has stopped while it had {self.home / 'lease.lock'}")
+            time.sleep(0.001)
+        with guard:
+            state = {"hold": None, "granted": []} | _read(self._file)
+            before = json.dumps(state)
+            yield state
+            if (after := json.dumps(state)) != before:
+                draft = self._file.with_suffix(".draft")
+                with draft.open("w") as file:
+                    file.write(after)
+                    file.flush()
+                    os.fsync(file.fileno())  # A hold must outlast a guest that is switched off.
+                draft.replace(self._file)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _in_force(state: dict[str, Any]) -> Lease | None:
+    hold = state["hold"]
+    return hold if hold and hold["expires"] > time.time() else None
+
+
+def _grant(state: dict[str, Any], lease: Lease, seconds: float) -> None:
+    state["hold"] = {**lease, "expires": time.time() + seconds}
+    tokens = dict.fromkeys([*state["granted"], *lease.get("earlier", ()), lease["token"]])
+    state["granted"] = list(tokens)[-_REMEMBERED:]

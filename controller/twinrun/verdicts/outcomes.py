@@ -1,0 +1,150 @@
+"""What the runs of a sweep add up to: the samples, their repeats, and the outcome set."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+from twinrun.verdicts.evidence import Run, apart
+
+Setting = tuple[tuple[str, str], ...]
+"""The values of the variables that a sweep varies."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """What a sample is a sample of. Further runs of one point are repeats."""
+
+    seed: int
+    setting: Setting = ()
+
+    def __str__(self) -> str:
+        return " ".join([f"seed {self.seed:#010x}", *map("=".join, self.setting)])
+
+
+@dataclass(frozen=True)
+class Taken:
+    """One process of a sweep."""
+
+    point: Point
+    run: Run
+    guest: str
+    crash: str | None = None
+    outcomes: tuple[str, ...] = ()
+    """As JSON text: one, or more if the process reloaded. None for a crash or an unsound run."""
+    declared: str = "[]"
+    """As JSON text, the outcome set that was on record when it ran."""
+
+    @property
+    def counts(self) -> bool:
+        """A crash is a result. A time-out, a missing output or a pin that misfired is not."""
+        return self.crash is not None or not self.run.faults
+
+    @property
+    def result(self) -> tuple[str, ...]:
+        return ("crashed",) if self.crash else (self.run.result, *self.outcomes)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Any
+    count: int
+    first: Taken
+    """A run that gave it, and a repeated one if there is any."""
+    reload: int
+    """How many reloads came before it in that process."""
+    reproduced: bool | None
+    """Whether that run's repeats agree with it. None if it has none."""
+    settings: dict[Setting, int]
+
+
+@dataclass(frozen=True)
+class Tally:
+    points: tuple[Point, ...]
+    runs: dict[Point, list[Taken]]
+    """Those that count, oldest first. The first is the sample."""
+    unsound: tuple[Taken, ...] = ()
+
+    @cached_property
+    def samples(self) -> list[Taken]:
+        return [self.runs[point][0] for point in self.points if point in self.runs]
+
+    @property
+    def missing(self) -> list[Point]:
+        return [point for point in self.points if point not in self.runs]
+
+    @property
+    def repeats(self) -> list[Taken]:
+        return [repeat for sample in self.samples for repeat in self.runs[sample.point][1:]]
+
+    @property
+    def crashes(self) -> list[Taken]:
+        return [each for each in (*self.samples, *self.repeats) if each.crash]
+
+    @property
+    def refuting(self) -> list[Taken]:
+        return [each for each in self.repeats if each.result != self.runs[each.point][0].result]
+
+    def checks(self, point: Point) -> list[Taken]:
+        """The repeats that shared no second of the clock with the sample, and so not its luck."""
+        first, *others = self.runs[point]
+        return [each for each in others if apart([first.run, each.run])]
+
+    @cached_property
+    def shares(self) -> dict[Point, float]:
+        """For each sample, the share of its setting's samples that have its result."""
+        totals = Counter(each.point.setting for each in self.samples)
+        alike = Counter((each.point.setting, each.result) for each in self.samples)
+        return {
+            each.point: alike[each.point.setting, each.result] / totals[each.point.setting]
+            for each in self.samples
+        }
+
+    @property
+    def coincidence(self) -> float:
+        """The chance that the repeats would agree with their samples if the seeds decided nothing."""
+        return prod(share ** len(self.checks(point)) for point, share in self.shares.items())
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        """The commonest first."""
+        found: dict[str, list[tuple[Taken, int]]] = {}
+        for sample in self.samples:
+            for reload, outcome in enumerate(sample.outcomes):
+                found.setdefault(outcome, []).append((sample, reload))
+        outcomes = []
+        for outcome, places in found.items():
+            first, reload = min(places, key=lambda each: (not self.checks(each[0].point), each[1]))
+            same = all(each.result == first.result for each in self.runs[first.point])
+            reproduced = None if same and not self.checks(first.point) else same
+            settings = dict(Counter(each.point.setting for each, _ in places))
+            outcomes.append(Outcome(json.loads(outcome), len(places), first, reload, reproduced, settings))
+        return sorted(outcomes, key=lambda each: -each.count)
+
+    @property
+    def unseen(self) -> float | None:
+        """Good and Turing's estimate of the chance that one more sample has an outcome new to its setting."""
+        counts = [count for each in self.outcomes for count in each.settings.values()]
+        return counts.count(1) / sum(counts) if counts else None
+
+    @property
+    def detectable(self) -> float | None:
+        """An outcome at least this likely under one setting would have shown 19 times in 20."""
+        totals = sum((Counter(each.settings) for each in self.outcomes), Counter[Setting]())
+        fewest = min(totals[point.setting] for point in self.points)
+        return 1 - 0.05 ** (1 / fewest) if fewest else None
+
+
+def tally(points: Sequence[Point], taken: Iterable[Taken]) -> Tally:
+    """One run that was stored twice, as when two controllers fetch it, is one run."""
+    wanted = set(points)
+    once = {(each.point, each.run.started, each.run.ended): each for each in taken if each.point in wanted}
+    ordered = sorted(once.values(), key=lambda each: each.run.name)
+    runs: dict[Point, list[Taken]] = {}
+    for each in ordered:
+        if each.counts:
+            runs.setdefault(each.point, []).append(each)
+    return Tally(tuple(dict.fromkeys(points)), runs, tuple(each for each in ordered if not each.counts))
