@@ -1,16 +1,19 @@
 """Where two captures differ: in how they ended, in their outputs and in their events."""
 
-import json
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import jsonable, read_events
+from twinrun.captures.events import jsonable
 from twinrun.captures.log import EventLog
-from twinrun.compare.events import differing_fields
+from twinrun.compare import explain
+from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.sides import fields_of
 from twinrun.errors import UsageError
+from twinrun.wording import count
+
+_SERIES = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class Comparison:
     notes: tuple[str, ...]
     details: dict[str, Any] = field(default_factory=dict)
     """More keys for the JSON of `diff`."""
+    faults: tuple[str, ...] = ()
+    """Why the two cannot be called equal, even if nothing differs."""
 
 
 def compare_outputs(a: Capture, b: Capture) -> Comparison:
@@ -45,19 +50,47 @@ def compare_outputs(a: Capture, b: Capture) -> Comparison:
 
 
 def compare_events(a: Capture, b: Capture) -> Comparison:
-    left, right = EventLog(a), EventLog(b)
-    differences = []
-    for found in differing_fields(left, right):
-        events = (next(islice(read_events(log, [found.hook]), found.first, None)) for log in (left, right))
-        values = (
-            json.dumps(jsonable({"caller": each.caller, **each.fields}[found.field])) for each in events
-        )
-        differences.append(Difference(f"events/{found.hook}[{found.first}]/{found.field}", *values))
-    for name in a.calls:
-        if b.calls.get(name, a.calls[name]) != a.calls[name]:
-            differences.append(
-                Difference(f"events/{name}", f"{a.calls[name]} calls", f"{b.calls[name]} calls")
-            )
-    alone = sorted(a.calls.keys() ^ b.calls.keys())
-    notes = [f"Not compared, as only one capture has them: the hooks {', '.join(alone)}."] if alone else []
-    return Comparison(tuple(differences), tuple(notes))
+    """Walks are left to the comparison by layout."""
+    logs = EventLog(a), EventLog(b)
+    found = diff_events(*logs)
+    notes, first = explain.divergence(logs, found, found.first) if found.first else ([], None)
+    samples = explain.samples(logs[0], found)
+    # Whole numbers are seldom samples if they all agree or are few, and would bury those that are.
+    notes += [
+        str(each)
+        for each in samples
+        if fields_of(logs[0].hooks[each.hook])[each.field]["type"][0] == "f"
+        or max(each.exact + 1, _SERIES) <= each.samples
+    ]
+    left_out = [*found.shared.left_out, *_gaps(found)]
+    notes += _coverage(logs[0], found) + [f"Not compared: {', '.join(left_out)}."] * bool(left_out)
+    details = {
+        "first_divergence": first,
+        "samples": [jsonable(asdict(each)) for each in samples],
+        "events_compared": sum(found.calls.values()),
+        "not_compared": left_out,
+    }
+    strangers = bool(a.calls and b.calls and not found.calls)
+    faults = ("The captures have no hook in common, so no event was compared.",) * strangers
+    return Comparison(tuple(explain.differences(logs, found)), tuple(notes), details, faults)
+
+
+def _gaps(found: EventDiff) -> list[str]:
+    return [
+        f"{hook}.{name} (missing or cut short in {count(tally.gaps, 'call')} of both)"
+        for (hook, name), tally in found.fields.items()
+        if tally.gaps
+    ]
+
+
+def _coverage(log: EventLog, found: EventDiff) -> list[str]:
+    if not found.calls:
+        return []
+    kinds = {fields_of(log.hooks[hook])[name]["type"] for hook, name in found.fields if name != "caller"}
+    pointers = " Of a pointer outside every module, only whether it is null counts." * ("ptr" in kinds)
+    notes = [
+        f"Compared {count(sum(found.calls.values()), 'event')} of {count(len(found.calls), 'hook')}.{pointers}"
+    ]
+    if more := found.unexamined_threads:
+        notes.append(f"Threads that differ too, but were not looked into: {more:,}.")
+    return notes

@@ -1,29 +1,113 @@
-"""Where the events of two captures differ. Addresses count only as far as they can be equal across processes."""
+"""Where the events of two captures differ, thread by thread."""
 
-import zlib
+from collections import Counter
 from dataclasses import dataclass
 
-import numpy as np
+from twinrun.captures.log import EventLog
+from twinrun.compare.fields import HookTally, Lane, SeveralThreadsError, Spot, Tally, compare_hook
+from twinrun.compare.order import first_out_of_order
+from twinrun.compare.sides import Shared, Side, shared
+from twinrun.compare.threads import pair_threads, survey
+from twinrun.generators.calls import hooks_of
+from twinrun.generators.vocabulary import is_reading
 
-from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, Calls, EventLog, HookLog, Rows, Table, status
-from twinrun.captures.notes import Notes
 
-_HEAP = np.uint64(1)
+@dataclass(frozen=True)
+class Divergence:
+    """A side is None if its thread makes no further call."""
+
+    a: Spot | None
+    b: Spot | None
+    fields: tuple[str, ...] = ()
+    """Those that differ. Empty if the two are not calls of one hook."""
 
 
-def portable(addresses: Rows, notes: Notes) -> Rows:
-    """A pointer into a module as that module and an offset. Of any other, only whether it is null."""
-    result = np.minimum(addresses, _HEAP)
-    if notes.modules:
-        bases = np.array([module.base for module in notes.modules], np.uint64)
-        sizes = np.array([module.size for module in notes.modules], np.uint64)
-        names = np.array(
-            [(zlib.crc32(ascii(module.name).encode()) | 1) << 32 for module in notes.modules], np.uint64
+@dataclass(frozen=True)
+class EventDiff:
+    shared: Shared
+    first: Divergence | None
+    out_of_order: Divergence | None
+    """The first place where the threads call different hooks, or one goes on alone."""
+    fields: dict[tuple[str, str], Tally]
+    unpaired: Counter[str]
+    """For each hook, the calls in a or in b that have no counterpart."""
+    calls: dict[str, int]
+    """For each hook, the pairs of calls that were compared."""
+    unexamined_threads: int = 0
+    """Threads that differ, but were not looked into."""
+
+
+def diff_events(a: EventLog, b: EventLog) -> EventDiff:
+    common, left, right = shared(a, b), Side(a), Side(b)
+    gaps: Counter[tuple[str, str]] = Counter()
+    beyond = 0
+    try:
+        found = [_compare_lanes(((left, None), (right, None)), common)]
+    except SeveralThreadsError:
+        ours = survey(left, common.fields)
+        pairing = pair_threads(ours, survey(right, common.fields))
+        found = [_compare_lanes(((left, x), (right, y)), common) for x, y in pairing.differing]
+        beyond = pairing.beyond
+        for thread in pairing.equal:
+            gaps += ours[thread].gaps
+    fields, calls, unpaired = {}, {}, Counter[str]()
+    for hook, names in common.fields.items():
+        tallies = [hooks[hook] for hooks, _, _ in found]
+        equal = 0 if beyond else a.capture.calls[hook] - sum(each.calls[0] for each in tallies)
+        calls[hook] = equal + sum(min(each.calls) for each in tallies)
+        unpaired[hook] = sum(max(each.calls) - min(each.calls) for each in tallies)
+        for name in names:
+            alike = Tally(exact=max(equal - gaps[hook, name], 0), gaps=gaps[hook, name])
+            fields[hook, name] = _sum([alike, *(each.fields[name] for each in tallies)])
+    first, out_of_order = _earliest([each[1] for each in found]), _earliest([each[2] for each in found])
+    return EventDiff(common, first, out_of_order, fields, unpaired, calls, beyond)
+
+
+def _earliest(found: list[Divergence | None]) -> Divergence | None:
+    return min(
+        filter(None, found),
+        key=lambda each: min(spot.time for spot in (each.a, each.b) if spot),
+        default=None,
+    )
+
+
+def _sum(tallies: list[Tally]) -> Tally:
+    return Tally(
+        exact=sum(each.exact for each in tallies),
+        gaps=sum(each.gaps for each in tallies),
+        differing=sum(each.differing for each in tallies),
+        pinned=sum(each.pinned for each in tallies),
+        largest=max((each.largest for each in tallies if each.largest is not None), default=None),
+        first=min(
+            (each.first for each in tallies if each.first), key=lambda pair: pair[0].time, default=None
+        ),
+    )
+
+
+def _compare_lanes(
+    lanes: tuple[Lane, Lane], common: Shared
+) -> tuple[dict[str, HookTally], Divergence | None, Divergence | None]:
+    """Each hook's tallies, the first divergence, and the first in the order of calls."""
+    seen: tuple[set[int], set[int]] = set(), set()
+    hooks = {hook: compare_hook(lanes, hook, names, seen) for hook, names in common.fields.items()}
+    apart = min((each.apart for each in hooks.values() if each.apart is not None), default=None)
+    spots = None if apart is None else first_out_of_order(lanes, list(hooks), apart)
+    out_of_order = Divergence(*spots) if spots else None
+    # Once the order differs, the calls that were paired by their count are no longer counterparts.
+    candidates = [
+        (tally.first, name)
+        for each in hooks.values()
+        for name, tally in each.fields.items()
+        if tally.first
+        and all(
+            not limit or spot.time < limit.time for spot, limit in zip(tally.first, spots or (), strict=False)
         )
-        index = np.searchsorted(bases, addresses, "right") - 1
-        offsets = addresses - bases[index]
-        result = np.where(offsets < sizes[index], names[index] | offsets, result)
-    return result
+    ]
+    if not candidates:
+        return hooks, out_of_order, out_of_order
+    a, b = min((pair for pair, _ in candidates), key=lambda pair: (pair[0].time, -pair[0].seq))
+    names = tuple(name for (spot, _), name in candidates if spot.seq == a.seq)
+    return hooks, Divergence(a, b, names), out_of_order
 
 
 @dataclass(frozen=True)
@@ -37,50 +121,20 @@ class FieldDifference:
     """How many of `calls` were pinned."""
 
 
-def _column(log: HookLog, calls: Calls, name: str, notes: Notes) -> tuple[Rows, Rows]:
-    """A field's status and something that is equal where its values are."""
-    if name == "caller":
-        return np.zeros(len(calls.entries), np.uint64), portable(calls.entries[:, LINK], notes)
-    at_entry = log.entries.column(name) is not None
-    table: Table | None = log.entries if at_entry else log.exits
-    assert table
-    column = table.column(name)
-    assert column is not None
-    rows = calls.entries if at_entry else calls.exits
-    indices = calls.start + np.arange(len(rows)) if at_entry else calls.exit_rows
-    field, values = table.fields[column], rows[:, FIELDS + column]
-    if field["ring"] is not None:
-        values = np.array(
-            [hash(table.blob(column, row)) if row >= 0 else 0 for row in indices.tolist()]
-        ).view(np.uint64)
-    elif field["type"] == "ptr":
-        values = portable(values, notes)
-    return np.where(indices < 0, np.uint64(3), status(rows, column)), values
-
-
-def field_names(log: HookLog) -> list[str]:
-    fields = [*log.entries.fields, *(log.exits.fields if log.exits else [])]
-    return list(
-        dict.fromkeys(["caller", *(field["name"] for field in fields if field["name"] != "observed")])
-    )
-
-
 def differing_fields(a: EventLog, b: EventLog) -> list[FieldDifference]:
-    """Compares the hooks and fields that both have, call by call, as far as both go."""
-    found: list[FieldDifference] = []
-    for hook in (name for name in a.hooks if name in b.hooks):
-        left, right = a.hooks[hook], b.hooks[hook]
-        names = [name for name in field_names(left) if name in field_names(right)]
-        seen: dict[str, FieldDifference] = {}
-        for ours, theirs in zip(left.calls(), right.calls(), strict=False):
-            count = min(len(ours.entries), len(theirs.entries))
-            pinned = ((ours.entries[:, FLAGS] | ours.exits[:, FLAGS]) & np.uint64(PINNED))[:count] != 0
-            for name in names:
-                x, y = _column(left, ours, name, a.notes), _column(right, theirs, name, b.notes)
-                odd = np.flatnonzero((x[0][:count] != y[0][:count]) | (x[1][:count] != y[1][:count]))
-                if len(odd):
-                    old = seen.get(name, FieldDifference(hook, name, ours.start + int(odd[0]), 0, 0))
-                    counts = old.calls + len(odd), old.pinned_calls + int(pinned[odd].sum())
-                    seen[name] = FieldDifference(hook, name, old.first, *counts)
-        found += seen.values()
-    return found
+    """Among the hooks and fields that both have. Calls in another order count as the field `order` of `calls`."""
+    found = diff_events(a, b)
+    generated = hooks_of(a.capture)
+    listed = [
+        FieldDifference(
+            hook,
+            "state" if hook in generated and is_reading(name) else name,
+            tally.first[0].row,
+            tally.differing,
+            tally.pinned,
+        )
+        for (hook, name), tally in found.fields.items()
+        if tally.first
+    ]
+    counts_agree = all(a.capture.calls[hook] == b.capture.calls[hook] for hook in found.calls)
+    return listed + [FieldDifference("calls", "order", 0, 1, 0)] * bool(found.out_of_order and counts_agree)

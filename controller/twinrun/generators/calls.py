@@ -45,6 +45,11 @@ def declared(capture: Capture) -> list[Generator]:
     return [_generator(name, spec) for name, spec in found.items()] if capture.calls else []
 
 
+def hooks_of(capture: Capture) -> set[str]:
+    """Those that its generators stand for."""
+    return {function.hook for generator in declared(capture) for function in generator.functions}
+
+
 def _generator(name: str, spec: dict[str, Any]) -> Generator:
     functions = [
         *([Function("seed", "seed", hook_name(name, "seed"))] if "seed" in spec else []),

@@ -20,3 +20,13 @@ def address_field(name: str) -> str:
 def behind_state(state: int) -> dict[str, int]:
     """The fields, of two words each, in which `index: find` looks, and their offsets."""
     return {"behind0": state + STATE_BYTES, "behind8": state + STATE_BYTES + 8}
+
+
+def is_reading(field: str) -> bool:
+    """Such a field tells the ledger where the generator stands, and a person little."""
+    return field.removesuffix(AFTER) in ("state", "counter", "mark", "far")
+
+
+def is_guess(field: str) -> bool:
+    """Such a field may hold anything, addresses too."""
+    return field.removesuffix(AFTER) in behind_state(0)

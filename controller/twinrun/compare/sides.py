@@ -1,0 +1,167 @@
+"""What two captures have in common, and each one's calls as columns that are equal where the calls are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from twinrun.captures.log import (
+    FIELDS,
+    FLAGS,
+    LINK,
+    SEQ,
+    THREAD,
+    UNREADABLE,
+    EventLog,
+    HookLog,
+    Rows,
+    Table,
+    status,
+)
+from twinrun.captures.spans import SPAN, spans
+from twinrun.compare.buffers import Indices, digests_of
+from twinrun.compare.pointers import Pointers
+from twinrun.generators.calls import declared
+from twinrun.generators.vocabulary import is_guess
+from twinrun.runner.job import Field
+
+CALLER = "caller"
+NEVER_RETURNED = 3
+"""A status, beside those of the log."""
+NO_THREAD = 0
+
+
+@dataclass(frozen=True)
+class Shared:
+    fields: dict[str, list[str]]
+    """For each hook that both have, the fields that can be compared."""
+    left_out: list[str]
+    """The other hooks and fields, each with the reason. Walks are not listed: they are compared by layout."""
+
+
+def fields_of(log: HookLog) -> dict[str, Field]:
+    both = [*log.entries.fields, *(log.exits.fields if log.exits else [])]
+    return {field["name"]: field for field in both if field["name"] not in ("observed", CALLER)}
+
+
+def shared(a: EventLog, b: EventLog) -> Shared:
+    left_out = [f"the hook {name} (only in a)" for name in a.hooks if name not in b.hooks]
+    left_out += [f"the hook {name} (only in b)" for name in b.hooks if name not in a.hooks]
+    draws = {function.hook for each in declared(a.capture) for function in each.having("draw")}
+    fields: dict[str, list[str]] = {}
+    for hook in (name for name in a.hooks if name in b.hooks):
+        ours, theirs = fields_of(a.hooks[hook]), fields_of(b.hooks[hook])
+        fields[hook] = [CALLER]
+        for name in ours | theirs:
+            if name not in ours or name not in theirs:
+                left_out.append(f"{hook}.{name} (only in {'a' if name in ours else 'b'})")
+            elif ours[name]["kind"] == theirs[name]["kind"] == "walk":
+                continue
+            elif (ours[name]["kind"], ours[name]["type"]) != (theirs[name]["kind"], theirs[name]["type"]):
+                left_out.append(f"{hook}.{name} (its types differ)")
+            elif hook in draws and is_guess(name):
+                left_out.append(f"{hook}.{name} (recorded only to find the counters)")
+            else:
+                fields[hook].append(name)
+    return Shared(fields, left_out)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Calls of one hook, in order."""
+
+    rows: Indices
+    entries: Rows
+    exit_rows: Indices
+    exits: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.rows[part], self.entries[part], self.exit_rows[part], self.exits[part])
+
+    def take(self, at: Indices) -> Self:
+        return type(self)(self.rows[at], self.entries.take(at, 0), self.exit_rows[at], self.exits.take(at, 0))
+
+    @property
+    def seqs(self) -> Rows:
+        return self.entries[:, SEQ]
+
+    @property
+    def threads(self) -> Rows:
+        return self.entries[:, FLAGS] & np.uint64(THREAD)
+
+    @cached_property
+    def plain_entries(self) -> bool:
+        """Whether no flag is set, so that no field need be asked for its status."""
+        return bool(self.entries[:, FLAGS].max() <= THREAD)
+
+    @cached_property
+    def plain_exits(self) -> bool:
+        return bool(self.exits[:, FLAGS].max() <= THREAD and self.exit_rows.min() >= 0)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A field of a batch."""
+
+    values: Rows
+    status: Rows | None
+    """None if all are whole."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a field of a batch is recorded."""
+
+    table: Table
+    index: int
+    rows: Rows
+    numbers: Indices
+    at_exit: bool
+
+
+class Side:
+    def __init__(self, log: EventLog) -> None:
+        self.log = log
+        self.pointers = Pointers(log.notes)
+
+    def batches(self, hook: str, thread: int | None = None, size: int = SPAN) -> Iterator[Batch]:
+        """Of one thread, or of all."""
+        for calls in spans(self.log.hooks[hook], 0, size) if thread != NO_THREAD else ():
+            rows = np.arange(calls.start, calls.start + len(calls.entries))
+            batch = Batch(rows, calls.entries, calls.exit_rows, calls.exits)
+            if thread is not None:
+                mine = np.flatnonzero(batch.threads == thread)
+                batch = batch.take(mine) if len(mine) < len(rows) else batch
+            if len(batch):
+                yield batch
+
+    def source(self, hook: str, name: str, batch: Batch) -> Source:
+        log = self.log.hooks[hook]
+        if (index := log.entries.column(name)) is not None:
+            return Source(log.entries, index, batch.entries, batch.rows, at_exit=False)
+        assert log.exits
+        index = log.exits.column(name)
+        assert index is not None
+        return Source(log.exits, index, batch.exits, batch.exit_rows, at_exit=True)
+
+    def column(self, hook: str, name: str, batch: Batch) -> Column:
+        if name == CALLER:
+            return Column(self.pointers.portable(batch.entries[:, LINK]), None)
+        source = self.source(hook, name, batch)
+        field, values = source.table.fields[source.index], source.rows[:, FIELDS + source.index]
+        if field["ring"] is not None:
+            values = digests_of(source.table, source.index, source.numbers)
+        elif field["type"] == "ptr":
+            values = self.pointers.portable(values)
+        if batch.plain_exits if source.at_exit else batch.plain_entries:
+            return Column(values, None)
+        found = np.where(source.numbers < 0, np.uint64(NEVER_RETURNED), status(source.rows, source.index))
+        if not found.any():
+            return Column(values, None)
+        # What was computed from an unreadable pointer means nothing.
+        return Column(np.where(found == UNREADABLE, np.uint64(0), values), found)

@@ -1,0 +1,108 @@
+"""Pairs the threads of two captures by what they did, since their numbers depend on timing."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
+from typing import Any
+
+import numpy as np
+
+from twinrun.compare.buffers import mixed
+from twinrun.compare.order import Part, merged, read_size
+from twinrun.compare.sides import NO_THREAD, Side
+
+MAX_PAIRS = 16
+"""Each pair of threads that differ costs another reading of both captures."""
+_HEAD = 64
+_HOOK_BITS = 10
+
+
+@dataclass
+class Thread:
+    digest: Any = field(default_factory=hashlib.sha256)
+    head: list[int] = field(default_factory=list)
+    """The codes of its first calls. Their lowest bits are the hook."""
+    gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """For each hook and field, the calls that lack the value."""
+
+
+def _codes(
+    side: Side, number: int, hook: str, names: list[str], threads: dict[int, Thread]
+) -> Iterator[Part]:
+    for batch in side.batches(hook, size=read_size(side, hook)):
+        codes, owners = np.zeros(len(batch), np.uint64), batch.threads
+        for name in names:
+            column = side.column(hook, name, batch)
+            codes = mixed(codes + column.values)
+            if column.status is not None:
+                codes += mixed(column.status)
+                for thread, calls in Counter(owners[column.status != 0].tolist()).items():
+                    threads[thread].gaps[hook, name] += calls
+        yield (
+            batch.seqs,
+            owners,
+            mixed(codes) >> np.uint64(_HOOK_BITS) << np.uint64(_HOOK_BITS) | np.uint64(number),
+        )
+
+
+def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
+    """In the order of their first calls."""
+    threads: dict[int, Thread] = defaultdict(Thread)
+    parts = {
+        hook: _codes(side, number, hook, names, threads)
+        for number, (hook, names) in enumerate(fields.items())
+    }
+    for _, owners, codes in merged(parts):
+        # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
+        order = np.argsort(
+            owners.astype(np.uint16) if owners.max() >> np.uint64(16) == 0 else owners, kind="stable"
+        )
+        owners, codes = owners[order], codes[order]
+        edges = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
+        for start, stop in pairwise(edges):
+            if (number := int(owners[start])) != NO_THREAD:
+                thread = threads[number]
+                thread.digest.update(codes[start:stop])
+                thread.head += codes[start:stop][: _HEAD - len(thread.head)].tolist()
+    return dict(sorted(threads.items()))
+
+
+@dataclass(frozen=True)
+class Pairing:
+    equal: list[int]
+    """The threads of a that have an equal in b."""
+    differing: list[tuple[int, int]]
+    """The most alike first. A thread with no partner is paired with `NO_THREAD`."""
+    beyond: int
+    """Pairs that differ too, past `MAX_PAIRS`."""
+
+
+def pair_threads(ours: dict[int, Thread], theirs: dict[int, Thread]) -> Pairing:
+    waiting: dict[bytes, list[int]] = defaultdict(list)
+    for number, thread in reversed(theirs.items()):
+        waiting[thread.digest.digest()].append(number)
+    equal, left = [], []
+    for number, thread in ours.items():
+        if twins := waiting[thread.digest.digest()]:
+            twins.pop()
+            equal.append(number)
+        else:
+            left.append(number)
+    right = sorted(number for twins in waiting.values() for number in twins)
+    total = max(len(left), len(right))
+
+    def unlikeness(pair: tuple[int, int]) -> tuple[int, int]:
+        heads = list(zip(ours[pair[0]].head, theirs[pair[1]].head, strict=False))
+        return -sum(x == y for x, y in heads), -sum((x ^ y) % (1 << _HOOK_BITS) == 0 for x, y in heads)
+
+    left, right = left[:MAX_PAIRS], right[: 4 * MAX_PAIRS]
+    pairs = []
+    for x, y in sorted(((x, y) for x in left for y in right), key=unlikeness):
+        if x in left and y in right:
+            pairs.append((x, y))
+            left.remove(x)
+            right.remove(y)
+    pairs = [*pairs, *zip_longest(left, right, fillvalue=NO_THREAD)][:MAX_PAIRS]
+    return Pairing(equal, pairs, total - len(pairs))
