@@ -1,3 +1,7 @@
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -5,14 +9,18 @@ import typer
 from twinrun.cli import common
 from twinrun.cli.common import console, say, table
 from twinrun.cli.show import print_last_words
-from twinrun.cli.views import count, print_differences, short
+from twinrun.cli.views import print_differences
+from twinrun.wording import plain
 
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
-    from twinrun.operations.check_result import CheckResult, Confidence
+    from twinrun.operations.check_result import CheckResult
+    from twinrun.verdicts.predictions import Tested
 
-_SEEDS, _RESULTS, _DIFFERENCES = 5, 4, 6
+_RESULTS, _DIFFERENCES = 4, 6
+_SEEDS_WIDTH = 36
 _COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+_STATUS_COLOURS = {"held": "green", "falsified": "bold red", "untested": "yellow"}
 
 
 def check(
@@ -49,57 +57,75 @@ def check(
 
 
 def print_check(result: "CheckResult") -> None:
-    console().print(table(["arm", "runs", "seeds", "outputs"], _rows(result.captures)))
+    from twinrun.operations.findings import command_line
+    from twinrun.reports.phrases import trust, where_runs_differ
+    from twinrun.verdicts.judge import EXIT_STATUS
+
+    _print_runs(result.captures)
     if result.differences:
-        same = {None: "", True: ", the same places each time", False: ", not the same places each time"}
-        say(f"\nWhere two runs differ{same[result.same_places]}:")
-        print_differences(result.differences, _DIFFERENCES)
-    say(f"\n{result.verdict}: {result.judgement.reason}", _COLOURS[result.exit_status])
+        heading, places = where_runs_differ(
+            result.differences, result.captures[0].outputs, result.same_places
+        )
+        _prose(f"{heading}:", "bold", gap=True)
+        print_differences(places, _DIFFERENCES)
+    say(f"\n{result.verdict}", _COLOURS[EXIT_STATUS[result.verdict]])
+    _prose(result.judgement.reason)
     if result.verdict == "inconclusive" and not result.judgement.wants:
         print_last_words(result.captures[-1])
-    if result.confidence:
-        say(_trust(result.confidence))
-    for note in result.notes:
-        say(note)
-    say(f"Next: {result.judgement.next_step}")
-    shown = [
-        each for each in result.captures if each.folder.name in result.judgement.agreeing
-    ] or result.captures
-    say(f"Capture: {shown[-1].folder} ({count(len(result.captures), 'run')} in all)")
+    for line in (*(trust(asdict(result.confidence)) if result.confidence else ()), *result.notes):
+        _prose(line, lead="- ")
+    print_predictions(result.predictions)
+    _prose(result.judgement.next_step, lead="Next: ", gap=True)
+    say(f"Capture: {result.reference.folder}")
+    if result.finding:
+        store = result.finding.parent
+        say(
+            f"Report: {command_line(['twinrun', 'report', *['--captures', str(store)] * (store != common.STORE)])}"
+        )
 
 
-def _rows(captures: tuple["Capture", ...]) -> list[list[object]]:
-    from twinrun.operations.show import first_seeds
+def print_predictions(tested: Sequence["Tested"]) -> None:
+    from twinrun.reports.phrases import tally
 
-    arms: dict[tuple[bool, str], dict[str, list[Capture]]] = {}
-    for each in captures:
-        arms.setdefault((each.manifest["role"] == "control", each.arm), {}).setdefault(
-            each.result, []
-        ).append(each)
+    if tested:
+        say(f"\nPredictions: {tally(each.status for each in tested)}", "bold")
+    for each in tested:
+        why = {
+            "held": "",
+            "untested": f": {each.detail}",
+            "falsified": f": predicted that {each.claim}; {each.detail}",
+        }
+        _prose(each.name + why[each.status], _STATUS_COLOURS[each.status], lead=f"{each.status:11}")
+
+
+def _prose(text: str, style: str | None = None, *, lead: str = "", gap: bool = False) -> None:
+    """Wrapped between words on a terminal, so that a capture's name stays whole. In a log, one line."""
+    screen = console()
+    lines = [lead + text]
+    if screen.is_terminal:
+        lines = textwrap.wrap(
+            plain(text),
+            screen.width,
+            initial_indent=lead,
+            subsequent_indent=" " * len(lead),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    say("\n" * gap + "\n".join(lines), style)
+
+
+def _print_runs(captures: Sequence["Capture"]) -> None:
+    from twinrun.reports.results import hashes, twins
+
     rows: list[list[object]] = []
-    for (control, arm), groups in sorted(arms.items()):
-        label = f"{'control ' * control}{arm}"
-        for first, *twins in list(groups.values())[:_RESULTS]:
-            seeds = [first_seeds(each, _SEEDS + 1) for each in (first, *twins[-1:])]
-            shown = " ".join(map(short, seeds[0][:_SEEDS])) + " ..." * (len(seeds[0]) > _SEEDS)
-            hashes = [digest["sha256"][:12] for digest in first.outputs.values()]
-            outputs = " ".join(hashes[:3]) + f" ... ({first.result[:12]} together)" * (len(hashes) > 3)
-            rows.append([label, 1 + len(twins), shown if seeds[0] == seeds[-1] else "(differ)", outputs])
-            label = ""
-        if rest := list(groups.values())[_RESULTS:]:
-            rows.append(["", sum(map(len, rest)), "", f"{len(rest)} more results"])
-    return rows
-
-
-def _odds(chance: float) -> str:
-    return f"1 time in {1 / chance:,.0f}" if chance > 1e-9 else "less than 1 time in a billion"
-
-
-def _trust(trust: "Confidence") -> str:
-    text = f"{trust.runs} runs agree on {count(trust.files, 'file')} of {count(trust.bytes, 'byte')}"
-    text += f", with {count(trust.events, 'event')} compared. " if trust.events else ". "
-    if trust.coincidence is not None:
-        text += f"Pins that did nothing would look this good {_odds(trust.coincidence)}. "
-    if trust.unseen_rate is None:
-        return f"{text}Two equally likely outcomes would look like this {_odds(trust.two_outcomes)}; --runs takes more."
-    return f"{text}A variation in {trust.unseen_rate:.0%} of runs or more would have shown 19 times in 20."
+    for arm, found in groupby(twins(captures), key=lambda group: group.arm):
+        groups = list(found)
+        for number, group in enumerate(groups[:_RESULTS]):
+            label = "" if number else arm
+            rows.append([label, len(group.captures), group.seeds(_SEEDS_WIDTH), hashes(group.captures[0])])
+        if rest := groups[_RESULTS:]:
+            rows.append(["", sum(len(group.captures) for group in rest), "", f"{len(rest)} more"])
+    headings = ["arm", "runs", "seeds", "outputs"]
+    if not any(seeds for _, _, seeds, _ in rows):
+        headings, rows = ["arm", "runs", "outputs"], [[arm, runs, outputs] for arm, runs, _, outputs in rows]
+    console().print(table(headings, rows))

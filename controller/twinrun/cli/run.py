@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 import typer
 
 from twinrun.cli import common
+from twinrun.cli.check import print_predictions
 from twinrun.cli.common import say
 from twinrun.cli.show import print_summary
 
@@ -42,7 +43,7 @@ def run(
                 f"The outputs {'are those of' if result.reproduced else 'differ from those of'} {pin_from}.",
                 "bold",
             )
-        say(
-            f"Next: twinrun show {result.capture.folder}. One run proves nothing; `twinrun check` takes twins."
-        )
+        print_predictions(result.predictions)
+        say("\nOne run proves nothing; `twinrun check` takes twins.")
+        say(f"Next: twinrun show {result.capture.folder}")
     raise typer.Exit(result.exit_status)

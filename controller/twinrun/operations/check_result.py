@@ -1,18 +1,25 @@
 """What a check found, with how much was compared and how far it can be trusted."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
+from twinrun.captures.store import Store
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
+from twinrun.operations.findings import keep
+from twinrun.operations.predictions import Tested, evaluate, status_with
+from twinrun.probe.load import Probe
 from twinrun.verdicts.judge import EXIT_STATUS, Judgement, Verdict
 from twinrun.verdicts.luck import unseen_rate
 
 _PAIRS = 4
+_BY_LINES = "so lines are compared."
+"""Ends a note that only says what the differences show."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,11 @@ class CheckResult:
     differing_events: tuple[str, ...]
     """The fields, as `hook.field`, that differ among the runs whose outputs agree."""
     notes: tuple[str, ...]
+    across_guests: bool | None = None
+    """True if the agreeing runs span several guests, False if runs disagree only between guests."""
+    predictions: tuple[Tested, ...] = ()
+    finding: Path | None = None
+    """Where this is stored, for `report`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -51,13 +63,21 @@ class CheckResult:
 
     @property
     def exit_status(self) -> int:
-        return EXIT_STATUS[self.verdict]
+        return status_with(EXIT_STATUS[self.verdict], self.predictions)
+
+    @property
+    def reference(self) -> Capture:
+        """The last of the runs that carry the verdict or, if none does, the last run."""
+        agreeing = [each for each in self.captures if each.folder.name in self.judgement.agreeing]
+        return (agreeing or self.captures)[-1]
 
     def as_json(self) -> dict[str, Any]:
         return {
             "verdict": self.verdict,
             "reason": self.judgement.reason,
             "next_step": self.judgement.next_step,
+            "exit_status": self.exit_status,
+            "reference": str(self.reference.folder) if self.confidence else None,
             "captures": [str(capture.folder) for capture in self.captures],
             "runs": [
                 {
@@ -72,8 +92,16 @@ class CheckResult:
             "differences": list(map(asdict, self.differences)),
             "same_places": self.same_places,
             "differing_events": self.differing_events,
+            "across_guests": self.across_guests,
             "notes": self.notes,
-        }
+            "predictions": list(map(asdict, self.predictions)),
+        } | ({"finding": str(self.finding)} if self.finding else {})
+
+
+def finish(result: CheckResult, probe: Probe, store: Store, **options: object) -> CheckResult:
+    """Tests the probe's predictions, and stores the finding. `options` are the command line's."""
+    result = replace(result, predictions=evaluate(probe.spec, result.captures, result.verdict))
+    return replace(result, finding=keep(store, "check", probe, result.as_json(), **options))
 
 
 def conclude(judgement: Judgement, captures: list[Capture], history: list[Capture]) -> CheckResult:
@@ -88,7 +116,8 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     silent = [
         name for name in (captures[0].calls if judgement.verdict != "inconclusive" else ()) if not calls[name]
     ]
-    notes = [*judgement.notes, *(pairs[0].notes if pairs else ()), *event_notes]
+    compared = [note for pair in pairs[:1] for note in pair.notes if not note.endswith(_BY_LINES)]
+    notes = [*judgement.notes, *compared, *event_notes]
     notes += [f"Never called: {', '.join(silent)}."] if silent else []
     if captures[0].manifest["workload"]["attach"] and captures[0].calls:
         notes.append("The hooks were attached to a running process, so they missed whatever it did before.")

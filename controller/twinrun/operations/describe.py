@@ -1,13 +1,70 @@
 """What a capture says about the probe that made it."""
 
+import hashlib
+import json
+import subprocess
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from twinrun.probe.load import Probe
 from twinrun.probe.schema import WorkloadSpec
+
+_GIT_SECONDS = 10
 
 
 def describe(probe: Probe) -> dict[str, Any]:
     """With the probe's keys that matter only when a capture is read, so that it can be read without the probe."""
     elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control"}
     declares = probe.spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
-    return {"name": probe.path.name, "sha256": probe.sources[probe.path], "declares": declares}
+    described = {"name": probe.path.name, "sha256": probe.sources[probe.path], "declares": declares}
+    outcome_set = declares["sweep"] if probe.spec.sweep.declared else None
+    if not probe.spec.predictions and not outcome_set:
+        return described
+    stated = json.dumps([declares.get("predictions"), outcome_set], sort_keys=True)
+    commit, modified = _in_git(_Loaded(probe))
+    sha256 = hashlib.sha256(stated.encode()).hexdigest()
+    return {**described, "predictions": {"sha256": sha256, "commit": commit, "modified": modified}}
+
+
+class _Loaded:
+    """One loading of a probe, as a key: git is asked before its first run, and again only if it is loaded again."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+    def __hash__(self) -> int:
+        return id(self.probe)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Loaded) and other.probe is self.probe
+
+
+@lru_cache(maxsize=256)
+def _in_git(loaded: _Loaded) -> tuple[str | None, bool | None]:
+    """The commit, and whether the probe or an include that states predictions is other than it has them."""
+    probe = loaded.probe
+    lines = (line for key, line in probe.document.lines.items() if key[:1] in (("predictions",), ("sweep",)))
+    stating = {Path(line.rpartition(":")[0]) for line in lines}
+    files = [path.resolve() for path in {probe.path, *stating}]
+    folder = probe.path.resolve().parent
+    if not (commit := _git(folder, "rev-parse", "--verify", "HEAD")):
+        return None, None
+    changes = _git(folder, "status", "--porcelain", "--ignored", "--untracked-files=all", "--", *files)
+    return commit, changes != ""
+
+
+def _git(folder: Path, *arguments: str | Path) -> str | None:
+    command = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false", *arguments]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_GIT_SECONDS,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

@@ -1,7 +1,7 @@
 """One process, one capture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.operations.pins import bind_pins, parse_seeds
+from twinrun.operations.predictions import Tested, evaluate, status_with
 from twinrun.operations.take import Progress, quiet, take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
@@ -24,6 +25,7 @@ class RunResult:
     faults: list[str]
     reproduced: bool | None
     """Whether the outputs are those of `pin_from`. None without one, or if it had another workload."""
+    predictions: tuple[Tested, ...] = ()
 
     @property
     def verdict(self) -> str | None:
@@ -32,7 +34,7 @@ class RunResult:
 
     @property
     def exit_status(self) -> int:
-        return 3 if self.faults else int(self.reproduced is False)
+        return status_with(3 if self.faults else int(self.reproduced is False), self.predictions)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -43,6 +45,7 @@ class RunResult:
             "reproduced": self.reproduced,
             "outputs": self.capture.outputs,
             "calls": self.capture.calls,
+            "predictions": list(map(asdict, self.predictions)),
         }
 
 
@@ -70,7 +73,7 @@ def run(
     reproduced = None
     if source and not seeds and not found and not faults(source) and _same_work(source, capture):
         reproduced = source.result == capture.result
-    return RunResult(capture, found, reproduced)
+    return RunResult(capture, found, reproduced, evaluate(plan.probe.spec, [capture]))
 
 
 def _same_work(a: Capture, b: Capture) -> bool:

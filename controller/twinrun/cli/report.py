@@ -1,0 +1,49 @@
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from twinrun.cli import common
+from twinrun.cli.common import say
+from twinrun.errors import UsageError
+
+
+def report(
+    finding: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FINDING]", help="A stored finding. Default: the store's newest."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="- is standard output. Default: beside the finding."
+        ),
+    ] = None,
+    format: Annotated[
+        Literal["html", "markdown", "junit"] | None,
+        typer.Option(help="Default: by the file's ending (.md, .xml), or else html."),
+    ] = None,
+    captures: common.Captures = common.STORE,
+    json: common.Json = False,
+) -> None:
+    """Write a check, a hunt or a sweep as a page to share."""
+    from twinrun.operations import report as operation
+
+    piped = output == Path("-")
+    if piped and json:
+        raise UsageError("--json and `-o -` both want standard output.", "Leave one out.")
+    ending = output.suffix.lower() if output else ""
+    implied = next((name for name, suffix in operation.SUFFIXES.items() if suffix == ending), None)
+    result = operation.report(finding, format=format or implied or "html", captures=captures)
+    if result.warning:
+        say(result.warning, "yellow", stderr=True)
+    if piped:
+        sys.stdout.buffer.write(result.text.encode())
+        return
+    path = result.write(output)
+    if json:
+        about = {"finding": result.finding, "format": result.format, "verdict": result.verdict}
+        common.print_json({"report": path, **about, "warning": result.warning or None})
+    else:
+        say(path)

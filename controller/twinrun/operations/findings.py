@@ -1,0 +1,116 @@
+"""A finding: the JSON of a check, a hunt or a sweep, stored beside its captures."""
+
+import json
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twinrun import __version__
+from twinrun.captures.capture import FORMAT
+from twinrun.captures.store import Store
+from twinrun.errors import UsageError
+from twinrun.wording import capture_name
+
+if TYPE_CHECKING:
+    from twinrun.probe.load import Probe
+
+KINDS = ("check", "hunt", "sweep")
+WITHHELD = "WITHHELD"
+_MAX_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: Path
+    data: dict[str, Any]
+
+    def folder(self, capture: str) -> Path:
+        """Where a capture is now: beside the finding, wherever the store was when it was written."""
+        return self.path.parent / capture_name(capture)
+
+
+def keep(store: Store, kind: str, probe: "Probe", result: dict[str, Any], **options: object) -> Path:
+    """`options` are those of the command line that would do the same again."""
+    if options.get("guest") in ("local", ["local"], ("local",)):
+        del options["guest"]
+    arguments = [near(probe.path), *_flags({"set": _settings(probe)})]
+    about = {
+        "twinrun": __version__,
+        "time": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+        "command": command_line(["twinrun", kind, *arguments, *_flags(options)]),
+        "arguments": arguments,
+        "probe": {"name": probe.path.name, "description": probe.spec.description},
+    }
+    try:
+        return store.keep_finding(kind, probe.path.stem, {**result, "about": about})
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write the {kind}'s finding in {store.root}: {error.strerror}.",
+            "Its captures are kept. Make room, and run again.",
+        ) from None
+
+
+def near(path: Path) -> str:
+    """From the current folder where it lies below it, so that a report names nobody's home."""
+    whole = path.absolute()
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else path)
+
+
+def command_line(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _flags(options: dict[str, object]) -> Iterator[str]:
+    for name, given in options.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                yield f"--{name.replace('_', '-')}"
+                if value is not True:
+                    yield near(value) if isinstance(value, Path) else str(value)
+
+
+def _settings(probe: "Probe") -> list[str]:
+    secret = secret_variables(probe)
+    return [f"{name}={WITHHELD if name in secret else value}" for name, value in probe.variables.items()]
+
+
+def secret_variables(probe: "Probe") -> set[str]:
+    """Captures leave out the environment's values and what steps type. A variable must not give them away."""
+    workloads = [each for each in (probe.spec, probe.spec.control) if each]
+    steps = [*probe.spec.sweep.reload, *(step for each in workloads for step in each.steps)]
+    secrets = [value for each in workloads for value in each.env.values()]
+    secrets += [str(getattr(step, step.verb())) for step in steps if not step.quotable]
+    return {
+        name for name, value in probe.variables.items() if value and any(value in each for each in secrets)
+    }
+
+
+def newest(store: Path) -> Path:
+    found = [path for kind in KINDS for path in store.glob(f"*.{kind}.json")]
+    if not found:
+        raise UsageError(
+            f"{store} holds no finding.",
+            "Run `twinrun check`, `hunt` or `sweep` first, or name the store with --captures.",
+        )
+    return max(found)
+
+
+def open_finding(path: Path) -> Finding:
+    fix = "Name a file in the store that ends in .check.json, .hunt.json or .sweep.json."
+    if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        raise UsageError(f"{path} is not a finding.", fix)
+    try:
+        data = json.loads(path.read_bytes())
+        kind, newer = data["kind"], data["format"] > FORMAT
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", fix) from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UsageError(f"{path} is not a finding, or it is damaged.", fix) from None
+    if newer or kind not in KINDS:
+        raise UsageError(f"{path} is a finding of an unknown sort.", "Open it with a newer twinrun.")
+    return Finding(path, data)

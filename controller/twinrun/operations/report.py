@@ -1,0 +1,149 @@
+"""A stored finding as a page, as Markdown or as JUnit XML."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.store import DEFAULT
+from twinrun.captures.verify import verify
+from twinrun.compare.captures import compare_outputs
+from twinrun.errors import UsageError
+from twinrun.operations.findings import Finding, command_line, near, newest, open_finding
+from twinrun.operations.ledger import has_ledger, ledger
+from twinrun.reports import kinds, phrases, sections
+from twinrun.reports import ledger as ledger_sections
+from twinrun.reports.document import Report, Section
+from twinrun.verdicts.judge import EXIT_STATUS
+from twinrun.verdicts.predictions import Tested
+from twinrun.wording import count
+
+Format = Literal["html", "markdown", "junit"]
+SUFFIXES: dict[Format, str] = {"html": ".html", "markdown": ".md", "junit": ".xml"}
+_MARK = b'"twinrun-report"'
+"""Near the start of a page or of JUnit XML. Markdown has none, because people add to it."""
+
+
+@dataclass(frozen=True)
+class ReportResult:
+    finding: Path
+    format: Format
+    verdict: str
+    warning: str
+    text: str
+
+    def write(self, path: Path | str | None = None) -> Path:
+        """By default beside the finding. Elsewhere, it replaces no file but an earlier page or JUnit report."""
+        target = Path(path) if path else self.finding.with_suffix(SUFFIXES[self.format])
+        try:
+            if path and target.is_file():
+                with target.open("rb") as file:
+                    start = file.read(256)
+                if start and _MARK not in start:
+                    raise UsageError(
+                        f"{target} exists, and may hold your own work.",
+                        f"Choose another name, or add to it: twinrun report --format {self.format} -o - >> FILE",
+                    )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(self.text.encode())
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write {target}: {error.strerror}.", "Choose another with --output."
+            ) from None
+        return target
+
+
+def report(
+    finding: Path | str | None = None, *, format: Format = "html", captures: Path | str = DEFAULT
+) -> ReportResult:
+    """`finding` is a file, or a store for its newest finding. By default it is the newest in `captures`."""
+    path = Path(finding or captures)
+    opened = open_finding(newest(path) if path.is_dir() or not finding else path)
+    try:
+        document = _document(opened)
+        text = import_module(f"twinrun.reports.{format}").render(document)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise UsageError(
+            f"The finding {opened.path} is damaged ({error!r}).", "Restore it from a copy, or run again."
+        ) from None
+    return ReportResult(opened.path, format, document.verdict, document.warning, text)
+
+
+def _document(finding: Finding) -> Report:
+    data, about = finding.data, finding.data["about"]
+    # A hunt ends in a check, which has the confidence and the runs.
+    check = data if data["kind"] == "check" else data.get("check") or {}
+    named = [*data["captures"], *(each["capture"] for each in data.get("repeats", ()))]
+    named += [each["capture"] for each in data.get("unsound", ())]
+    folders = list(dict.fromkeys(map(finding.folder, named)))
+    captures = [open_capture(folder) for folder in folders if _whole(folder)]
+    tested = tuple(Tested(**each) for each in data.get("predictions", ()))
+    limits = [*(phrases.trust(check["confidence"]) if check.get("confidence") else ())]
+    limits += [*data.get("notes", ()), *check.get("notes", ())]
+    parts = [
+        sections.predictions(tested, captures),
+        *_sections(finding, check, captures),
+        sections.screenshots(captures),
+        Section("To reproduce it", commands=tuple(_commands(finding, check, captures))),
+        sections.every_capture(captures),
+    ]
+    lost = len(folders) - len(captures)
+    return Report(
+        title=f"{data['kind'].capitalize()} of {about['probe']['name']}",
+        description=about["probe"]["description"],
+        verdict=data["verdict"],
+        verdict_status=EXIT_STATUS[data["verdict"]],
+        reason=data["reason"],
+        limits=tuple(dict.fromkeys(limits)),
+        next_step=data.get("next_step", ""),
+        predictions=tested,
+        warning=f"Of its {count(len(folders), 'capture')}, {lost:,} can no longer be shown: missing or damaged."
+        " The verdict is the stored one." * bool(lost),
+        sections=tuple(each for each in parts if each.lines or each.table or each.pictures or each.commands),
+        footer=f"twinrun {about['twinrun']}, {about['time']}. From {finding.path.name}",
+    )
+
+
+def _whole(folder: Path) -> bool:
+    """Events lost in the run itself are the verdict's business."""
+    try:
+        return len(verify(folder)) == bool(open_capture(folder).lost_events)
+    except (UsageError, OSError):
+        return False
+
+
+def _sections(finding: Finding, check: dict[str, Any], captures: Sequence[Capture]) -> Iterator[Section]:
+    data = finding.data
+    differences = data.get("differences") or check.get("differences", ())
+    if data["kind"] == "sweep":
+        yield from kinds.sweep(data)
+        pair = [each for each in captures if each.folder in map(finding.folder, data["differing"] or ())]
+        differences = map(asdict, compare_outputs(*pair).differences) if len(pair) == 2 else ()
+    else:
+        yield from kinds.hunt(data) if data["kind"] == "hunt" else ()
+        yield sections.side_by_side(captures)
+    yield sections.differences(differences, captures, check.get("same_places"))
+    main = [each for each in captures if each.manifest["role"] == "main" and has_ledger(each)]
+    if shown := _reference(finding, check, main) or next(iter(main), None):
+        try:
+            yield from ledger_sections.sections(ledger(shown), shown.folder.name)
+        except UsageError as error:
+            yield Section("The ledger", (error.cause,))
+
+
+def _reference(finding: Finding, check: dict[str, Any], captures: Sequence[Capture]) -> Capture | None:
+    wanted = check.get("reference") and finding.folder(check["reference"])
+    return next((each for each in captures if each.folder == wanted), None)
+
+
+def _commands(
+    finding: Finding, check: dict[str, Any], captures: Sequence[Capture]
+) -> Iterator[tuple[str, str]]:
+    about, kind = finding.data["about"], finding.data["kind"]
+    yield f"The whole {kind}:", about["command"]
+    reference = _reference(finding, check, captures)
+    if kind == "check" and reference and reference.arm == "pin":
+        again = ["twinrun", "run", *about["arguments"], "--pin-from", near(reference.folder)]
+        yield "One more run with the same pinned values, compared with the reference:", command_line(again)

@@ -1,0 +1,36 @@
+"""How values are put in words, alike in the terminal and in reports."""
+
+import json
+import re
+from pathlib import PureWindowsPath
+
+_LONGEST = 64
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def plain(text: object) -> str:
+    """Text from a program or a guest, with nothing left in it that a terminal would obey or XML would refuse."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def short(value: object, longest: int = _LONGEST) -> str:
+    """Large numbers are seeds and hashes, which people compare in hexadecimal."""
+    if isinstance(value, bool | float):
+        return json.dumps(value)
+    if isinstance(value, int):
+        return f"{value:#010x}" if value > 0xFFFF else str(value)
+    if isinstance(value, list):
+        text = f"[{', '.join(map(short, value[:longest]))}]"
+    else:
+        text = value.hex() if isinstance(value, bytes) else str(value)
+    text = text.replace("\n", "\\n")
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def capture_name(folder: str) -> str:
+    """From its path, as any system wrote it."""
+    return PureWindowsPath(folder).name
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
