@@ -47,33 +47,82 @@ function recordPhase(code, phase) {
 }
 
 /**
- * @param {Hook} hook
+ * @param {Expressions} code
+ * @param {Hook[]} hooks
+ * @returns {string[]} The conditions under which a call is not recorded.
+ */
+function filters(code, hooks) {
+  const { within, only } = code.hook;
+  const region = hooks.findIndex(({ name }) => name === within);
+  return [
+    ...(within ? [`gum_tls_key_get_value (regions[${region}]) == NULL`] : []),
+    ...(only ?? []).map(([left, right]) => `(status = 0, ${code.value(left)} != ${code.value(right)} || status)`),
+  ];
+}
+
+/**
+ * Runs once the lock is free, since the function may itself take long or be waited for by other threads.
+ * @param {Expressions} code
+ * @param {number} number
+ * @param {Action} call
+ * @returns {string}
+ */
+function action(code, number, call) {
+  const values = call.args.map((argument) => `(gsize) ${code.value(argument)}`);
+  return `if (acting) {
+    gsize words[] = { ${[...values, 0].join(", ")} };
+    act (${number}, places[${call.function}], words);
+  }`;
+}
+
+/**
+ * @param {Hook[]} hooks
  * @param {number} number
  * @param {Rule[]} rules Those of all hooks.
  * @returns {string} The functions `enter_NUMBER` and, if the hook has an exit, `leave_NUMBER`.
  */
-export function hookSource(hook, number, rules) {
+export function hookSource(hooks, number, rules) {
+  const hook = hooks[number];
+  if (hook.watchpoint) return "";
   const code = new Expressions(hook, rules);
-  const entry = recordPhase(code, hook.entry);
-  code.atExit = true;
-  const link = code.fromEntry(`${ring(hook.entry.ring)}->head`);
-  const exit = hook.exit && recordPhase(code, hook.exit);
-  const saved = `guint64 *saved = gum_invocation_context_get_listener_invocation_data (ic, ${8 * code.saved.length});`;
+  const skip = filters(code, hooks).join(" || ");
+  const region = hooks.some(({ within }) => within === hook.name);
 
-  /** @type {(name: string, phase: Phase, link: string, body: string) => string} */
-  const define = (name, phase, link, body) => `
+  /** @type {(phase: Phase, link: string, step: string) => (extra: string) => string} */
+  const body = (phase, link, step) => {
+    const fields = recordPhase(code, phase);
+    const remember = phase.fields.flatMap(({ latest }, column) =>
+      latest === undefined ? [] : `latest[${latest}] = row->fields[${column}];`,
+    );
+    const call = phase.fields.some(({ expr }) => expr.op === "given") && hook.call;
+    const act = call ? action(code, number, call) : "";
+    return (extra) => `
+  row = begin_row (${ring(phase.ring)});
+  row->link = ${link};
+  ${fields} ${remember.join(" ")} ${extra}
+  ${call ? "acting = row->flags & PINNED;" : ""}
+  END_ROW (${ring(phase.ring)}, ${phase === hook.entry ? "seq" : "exits"});
+  ${region ? `gum_tls_key_set_value (regions[${number}], (guint8 *) gum_tls_key_get_value (regions[${number}]) ${step} 1);` : ""}
+  ${act}`;
+  };
+  const enter = body(hook.entry, "caller", "+");
+  code.atExit = true;
+  const leave = hook.exit && body(hook.exit, code.fromEntry(`${ring(hook.entry.ring)}->head`), "-");
+  const save = code.saved.map((value, slot) => `${value.includes("&status") ? "status = 0; " : ""}saved[${slot}] = ${value};`);
+
+  /** @type {(name: string, text: string) => string} */
+  const define = (name, text) => `
 void ${name}_${number} (GumInvocationContext *ic) {
   GumCpuContext *c = ic->cpu_context;
-  guint32 status;
-  guint64 pair;
-  ${hook.exit ? saved : ""}
-  Row *row = begin_row (${ring(phase.ring)});
-  row->link = ${link};
-  ${body}
-  END_ROW (${ring(phase.ring)}, ${phase === hook.entry ? "seq" : "exits"});
+  Row *row;
+  guint32 status, acting;
+  guint64 pair${hook.call ? ", given = 0" : ""};
+  ${leave ? `guint64 *saved = gum_invocation_context_get_listener_invocation_data (ic, ${8 * save.length});` : ""}
+  ${text}
 }`;
-  const caller = "(gsize) gum_invocation_context_get_return_address (ic)";
-  if (!hook.exit) return define("enter", hook.entry, caller, entry);
-  const save = code.saved.map((value, slot) => `${value.includes("&status") ? "status = 0; " : ""}saved[${slot}] = ${value};`);
-  return define("enter", hook.entry, caller, [entry, ...save].join("\n  ")) + define("leave", hook.exit, link, exit ?? "");
+  // An exit learns from its first saved value, the entry's row, that the entry was skipped.
+  const first = `gsize caller = (gsize) gum_invocation_context_get_return_address (ic);
+  ${skip ? `if (${skip}) { ${leave ? "saved[0] = SKIPPED;" : ""} return; }` : ""}`;
+  if (!leave) return define("enter", first + enter(""));
+  return define("enter", first + enter(save.join(" "))) + define("leave", (skip && "if (saved[0] == SKIPPED) return;") + leave(""));
 }

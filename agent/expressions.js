@@ -52,7 +52,13 @@ export class Expressions {
       case "this":
         return this.fromEntry(argument(this.hook.convention, -1, 0));
       case "caller":
-        return this.fromEntry("row->link");
+        return this.fromEntry("caller");
+      case "is_random":
+        return `is_random (${this.read(expr.descriptor, field)})`;
+      case "given":
+        return "given";
+      case "latest":
+        return `latest[${expr.index}]`;
       case "ret": {
         const [low, high] = result(field);
         return high ? `(((guint32 *) &pair)[0] = ${low}, ((guint32 *) &pair)[1] = ${high}, pair)` : low;

@@ -1,11 +1,12 @@
 // Installs the hooks that the runner sends as data. It knows no program, and reports only through the rings.
 
+import { actor, walker } from "./callbacks.js";
 import { hookSource } from "./codegen.js";
 import { mapShared } from "./memory.js";
 import { allocate, layRules } from "./pins.js";
-import { linkedBase, locate, similar } from "./places.js";
+import { late, linkedBase, locate, similar } from "./places.js";
 import { hookable } from "./vdso.js";
-import { walk } from "./walk.js";
+import { arm, drop, handle } from "./watchpoints.js";
 
 /** @type {CModule} */
 let recorder;
@@ -21,26 +22,6 @@ function note(...facts) {
   append(Memory.allocUtf8String(text), text.length);
 }
 
-/** @type {ArrayBuffer} The recorder's lock keeps the next walk from replacing it too early. */
-let walked;
-
-/**
- * @param {Hook[]} hooks
- * @returns {NativePointer} The `walk` of recorder.c.
- */
-function walker(hooks) {
-  const fields = hooks.flatMap((hook) => [...hook.entry.fields, ...(hook.exit?.fields ?? [])]);
-  return new NativeCallback(
-    (ring, start, length) => {
-      walked = walk(/** @type {Walk} */ (fields.find((field) => field.ring === ring)?.walk), start);
-      length.writeU32(walked.byteLength);
-      return walked.unwrap();
-    },
-    "pointer",
-    ["uint", "pointer", "pointer"],
-  );
-}
-
 /**
  * @param {Settings} settings
  * @param {NativePointer} places
@@ -50,12 +31,15 @@ function compile(settings, places) {
   const shared = mapShared(settings.memory);
   const tallies = shared.add(settings.memory.tallies);
   const rules = settings.hooks.flatMap((hook) => hook.pin?.rules ?? []);
-  symbols = { shared, tallies, places, thread_key: allocate(8), walk: walker(settings.hooks), ...layRules(rules, tallies) };
+  const [thread_key, regions] = [allocate(8), allocate(Process.pointerSize * settings.hooks.length)];
+  const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
+  const latest = allocate(8 * settings.latest);
+  symbols = { shared, tallies, places, latest, thread_key, regions, ...callbacks, ...layRules(rules, tallies) };
   /** @type {object[]} */
   const faults = [];
   const hooks = settings.hooks.map((hook, number) => {
     try {
-      return hookSource(hook, number, rules);
+      return hookSource(settings.hooks, number, rules);
     } catch (error) {
       faults.push({ note: "refused", hook: hook.name, error: /** @type {Error} */ (error).message });
       return "";
@@ -63,12 +47,42 @@ function compile(settings, places) {
   });
   recorder = new CModule(settings.recorder + hooks.join("\n"), symbols);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
+  const newKey = new NativeFunction(recorder.new_key, "void", ["pointer"]);
+  newKey(thread_key);
+  settings.hooks.forEach(({ name }, number) => {
+    if (settings.hooks.some(({ within }) => within === name)) newKey(regions.add(number * Process.pointerSize));
+  });
   const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
   if (atFork) {
     new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"])(NULL, NULL, recorder.forked, NULL);
   }
   note(...faults);
   return faults.length === 0;
+}
+
+/** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
+const watched = [];
+
+/**
+ * @param {Hook} hook
+ * @param {NativePointer} places
+ */
+function watch({ name, at, entry, watchpoint }, places) {
+  if (!watchpoint) return;
+  const recordValues = new NativeFunction(recorder.record_values, "void", ["uint", "pointer", "pointer", "uint"]);
+  /** @type {(typeof watched)[number]["watcher"]} */
+  const watcher = {
+    slot: watched.length,
+    size: watchpoint.size,
+    address: () => places.add(at * Process.pointerSize).readPointer(),
+    refuse: (error) => note({ note: "refused", hook: name, error }),
+    record(caller, values) {
+      const row = Memory.alloc(8 * values.length);
+      values.forEach((value, column) => row.add(8 * column).writeU64(uint64(`${value}`)));
+      recordValues(entry.ring, caller, row, values.length);
+    },
+  };
+  watched.push({ spec: watchpoint, watcher });
 }
 
 /**
@@ -80,6 +94,10 @@ function attach(hook, number, address) {
   if (!Memory.queryProtection(address).includes("x")) throw new Error("it is data, not code");
   const onEnter = recorder[`enter_${number}`];
   Interceptor.attach(address, hook.exit ? { onEnter, onLeave: recorder[`leave_${number}`] } : { onEnter });
+  for (const { spec, watcher } of watched) {
+    if (spec.from === hook.name) Interceptor.attach(address, { onEnter: () => arm(watcher) });
+    if (spec.until === hook.name) Interceptor.attach(address, { onEnter: () => drop(watcher) });
+  }
 }
 
 /**
@@ -117,7 +135,7 @@ function install({ places, hooks }, slots, pending, modules) {
   note(...[...found].map(([place, address]) => ({ note: "place", place, address })));
   hooks.forEach((hook, number) => {
     const address = found.get(hook.at);
-    if (address) attempt(hook.at, () => attach(hook, number, hookable(places[hook.at], address)));
+    if (address && !hook.watchpoint) attempt(hook.at, () => attach(hook, number, hookable(places[hook.at], address)));
   });
   Interceptor.flush();
   return right;
@@ -137,6 +155,8 @@ function start(settings) {
   const slots = allocate(settings.places.length * Process.pointerSize);
   if (!compile(settings, slots)) return false;
 
+  for (const hook of settings.hooks) watch(hook, slots);
+
   const main = Process.mainModule;
   const modules = [main, ...Process.enumerateModules().filter((module) => !module.base.equals(main.base))];
   note({ note: "process", arch: Process.arch, linked_base: linkedBase(main) }, ...modules.map(describe));
@@ -152,6 +172,7 @@ function start(settings) {
     onAdded(module) {
       if (!observing) return;
       modules.push(module);
+      late.add(module);
       note(describe(module));
       if (pending.size > 0) install(settings, slots, pending, modules);
     },
@@ -167,10 +188,12 @@ function start(settings) {
   });
   observing = true;
 
-  Process.setExceptionHandler(({ type, address }) => {
-    if (type !== "system") note({ note: "exception", type, address });
+  Process.setExceptionHandler((exception) => {
+    if (handle(exception)) return true;
+    if (exception.type !== "system") note({ note: "exception", type: exception.type, address: exception.address });
     return false;
   });
+  for (const { spec, watcher } of watched) if (spec.from === null) arm(watcher);
   return right;
 }
 

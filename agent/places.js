@@ -1,5 +1,8 @@
 // Finds the address of a place. A place that is wrong throws; one whose module has not loaded yet is null.
 
+/** @type {WeakSet<Module>} The modules that were loaded after the program started. */
+export const late = new WeakSet();
+
 /**
  * The address at which a disassembler shows the start of a module.
  * @param {Module} module
@@ -76,6 +79,12 @@ function match(module, pattern) {
  */
 function symbol(name, modules) {
   for (const module of modules) {
+    // Asking the loader for an export would keep the module from ever being unloaded.
+    if (late.has(module)) {
+      const listed = module.enumerateExports().find((each) => each.name === name);
+      if (listed) return listed.address;
+      continue;
+    }
     // The loader will not open a position-independent program as a module, but it is first in the global scope.
     const global = module.base.equals(Process.mainModule.base) ? Module.findGlobalExportByName(name) : null;
     const address = global ?? module.findExportByName(name);

@@ -35,12 +35,18 @@ typedef struct {
 
 enum { UNREADABLE = 1, CUT = 2 };
 #define PINNED 0x40000000u
+#define SKIPPED 0x100000000ull
 
 extern Shared shared;
 extern gsize places[];
-extern GumTlsKey thread_key;
+extern guint64 latest[];
+/* Each thread's ordinal, and for each hook how deep the thread is inside it. */
+extern GumTlsKey thread_key, regions[];
 
-void init (void) { thread_key = gum_tls_key_new (); }
+/* Calls a function of the program, with the convention of that hook's action. */
+extern void act (guint hook, gsize function, const gsize *words);
+
+void new_key (GumTlsKey *key) { *key = gum_tls_key_new (); }
 
 /* A forked child shares the rings, and must not pass for the thread that forked it. */
 void forked (void) { gum_tls_key_set_value (thread_key, NULL); }
@@ -78,6 +84,14 @@ static Row *begin_row (Ring *ring) {
 }
 
 #define END_ROW(ring, counter) (ring)->head++; shared.counter++; UNLOCK ()
+
+void record_values (guint ring, gsize caller, const guint64 *values, guint count) {
+  Row *row = begin_row (&shared.rings[ring]);
+
+  row->link = caller;
+  memcpy (row->fields, values, 8 * count);
+  END_ROW (&shared.rings[ring], seq);
+}
 
 static void append (Ring *ring, const guint8 *bytes, gsize length) {
   while (length != 0) {

@@ -10,10 +10,11 @@ type Place = { text: string; offset: number } & (
 
 type Expr =
   | { op: "arg"; index: number }
-  | { op: "this" | "ret" | "caller" }
+  | { op: "this" | "ret" | "caller" | "given" }
+  | { op: "is_random"; descriptor: Expr }
   | { op: "register"; name: string }
   | { op: "number"; value: string }
-  | { op: "place"; index: number }
+  | { op: "place" | "latest"; index: number }
   | { op: "+" | "-" | "*"; left: Expr; right: Expr }
   | { op: "load"; size: number; signed: boolean; address: Expr };
 
@@ -25,6 +26,7 @@ interface Field {
   expr: Expr;
   length: Expr | null;
   walk?: Walk;
+  latest?: number;
   ring: number | null;
 }
 
@@ -40,6 +42,16 @@ interface Hook {
   entry: Phase;
   exit: Phase | null;
   pin: { field: string; rules: Rule[] } | null;
+  within?: string;
+  only?: [Field, Field][];
+  call?: Action;
+  watchpoint?: { size: number; from: string | null; until: string | null };
+}
+
+interface Action {
+  function: number;
+  convention: Hook["convention"];
+  args: Field[];
 }
 
 interface Settings {
@@ -47,5 +59,6 @@ interface Settings {
   memory: { name: string; size: number; tallies: number };
   places: Place[];
   hooks: Hook[];
+  latest: number;
   recorder: string;
 }

@@ -1,5 +1,6 @@
 """The raw event log, as columns. Everything is read in chunks, so memory does not grow with the capture."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,7 +18,8 @@ SEQ, FLAGS, LINK, FIELDS = 0, 1, 2, ROW_HEADER // 8
 UNREADABLE, CUT = 1, 2
 PINNED = 1 << 62
 THREAD = 0xFFFFFFFF
-CHUNK = 1 << 16
+CHUNK = 1 << 15
+_READ_AHEAD = 1 << 20
 
 
 def status(rows: Rows, field: int) -> Rows:
@@ -38,7 +40,7 @@ class Table:
         """A field's position among the fields."""
         return next((index for index, field in enumerate(self.fields) if field["name"] == name), None)
 
-    def _bytes(self, ring: int, start: int, size: int) -> bytes:
+    def ring_bytes(self, ring: int, start: int, size: int) -> bytes:
         instrument = self._capture.manifest["instrument"]
         assert instrument
         name = f"events/{instrument['rings'][ring]['file']}"
@@ -56,19 +58,38 @@ class Table:
 
     def read(self, start: int, stop: int) -> Rows:
         stop = max(start, min(stop, self.count))
-        data = self._bytes(self._ring, 8 * self.width * start, 8 * self.width * (stop - start))
+        data = self.ring_bytes(self._ring, 8 * self.width * start, 8 * self.width * (stop - start))
         return np.frombuffer(data, "<u8").reshape(-1, self.width)
 
     def chunks(self, start: int = 0, size: int = CHUNK) -> Iterator[tuple[int, Rows]]:
         for at in range(start, self.count, size):
             yield at, self.read(at, at + size)
 
+    def first_row(self, seq: int) -> int:
+        """The first row whose `seq` is at least this."""
+        return bisect_left(
+            range(self.count if seq > 0 else 0), seq, key=lambda row: int(self.read(row, row + 1)[0, SEQ])
+        )
+
     def blob(self, field: int, row: int) -> bytes:
         """The bytes of a field that is not a value."""
-        ring = self.fields[field]["ring"]
+        return next(self.blobs(field, [row]))
+
+    def blobs(self, field: int, rows: list[int]) -> Iterator[bytes]:
+        """The same for rows that lie near each other, read together. Row -1 has none."""
+        ring, present = self.fields[field]["ring"], [row for row in rows if row >= 0] or [0]
         assert ring is not None
-        *before, end = self.read(max(row - 1, 0), row + 1)[:, FIELDS + field].tolist()
-        return self._bytes(ring, sum(before), end - sum(before))
+        first = min(present)
+        edges = [0] * (first == 0) + self.read(max(first - 1, 0), max(present) + 1)[
+            :, FIELDS + field
+        ].tolist()
+        held, start = b"", 0
+        for row in rows:
+            begin, end = edges[row - first : row - first + 2] if row >= 0 else (start, start)
+            if not start <= begin <= end <= start + len(held):
+                ahead = max(end, min(edges[-1], begin + _READ_AHEAD)) if begin <= end else end
+                held, start = self.ring_bytes(ring, begin, ahead - begin), begin
+            yield held[begin - start : end - start]
 
 
 @dataclass(frozen=True)
@@ -89,23 +110,37 @@ class HookLog:
         self.entries = Table(capture, hook["entry"])
         self.exits = Table(capture, hook["exit"]) if hook["exit"] else None
 
-    def calls(self, size: int = CHUNK) -> Iterator[Calls]:
-        first = 0  # Every exit before this row belongs to a call that has been given.
-        for start, entries in self.entries.chunks(size=size):
-            exits = np.zeros((len(entries), self.exits.width if self.exits else FIELDS), np.uint64)
-            found = np.full(len(entries), -1, np.int64)
-            later = None
-            for at, rows in self.exits.chunks(first, size) if self.exits else ():
-                links = rows[:, LINK].view(np.int64) - start
-                mine = np.flatnonzero((links >= 0) & (links < len(entries)))
-                exits[links[mine]], found[links[mine]] = rows[mine], at + mine
-                if later is None:
-                    beyond = np.flatnonzero(links >= len(entries))
-                    later = at + int(beyond[0]) if len(beyond) else None
-                    first = at + len(rows) if later is None else later
-                if found.min() >= 0:
-                    break
-            yield Calls(start, entries, exits, found)
+    def span(self, start: int, stop: int) -> Calls:
+        """The calls from `start` up to `stop`, each with its exit."""
+        entries = self.entries.read(start, stop)
+        count = len(entries)
+        if not self.exits or not count:
+            width = self.exits.width if self.exits else FIELDS
+            return Calls(
+                start, entries, np.broadcast_to(np.uint64(0), (count, width)), np.broadcast_to(-1, count)
+            )
+        # Calls that neither nest nor overlap return in the order in which they were entered.
+        exits, found = self.exits.read(start, stop), np.arange(start, start + count)
+        if np.array_equal(exits[:, LINK].view(np.int64), found):
+            return Calls(start, entries, exits, found)
+        found = np.full(count, -1)
+        exits = np.zeros((count, self.exits.width), np.uint64)
+        whole_row = np.dtype((np.void, 8 * self.exits.width))
+        for at, rows in self.exits.chunks(
+            self.exits.first_row(int(entries[0, SEQ]) + 1), max(count, 4096) + 256
+        ):
+            links = rows[:, LINK].view(np.int64) - start
+            mine = np.flatnonzero((links >= 0) & (links < count))
+            found[links[mine]] = at + mine
+            exits.view(whole_row)[links[mine], 0] = rows.view(whole_row)[mine, 0]
+            if found.min() >= 0:
+                break
+        return Calls(start, entries, exits, found)
+
+    def calls(self, size: int = CHUNK, seq: int = 0) -> Iterator[Calls]:
+        """All calls from the one at `seq` on."""
+        for start in range(self.entries.first_row(seq), self.entries.count, size):
+            yield self.span(start, start + size)
 
 
 class EventLog:

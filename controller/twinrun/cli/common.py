@@ -1,7 +1,6 @@
 """Options and printing that the verbs share."""
 
 import json
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twinrun.errors import UsageError
+from twinrun.wording import plain as plain
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -36,13 +36,6 @@ PinFrom = Annotated[
     Path | None, typer.Option("--pin-from", metavar="CAPTURE", help="Pin to the values that this run had.")
 ]
 STORE = Path("captures")
-
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: object) -> str:
-    """Text from a program or a guest, with nothing left in it that a terminal would obey."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -17,8 +17,8 @@ _REGISTER = re.compile(r"[er]([abcd]x|[sb]p|[sd]i)|r(8|9|1[0-5])|[xwsd]\d\d?|xmm
 
 
 class _Parser:
-    def __init__(self, text: str, place: Callable[[str], int]) -> None:
-        self.text, self.place = text, place
+    def __init__(self, text: str, name: Callable[[str], Expr]) -> None:
+        self.text, self.name = text, name
         self.tokens = ["", *reversed(_TOKEN.findall(text))]
 
     def take(self, *wanted: str) -> str | None:
@@ -46,7 +46,9 @@ class _Parser:
         word = self.tokens.pop()
         if self.take("("):
             if word == "at" and self.tokens[-1]:
-                inner: Expr = {"op": "place", "index": self.place(self.tokens.pop())}
+                inner: Expr = self.name(self.tokens.pop())
+            elif word == "is_random":
+                inner = {"op": word, "descriptor": self.sum()}
             elif word in SIZES:
                 inner = {
                     "op": "load",
@@ -60,7 +62,7 @@ class _Parser:
             if not self.take(")"):
                 raise self.fail("')'")
             return inner
-        if word in ("this", "ret", "caller"):
+        if word in ("this", "ret", "caller", "given"):
             return {"op": word}
         if found := re.fullmatch(r"arg([0-9]{1,2})", word):
             return {"op": "arg", "index": int(found[1])}
@@ -70,14 +72,14 @@ class _Parser:
             if (number := numbers.integer(word)) >> 64:
                 raise ValueError(f"{word} does not fit in 64 bits")
             return {"op": "number", "value": hex(number)}
-        return {"op": "place", "index": self.place(word)}
+        return self.name(word)
 
 
-def parse(text: str, place: Callable[[str], int]) -> tuple[Expr, str]:
-    """The expression and its type. `place` gives the index of a named place."""
+def parse(text: str, name: Callable[[str], Expr]) -> tuple[Expr, str]:
+    """The expression and its type. `name` gives what any other word stands for."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"an expression may have at most {MAX_LENGTH} characters")
-    parser = _Parser(text, place)
+    parser = _Parser(text, name)
     expr = parser.sum()
     kind = expr.get("type") or ("ptr" if expr["op"] in ("this", "caller", "place") else "u32")
     if parser.take("as") and not (kind := parser.take(*SIZES)):

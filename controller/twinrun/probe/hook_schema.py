@@ -1,10 +1,11 @@
 """Hooks as a probe writes them."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from twinrun.numbers import Integer
+from twinrun.numbers import Integer, integer
 from twinrun.probe.pin_schema import PinSpec
 from twinrun.probe.place_schema import Name, PlaceSpec, listed, one_of
 from twinrun.probe.walk_schema import WalkSpec
@@ -47,12 +48,66 @@ class FieldSpec(Model):
         return self
 
 
+Convention = Literal["cdecl", "stdcall", "thiscall", "fastcall"]
+
+
+class CallSpec(Model):
+    """A function of the program to call. It is an intervention, so only the pin arm does it."""
+
+    function: PlaceSpec
+    this: str | None = None
+    args: Annotated[tuple[str, ...], BeforeValidator(listed), Field(max_length=8)] = ()
+    """Expressions. If the last is a number, it is the pin's value, which --seeds and a sweep can replace."""
+    convention: Convention | None = None
+    when: Literal["entry", "exit"] = "exit"
+
+    @property
+    def pinned_argument(self) -> str | None:
+        return self.args[-1] if self.args and re.fullmatch(r"\d\w*", self.args[-1]) else None
+
+
+class WatchpointSpec(Model):
+    """Makes `at` a place in memory, and records each instruction that writes to it."""
+
+    size: Annotated[Literal[1, 2, 4, 8], BeforeValidator(integer)] = 4
+    start: str | None = Field(None, alias="from")
+    """The hook that arms it. By default it is armed from the start."""
+    until: str | None = None
+    """The hook that drops it."""
+
+
 class HookSpec(Model):
     at: PlaceSpec
-    convention: Literal["cdecl", "stdcall", "thiscall", "fastcall"] | None = None
+    convention: Convention | None = None
     """By default `thiscall` if a field uses `this`, and otherwise `cdecl`. Either is the native one on 64 bits."""
     fields: dict[Name, FieldSpec] = Field(default_factory=dict)
     pin: Annotated[tuple[PinSpec, ...], BeforeValidator(listed)] = ()
     """One pin, or several on the same field: the first whose caller matches applies."""
     optional: bool = False
     """Whether it is fine for the place not to exist."""
+    within: str | None = None
+    """Only the calls that a thread makes while it is inside this other hook."""
+    only: dict[str, str] = Field(default_factory=dict)
+    """Only the calls in which each field or expression has this value, such as `this: g_GlobalRNG`."""
+    call: CallSpec | None = None
+    watchpoint: WatchpointSpec | None = None
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {"at": data} if isinstance(data, str) else data
+        if "watchpoint" in data:
+            if others := data.keys() - {"at", "watchpoint", "optional"}:
+                raise ValueError(f"a watchpoint takes no {min(others)}")
+            return data | {"watchpoint": data["watchpoint"] or {}}
+        if data.get("call") is None:
+            return data
+        if "pin" in data:
+            raise ValueError("a hook has a `call` or a `pin`: add another hook at the same place")
+        # An action is a pin on the field `call`, so it is applied, recorded and accounted for as one.
+        try:
+            call = CallSpec.model_validate(data["call"])
+        except ValueError:
+            return data  # Its own validation will name the key.
+        fields = {**(data.get("fields") or {}), "call": {"value": "given", "when": call.when}}
+        return data | {"fields": fields, "pin": {"field": "call", "value": call.pinned_argument or "1"}}

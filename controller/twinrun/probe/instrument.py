@@ -1,9 +1,12 @@
 """Lays a probe's hooks out for the recorder: which field goes in which column of which ring."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 from twinrun.errors import suggest
-from twinrun.probe import expressions
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.hook_schema import MAX_BYTES, FieldSpec, HookSpec
+from twinrun.probe.fields import can_be_pinned, make_field, uses, value_field
+from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
 from twinrun.probe.places import Places
 from twinrun.runner.job import NOTES, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
@@ -11,56 +14,139 @@ from twinrun.yamlfile import Key
 
 MAX_FIELDS = 14
 """A row's flags have two bits for each field and for `observed`."""
+MAX_WATCHPOINTS = 4
 RESERVED = ("seq", "hook", "thread", "observed", "used", "pinned")
-_LIMITS = {"bytes": 1 << 20, "string": 1024}
+_WRITE = {"instruction": "ptr", "value": "u64", "caller2": "ptr", "caller3": "ptr", "caller4": "ptr"}
+"""The fields of a watchpoint, in the order in which agent/watchpoints.js gives them."""
+
+_Phases = dict[str, list[Field]]
 
 
 def lay_out(probe: Probe, places: Places) -> Instrument:
     """The hooks as the log arm has them."""
+    if sum(bool(spec.watchpoint) for spec in probe.spec.hooks.values()) > MAX_WATCHPOINTS:
+        raise probe.error(("hooks",), f"a processor has {MAX_WATCHPOINTS} watchpoints.", "Use fewer.")
     layout = _Layout(probe, places)
     hooks = [layout.hook(name, spec) for name, spec in probe.spec.hooks.items()]
-    return {"places": places.listed, "hooks": hooks, "rings": layout.rings}
-
-
-def _uses(field: Field, op: str) -> bool:
-    roots = filter(None, [field["expr"], field["length"]])
-    return any(part["op"] == op for root in roots for part in expressions.parts(root))
+    for hook in hooks:
+        for field in (field for phase in (hook["entry"], hook["exit"]) if phase for field in phase["fields"]):
+            if (word := f"{hook['name']}.{field['name']}") in layout.latest:
+                field["latest"] = layout.latest.index(word)
+    return {"places": places.listed, "hooks": hooks, "latest": len(layout.latest), "rings": layout.rings}
 
 
 class _Layout:
     def __init__(self, probe: Probe, places: Places) -> None:
-        self.probe, self.places = probe, places
+        self.probe, self.places, self.specs = probe, places, probe.spec.hooks
         self.rings: list[Ring] = [{"file": NOTES, "unit": 1}]
+        self.latest: list[str] = []
+
+    @contextmanager
+    def _at(self, *key: str | int) -> Iterator[Key]:
+        try:
+            yield ("hooks", *key)
+        except ValueError as error:
+            name = ".".join(part for part in key if isinstance(part, str) and part != "fields")
+            raise self.probe.error(("hooks", *key), f"{name}: {error}") from None
 
     def hook(self, name: str, spec: HookSpec) -> Hook:
-        key = ("hooks", name)
-        at = self.places.index(spec.at, (*key, "at"))
-        if len(spec.fields) > MAX_FIELDS:
-            raise self.probe.error(
-                key, f"a hook has at most {MAX_FIELDS} fields", "Add another at the same place."
-            )
-        phases: dict[str, list[Field]] = {"entry": [], "exit": []}
-        for label, written in spec.fields.items():
-            try:
-                field = self._field(label, written, (*key, "fields", label))
-            except ValueError as error:
-                raise self.probe.error((*key, "fields", label), f"{name}.{label}: {error}") from None
-            phases[written.when or ("exit" if _uses(field, "ret") else "entry")].append(field)
-        method = any(_uses(field, "this") for fields in phases.values() for field in fields)
-        if method and spec.convention not in (None, "thiscall"):
-            raise self.probe.error(
-                key, f"a {spec.convention} function has no `this`", "Use arg0, or thiscall."
-            )
+        at = self.places.index(spec.at, ("hooks", name, "at"))
+        phases = self._fields(name, spec)
+        only = [self._condition(name, phases, *pair) for pair in spec.only.items()]
+        with self._at(name):
+            method = any(uses(field, "this") for fields in (*phases.values(), *only) for field in fields)
+            if method and spec.convention not in (None, "thiscall"):
+                raise ValueError(f"a {spec.convention} function has no `this`: use arg0, or thiscall")
         pin = self._pin(name, spec, phases)
-        return {
+        region = any(other.within == name for other in self.specs.values())
+        hook: Hook = {
             "name": name,
             "at": at,
             "convention": spec.convention or ("thiscall" if method else "cdecl"),
             "optional": spec.optional,
             "entry": self._phase(name, "entry", phases["entry"]),
-            "exit": self._phase(name, "exit", phases["exit"]) if phases["exit"] else None,
+            "exit": self._phase(name, "exit", phases["exit"]) if phases["exit"] or region else None,
             "pin": pin,
         }
+        if only:
+            hook["only"] = only
+        if spec.within:
+            hook["within"] = self._other_hook(spec.within, name, "within")
+        if spec.call:
+            hook["call"] = self._call(name, spec.call)
+        if point := spec.watchpoint:
+            start = point.start and self._other_hook(point.start, name, "watchpoint", "from")
+            until = point.until and self._other_hook(point.until, name, "watchpoint", "until")
+            hook["watchpoint"] = {"size": point.size, "from": start, "until": until}
+        return hook
+
+    def _other_hook(self, wanted: str, name: str, *key: str) -> str:
+        others = [other for other, spec in self.specs.items() if other != name and not spec.watchpoint]
+        with self._at(name, *key):
+            if wanted not in others:
+                raise ValueError(f"there is no other hook {wanted!r}. {suggest(wanted, others)}")
+        return wanted
+
+    def _field(self, name: str, spec: FieldSpec, key: Key) -> Field:
+        def lookup(word: str) -> Expr:
+            hook, _, field = word.rpartition(".")
+            if hook not in self.specs:
+                return {"op": "place", "index": self.places.index(word, key)}
+            numbers = [label for label, each in self.specs[hook].fields.items() if each.value]
+            if field not in numbers:
+                raise ValueError(f"{hook} records no number {field!r}. {suggest(field, numbers)}")
+            self.latest += [word] * (word not in self.latest)
+            return {"op": "latest", "index": self.latest.index(word)}
+
+        return make_field(name, spec, lookup)
+
+    def _fields(self, name: str, spec: HookSpec) -> _Phases:
+        phases: _Phases = {"entry": [], "exit": []}
+        if spec.watchpoint:
+            phases["entry"] = [value_field(label, {"op": "given"}, kind) for label, kind in _WRITE.items()]
+        for number, (label, written) in enumerate(spec.fields.items()):
+            with self._at(name, "fields", label) as key:
+                if number == MAX_FIELDS:
+                    raise ValueError(f"a hook has at most {MAX_FIELDS} fields: add another at the same place")
+                if label in RESERVED or (label == "caller" and written.value != "caller"):
+                    raise ValueError(f"every event has a `{label}` of its own: choose another name")
+                field = self._field(label, written, key)
+                if uses(field, "given") and not spec.call:
+                    raise ValueError("`given` exists only in a hook with a `call`")
+            phases[written.when or ("exit" if uses(field, "ret") else "entry")].append(field)
+        return phases
+
+    def _condition(self, name: str, phases: _Phases, left: str, right: str) -> list[Field]:
+        with self._at(name, "only", left) as key:
+            named = {field["name"]: field for fields in phases.values() for field in fields}
+            subject = named[left] if left in named else self._field(left, FieldSpec(value=left), key)
+            pair = [value_field(left, subject["expr"], subject["type"])] * 2
+            pair[1] = value_field(
+                left, self._field(left, FieldSpec(value=right), key)["expr"], subject["type"]
+            )
+            if (
+                subject["kind"] != "value"
+                or subject in phases["exit"]
+                or any(uses(each, "ret") for each in pair)
+            ):
+                raise ValueError("`only` takes a number that is known at entry")
+            if subject["type"] == "ptr" and pair[1]["expr"]["op"] == "number" and right != "0":
+                raise ValueError(f"a fixed address must be rebased: write it as at({right})")
+            return pair
+
+    def _call(self, name: str, call: CallSpec) -> dict[str, Any]:
+        texts = [*call.args[:-1], "given"] if call.pinned_argument else list(call.args)
+        with self._at(name, "call") as key:
+            args = [
+                self._field("", FieldSpec(value=text), key) for text in [*filter(None, [call.this]), *texts]
+            ]
+            if call.this and args[0]["expr"]["op"] == "number":
+                raise ValueError(f"a fixed address must be rebased: write it as at({call.this})")
+            return {
+                "function": self.places.index(call.function, (*key, "function")),
+                "convention": call.convention or ("thiscall" if call.this else "cdecl"),
+                "args": [value_field("", field["expr"], "ptr") for field in args],
+            }
 
     def _ring(self, label: str, unit: int) -> int:
         self.rings.append({"file": f"{len(self.rings)}-{label.replace(':', '_')}.bin", "unit": unit})
@@ -73,86 +159,29 @@ class _Layout:
                 field["ring"] = self._ring(f"{hook}-{field['name']}", 1)
         return {"ring": ring, "fields": fields}
 
-    def _field(self, name: str, spec: FieldSpec, key: Key) -> Field:
-        def parse(text: str) -> tuple[Expr, str]:
-            return expressions.parse(text, lambda word: self.places.index(word, key))
-
-        if name in RESERVED or (name == "caller" and spec.value != "caller"):
-            raise ValueError(f"every event has a `{name}` of its own: choose another name")
-        expr, kind = parse(spec.walk.start if spec.walk else spec.value or spec.bytes or spec.string or "")
-        field: Field = {
-            "name": name,
-            "kind": "value",
-            "type": spec.type or kind,
-            "size": 0,
-            "expr": expr,
-            "length": None,
-            "ring": None,
-        }
-        if spec.walk:
-            field.update({"kind": "walk", "type": spec.type or "walk", "walk": spec.walk.for_agent()})
-        elif spec.value is None:
-            self._as_buffer(field, spec, parse(spec.size)[0] if spec.size else None)
-        elif field["type"] in SIZES:
-            field["size"] = SIZES[field["type"]]
-            if expr["op"] == "load" and expr["size"] != field["size"]:
-                raise ValueError(f"write {field['type']}(...) to read memory as {field['type']}")
-        else:
-            raise ValueError(f"unknown type {field['type']!r}. {suggest(field['type'], list(SIZES))}")
-        if spec.when == "entry" and _uses(field, "ret"):
-            raise ValueError("`ret` exists only at exit")
-        return field
-
-    def _as_buffer(self, field: Field, spec: FieldSpec, length: Expr | None) -> None:
-        if expressions.is_constant(field["expr"]):
-            raise ValueError("a fixed address must be rebased: write it as at(0x...)")
-        field["kind"] = "bytes" if spec.bytes else "string"
-        field["type"] = spec.type or ("bytes" if spec.bytes else "utf-8")
-        fixed = int(length["value"], 16) if length and length["op"] == "number" else None
-        field["size"] = spec.limit or fixed or _LIMITS[field["kind"]]
-        field["length"] = length or {"op": "number", "value": hex(field["size"])}
-        if field["size"] > MAX_BYTES:
-            raise ValueError(f"a field holds at most {MAX_BYTES} bytes")
-        if spec.string:
-            if field["type"] not in ("utf-8", "cp1252", "latin-1", "ascii"):
-                raise ValueError("a string's type is utf-8, cp1252, latin-1 or ascii")
-        elif field["type"] != "bytes" and not SIZES.get(field["type"]):
-            raise ValueError(f"bytes cannot be read as {field['type']!r}: use a number's type, such as u32")
-
-    def _pin(self, name: str, spec: HookSpec, phases: dict[str, list[Field]]) -> Pin | None:
+    def _pin(self, name: str, spec: HookSpec, phases: _Phases) -> Pin | None:
         if not spec.pin:
             return None
         found = {field["name"]: (when, field) for when, fields in phases.items() for field in fields}
         for number, rule in enumerate(spec.pin):
-            key = ("hooks", name, "pin", number)
-            for wanted in filter(None, [rule.field, rule.by]):
-                if wanted not in found:
-                    raise self.probe.error(
-                        key, f"{name} has no field {wanted!r}.", suggest(wanted, list(found))
+            with self._at(name, "pin", number) as key:
+                for wanted in filter(None, [rule.field, rule.by]):
+                    if wanted not in found:
+                        raise ValueError(f"there is no field {wanted!r}. {suggest(wanted, list(found))}")
+                when, field = found[rule.field]
+                if rule.field != spec.pin[0].field:
+                    raise ValueError("a hook pins one field: add another hook at the same place")
+                if not can_be_pinned(field, when):
+                    raise ValueError(
+                        "pin an argument at entry, a register, `ret`, a number in memory, or `bytes`"
                     )
-            when, field = found[rule.field]
-            if rule.field != spec.pin[0].field:
-                raise self.probe.error(key, "a hook pins one field", "Add another hook at the same place.")
-            if not _can_replace(field, when):
-                raise self.probe.error(
-                    key,
-                    f"{rule.field} cannot be pinned",
-                    "Pin an argument at entry, a register, `ret`, a number in memory, or `bytes`.",
-                )
-            if rule.by and (
-                rule.by == rule.field or found[rule.by][1]["kind"] != "value" or found[rule.by][0] > when
-            ):
-                raise self.probe.error(
-                    key, f"{rule.by} cannot be the key", "Use another number that is known by then."
-                )
-            if rule.caller:
-                self.places.index(rule.caller, (*key, "caller"))
+                if rule.by:
+                    known, by = found[rule.by]
+                    if by is field or by["kind"] != "value" or (known, when) == ("exit", "entry"):
+                        raise ValueError(
+                            f"{rule.by} cannot be the key: use another number that is known by then"
+                        )
+                if rule.caller:
+                    self.places.index(rule.caller, (*key, "caller"))
         phases[when].append(field | {"name": "observed"})
         return {"field": field["name"], "rules": []}
-
-
-def _can_replace(field: Field, when: str) -> bool:
-    if field["kind"] != "value":
-        return field["kind"] == "bytes"
-    op = field["expr"]["op"]
-    return op in ("load", "register", "ret") or (op in ("arg", "this") and when == "entry")

@@ -31,6 +31,7 @@ class Injection:
 
     def __init__(self) -> None:
         self.faults: list[str] = []
+        self._pid = 0
         self._detached = threading.Event()
         self._script: frida.Script | None = None
         self._session: frida.Session | None = None
@@ -41,6 +42,7 @@ class Injection:
         # Frida's calls have no deadline, but they all return when the process dies.
         watchdog = threading.Timer(DEADLINE, kill)
         watchdog.start()
+        self._pid = pid
         try:
             # The rings need no flush at exit, so Frida need not hold the program there.
             self._session = frida.attach(pid, exit_monitor=False)
@@ -65,9 +67,10 @@ class Injection:
             self.faults.append(f"the agent failed: {message['description']}")
 
     def _on_detached(self, reason: str, _: object) -> None:
-        if reason == "process-replaced":
+        # Frida reports an exec as the end of the process, but a dead process has no executable.
+        if reason == "process-replaced" or Path(f"/proc/{self._pid}/exe").exists():
             self.faults.append(
-                "the program replaced itself (exec), which removed the hooks: run the real program"
+                "the program replaced itself (exec) or closed Frida's files, and lost its hooks"
             )
         self._detached.set()
 

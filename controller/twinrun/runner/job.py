@@ -25,6 +25,8 @@ class Field(TypedDict):
     expr: Expr
     length: Expr | None
     walk: NotRequired[dict[str, Any]]
+    latest: NotRequired[int]
+    """The slot in which its last value is kept for other hooks to use."""
     ring: int | None
     """Holds the bytes of a field that is not a value. Its column has the offset at which they end."""
 
@@ -49,6 +51,11 @@ class Hook(TypedDict):
     entry: Phase
     exit: Phase | None
     pin: Pin | None
+    within: NotRequired[str]
+    only: NotRequired[list[list[Field]]]
+    """Pairs that must be equal at entry for a call to be recorded."""
+    call: NotRequired[dict[str, Any]]
+    watchpoint: NotRequired[dict[str, Any]]
 
 
 class Ring(TypedDict):
@@ -60,6 +67,8 @@ class Ring(TypedDict):
 class Instrument(TypedDict):
     places: list[Place]
     hooks: list[Hook]
+    latest: int
+    """How many fields have such a slot."""
     rings: list[Ring]
     """The first holds the agent's notes."""
 

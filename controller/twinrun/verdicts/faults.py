@@ -37,8 +37,13 @@ def _pin_faults(capture: Capture) -> list[str]:
     if not instrument or not recording:
         return []
     found = []
-    pinned = [hook["name"] for hook in instrument["hooks"] if hook["pin"] for _ in hook["pin"]["rules"]]
-    for name, tally in zip(pinned, recording["tallies"], strict=True):
+    rules = [
+        (hook["name"], rule) for hook in instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]
+    ]
+    some_fired = any(tally["pinned"] for tally in recording["tallies"])
+    for (name, rule), tally in zip(rules, recording["tallies"], strict=True):
+        if rule.get("optional") and some_fired and not tally["pinned"] and not tally["starved"]:
+            continue
         if tally["starved"]:
             found.append(
                 f"the pin of {name} ran out of values, and {tally['starved']} of its calls went unpinned"

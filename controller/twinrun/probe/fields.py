@@ -1,0 +1,70 @@
+"""A field as the recorder takes it."""
+
+from collections.abc import Callable
+
+from twinrun.errors import suggest
+from twinrun.probe import expressions
+from twinrun.probe.expressions import SIZES
+from twinrun.probe.hook_schema import MAX_BYTES, FieldSpec
+from twinrun.runner.job import Expr, Field
+
+_LIMITS = {"bytes": 1 << 20, "string": 1024}
+_ENCODINGS = ("utf-8", "cp1252", "latin-1", "ascii")
+
+
+def value_field(name: str, expr: Expr, kind: str) -> Field:
+    size = SIZES.get(kind, 0)
+    return {
+        "name": name,
+        "kind": "value",
+        "type": kind,
+        "size": size,
+        "expr": expr,
+        "length": None,
+        "ring": None,
+    }
+
+
+def uses(field: Field, op: str) -> bool:
+    roots = filter(None, [field["expr"], field["length"]])
+    return any(part["op"] == op for root in roots for part in expressions.parts(root))
+
+
+def make_field(name: str, spec: FieldSpec, lookup: Callable[[str], Expr]) -> Field:
+    text = spec.walk.start if spec.walk else spec.value or spec.bytes or spec.string or ""
+    expr, kind = expressions.parse(text, lookup)
+    field = value_field(name, expr, spec.type or kind)
+    if spec.walk:
+        field.update({"kind": "walk", "type": spec.type or "walk", "size": 0, "walk": spec.walk.for_agent()})
+    elif spec.value is None:
+        _as_buffer(field, spec, expressions.parse(spec.size, lookup)[0] if spec.size else None)
+    elif field["type"] not in SIZES:
+        raise ValueError(f"unknown type {field['type']!r}. {suggest(field['type'], list(SIZES))}")
+    elif expr["op"] == "load" and expr["size"] != field["size"]:
+        raise ValueError(f"write {field['type']}(...) to read memory as {field['type']}")
+    if spec.when == "entry" and uses(field, "ret"):
+        raise ValueError("`ret` exists only at exit")
+    return field
+
+
+def _as_buffer(field: Field, spec: FieldSpec, length: Expr | None) -> None:
+    if expressions.is_constant(field["expr"]):
+        raise ValueError("a fixed address must be rebased: write it as at(0x...)")
+    field["kind"] = "bytes" if spec.bytes else "string"
+    field["type"] = spec.type or ("bytes" if spec.bytes else "utf-8")
+    fixed = int(length["value"], 16) if length and length["op"] == "number" else None
+    field["size"] = spec.limit or fixed or _LIMITS[field["kind"]]
+    field["length"] = length or {"op": "number", "value": hex(field["size"])}
+    if field["size"] > MAX_BYTES:
+        raise ValueError(f"a field holds at most {MAX_BYTES} bytes")
+    if spec.string and field["type"] not in _ENCODINGS:
+        raise ValueError(f"a string's type is one of {', '.join(_ENCODINGS)}")
+    if spec.bytes and field["type"] != "bytes" and not SIZES.get(field["type"]):
+        raise ValueError(f"bytes cannot be read as {field['type']!r}: use a number's type, such as u32")
+
+
+def can_be_pinned(field: Field, when: str) -> bool:
+    if field["kind"] != "value":
+        return field["kind"] == "bytes"
+    op = field["expr"]["op"]
+    return op in ("load", "register", "ret", "given") or (op in ("arg", "this") and when == "entry")
