@@ -4,7 +4,7 @@ import typer
 
 from twinrun.cli import common
 from twinrun.cli.common import console, say, table
-from twinrun.cli.views import count, short
+from twinrun.wording import count, short
 
 if TYPE_CHECKING:
     from twinrun.generators.result import Account, Region, Site
@@ -13,11 +13,6 @@ _STATES = {
     "twisted": "the state is MT19937's, twisted once",
     "untwisted": "the state is MT19937's, not yet twisted",
     "differs": "the state is NOT MT19937's",
-}
-_CONCLUSIONS = {
-    0: "Balanced: hooked calls took every word, up to each object's last reading.",
-    1: "Not balanced.",
-    3: "Inconclusive.",
 }
 
 
@@ -28,6 +23,7 @@ def ledger(
 ) -> None:
     """Say what each generator was seeded with, and where its words went."""
     from twinrun.operations.ledger import ledger as read_ledger
+    from twinrun.reports.ledger import CONCLUSIONS
 
     result = read_ledger(capture)
     if json:
@@ -42,7 +38,7 @@ def ledger(
         for sentence in sentences[:limit]:
             say(sentence, style)
         _print_rest(len(sentences), limit, "")
-    say(_CONCLUSIONS[result.exit_status], "bold")
+    say(CONCLUSIONS[result.exit_status], "bold")
     raise typer.Exit(result.exit_status)
 
 

@@ -37,7 +37,7 @@ def _pieces(table: Table, column: int, rows: Indices) -> Iterator[tuple[Indices,
         edges = edges if first else np.concatenate([[0], edges])
         starts, ends = edges[part] - edges[0], edges[part + 1] - edges[0]
         count = max(int(np.searchsorted(ends, _PIECE)), 1)
-        data = table._bytes(ring, int(edges[0]), int(ends[count - 1]))
+        data = table.ring_bytes(ring, int(edges[0]), int(ends[count - 1]))
         yield order[at : at + count], data, starts[:count], ends[:count]
         at += count
 

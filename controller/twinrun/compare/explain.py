@@ -33,10 +33,13 @@ class Samples:
     largest_difference: float | None
 
     def __str__(self) -> str:
-        largest = (
-            "" if self.largest_difference is None else f", largest difference {self.largest_difference:.9g}"
+        largest = self.largest_difference
+        distance = (
+            ""
+            if largest is None
+            else f", largest difference {largest:{',' if isinstance(largest, int) else '.9g'}}"
         )
-        return f"{self.hook}.{self.field}: {self.exact:,} of {count(self.samples, 'sample')} exact{largest}."
+        return f"{self.hook}.{self.field}: {self.exact:,} of {count(self.samples, 'sample')} exact{distance}."
 
 
 def samples(log: EventLog, found: EventDiff) -> list[Samples]:
