@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from twinrun.captures.events import Event, event
+from twinrun.captures.events import Event, HookReader
 from twinrun.captures.log import FLAGS, SEQ, THREAD, EventLog, HookLog
-from twinrun.captures.spans import first_row, span
 
 _ROWS = 4096
 
 
 def event_at(log: EventLog, hook: str, row: int) -> Event:
-    calls = span(log.hooks[hook], row, row + 1)
-    entry, exit_row = calls.entries[0].tolist(), calls.exits[0].tolist()
-    return event(log.hooks[hook], log.notes, row, entry, int(calls.exit_rows[0]), exit_row)
+    """Without its walks, which are large and need a layout."""
+    reader = HookReader(log, log.hooks[hook])
+    reader.names = [name for name in reader.names if name == "pinned" or reader.field(name)["kind"] != "walk"]
+    return next(reader.events(reader.hook.span(row, row + 1)))
 
 
 def _rows(log: HookLog, start: int, stop: int, thread: int, step: int) -> Iterator[tuple[int, str, int]]:
@@ -32,12 +32,12 @@ def events_from(
     """One thread's events whose `seq` is from `start` up to `stop`."""
     parts = []
     for each in map(log.hook, hooks):
-        last = each.entries.count if stop is None else first_row(each.entries, stop)
-        parts.append(_rows(each, first_row(each.entries, start), last, thread, 1))
+        last = each.entries.count if stop is None else each.entries.first_row(stop)
+        parts.append(_rows(each, each.entries.first_row(start), last, thread, 1))
     return (event_at(log, hook, row) for _, hook, row in heapq.merge(*parts))
 
 
 def events_before(log: EventLog, hooks: Iterable[str], seq: int, thread: int) -> Iterator[Event]:
     """One thread's events before `seq`, the latest first."""
-    parts = [_rows(each, 0, first_row(each.entries, seq), thread, -1) for each in map(log.hook, hooks)]
+    parts = [_rows(each, 0, each.entries.first_row(seq), thread, -1) for each in map(log.hook, hooks)]
     return (event_at(log, hook, row) for _, hook, row in heapq.merge(*parts, reverse=True))

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.captures.log import FIELDS, Rows, Table
-from twinrun.captures.spans import SPAN
+from twinrun.captures.log import CHUNK, FIELDS, Rows, Table
 
 Indices = NDArray[np.int64]
 SHORT = 64
@@ -32,7 +31,7 @@ def _pieces(table: Table, column: int, rows: Indices) -> Iterator[tuple[Indices,
     at = int(np.searchsorted(ordered, 0))
     while at < len(rows):
         first = int(ordered[at])
-        part = ordered[at : np.searchsorted(ordered, first + SPAN)] - first
+        part = ordered[at : np.searchsorted(ordered, first + CHUNK)] - first
         edges = table.read(max(first - 1, 0), first + int(part[-1]) + 1)[:, FIELDS + column].astype(np.int64)
         edges = edges if first else np.concatenate([[0], edges])
         starts, ends = edges[part] - edges[0], edges[part + 1] - edges[0]

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from twinrun.captures.log import FLAGS, SEQ, THREAD, Rows
-from twinrun.captures.spans import SPAN, first_row
+from twinrun.captures.log import CHUNK, FLAGS, SEQ, THREAD, Rows
 from twinrun.compare.fields import Lane, Spot
 from twinrun.compare.sides import NO_THREAD, Side
 
@@ -16,13 +15,13 @@ Part = tuple[Rows, Rows, Rows]
 def read_size(side: Side, hook: str) -> int:
     """Each hook's share of a span, so that many hooks need no more memory than one."""
     calls = side.log.capture.calls
-    return max(256, min(SPAN, 4 * SPAN * calls[hook] // max(sum(calls.values()), 1)))
+    return max(256, min(CHUNK, 4 * CHUNK * calls[hook] // max(sum(calls.values()), 1)))
 
 
 def merged(parts: Mapping[str, Iterator[Part]]) -> Iterator[tuple[int, Rows, Rows]]:
     """Windows of consecutive `seq`: the first, and each one's thread and code. `NO_THREAD` is another hook's call."""
     held = {hook: part for hook, each in parts.items() if (part := next(each, None))}
-    window = 4 * SPAN
+    window = 4 * CHUNK
     while held:
         low = min(int(seqs[0]) for seqs, _, _ in held.values())
         threads, codes = np.zeros(window, np.uint64), np.zeros(window, np.uint64)
@@ -44,7 +43,7 @@ def merged(parts: Mapping[str, Iterator[Part]]) -> Iterator[tuple[int, Rows, Row
 
 def _entries(side: Side, hook: str, code: int, start: int) -> Iterator[Part]:
     table = side.log.hooks[hook].entries
-    for _, rows in table.chunks(first_row(table, start), read_size(side, hook)):
+    for _, rows in table.chunks(table.first_row(start), read_size(side, hook)):
         yield rows[:, SEQ], rows[:, FLAGS] & np.uint64(THREAD), np.full(len(rows), code, np.uint64)
 
 
@@ -81,4 +80,4 @@ def _spot(side: Side, hooks: list[str], calls: Rows | None) -> Spot | None:
     if calls is None:
         return None
     seq, thread, code = calls[0].tolist()
-    return Spot(hooks[code], first_row(side.log.hooks[hooks[code]].entries, seq), seq, thread, 2 * seq + 1)
+    return Spot(hooks[code], side.log.hooks[hooks[code]].entries.first_row(seq), seq, thread, 2 * seq + 1)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from twinrun.captures.log import (
+    CHUNK,
     FIELDS,
     FLAGS,
     LINK,
@@ -20,7 +21,6 @@ from twinrun.captures.log import (
     Table,
     status,
 )
-from twinrun.captures.spans import SPAN, spans
 from twinrun.compare.buffers import Indices, digests_of
 from twinrun.compare.pointers import Pointers
 from twinrun.generators.calls import declared
@@ -129,9 +129,9 @@ class Side:
         self.log = log
         self.pointers = Pointers(log.notes)
 
-    def batches(self, hook: str, thread: int | None = None, size: int = SPAN) -> Iterator[Batch]:
+    def batches(self, hook: str, thread: int | None = None, size: int = CHUNK) -> Iterator[Batch]:
         """Of one thread, or of all."""
-        for calls in spans(self.log.hooks[hook], 0, size) if thread != NO_THREAD else ():
+        for calls in self.log.hooks[hook].calls(size) if thread != NO_THREAD else ():
             rows = np.arange(calls.start, calls.start + len(calls.entries))
             batch = Batch(rows, calls.entries, calls.exit_rows, calls.exits)
             if thread is not None:

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, Rows, status
-from twinrun.captures.spans import spans
 from twinrun.generators.vocabulary import hook_name
 from twinrun.runner.job import Field
 
@@ -101,7 +100,7 @@ def _values(fields: list[Field], rows: Rows) -> Iterator[dict[str, int | None]]:
 
 
 def _calls(log: HookLog, function: Function, seq: int) -> Iterator[Call]:
-    for calls in spans(log, seq, _SPAN):
+    for calls in log.calls(_SPAN, seq):
         entries, exits = calls.entries, calls.exits
         for head, tail, exit_row, before, after in zip(
             entries[:, :FIELDS].tolist(),
