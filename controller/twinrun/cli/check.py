@@ -2,6 +2,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -57,7 +58,6 @@ def check(
 
 
 def print_check(result: "CheckResult") -> None:
-    from twinrun.operations.findings import command_line
     from twinrun.reports.phrases import trust, where_runs_differ
     from twinrun.verdicts.judge import EXIT_STATUS
 
@@ -66,22 +66,26 @@ def print_check(result: "CheckResult") -> None:
         heading, places = where_runs_differ(
             result.differences, result.captures[0].outputs, result.same_places
         )
-        _prose(f"{heading}:", "bold", gap=True)
+        prose(f"{heading}:", "bold", gap=True)
         print_differences(places, _DIFFERENCES)
     say(f"\n{result.verdict}", _COLOURS[EXIT_STATUS[result.verdict]])
-    _prose(result.judgement.reason)
+    prose(result.judgement.reason)
     if result.verdict == "inconclusive" and not result.judgement.wants:
         print_last_words(result.captures[-1])
     for line in (*(trust(asdict(result.confidence)) if result.confidence else ()), *result.notes):
-        _prose(line, lead="- ")
+        prose(line, lead="- ")
     print_predictions(result.predictions)
-    _prose(result.judgement.next_step, lead="Next: ", gap=True)
+    prose(result.judgement.next_step, lead="Next: ", gap=True)
     say(f"Capture: {result.reference.folder}")
-    if result.finding:
-        store = result.finding.parent
-        say(
-            f"Report: {command_line(['twinrun', 'report', *['--captures', str(store)] * (store != common.STORE)])}"
-        )
+    print_report_hint(result.finding)
+
+
+def print_report_hint(finding: Path | None) -> None:
+    from twinrun.operations.findings import command_line
+
+    if finding:
+        store = ["--captures", str(finding.parent)] * (finding.parent != common.STORE)
+        say(f"Report: {command_line(['twinrun', 'report', *store])}")
 
 
 def print_predictions(tested: Sequence["Tested"]) -> None:
@@ -95,10 +99,10 @@ def print_predictions(tested: Sequence["Tested"]) -> None:
             "untested": f": {each.detail}",
             "falsified": f": predicted that {each.claim}; {each.detail}",
         }
-        _prose(each.name + why[each.status], _STATUS_COLOURS[each.status], lead=f"{each.status:11}")
+        prose(each.name + why[each.status], _STATUS_COLOURS[each.status], lead=f"{each.status:11}")
 
 
-def _prose(text: str, style: str | None = None, *, lead: str = "", gap: bool = False) -> None:
+def prose(text: str, style: str | None = None, *, lead: str = "", gap: bool = False) -> None:
     """Wrapped between words on a terminal, so that a capture's name stays whole. In a log, one line."""
     screen = console()
     lines = [lead + text]

@@ -79,15 +79,13 @@ def sweep(data: Json) -> list[Section]:
     ]
     rows += [(each, 0, None, None, "yes", None) for each in unreached]
     columns = {"outcome": "code", "count": "number", "a seed that gives it": "code", "run again": "text"}
-    seeds = data["seeds"]
-    lines = [
-        f"{count(data['samples'], 'sample')} from {seeds['taken']:,} of {count(seeds['wanted'], 'seed')}."
-    ]
+    seeds, sample = data["seeds"], "reloaded sample" if data["per_process"] > 1 else "sample"
+    lines = [f"{count(data['samples'], sample)} from {seeds['taken']:,} of {count(seeds['wanted'], 'seed')}."]
     guests = [
         (name, runs, data["set_aside"].get(name))
         for name, runs in (dict.fromkeys(data["set_aside"], 0) | data["guests"]).items()
     ]
-    start, end = data["fingerprints"]["start"], data["fingerprints"]["end"]
+    start, end = (data["fingerprints"].get(each, {}) for each in ("start", "end"))
     files = [(name, *((side.get(name) or "unknown")[:16] for side in (start, end))) for name in start | end]
     return [
         Section(
