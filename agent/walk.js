@@ -1,8 +1,208 @@
+// Follows Visual C++'s containers and records their elements as bytes. captures/walks.py gives them their types.
+
+import { NOTHING, POINTER, read, word } from "./walk_memory.js";
+
+// Work is bounded by counts, never by the clock, so that twins are cut short at the same place.
+const MAX_READS = 50_000;
+const MAX_BYTES = 1 << 20;
+const MAX_PIECE = 1 << 16;
+const MAX_GUESSES = 4;
+const LOWEST_ADDRESS = 0x10000;
+const BUFFER = 16;
+const CORE = { vector: 3 * POINTER, list: 2 * POINTER, string: BUFFER + 2 * POINTER, object: 0 };
+const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
+
+/** @typedef {{address: number, bytes: Uint8Array}} Piece */
+/** @typedef {{pieces: Piece[], gap?: Walked["gap"]}} Contents */
+
+/** @type {Contents} */
+const UNREADABLE = { pieces: [], gap: "unreadable" };
+
+/** @type {(pieces: Piece[], whole: boolean) => Contents} */
+const contents = (pieces, whole) => (whole ? { pieces } : { pieces, gap: "cut short" });
+
+/** @type {(address: number) => boolean} */
+const plausible = (address) => address >= LOWEST_ADDRESS && address % 4 === 0;
+
+/** @type {[ContainerKind, (bytes: Uint8Array, at: number) => boolean][]} What a core that holds something looks like. */
+const LOOKS = [
+  [
+    "string",
+    (bytes, at) => {
+      const [length, capacity] = [word(bytes, at + BUFFER), word(bytes, at + BUFFER + POINTER)];
+      const stored = capacity === BUFFER - 1 || (capacity >= BUFFER && plausible(word(bytes, at)));
+      return stored && length <= capacity && capacity < 2 ** 24;
+    },
+  ],
+  [
+    "vector",
+    (bytes, at) => {
+      const [first, last, end] = [word(bytes, at), word(bytes, at + POINTER), word(bytes, at + 2 * POINTER)];
+      return plausible(first) && first < last && last <= end && end - first < 2 ** 24;
+    },
+  ],
+  ["list", (bytes, at) => plausible(word(bytes, at)) && word(bytes, at + POINTER) < 2 ** 20],
+];
+
+class Walker {
+  /** @param {Walk} settings */
+  constructor(settings) {
+    this.settings = settings;
+    this.reads = MAX_READS;
+    this.bytes = MAX_BYTES;
+    /** @type {(() => void)[]} Guesses come last, and level by level, so that garbage cannot use up what is real. */
+    this.searches = [];
+  }
+
+  get spent() {
+    return this.reads <= 0 || this.bytes <= 0;
+  }
+
+  /** @type {(address: number, size: number) => Uint8Array} */
+  read(address, size) {
+    const bytes = read(address, size);
+    this.reads -= 1;
+    this.bytes -= bytes.length;
+    return bytes;
+  }
+
+  /** @type {(shape: Shape) => number} */
+  window(shape) {
+    return Math.min(shape.window ?? 4 * this.settings.words, shape.size ?? Infinity);
+  }
+
+  /**
+   * A window may reach past an element of unknown size, and so past the end of its memory.
+   * @type {(shape: Shape, address: number) => Contents}
+   */
+  object(shape, address) {
+    const bytes = this.read(address, this.window(shape));
+    if (bytes.length === 0) return UNREADABLE;
+    return contents([{ address, bytes }], bytes.length === this.window(shape) || !(shape.size ?? shape.window));
+  }
+
+  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  vector(shape, core) {
+    const [first, last, end] = [word(core, 0), word(core, POINTER), word(core, 2 * POINTER)];
+    if (!(first <= last && last <= end)) return UNREADABLE;
+    if (end === 0) return { pieces: [] };
+    if (first === last) return this.read(first, 1).length > 0 ? { pieces: [] } : UNREADABLE;
+    if (shape.size === null) {
+      const bytes = this.read(first, Math.min(last - first, MAX_PIECE));
+      return bytes.length > 0 ? contents([{ address: first, bytes }], bytes.length === last - first) : UNREADABLE;
+    }
+    const pieces = [];
+    let address = first;
+    for (; address + shape.size <= last && pieces.length < this.settings.limit && !this.spent; address += shape.size) {
+      const element = this.object(shape, address);
+      if (element.gap) return pieces.length > 0 ? contents(pieces, false) : UNREADABLE;
+      pieces.push(...element.pieces);
+    }
+    return contents(pieces, address === last);
+  }
+
+  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  list(shape, core) {
+    const [head, count] = [word(core, 0), word(core, POINTER)];
+    const sentinel = this.read(head, 2 * POINTER);
+    if (sentinel.length < 2 * POINTER) return UNREADABLE;
+    const pieces = [];
+    let [previous, node] = [head, word(sentinel, 0)];
+    while (node !== head && pieces.length < this.settings.limit && !this.spent) {
+      // A node has one predecessor, so this also ends a cycle that avoids the sentinel.
+      const links = this.read(node, 2 * POINTER);
+      const element = word(links, POINTER) === previous ? this.object(shape, node + 2 * POINTER) : UNREADABLE;
+      if (element.gap) return pieces.length > 0 ? contents(pieces, false) : UNREADABLE;
+      pieces.push(...element.pieces);
+      [previous, node] = [node, word(links, 0)];
+    }
+    return contents(pieces, node === head && word(sentinel, POINTER) === previous && pieces.length === count);
+  }
+
+  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  string(_, core) {
+    const [length, capacity] = [word(core, BUFFER), word(core, BUFFER + POINTER)];
+    if (!(length <= capacity && capacity >= BUFFER - 1)) return UNREADABLE;
+    const text = capacity < BUFFER ? core : this.read(word(core, 0), Math.min(length + 1, MAX_PIECE));
+    if (text.length === 0 || (text.length > length && text[length] !== 0)) return UNREADABLE;
+    return contents([{ address: 0, bytes: text.subarray(0, length) }], text.length > length);
+  }
+
+  /** @type {(shape: Shape, address: number) => Contents} */
+  open(shape, address) {
+    if (this.spent) return contents([], false);
+    if (shape.kind === "object") return this.object(shape, address);
+    const core = this.read(address, CORE[shape.kind]);
+    return core.length < CORE[shape.kind] ? UNREADABLE : this[shape.kind](shape, core);
+  }
+
+  /**
+   * @param {Shape & {name?: string}} shape
+   * @param {number} at
+   * @param {Contents} found
+   * @param {number} guesses How many containers around this one were recognised by their shape.
+   * @returns {Walked}
+   */
+  record(shape, at, { pieces, gap }, guesses) {
+    /** @type {Walked} */
+    const node = { kind: shape.kind, name: shape.name, at, size: shape.size, gap, elements: [] };
+    for (const { address, bytes } of pieces) {
+      if (this.spent && shape.members.length > 0) return { ...node, gap: "cut short" };
+      const element = { bytes: Array.from(bytes, (byte) => HEX[byte]).join(""), members: this.declared(shape, address) };
+      node.elements.push(element);
+      if (this.settings.deep && shape.kind !== "string" && shape.members.length === 0) {
+        this.searches.push(() => {
+          element.members = this.recognise(bytes, guesses + 1);
+          if (this.spent) node.gap = "cut short";
+        });
+      }
+    }
+    return node;
+  }
+
+  /** @type {(shape: Shape, address: number) => Walked[]} */
+  declared(shape, address) {
+    const follow = this.settings.deep || shape.window !== null;
+    return shape.members.map((member) => {
+      const at = member.at + member.before * POINTER;
+      if (!follow) this.reads -= 1;
+      return this.record(member, at, follow ? this.open(member, address + at) : { pieces: [], gap: "not followed" }, 0);
+    });
+  }
+
+  /**
+   * Candidates may overlap. All are kept, since only a layout can tell which is real.
+   * @type {(bytes: Uint8Array, guesses: number) => Walked[]}
+   */
+  recognise(bytes, guesses) {
+    const found = [];
+    for (let at = 0; at < bytes.length && !this.spent; at += POINTER) {
+      for (const [kind, looksLike] of LOOKS) {
+        if (kind === "object" || at + CORE[kind] > bytes.length || !looksLike(bytes, at)) continue;
+        const shape = { kind, before: 0, size: null, window: null, members: [] };
+        const held = this[kind](shape, bytes.subarray(at, at + CORE[kind]));
+        const text = kind === "string" ? (held.pieces[0]?.bytes ?? NOTHING) : NOTHING;
+        // Any pointer beside a small number looks like a list, so one that does not close must be a long one.
+        const unclosed = kind === "list" && held.gap && held.pieces.length < this.settings.limit;
+        if (held.gap === "unreadable" || unclosed || text.includes(0)) continue;
+        found.push(this.record(shape, at, guesses > MAX_GUESSES ? contents([], false) : held, guesses));
+      }
+    }
+    return found;
+  }
+}
+
 /**
  * @param {Walk} settings
  * @param {NativePointer} start
- * @returns {ArrayBuffer}
+ * @returns {ArrayBuffer} A `Walked`, as JSON.
  */
 export function walk(settings, start) {
-  throw new Error("not written");
+  const walker = new Walker(settings);
+  const at = settings.root.before * POINTER;
+  const root = walker.record(settings.root, at, walker.open(settings.root, Number(start) + at), 0);
+  for (const search of walker.searches) search();
+  const text = JSON.stringify(root);
+  const encoded = Memory.allocUtf8String(text);
+  return /** @type {ArrayBuffer} */ (encoded.readByteArray(text.length));
 }

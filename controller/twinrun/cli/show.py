@@ -1,4 +1,3 @@
-import json as jsonlib
 import sys
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -6,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
+from twinrun.cli.commands import Layouts, print_batch, spelled, until_closed
 from twinrun.cli.common import console, say, table
-from twinrun.cli.views import count, short
+from twinrun.wording import count, short
 
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
@@ -25,29 +25,45 @@ def show(
         typer.Option(min=0, metavar="N", help=f"The most events. Default: {_EVENTS}, or all with --jsonl."),
     ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each event as a line of JSON.")] = False,
+    layouts: Layouts = None,
     json: common.Json = False,
 ) -> None:
-    """Show a capture, decoded."""
-    import twinrun
+    """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
+    from twinrun.captures.walk_settings import walk_settings
+    from twinrun.operations.reading import opened
+    from twinrun.operations.show import batches, check_commands, events, json_lines
     from twinrun.verdicts.faults import faults
 
-    opened = twinrun.open_capture(capture)
-    events = islice(twinrun.events(opened, hook), _EVENTS if limit is None and not jsonl else limit)
+    run = opened(capture, layouts)
     if jsonl:
-        sys.stdout.writelines(jsonlib.dumps(event.as_json()) + "\n" for event in events)
-    elif json:
-        listed = [event.as_json() for event in events]
-        common.print_json(
-            {**opened.manifest, "faults": faults(opened), "calls": opened.calls, "events": listed}
-        )
+        with until_closed():
+            sys.stdout.buffer.writelines(map(str.encode, islice(json_lines(run, hook), limit)))
+        return
+    most = _EVENTS if limit is None else limit
+    listed, turns = list(islice(events(run, hook), most)), list(islice(batches(run), most))
+    counter = check_commands(run)
+    if json:
+        decoded = {
+            "faults": faults(run),
+            "calls": run.calls,
+            "walks": walk_settings(run),
+            "events": [event.as_json() for event in listed],
+            "batches": [batch.as_json() for batch in turns],
+            "counter": counter and counter.as_json(),
+        }
+        common.print_json({**run.manifest, **decoded})
     else:
-        print_summary(opened)
-        rows = list(map(_row, events))
-        if rows:
+        print_summary(run)
+        if listed:
             say()
-            console().print(table(["seq", "thread", "hook", "caller", "fields"], rows))
-        if rest := sum(calls for name, calls in opened.calls.items() if not hook or name in hook) - len(rows):
+            console().print(table(["seq", "thread", "hook", "caller", "fields"], list(map(_row, listed))))
+        if rest := sum(calls for name, calls in run.calls.items() if not hook or name in hook) - len(listed):
             say(f"... and {rest:,} more: use --limit or --jsonl.")
+        for batch in turns:
+            print_batch(batch)
+        if counter:
+            say(f"\n{counter}", "bold")
+    raise typer.Exit(counter.exit_status if counter else 0)
 
 
 def _row(event: "Event") -> list[object]:
@@ -56,13 +72,17 @@ def _row(event: "Event") -> list[object]:
         for name, value in event.fields.items()
         if name not in ("observed", "used", "pinned", "caller")
     }
-    text = "  ".join(f"{name}={short(value)}" for name, value in fields.items())
+    text = "  ".join(
+        f"{name}={short(spelled(value) if isinstance(value, dict) else value)}"
+        for name, value in fields.items()
+    )
     pinned = f"  (pinned; observed {short(event.fields['observed'])})" if event.fields.get("pinned") else ""
     return [event.seq, event.thread, event.hook, event.caller, text + pinned]
 
 
 def print_summary(capture: "Capture") -> None:
     from twinrun.captures.notes import Notes
+    from twinrun.captures.walk_settings import settings_text
     from twinrun.verdicts.faults import faults
 
     manifest, run = capture.manifest, capture.run
@@ -75,6 +95,8 @@ def print_summary(capture: "Capture") -> None:
         say(f"Pinned: {name}, with values from {source}", "yellow")
     if capture.calls:
         say("Calls: " + ", ".join(f"{name} {calls:,}" for name, calls in capture.calls.items()))
+    if walks := settings_text(capture):
+        say(f"Walks: {walks}")
     if manifest["workload"]["attach"] and capture.calls:
         say("The hooks were attached to a running process, so they missed whatever it did before.")
     for name, digest in capture.outputs.items():

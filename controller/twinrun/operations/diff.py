@@ -1,11 +1,15 @@
 """Two captures, or two files."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twinrun.compare.files import Difference, compare_files
 from twinrun.errors import UsageError
+
+if TYPE_CHECKING:
+    from twinrun.captures.capture import Capture
+    from twinrun.compare.captures import Comparison
 
 
 @dataclass(frozen=True)
@@ -15,19 +19,31 @@ class DiffResult:
     notes: tuple[str, ...]
     faults: tuple[str, ...] = ()
     """Why captures in which nothing differs still cannot be called equal."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """For captures: how much was compared, masked and left out."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether something that was recorded, or could have been, was left out of the comparison."""
+        walks = self.details.get("walks", {})
+        return bool(self.details.get("not_compared") or walks.get("left_out") or walks.get("masked_bytes"))
 
     @property
     def exit_status(self) -> int:
         return 0 if self.equal else 3 if self.faults and not self.differences else 1
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        own = asdict(self)
+        return {**own.pop("details"), **own}
 
 
-def diff(a: Path | str, b: Path | str) -> DiffResult:
+def diff(
+    a: Path | str, b: Path | str, *, mask: Path | str | None = None, layouts: Path | str | None = None
+) -> DiffResult:
+    """`mask` and `layouts` are files, and apply to the walks of two captures."""
     a, b = Path(a), Path(b)
     if a.is_dir() and b.is_dir():
-        return _captures(a, b)
+        return _captures(a, b, mask, layouts)
     if (a.is_dir() and b.exists()) or (b.is_dir() and a.exists()):
         raise UsageError(
             f"One of {a} and {b} is a folder and the other a file.", "Name two captures, or two files."
@@ -35,6 +51,8 @@ def diff(a: Path | str, b: Path | str) -> DiffResult:
     for path in (a, b):
         if not path.exists():
             raise UsageError(f"There is no {path}.", "Name two captures, or two files.")
+    if mask or layouts:
+        raise UsageError("A mask or layouts apply to captures, and these are files.", "Name two captures.")
     found = compare_files(a, b)
     unlisted = found.total - len(found.differences)
     return DiffResult(
@@ -42,23 +60,52 @@ def diff(a: Path | str, b: Path | str) -> DiffResult:
     )
 
 
-def _captures(a: Path, b: Path) -> DiffResult:
+def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:
     # Two files need none of these, and start-up counts in their budget.
-    from twinrun.captures.capture import damaged, open_capture
-    from twinrun.captures.verify import verify
-    from twinrun.compare.captures import compare_events, compare_outputs
+    from concurrent.futures import ThreadPoolExecutor
+
+    from twinrun.operations.reading import opened, refuse_damaged
     from twinrun.verdicts.faults import faults
 
-    left, right = open_capture(a), open_capture(b)
-    for folder in (a, b):
-        if problems := verify(folder):
-            raise damaged(folder, "; ".join(problems))
-    parts = compare_events(left, right), compare_outputs(left, right)
+    runs = opened(a, layouts), opened(b, layouts)
+    with ThreadPoolExecutor(2) as pool:
+        # Hashing releases the GIL, so it costs little beside the comparison.
+        checks = [pool.submit(refuse_damaged, each) for each in runs]
+        try:
+            parts = _compare(*runs, mask)
+        finally:
+            for check in checks:
+                check.result()
     differences = tuple(difference for part in parts for difference in part.differences)
-    unsound = tuple(f"In {each.folder.name}, {fault}." for each in (left, right) for fault in faults(each))
+    unsound = (
+        *(f"In {each.folder.name}, {fault}." for each in runs for fault in faults(each)),
+        *(fault for part in parts for fault in part.faults),
+    )
     return DiffResult(
         not differences and not unsound,
         differences,
         tuple(note for part in parts for note in part.notes),
         unsound,
+        {key: value for part in parts for key, value in part.details.items()},
     )
+
+
+def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Comparison"]:
+    from twinrun.captures.walk_settings import walk_fields
+    from twinrun.compare.captures import Comparison, compare_events, compare_outputs
+    from twinrun.operations.reading import same_layouts
+
+    if not (mask or walk_fields(a) or walk_fields(b)):
+        return [compare_events(a, b), compare_outputs(a, b)]
+    from twinrun.compare.masks import read_mask
+    from twinrun.compare.walks import compare_walks
+
+    alike = same_layouts(b, a)
+    walks = compare_walks(a, alike, read_mask(mask) if mask else None)
+    note = f"The captures have different layouts. Both were read with those of {a.folder.name}."
+    return [
+        walks,
+        Comparison((), (note,) * (alike != b and bool(walks.details["walks"]["compared"]))),
+        compare_events(a, b),
+        compare_outputs(a, b),
+    ]

@@ -1,30 +1,52 @@
 """A capture, decoded."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from twinrun.captures.capture import Capture, open_capture
-from twinrun.captures.events import Event, read_events
+from twinrun.captures.capture import Capture
+from twinrun.captures.events import Event, read_events, readers
 from twinrun.captures.log import EventLog
+from twinrun.exports import rows
+from twinrun.operations.reading import Source, opened
 
-_SEARCHED = 200
+if TYPE_CHECKING:
+    from twinrun.captures.batches import Batch
+    from twinrun.compare.counter import CounterCheck
 
 
-def events(capture: Capture | Path | str, hooks: Iterable[str] | None = None) -> Iterator[Event]:
+def events(
+    capture: Source, hooks: Iterable[str] | None = None, *, layouts: Path | str | None = None
+) -> Iterator[Event]:
     """The events of all hooks, or of those named, in the order in which the calls were entered."""
-    return read_events(EventLog(capture if isinstance(capture, Capture) else open_capture(capture)), hooks)
+    return read_events(EventLog(opened(capture, layouts)), hooks)
 
 
-def first_seeds(capture: Capture, most: int) -> list[object]:
-    """The first values of the fields that the probe pins or, if it pins none, of those named `seed`."""
-    hooks = capture.manifest["instrument"]["hooks"] if capture.manifest["instrument"] else []
-    log = EventLog(capture)
-    if pinned := [hook["name"] for hook in hooks if hook["pin"]]:
-        found = islice(read_events(log, pinned), _SEARCHED)
-        values = [each.fields["used"] for each in found if each.fields["pinned"] or capture.arm != "pin"]
-    else:
-        values = [
-            each.fields["seed"] for each in islice(read_events(log), _SEARCHED) if "seed" in each.fields
-        ]
-    return values[:most]
+def json_lines(capture: Capture, hooks: Iterable[str] | None = None) -> Iterator[str]:
+    """The same events, each as a line of JSON."""
+    return rows.json_lines(readers(EventLog(capture), hooks))
+
+
+def batches(capture: Source, *, layouts: Path | str | None = None) -> Iterator["Batch"]:
+    """The batches of commands, if the probe declares `commands`."""
+    run = opened(capture, layouts)
+    if not _has_commands(run):
+        return iter(())
+    from twinrun.captures.batches import read_batches
+
+    return read_batches(run)
+
+
+def check_commands(capture: Source, *, layouts: Path | str | None = None) -> "CounterCheck | None":
+    """Whether the commands account for the rise of the saves' counter. None if the probe declares no counter."""
+    run = opened(capture, layouts)
+    if not _has_commands(run):
+        return None
+    from twinrun.compare.counter import check_counter
+
+    return check_counter(run)
+
+
+def _has_commands(capture: Capture) -> bool:
+    """Asked first, since reading them imports the probe's schemas, which is slow."""
+    return "commands" in capture.manifest["probe"]["declares"]

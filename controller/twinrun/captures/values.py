@@ -1,0 +1,88 @@
+"""The values that fields have, besides numbers, text, bytes and lists."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+CODES = {"bool": "?", "f32": "f", "f64": "d", "u8": "B", "i8": "b", "u16": "H", "i16": "h"}
+CODES |= {"u32": "I", "i32": "i", "u64": "Q", "i64": "q"}
+"""Each type as `struct` and NumPy name it."""
+
+NOT_FOLLOWED, BEYOND = "not followed", "beyond the window"
+"""The gaps that a walk's settings ask for. Any other is a mishap."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A value that is not there, or not whole. It equals no real value, not even an empty one."""
+
+    reason: str
+    part: Any = None
+
+    def __str__(self) -> str:
+        return f"({self.reason})"
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A field that was recorded, and whose meaning nobody knows."""
+
+    value: Any
+
+
+class Pointer(str):
+    """`module+0xRVA`, or a plain address if it points into no module."""
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it means something only in its own process."""
+        return "+" not in self and self != "0x0"
+
+
+class Role(IntEnum):
+    """What a layout makes of one recorded byte."""
+
+    UNNAMED = 0
+    SPARE = 1
+    """Known to be no field: padding, an allocator's slot, what follows the element."""
+    NOISE = 2
+    FIELD = 3
+
+
+class Record(dict[str, Any]):
+    """An element's fields by name, with the bytes that they were read from."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__()
+        self.data = data
+        self.roles = bytearray(len(data))
+        self.layout = ""
+        self.key: str | None = None
+        self.unused = False
+        self.noise: dict[str, range] = {}
+
+    def claim(self, start: int, stop: int, role: Role) -> None:
+        for at in range(max(start, 0), min(stop, len(self.data))):
+            self.roles[at] = max(self.roles[at], role)
+
+
+def bare(value: Any) -> Any:
+    return value.value if isinstance(value, Unknown) else value
+
+
+def jsonable(value: Any) -> Any:
+    match value:
+        case Gap():
+            return {"gap": value.reason} | ({} if value.part is None else {"part": jsonable(value.part)})
+        case Unknown():
+            return {"unknown": jsonable(value.value)}
+        case bytes():
+            return value.hex()
+        case dict():
+            return {key: jsonable(each) for key, each in value.items()}
+        case list():
+            return list(map(jsonable, value))
+        case float() if not math.isfinite(value):
+            return str(value)
+    return value

@@ -1,0 +1,199 @@
+"""Turns the bytes of a walk into named fields. agent/walk_types.d.ts has the shape of what was recorded."""
+
+import json
+import math
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from twinrun.captures.capture import Capture, damaged
+from twinrun.captures.layouts import CONTAINERS, Layout, Layouts, Placed, declared
+from twinrun.captures.notes import Notes
+from twinrun.captures.values import BEYOND, CODES, NOT_FOLLOWED, Gap, Pointer, Record, Role, Unknown, bare
+from twinrun.probe.containers import STRING_BUFFER, Kind, core_size, slots_before, whole_size
+from twinrun.runner.job import Field
+
+Node = dict[str, Any]
+Members = dict[tuple[str, int], Node]
+"""The containers in an element that no field has taken yet, by their kind and the offset of their core."""
+
+
+class WalkReader:
+    """Reads the walks of one field. Each is `{words, deep, value}`."""
+
+    def __init__(self, capture: Capture, field: Field, notes: Notes) -> None:
+        self._capture, self._notes, self._settings = capture, notes, field["walk"]
+        self._layouts = Layouts(declared(capture).layouts, self._settings["compiler"], notes.pointer_size)
+        known = field["type"] in self._layouts.specs or field["type"] in (*CODES, "ptr", "string")
+        # A layout that is not there yet can be given later, with --layouts.
+        self._type = field["type"] if known else None
+
+    def __call__(self, raw: bytes) -> dict[str, Any]:
+        try:
+            value = self._container(json.loads(raw), self._type)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise damaged(self._capture.folder, "a walk cannot be read") from None
+        return {"words": self._settings["words"], "deep": self._settings["deep"], "value": value}
+
+    def _container(self, node: Node, of: str | None) -> Any:
+        pieces = [(bytes.fromhex(each["bytes"]), each["members"]) for each in node["elements"]]
+        gap = node.get("gap")
+        value: Any = None
+        if node["kind"] == "string":
+            value = _text(pieces[0][0]) if pieces else None
+        elif node["kind"] == "vector" and not node["size"] and pieces:
+            value = self._divide(*pieces[0], of, whole=not gap)
+        elif node["kind"] == "object":
+            value = self._element(*pieces[0], of, node["size"]) if pieces else None
+        elif pieces or not gap:
+            value = [self._element(data, members, of, node["size"]) for data, members in pieces]
+        return Gap(gap, value) if gap else value
+
+    def _divide(self, data: bytes, members: list[Node], of: str | None, *, whole: bool) -> Any:
+        """A vector that was recorded in one piece. It stays one while the size of its elements is not known."""
+        size = self._layouts[of].size
+        if not size:
+            return self._element(data, members, None, len(data))
+        if whole and len(data) % size:
+            return Gap(f"not a whole number of {of}", self._element(data, members, None, len(data)))
+        own = defaultdict(list)
+        for node in members:
+            own[node["at"] // size].append(node | {"at": node["at"] % size})
+        return [
+            self._element(data[at : at + size], own[at // size], of, size) for at in range(0, len(data), size)
+        ]
+
+    def _element(self, data: bytes, nodes: list[Node], of: str | None, size: int | None) -> Any:
+        layout = self._layouts[of]
+        members = {(node["kind"], node["at"]): node for node in nodes}
+        searched = self._settings["deep"] and not any("name" in node for node in nodes)
+        record = self._record(data, 0, members, of, searched)
+        if of not in self._layouts.specs and len(data) == layout.size and of != "string":
+            return record["value"]
+        if layout.size and not size:
+            record.claim(layout.size, len(data), Role.SPARE)
+        for node in members.values():
+            self._member(record, node, layout)
+        extent = size or layout.size or (math.inf if len(data) == 4 * self._settings["words"] else 0)
+        if len(data) < extent and not any("name" in node for node in nodes):
+            record[f"+{len(data):#04x}..."] = Gap(BEYOND)
+        return _finish(record, layout)
+
+    def _record(self, data: bytes, base: int, members: Members, name: str | None, searched: bool) -> Record:
+        layout, record = self._layouts[name], Record(data)
+        record.layout, record.key = name or "", layout.spec.key
+        if layout.dense:
+            record.claim(0, layout.fields[-1].stop if layout.spec.partial else layout.extent, Role.SPARE)
+        for field in layout.fields:
+            slot = field.slot
+            if slot.when and bare(record[slot.when]) is False:
+                record[field.name] = None
+                record.claim(field.at, field.stop, Role.SPARE)
+                continue
+            offsets = [field.at + field.stride * index for index in range(slot.count or 1)]
+            values = [self._field(record, base, at, field, members, searched) for at in offsets]
+            value = values if slot.count else values[0]
+            record[field.name] = Unknown(value) if slot.unknown else value
+            if slot.noise:
+                record.noise[field.name] = range(field.at, field.stop)
+        record.unused = bool(layout.spec.unused) and all(
+            bare(record[each]) == 0 for each in layout.spec.unused
+        )
+        return record
+
+    def _field(
+        self, record: Record, base: int, at: int, field: Placed, members: Members, searched: bool
+    ) -> Any:
+        kind, data = field.slot.type, record.data[at : at + field.stride]
+        if kind in CONTAINERS:
+            core = self._claim(record, CONTAINERS[kind], at)
+            if node := members.pop((kind, base + core.start), None):
+                return self._container(node, field.slot.of)
+            if core.stop > len(record.data):
+                return Gap(BEYOND)
+            held = self._within_core(CONTAINERS[kind], record.data[core.start : core.stop])
+            return Gap("unreadable" if searched else NOT_FOLLOWED) if held is None else held
+        if kind in self._layouts.specs:
+            record.claim(at, at + field.stride, Role.FIELD)
+            return _finish(self._record(data, base + at, members, kind, searched), self._layouts[kind])
+        if len(data) < field.stride:
+            return Gap(BEYOND)
+        record.claim(at, at + field.stride, Role.NOISE if field.slot.noise else Role.FIELD)
+        return Pointer(self._notes.name(_number(data))) if kind == "ptr" else _scalar(kind, data)
+
+    def _claim(self, record: Record, kind: Kind, at: int) -> range:
+        """Marks a container's own bytes, and gives those of its core. Its contents are compared in their place."""
+        compiler, pointer = self._layouts.compiler, self._layouts.pointer
+        start = at + pointer * slots_before(compiler, kind)
+        core = range(start, start + core_size(kind, pointer))
+        record.claim(at, at + whole_size(compiler, kind, pointer), Role.SPARE)
+        record.claim(core.start, core.stop, Role.FIELD)
+        return core
+
+    def _within_core(self, kind: Kind, core: bytes) -> Any:
+        """What needs no pointer to be followed: an empty container or a short string. Otherwise None."""
+        pointer = self._layouts.pointer
+        words = [_number(core[at : at + pointer]) for at in range(0, len(core), pointer)]
+        if kind == "string":
+            return _text(core[: words[-2]]) if words[-2] <= words[-1] == STRING_BUFFER - 1 else None
+        if kind == "vector":
+            return [] if words[0] == words[1] <= words[2] and (words[0] > 0) == (words[2] > 0) else None
+        return [] if words[1] == 0 and words[0] else None
+
+    def _member(self, record: Record, node: Node, layout: Layout) -> None:
+        """A container that is no field: the walk declared it, or it lies in bytes that have no name."""
+        kind, name, at = CONTAINERS.get(node["kind"]), node.get("name"), node["at"]
+        if kind:
+            size = core_size(kind, self._layouts.pointer)
+            if not name and record.roles[at : at + size] != bytes(size):
+                return
+            at -= self._layouts.pointer * slots_before(self._layouts.compiler, kind)
+            self._claim(record, kind, at)
+        label = name if name and name not in record else f"+{max(at, 0):#04x}"
+        record[label] = self._container(node, layout.spec.members.get(name or ""))
+
+
+def _finish(record: Record, layout: Layout) -> Record:
+    if layout.spec.wire == "unknown":
+        record["wire"] = None
+    elif layout.spec.wire:
+        record["wire"] = [_part(record[name], index) for name, index in layout.spec.wire_order()]
+    if unnamed := {f"+{run.start:#04x}": record.data[run.start : run.stop] for run in _unnamed(record)}:
+        record["unnamed"] = unnamed
+    return record
+
+
+def _part(value: Any, index: int | None) -> Any:
+    if index is None or value is None:
+        return value
+    return Unknown(value.value[index]) if isinstance(value, Unknown) else value[index]
+
+
+def _unnamed(record: Record) -> Iterator[range]:
+    at = 0
+    for role, run in groupby(record.roles):
+        start, at = at, at + len(list(run))
+        if role == Role.UNNAMED:
+            yield range(start, at)
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data, "little")
+
+
+def _text(data: bytes) -> str:
+    return data.decode("cp1252", "backslashreplace")
+
+
+def _scalar(kind: str, data: bytes) -> Any:
+    """No two patterns of bits give the same value, so that comparing values is comparing bytes."""
+    if kind == "bool":
+        return bool(data[0]) if data[0] <= 1 else data[0]
+    (value,) = struct.unpack(f"<{CODES[kind]}", data)
+    if kind[0] == "f" and math.isnan(value):
+        return f"nan({_number(data):#x})"
+    return float(str(np.float32(value))) if kind == "f32" else value

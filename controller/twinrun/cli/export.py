@@ -1,0 +1,48 @@
+import io
+import json as jsonlib
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from twinrun.cli import common
+from twinrun.cli.commands import Layouts, until_closed
+from twinrun.cli.common import say
+from twinrun.errors import UsageError
+
+
+def export(
+    capture: common.CaptureFolder,
+    format: Annotated[
+        Literal["json", "ai-seed", "jsonl", "csv", "parquet"] | None,
+        typer.Option(help="Default: what the suffix of --output names, or json."),
+    ] = None,
+    template: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Jinja2 template for your own format.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+    ] = None,
+    hook: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this hook's events.")] = None,
+    layouts: Layouts = None,
+    json: common.Json = False,
+) -> None:
+    """Write a capture's seeds, commands or events for another program."""
+    from twinrun.operations import export as operation
+
+    if not output and (format == "parquet" or (json and format in ("jsonl", "csv"))):
+        raise UsageError(f"This {format} export needs a file.", "Name one with --output.")
+    held = io.BytesIO()
+    with until_closed():
+        to = output or (held if json else sys.stdout.buffer)
+        result = operation.export(capture, to, format=format, template=template, hooks=hook, layouts=layouts)
+        if json and not output and result.format == "json":
+            common.print_json(jsonlib.loads(held.getvalue()))
+        elif json:
+            text = None if output else held.getvalue().decode()
+            pinned = result.capture.arm == "pin"
+            common.print_json({"file": output, "text": text, "pinned": pinned, "notes": result.notes})
+        for note in [*result.notes, *[f"Wrote {output}."] * bool(output)]:
+            say(note, stderr=True)
+        raise typer.Exit(result.exit_status)

@@ -1,0 +1,63 @@
+"""A mask: the bytes of recorded elements that vary between runs which agree."""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from twinrun import yamlfile
+from twinrun.numbers import integer
+from twinrun.probe.place_schema import listed
+from twinrun.probe.walk_schema import MAX_SIZE
+
+Mask = dict[str, list[range]]
+"""Offsets, by the place of the elements in which they count."""
+
+
+def _span(text: object) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\w+)\s*(?:-\s*(\w+)\s*)?", str(text))
+    if not found:
+        raise ValueError(f"{text!r} is neither a byte nor a range: write 0x09, or 0x09-0x0b")
+    first, last = integer(found[1]), integer(found[2] or found[1])
+    if not first <= last < MAX_SIZE:
+        raise ValueError(f"{text} must run upwards, and end below {MAX_SIZE:#x}")
+    return first, last
+
+
+class MaskFile(yamlfile.Model):
+    learned_from: tuple[str, ...] = ()
+    mask: dict[
+        str,
+        Annotated[tuple[Annotated[tuple[int, int], BeforeValidator(_span)], ...], BeforeValidator(listed)],
+    ]
+
+
+def read_mask(path: Path | str) -> Mask:
+    written = yamlfile.load(Path(path), MaskFile).mask
+    return {place: [range(first, last + 1) for first, last in spans] for place, spans in written.items()}
+
+
+def runs_of(offsets: Iterable[int]) -> list[range]:
+    groups = ([at for _, at in run] for _, run in groupby(enumerate(sorted(offsets)), lambda x: x[1] - x[0]))
+    return [range(run[0], run[-1] + 1) for run in groups]
+
+
+def spelled(run: range) -> str:
+    return f"{run.start:#04x}" + f"-{run[-1]:#04x}" * (len(run) > 1)
+
+
+def mask_text(mask: Mask, meanings: dict[str, str], sources: Iterable[str]) -> str:
+    lines = [
+        "# Bytes that varied between runs with identical outputs, counted from the start of each element.",
+        "# Use it with `twinrun diff A B --mask FILE`. No entry hides a named field, unless its layout says `noise`.",
+        "learned_from:",
+        *(f"  - {json.dumps(name)}" for name in sources),
+        "mask:" if mask else "mask: {}",
+    ]
+    for place, runs in mask.items():
+        lines.append(f"  {json.dumps(place)}: [{', '.join(map(spelled, runs))}]  # {meanings[place]}")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""A capture in forms that outlive twinrun. docs/export.md describes each."""

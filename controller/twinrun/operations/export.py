@@ -1,0 +1,108 @@
+"""A capture, written for other programs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.events import readers
+from twinrun.captures.log import EventLog
+from twinrun.captures.walk_settings import settings_text
+from twinrun.compare.counter import CounterCheck, check_counter
+from twinrun.errors import UsageError
+from twinrun.exports import rows
+from twinrun.exports.document import document, origin
+from twinrun.exports.seeds import DECLARE, read_seeds, seed_list
+from twinrun.operations.reading import Source, opened, write_file
+from twinrun.verdicts.faults import faults
+
+Format = Literal["json", "ai-seed", "jsonl", "csv", "parquet"]
+_SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet"}
+
+
+@dataclass(frozen=True)
+class ExportResult:
+    capture: Capture
+    format: str
+    counter: CounterCheck | None
+    """Only where the export holds the commands."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader of the export should be told."""
+        return [
+            *["This run was pinned."] * (self.capture.arm == "pin"),
+            *filter(None, [settings_text(self.capture)]),
+            *(f"inconclusive: {fault}" for fault in faults(self.capture)),
+            *([str(self.counter)] if self.counter else []),
+        ]
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if faults(self.capture) else self.counter.exit_status if self.counter else 0
+
+
+def export_document(capture: Source, *, layouts: Path | str | None = None) -> dict[str, Any]:
+    """What the JSON export holds."""
+    return document(opened(capture, layouts, verified=True))
+
+
+def export(
+    capture: Source,
+    to: Path | str | BinaryIO,
+    *,
+    format: Format | None = None,
+    template: Path | str | None = None,
+    hooks: Iterable[str] | None = None,
+    layouts: Path | str | None = None,
+) -> ExportResult:
+    """The format is by default the one that the file's suffix names, or else `json`."""
+    run = opened(capture, layouts, verified=True)
+    if template and format:
+        raise UsageError("A template is a format of its own.", "Give --template or --format.")
+    suffix = Path(to).suffix.lower() if isinstance(to, Path | str) else ""
+    kind = "template" if template else format or _SUFFIXES.get(suffix, "json")
+    if hooks and kind not in _SUFFIXES.values():
+        raise UsageError("--hook chooses among events.", "Use it with --format jsonl, csv or parquet.")
+
+    def write(file: BinaryIO) -> None:
+        if kind == "parquet":
+            from twinrun.exports.parquet import write_parquet
+
+            write_parquet(file, readers(EventLog(run), hooks), origin(run))
+        elif template:
+            from twinrun.exports.template import render
+
+            file.write(render(Path(template), document(run)).encode(errors="backslashreplace"))
+        else:
+            file.writelines(map(str.encode, _lines(run, kind, hooks, in_file=file is not to)))
+
+    if isinstance(to, Path | str):
+        with write_file(Path(to), [run]) as file:
+            write(file)
+    else:
+        write(to)
+    return ExportResult(run, kind, check_counter(run) if kind in ("json", "template") else None)
+
+
+def _lines(run: Capture, kind: str, hooks: Iterable[str] | None, *, in_file: bool) -> Iterator[str]:
+    pinned = run.arm == "pin"
+    if kind == "json":
+        return iter([json.dumps(document(run), indent=1), "\n"])
+    if kind == "ai-seed":
+        if not (seeds := read_seeds(run)):
+            fix = (
+                DECLARE
+                if run.calls and seeds is None
+                else "Export a logged or pinned run whose seed hook fired."
+            )
+            raise UsageError(f"{run.folder} has no seeds to list.", fix)
+        # On standard output the line stands alone, so that a shell can splice it into a command.
+        return iter([f"--ai-seed {seed_list(seeds)}\n", "# This run was pinned.\n" * (pinned and in_file)])
+    chosen = readers(EventLog(run), hooks)
+    if kind not in ("csv", "jsonl"):
+        raise UsageError(f"There is no format {kind!r}.", "Use json, ai-seed, jsonl, csv or parquet.")
+    rows.headings(chosen)
+    return (rows.csv_lines if kind == "csv" else rows.json_lines)(chosen, pinned=pinned)

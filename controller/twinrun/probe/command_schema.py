@@ -1,0 +1,62 @@
+"""What a probe says of the commands and seeds in its captures."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from twinrun.numbers import Integer
+from twinrun.probe.place_schema import Name
+from twinrun.probe.walk_schema import Word
+from twinrun.yamlfile import MisplacedError, Model
+
+
+class NamesSpec(Model):
+    """A hook that sees the name which a block knows only by its id."""
+
+    hook: Name
+    field: Name
+    beside: Word
+    """The block's field that holds the id."""
+
+
+class CounterSpec(Model):
+    """A leaf of the saves that rises with the commands."""
+
+    leaf: str
+    before: str
+    """The output that is written before the turn."""
+    after: str
+    turn: Integer = 0
+    """The rise in a turn without commands."""
+    costs: dict[Word, Integer]
+    """The rise for a set gate, or for each element of a list. Steps that are left out are free."""
+
+
+class CommandsSpec(Model):
+    hook: Name
+    field: Name
+    """The walk that records a batch of blocks."""
+    order: Annotated[tuple[Word, ...], Field(min_length=1)]
+    """A block's gates and lists, as they are applied: each for all players before the next."""
+    load_time_blocks: Integer | None = None
+    """A batch of this many blocks comes from loading, and is no turn."""
+    names: NamesSpec | None = None
+    counter: CounterSpec | None = None
+
+    @model_validator(mode="after")
+    def _steps(self) -> Self:
+        for step in self.order:
+            if self.order.count(step) > 1:
+                raise MisplacedError("order", f"{step} is in `order` twice")
+        for step in self.counter.costs if self.counter else ():
+            if step not in self.order:
+                raise MisplacedError("counter", f"{step} has a cost, but is not in `order`")
+        return self
+
+
+class SeedsSpec(Model):
+    """The calls whose seeds `export` lists."""
+
+    hook: Name
+    key: Name
+    field: Name = "seed"
