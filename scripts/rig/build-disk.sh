@@ -46,20 +46,12 @@ INIT
   chmod +x root/init
 }
 
-# Every Windows process reads every font as it starts, which under emulation is most of its start-up.
-drop_fonts() {
-  rm -rf root/usr/share/fonts root/usr/lib/*-linux-gnu/libfontconfig*
-  find root/usr/share/wine/fonts -type f -regextype posix-extended \
-    ! -regex '.*/(tahoma.*|marlett.ttf|vgasys.fon|vgafix.fon)' -delete
-}
-
 rm -rf root python mamba disk.img
 unpack_python &
 python_job=$!
 unpack_debian
 wait $python_job
 configure
-drop_fonts
 cp root/boot/vmlinuz-* vmlinuz
 rm -rf root/{boot,usr/lib/modules,usr/share/{doc,man,locale},var/cache/apt,var/lib/apt}
 mke2fs -q -t ext4 -d root disk.img 12G

@@ -19,6 +19,7 @@ from twinrun.runner.windows import api
 EXCEPTION_EVENT, CREATE_PROCESS_EVENT, EXIT_PROCESS_EVENT, LOAD_DLL_EVENT = 1, 3, 5, 6
 DBG_CONTINUE, DBG_EXCEPTION_NOT_HANDLED = 0x10002, 0x80010001
 STATUS_INVALID_HANDLE = 0xC0000008
+BREAKPOINTS = (0x80000003, 0x4000001F)
 PROCESS_BASIC_INFORMATION, PROCESS_WOW64_INFORMATION = 0, 26
 PEB_BEING_DEBUGGED = 2
 THREAD_GET_CONTEXT = 0x8
@@ -28,8 +29,12 @@ MINIDUMP_NORMAL = 0
 # Where CONTEXT keeps its flags, and the flags that ask for the registers, by the size of our pointers.
 CONTEXT_FLAGS = {4: (0, 0x1000F), 8: (0x30, 0x10000F)}
 CONTEXT_BYTES = 1232
+# Wine reports exceptions only while the process's "being debugged" flag is set, so there it stays set.
+UNDER_WINE = hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 
-_attach = api.checked("kernel32!DebugActiveProcess", BOOL, DWORD)
+_become_debugger = api.bind("ntdll!DbgUiConnectToDbg", LONG)
+_debug_object = api.bind("ntdll!DbgUiGetThreadDebugObject", HANDLE)
+_attach = api.bind("ntdll!NtDebugActiveProcess", DWORD, HANDLE, HANDLE)
 _next_event = api.checked("kernel32!WaitForDebugEvent", BOOL, LPVOID, DWORD)
 _continue = api.bind("kernel32!ContinueDebugEvent", BOOL, DWORD, DWORD, DWORD)
 _query_process = api.bind("ntdll!NtQueryInformationProcess", LONG, HANDLE, INT, LPVOID, DWORD, LPVOID)
@@ -80,8 +85,8 @@ class Crash:
 class CrashWatch:
     """Follows a process as a debugger that changes no code and hands every exception back.
 
-    IsDebuggerPresent stays false and the debug heap stays off. A program that asks the kernel can still
-    tell, and Windows skips a debugged program's own last-resort exception filter.
+    On Windows IsDebuggerPresent stays false and the debug heap off. A program that asks the kernel can
+    still tell, and Windows skips a debugged program's own last-resort exception filter.
     """
 
     def __init__(self, pid: int, dump: Path) -> None:
@@ -101,7 +106,10 @@ class CrashWatch:
         try:
             self._process = api.open_process(api.PROCESS_ALL_ACCESS, False, self._pid)
             try:
-                _attach(self._pid)
+                # Not DebugActiveProcess, whose extra thread would initialise a held process's DLLs.
+                _become_debugger()
+                if status := _attach(self._process, _debug_object()):
+                    raise OSError(f"process {self._pid} cannot be watched for a crash: status {status:#x}")
                 code = self._follow()
             finally:
                 api.close_handle(self._process)
@@ -119,7 +127,8 @@ class CrashWatch:
             if event.kind in (CREATE_PROCESS_EVENT, LOAD_DLL_EVENT) and event.detail.file:
                 api.close_handle(event.detail.file)
             if event.kind == CREATE_PROCESS_EVENT:
-                self._clear_debugged_flag()
+                if not UNDER_WINE:
+                    self._clear_debugged_flag()
                 self._attached.set_result(None)
             reply = self._on_exception(event) if event.kind == EXCEPTION_EVENT else DBG_CONTINUE
             _continue(event.pid, event.thread, reply)
@@ -138,6 +147,8 @@ class CrashWatch:
         exception = event.detail.exception
         if exception.first_chance and exception.code == STATUS_INVALID_HANDLE:
             return DBG_CONTINUE  # CloseHandle raises this only under a debugger.
+        if exception.code in BREAKPOINTS and self._locate(exception.address)[0] == "ntdll.dll":
+            return DBG_CONTINUE  # The loader's greeting to a debugger.
         # A program that catches its own fault and exits gives no second chance, so faults are noted at
         # the first. The exit code then says whether the last one was fatal.
         fault = exception.code >> 28 == 0xC
