@@ -1,5 +1,7 @@
 // The C that applies one rule of a pin.
 
+const MOST_DERIVED = 64 << 20;
+
 /**
  * @param {import("./expressions.js").Expressions} code
  * @param {Field} field
@@ -24,6 +26,9 @@ export function applyRule(code, field, rule) {
     rule.salt === null
       ? `take (${tally}, queues_${number}, ${rule.queues.length}, ${key ?? 0}, ${+rule.any_key}, fresh, length)`
       : `derive (${rule.salt}u, ${key ?? `${tally}->pinned`}, fresh, length)`;
+  const clock = rule.clock && ` && run_clock (queues_${number}, ${rule.clock.hold}u, ${rule.clock.tick}u, fresh, length)`;
+  // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
+  const most = rule.salt === null || field.kind === "value" ? field.size || 8 : MOST_DERIVED;
   const applies =
     rule.caller === null
       ? "TRUE"
@@ -34,9 +39,9 @@ export function applyRule(code, field, rule) {
     gsize length;
     status = 0;
     length = ${code.length(field)};
-    fresh = length > ${field.size || 8} ? NULL : g_malloc (length + 8);
+    fresh = length > ${most} ? NULL : g_malloc (length + 8);
     if (fresh == NULL) ${tally}->starved++;
-    else if (${choose}) {
+    else if (${choose}${clock ?? ""}) {
       if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++;
       else ${tally}->starved++;
     }

@@ -3,5 +3,7 @@ interface Rule {
   by: string | null;
   any_key: boolean;
   salt: number | null;
+  clock?: { hold: number; tick: number };
+  optional?: boolean;
   queues: { key: string; repeat: boolean; values: string[] }[];
 }

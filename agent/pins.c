@@ -7,7 +7,9 @@ typedef struct {
 /* The values for one key. Value i lies between bounds[i] and bounds[i + 1] of `data`. */
 typedef struct {
   guint64 key, data, bounds;
-  guint32 count, cursor, repeat, unused;
+  guint32 count, cursor, repeat;
+  guint32 reads; /* Of a clock, as are the next two. */
+  guint64 ahead, step;
 } Queue;
 
 extern Tally tallies[];
@@ -28,6 +30,39 @@ static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboo
   size = bounds[1] - bounds[0];
   for (i = 0; i != length; i++) out[i] = size ? ((guint8 *) (gsize) queue->data)[bounds[0] + i % size] : 0;
   return TRUE;
+}
+
+enum { READS_PER_DOUBLING = 4, DOUBLINGS = 20 };
+
+/*
+ * Moves the number that `out` starts with, once the program has read it `hold` times and so seems to wait on it.
+ * Going by reads and not by real time keeps it the same in every process. The growing step ends any wait soon.
+ */
+static gboolean run_clock (Queue *clock, guint32 hold, guint32 tick, guint8 *out, gsize length) {
+  guint64 now = 0;
+
+  if (length > 8) length = 8;
+  if (clock->reads == hold) clock->step = tick;
+  else if (clock->reads > hold && (clock->reads - hold) % READS_PER_DOUBLING == 0) clock->step += clock->step;
+  if (clock->reads <= hold + READS_PER_DOUBLING * DOUBLINGS) clock->reads++;
+  clock->ahead += clock->step;
+  memcpy (&now, out, length);
+  now += clock->ahead;
+  memcpy (out, &now, length);
+  return TRUE;
+}
+
+/* Linux's statx, whose result has one layout on every processor. Null elsewhere. */
+extern int (*describe_file) (int descriptor, const char *path, int flags, guint mask, guint32 *result);
+
+/* Whether a descriptor is /dev/random or /dev/urandom. Its number cannot tell: the next file gets the same one. */
+static gboolean is_random (gsize descriptor) {
+  enum { EMPTY_PATH = 0x1000, TYPE = 1, MODE = 7, MAJOR = 32, MINOR = 33 };
+  guint64 room[32];
+  guint32 *file = (guint32 *) room;
+
+  if (describe_file == NULL || describe_file (descriptor, "", EMPTY_PATH, TYPE, file) != 0) return FALSE;
+  return (file[MODE] & 0170000) == 0020000 && file[MAJOR] == 1 && (file[MINOR] == 8 || file[MINOR] == 9);
 }
 
 static guint32 mix (guint32 x) {

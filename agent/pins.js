@@ -1,6 +1,6 @@
-// Lays the values of pins out in memory, as the `Queue` and `Tally` of recorder.c.
+// Lays the values of pins out in memory, as the `Queue` and `Tally` of pins.c.
 
-const QUEUE_SIZE = 40;
+const QUEUE_SIZE = 56;
 const TALLY_SIZE = 16;
 
 /** @type {NativePointer[]} Frida frees what JavaScript no longer holds. */
@@ -35,15 +35,15 @@ function writeQueue(at, { key, repeat, values }) {
 /**
  * @param {Rule[]} rules
  * @param {NativePointer} tallies One for each rule.
- * @returns {Record<string, NativePointer>} The symbol `queues_NUMBER` for each rule.
+ * @returns {Record<string, NativePointer>} The symbol `queues_NUMBER` for each rule, and what else pins.c links to.
  */
 export function layRules(rules, tallies) {
-  return Object.fromEntries(
-    rules.map((rule, number) => {
-      const queues = allocate(rule.queues.length * QUEUE_SIZE);
-      rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue));
-      tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
-      return [`queues_${number}`, queues];
-    }),
-  );
+  const laid = rules.map((rule, number) => {
+    const queues = allocate(rule.queues.length * QUEUE_SIZE);
+    rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue));
+    tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
+    return [`queues_${number}`, queues];
+  });
+  const statx = Process.platform === "linux" ? Module.findGlobalExportByName("statx") : null;
+  return { ...Object.fromEntries(laid), describe_file: allocate(8).writePointer(statx ?? NULL) };
 }

@@ -12,7 +12,7 @@ from twinrun.probe import pin_values
 from twinrun.probe.pin_schema import PinSpec
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Field, Hook, Instrument
-from twinrun.runner.rules import Rule
+from twinrun.runner.rules import Clock, Rule
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,8 @@ def bind_pins(
         key = ("hooks", hook["name"], "pin", number)
         caller = plan.places.index(pin.caller, key) if pin.caller else None
         rule: Rule = {"caller": caller, "by": pin.by, "any_key": False, "salt": None, "queues": []}
+        if pin.optional:
+            rule["optional"] = True
         field, by = _field(hook, pin.field), _field(hook, pin.by) if pin.by else None
         typed = (seeds or {}).get(hook["name"]) if number == 0 else None
         source = "the probe"
@@ -90,6 +92,10 @@ def bind_pins(
                 rule["salt"], source = int(hashlib.sha256(text.encode()).hexdigest()[:8], 16), "the sweep"
             elif pin.value is not None and not pin_from:
                 rule["queues"], rule["by"] = pin_values.constant(pin.value, field), None
+                if pin.tick:
+                    rule["clock"] = _clock(pin.tick, pin.hold, field)
+            elif pin.seed is not None and not pin_from:
+                rule["salt"] = pin.seed
             elif pin.values is not None and not pin_from:
                 rule["queues"] = pin_values.queues(pin.values, field, by)
             else:
@@ -119,8 +125,19 @@ def _replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) ->
 
 
 def _swept(pins: list[PinSpec]) -> list[PinSpec]:
-    """Those marked `sweep`; failing that, those without values; failing that, all."""
-    return [pin for pin in pins if pin.sweep] or [pin for pin in pins if not pin.has_values] or pins
+    """Those marked `sweep`; failing that, those without values; then those with a `seed`; then all."""
+    return (
+        [pin for pin in pins if pin.sweep]
+        or [pin for pin in pins if not pin.has_values]
+        or [pin for pin in pins if pin.seed is not None]
+        or pins
+    )
+
+
+def _clock(tick: int, hold: int, field: Field) -> Clock:
+    if field["type"].startswith("f"):
+        raise ValueError(f"`tick` counts in whole numbers, and {field['name']} is an {field['type']}")
+    return {"hold": hold, "tick": tick}
 
 
 def _field(hook: Hook, name: str) -> Field:

@@ -1,9 +1,10 @@
 """Pins as a probe writes them."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from twinrun.numbers import Integer
 from twinrun.probe.place_schema import PlaceSpec, one_of
 from twinrun.yamlfile import Model
 
@@ -16,14 +17,22 @@ class PinSpec(Model):
     """Only the calls that return to this place."""
     by: str | None = None
     """The field whose value chooses among `values`."""
-    value: str | None = None
-    """The same for every call."""
+    value: str | tuple[str, ...] | None = None
+    """The same for every call. For `bytes` with a type, it may be a list of numbers."""
+    tick: Annotated[Integer, Field(gt=0, lt=1 << 32)] | None = None
+    """Makes `value` a clock that a program can wait on: how many of its units are a second."""
+    hold: Annotated[Integer, Field(ge=0, lt=1 << 31)] = 0
+    """For how many calls that clock stands still before it runs."""
+    seed: Annotated[Integer, Field(ge=0, lt=1 << 32)] | None = None
+    """Derives another value for each call from this number, so the values never run out."""
     values: str | tuple[str, ...] | dict[str, str | tuple[str, ...]] | None = None
     """In call order or, with `by`, for each key: `32=0xe70a4703,496=0x0c63ca36`."""
     source: str | None = Field(None, alias="from")
     """A capture to replay."""
     sweep: bool = False
     """Whether this is the pin that a sweep varies."""
+    optional: bool = False
+    """Whether it is fine for a run to make no call that this pins."""
 
     @classmethod
     def shorthand(cls, data: Any) -> Any:
@@ -31,10 +40,14 @@ class PinSpec(Model):
 
     @property
     def has_values(self) -> bool:
-        return (self.value, self.values, self.source) != (None, None, None)
+        return any(each is not None for each in (self.value, self.values, self.source, self.seed))
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.has_values:
-            one_of(self, "value", "values", "source")
+            one_of(self, "value", "values", "source", "seed")
+        if self.tick and self.value is None:
+            raise ValueError("`tick` needs `value`, the time at which the clock starts")
+        if self.hold and not self.tick:
+            raise ValueError("`hold` needs `tick`, the number of the clock's units in a second")
         return self

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from twinrun import numbers
+from twinrun.probe.expressions import SIZES
 from twinrun.runner.job import Field
 from twinrun.runner.rules import Queue
 
@@ -50,8 +51,16 @@ def _split(text: str) -> Values:
     return {key: value for key, _, value in pairs}
 
 
-def constant(text: str, field: Field) -> list[Queue]:
-    return [{"key": "0", "repeat": True, "values": [_encode(text, field)]}]
+def _elements(texts: Sequence[str], field: Field) -> str:
+    if field["kind"] != "bytes" or not SIZES.get(field["type"]) or not texts:
+        raise ValueError("`value` is a list only for `bytes` with a type: for call order, write `values`")
+    element = field | {"size": SIZES[field["type"]]}
+    return b"".join(number_bytes(text.strip(), element) for text in texts).hex()
+
+
+def constant(value: str | Sequence[str], field: Field) -> list[Queue]:
+    encoded = _encode(value, field) if isinstance(value, str) else _elements(value, field)
+    return [{"key": "0", "repeat": True, "values": [encoded]}]
 
 
 def queues(values: Values, field: Field, key_field: Field | None) -> list[Queue]:

@@ -1,6 +1,6 @@
 """The rules of a pin, as the agent gets them."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Queue(TypedDict):
@@ -10,11 +10,21 @@ class Queue(TypedDict):
     """Each as the hexadecimal of its little-endian bytes."""
 
 
+class Clock(TypedDict):
+    """Makes a constant run on, by `tick` and then ever faster, once it has been read `hold` times."""
+
+    hold: int
+    tick: int
+
+
 class Rule(TypedDict):
     caller: int | None
     by: str | None
     any_key: bool
     """Whether a key without a queue counts as having run out, rather than being left alone."""
     salt: int | None
-    """Set in a sweep, where values are derived rather than queued."""
+    """Set in a sweep and by `seed`, where values are derived rather than queued."""
     queues: list[Queue]
+    clock: NotRequired[Clock]
+    optional: NotRequired[bool]
+    """Whether a run may do without the calls that it pins."""
