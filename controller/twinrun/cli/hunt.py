@@ -1,0 +1,91 @@
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from twinrun.cli import common
+from twinrun.cli.common import console, say, table
+from twinrun.cli.show import print_last_words
+from twinrun.cli.views import print_differences
+from twinrun.wording import count
+
+if TYPE_CHECKING:
+    from twinrun.operations.hunt_result import HuntResult, Input
+
+_DIFFERENCES = 6
+_COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+
+
+def hunt(
+    probe: common.ProbeFile,
+    write: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where the pinned probe goes. Default: into the store."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
+    runs: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="How many must agree to rule an input out. Default: 3 to 16, by their cost."
+        ),
+    ] = None,
+    settings: common.Settings = None,
+    guest: common.GuestName = "local",
+    captures: common.Captures = common.STORE,
+    json: common.Json = False,
+) -> None:
+    """Find what differs between processes, and the fewest pins that remove it."""
+    from twinrun.operations.hunt import hunt
+
+    with common.live_progress() as progress:
+        result = hunt(
+            probe,
+            write=write,
+            force=force,
+            runs=runs,
+            variables=common.variables(settings),
+            guest=guest,
+            captures=captures,
+            progress=progress,
+        )
+    if json:
+        common.print_json(result.as_json())
+    else:
+        _print(result)
+    raise typer.Exit(result.exit_status)
+
+
+def _print(result: "HuntResult") -> None:
+    _print_inputs("What differs between processes:", result.inputs)
+    _print_inputs("Also pinned, as they would differ on another day or a slower machine:", result.latent)
+    if result.differences:
+        say("What still differs:")
+        print_differences(result.differences, _DIFFERENCES)
+        say()
+    if result.ruled_out:
+        callers = Counter(each.function for each in result.ruled_out)
+        listing = ", ".join(name + f" ({number} callers)" * (number > 1) for name, number in callers.items())
+        say(f"{'Pinned, and not enough' if result.remains else 'Ruled out'}: {listing}.")
+    for each in result.not_pinned:
+        say(f"Not pinned: {each}: {each.why}.")
+    if result.remains:
+        say("What remains:" + "".join(f"\n  - {each}" for each in result.remains))
+    for note in result.notes:
+        say(note)
+    say(f"{result.verdict}: {result.reason}", _COLOURS[result.exit_status])
+    if result.verdict == "inconclusive":
+        print_last_words(result.captures[-1])
+    say(
+        f"{count(result.runs, 'run')} in {result.seconds:g} s."
+        + f" Wrote {result.written}" * bool(result.written)
+    )
+    say(f"Next: {result.next_step}")
+
+
+def _print_inputs(heading: str, inputs: tuple["Input", ...]) -> None:
+    if inputs:
+        say(heading)
+        rows: list[list[object]] = [[each, each.kind, each.calls, each.where] for each in inputs]
+        console().print(table(["input", "kind", "calls", "moves"], rows))
+        say()

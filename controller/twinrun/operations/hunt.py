@@ -1,0 +1,182 @@
+"""Finds the per-process inputs, and the smallest set of pins that removes the variation."""
+
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.log import EventLog
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.compare.captures import compare_outputs
+from twinrun.compare.events import differing_fields
+from twinrun.errors import UsageError
+from twinrun.guests import registry
+from twinrun.guests.session import Session
+from twinrun.hunt.search import BrokenError, Outcome, search
+from twinrun.hunt.sites import Site
+from twinrun.operations.check import Check
+from twinrun.operations.check_result import CheckResult
+from twinrun.operations.findings import command_line, keep, near
+from twinrun.operations.hunt_file import ProbeFile
+from twinrun.operations.hunt_result import LISTED, HuntResult, described, moved_by, what_remains
+from twinrun.operations.hunt_trials import Trials
+from twinrun.operations.take import Progress, quiet
+from twinrun.probe.load import Probe, load_probe
+from twinrun.verdicts.faults import faults
+from twinrun.wording import count
+
+_CHEAP_SECONDS, _LEAST_RUNS, _MOST_RUNS = 2.0, 3, 16
+"""By default, as many runs must agree as fit in these seconds."""
+_ATTEMPTS = 3
+
+
+def hunt(
+    probe: Path | str,
+    *,
+    write: Path | str | None = None,
+    force: bool = False,
+    runs: int | None = None,
+    variables: Mapping[str, str] | None = None,
+    guest: str = "local",
+    captures: Path | str = DEFAULT,
+    progress: Progress = quiet,
+) -> HuntResult:
+    """`runs` is how many must agree before an input is held to be idle: by default 3 to 16, by their cost.
+
+    The pinned probe goes to `write`, or else into the store. An existing file is replaced only with `force`.
+    """
+    if runs is not None and runs < 2:
+        raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
+    began, loaded, store = time.monotonic(), load_probe(probe, variables), Store(captures)
+    file = ProbeFile(loaded, write, store, force=force)
+    with Session(registry.find(guest)) as session, tempfile.TemporaryDirectory(prefix="twinrun-") as scratch:
+        trials = Trials(loaded, session, Store(scratch), progress)
+        affordable = int(_CHEAP_SECONDS / max(trials.first.run["seconds"], 0.001))
+        result = _Hunt(trials, store, file, runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)).settle()
+    result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
+    keep(store, "hunt", loaded, result.as_json(), runs=runs, guest=guest)
+    return result
+
+
+class _Hunt:
+    def __init__(self, trials: Trials, store: Store, file: ProbeFile, sure: int) -> None:
+        self.trials, self.store, self.file, self.sure = trials, store, file, sure
+
+    def settle(self) -> HuntResult:
+        trials = self.trials
+        if faults(trials.first):
+            return self._unsound(trials.first, "As it is")
+        # As history, these keep a later check from taking a rare variation for none.
+        if not trials.publish(trials.baseline(self.sure), self.store):
+            steady = self._confirm(Outcome(), keeping=trials.own)
+            if steady.verdict != "varies":
+                return steady
+        for _ in range(2):
+            if faults(watched := trials.watch(), pins=False):
+                return self._unsound(watched, "With the sources watched")
+            trials.learn([watched])
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                outcome = self._search()
+            except BrokenError:
+                return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
+            result = self._unsolved(outcome.disagreement) if outcome.disagreement else self._confirm(outcome)
+            if outcome.disagreement or result.verdict != "varies" or attempt == _ATTEMPTS:
+                break
+            self.sure *= 3  # The check has shown that the search met with luck.
+        return result
+
+    def _search(self) -> Outcome[Site]:
+        """Pinned values may lead the program to sites that the watched runs did not reach."""
+        trials = self.trials
+        while True:
+            roots = trials.candidates("random", "clock", "process", "thread")
+            derived = trials.candidates("hook", "seed")
+            clocks = {site: site.source for site in trials.candidates("clock")}
+            outcome = search(trials, roots, derived, clocks, self.sure)
+            trials.refused |= dict.fromkeys(outcome.harmful, "pinning it breaks the program")
+            if not outcome.disagreement:
+                return outcome
+            watched = trials.watch([site for site in roots + derived if site not in trials.refused])
+            if not trials.learn([watched, *(trials.by_result[each] for each in outcome.disagreement)]):
+                return outcome
+
+    def _check(self, probe: Probe) -> CheckResult:
+        trials = self.trials
+        result = Check(
+            probe, trials.session, self.store, lambda text: trials.progress(f"check, {text}")
+        ).settle(None)
+        trials.runs += len(result.captures)
+        return result
+
+    def _confirm(self, outcome: Outcome[Site], keeping: list[Site] | None = None) -> HuntResult:
+        """Checks the very file that the user gets."""
+        trials = self.trials
+        pinned = [each.candidate for each in outcome.needed] + (keeping or [])
+        inputs, latent = [], []
+        for each in outcome.needed:
+            moves = moved_by(trials, each)
+            found = replace(described(trials, each.candidate), moves=moves[:LISTED], moved=len(moves))
+            latent.append(found) if each.latent else inputs.append(found)
+        comments = [f"{each} moves {each.where}" for each in inputs]
+        comments += [f"{each} would move {each.where} on another day or a slower machine" for each in latent]
+        hooks = trials.pinning.write(pinned, optional=trials.sometimes)
+        unpinned = [site.source for site in trials.own if site not in pinned]
+        with self.file.written(hooks, unpinned, comments) as (probe, keep_file):
+            checked = self._check(probe)
+            useful = checked.verdict != "varies" and (
+                outcome.needed or (self.file.asked and not checked.exit_status)
+            )
+            written = keep_file() if useful else None
+        reason, step = checked.judgement.reason, checked.judgement.next_step
+        if checked.verdict == "varies":
+            step = "Hunt again with more --runs: whatever remains shows only in a few."
+        elif not outcome.needed and not checked.exit_status:
+            reason += " There is nothing more to pin." if trials.given else " There is nothing to pin."
+        elif written and not checked.exit_status:
+            settings = [word for name in probe.variables for word in ("--set", f"{name}=VALUE")]
+            step = f"Use the written probe: {command_line(['twinrun', 'check', near(written), *settings])}"
+        result = HuntResult(checked.verdict, reason, step, checked.captures, tuple(inputs), tuple(latent))
+        result = replace(
+            result, written=written, needs=tuple(probe.variables) if written else (), check=checked
+        )
+        return self._with_the_rest(
+            replace(result, differences=checked.differences * (checked.verdict == "varies")), pinned
+        )
+
+    def _unsolved(self, disagreement: tuple[str, str]) -> HuntResult:
+        trials = self.trials
+        a, b = trials.publish((trials.by_result[each] for each in disagreement), self.store)
+        differences = compare_outputs(a, b).differences
+        fields = differing_fields(EventLog(a), EventLog(b)) if trials.probe.spec.hooks else []
+        leads = dict.fromkeys(
+            f"{each.hook}.{each.field}" for each in fields if each.hook in trials.probe.spec.hooks
+        )
+        result = HuntResult(
+            "varies",
+            "No pins suffice: runs disagree with every source that can be pinned held still.",
+            "Hook the function that turns the varying value into a seed or an order, give it a `pin`, and hunt again.",
+            (a, b),
+            remains=what_remains(differences),
+            differences=differences[:LISTED],
+            notes=(f"Of the probe's own fields, these still differ: {', '.join(leads)}.",) if leads else (),
+        )
+        return self._with_the_rest(result, [])
+
+    def _with_the_rest(self, result: HuntResult, pinned: list[Site]) -> HuntResult:
+        trials = self.trials
+        tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
+        given = f"Every run had the probe's own {count(len(trials.given), 'pin')}: {', '.join(trials.given)}."
+        return replace(
+            result,
+            ruled_out=tuple(described(trials, site) for site in tried if site not in pinned),
+            not_pinned=tuple(described(trials, site, why) for site, why in trials.refused.items()),
+            notes=(*result.notes, *[given] * bool(trials.given)),
+        )
+
+    def _unsound(self, capture: Capture, when: str) -> HuntResult:
+        (kept,) = self.trials.publish([capture], self.store)
+        reason = f"{when}, {'; '.join(faults(kept, pins=False)) or 'it ran well'}."
+        return HuntResult("inconclusive", reason, f"Look at it with `twinrun show`: {kept.folder}", (kept,))

@@ -1,0 +1,128 @@
+"""What a hunt found, what it ruled out, and what remains."""
+
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import Capture
+from twinrun.compare.captures import compare_outputs
+from twinrun.compare.files import MAX_LISTED, Difference
+from twinrun.hunt.catalogue import Kind
+from twinrun.hunt.search import Needed
+from twinrun.hunt.sites import Site
+from twinrun.operations.check_result import CheckResult
+from twinrun.operations.hunt_trials import Trials
+from twinrun.verdicts.judge import EXIT_STATUS, Verdict
+
+LISTED = 10
+_NAMED = 3
+_ADDRESS = re.compile(r"0x[0-9a-f]{8,}|\b(0000)?(55|56|7f|aa|ff)[0-9a-f]{10}\b", re.I)
+_UNSEEN = (
+    "addresses, which the system lays out anew for each process",
+    "the timing of threads, of other processes and of the network",
+    "instructions that read the clock or a random number (rdtsc, rdrand), and direct system calls",
+    "files and their times, child processes, and what libraries read before the program's entry point",
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A function and its caller."""
+
+    function: str
+    caller: str | None
+    """None for a pin of the probe's own."""
+    only: dict[str, str]
+    kind: Kind
+    calls: int
+    moves: tuple[Difference, ...] = ()
+    """The first places in the outputs that change when it alone is left unpinned."""
+    moved: int = 0
+    why: str | None = None
+    """Why it was not pinned."""
+
+    def __str__(self) -> str:
+        only = f" ({', '.join(f'{name}={value}' for name, value in self.only.items())})" if self.only else ""
+        return f"{self.function}{only}" + (f" from {self.caller}" if self.caller else "")
+
+    @property
+    def where(self) -> str:
+        paths = [each.path for each in self.moves[:_NAMED]]
+        if not paths:
+            return "nothing, but the other pins need it"
+        output = paths[0].partition(":")[0] + ":"
+        listing = ", ".join([paths[0], *(path.removeprefix(output) for path in paths[1:])])
+        more = f" and {'at least ' * (self.moved >= MAX_LISTED)}{self.moved - _NAMED:,} more"
+        return listing + more * (self.moved > _NAMED)
+
+
+@dataclass(frozen=True)
+class HuntResult:
+    verdict: Verdict
+    reason: str
+    next_step: str
+    captures: tuple[Capture, ...]
+    inputs: tuple[Input, ...] = ()
+    latent: tuple[Input, ...] = ()
+    """Clocks that left the outputs alone today, and move them on another day or a slower machine."""
+    ruled_out: tuple[Input, ...] = ()
+    not_pinned: tuple[Input, ...] = ()
+    remains: tuple[str, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    """What still differs where no pins suffice."""
+    written: Path | None = None
+    needs: tuple[str, ...] = ()
+    """The variables that the written probe must be given with --set."""
+    notes: tuple[str, ...] = ()
+    check: CheckResult | None = field(default=None, repr=False)
+    runs: int = 0
+    seconds: float = 0.0
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.verdict]
+
+    def as_json(self) -> dict[str, Any]:
+        listed = ("inputs", "latent", "ruled_out", "not_pinned", "differences")
+        plain = (
+            "verdict",
+            "exit_status",
+            "reason",
+            "next_step",
+            "remains",
+            "needs",
+            "notes",
+            "runs",
+            "seconds",
+        )
+        return {
+            **{key: getattr(self, key) for key in plain},
+            **{key: list(map(asdict, getattr(self, key))) for key in listed},
+            "captures": [str(capture.folder) for capture in self.captures],
+            "written": self.written and str(self.written),
+            "check": self.check and self.check.as_json(),
+        }
+
+
+def described(trials: Trials, site: Site, why: str | None = None) -> Input:
+    if site.caller is None:
+        function = trials.probe.spec.hooks[site.source].at.name or site.source
+        return Input(function, None, {}, "hook", trials.first.calls[site.source], why=why)
+    source = trials.pinning.catalogue.sources[site.source]
+    return Input(
+        source.function, site.caller, source.only, source.kind, trials.pinning.seen[site].calls, why=why
+    )
+
+
+def moved_by(trials: Trials, needed: Needed[Site]) -> tuple[Difference, ...]:
+    if needed.results is None:
+        return ()
+    a, b = (trials.by_result[result] for result in needed.results)
+    return compare_outputs(a, b).differences
+
+
+def what_remains(differences: tuple[Difference, ...]) -> tuple[str, ...]:
+    if any(_ADDRESS.search(each.a or "") and _ADDRESS.search(each.b or "") for each in differences):
+        return (f"{_UNSEEN[0]}: what differs looks like one", *_UNSEEN[1:])
+    return _UNSEEN
