@@ -84,7 +84,9 @@ def print_batch(batch: "Batch") -> None:
         player = player_of(block)
         own = [_row(number, each) for number, each in enumerate(batch.commands, 1) if each.block == at]
         # What a gate carries may have no name yet, and this is where to look for it.
-        unnamed = short(_fields(block.get("unnamed", {})), _LONGEST)
+        unnamed = short(
+            _fields({at: run for at, run in block.get("unnamed", {}).items() if any(run)}), _LONGEST
+        )
         rows += own + [[player, "", "" if own else "(none)", block.layout, unnamed]] * bool(
             unnamed or not own
         )
