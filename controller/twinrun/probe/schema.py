@@ -30,15 +30,22 @@ def _address(text: object) -> int:
     return found
 
 
-Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
+def _path(text: str) -> str:
+    if not text or min(text) < " ":
+        raise ValueError(f"{text!r} is not a path. If it has backslashes, put it in single quotes")
+    return text
+
+
+PathText = Annotated[str, AfterValidator(_path)]
+Paths = Annotated[tuple[PathText, ...], BeforeValidator(listed)]
 
 
 class InputSpec(Model):
     """A file or folder to lay in the working directory. Plain text is short for `from`."""
 
-    source: Text = Field(alias="from")
+    source: PathText = Field(alias="from")
     """Counted from the file that names it."""
-    to: Text | None = None
+    to: PathText | None = None
 
     @classmethod
     def shorthand(cls, data: Any) -> Any:
@@ -48,7 +55,7 @@ class InputSpec(Model):
 class TargetSpec(Model):
     """What is known of one binary."""
 
-    binary: Text | None = None
+    binary: PathText | None = None
     """Its path on the guest, if it is not the command's program."""
     sha256: Annotated[str, AfterValidator(_sha256)] | None = None
     module: Text | None = None
@@ -56,14 +63,14 @@ class TargetSpec(Model):
     base: Annotated[int, BeforeValidator(_address)] | None = None
     """Where the disassembler put that module, if not where it is linked."""
     addresses: dict[str, PlaceSpec] = Field(default_factory=dict)
-    address_files: Texts = ()
+    address_files: Paths = ()
 
 
 class WorkloadSpec(Model):
-    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...], Field(min_length=1)]
     """The program and its arguments. No shell reads them."""
     inputs: Annotated[tuple[InputSpec, ...], BeforeValidator(listed)] = ()
-    outputs: Annotated[Texts, Field(min_length=1)] = ("stdout",)
+    outputs: Annotated[Paths, Field(min_length=1)] = ("stdout",)
     """`stdout`, `stderr`, or paths and globs from the working directory."""
     steps: tuple[AnyStep, ...] = ()
     """Unless the last is `stop`, twinrun then waits for the program to exit."""
@@ -71,16 +78,16 @@ class WorkloadSpec(Model):
     """Seconds for each step."""
     exit_code: Integer = 0
     """Any other makes a run inconclusive."""
-    directory: Text | None = None
+    directory: PathText | None = None
     """A folder on the guest to run in, such as the game's installation. By default a fresh one."""
     env: dict[Annotated[str, Field(pattern=r"^[^=]+$")], str] = Field(default_factory=dict)
     user: Text | None = None
     """Whom to run as when the runner is root."""
     attach: Text | None = None
     """The name of the process to hook, when the command is only its launcher."""
-    protect: Texts = ()
+    protect: Paths = ()
     """Files that the program changes, to be restored after the run."""
-    watch: Texts = ()
+    watch: Paths = ()
     """Files on the guest that belong to the fingerprint, such as the game's data."""
 
 

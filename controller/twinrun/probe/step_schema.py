@@ -106,7 +106,7 @@ def _verb_first(step: Any) -> Any:
 
 
 AnyStep: Any = Annotated[
-    Union[tuple(Annotated[step, Tag(verb)] for verb, step in VERBS.items())],  # noqa: UP007
-    Discriminator(lambda step: next(iter(step))),
+    Union[tuple(Annotated[step, Tag(f"({verb})")] for verb, step in VERBS.items())],  # noqa: UP007
+    Discriminator(lambda step: f"({next(iter(step))})"),
     BeforeValidator(_verb_first),
 ]

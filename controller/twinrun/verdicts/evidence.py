@@ -31,7 +31,7 @@ def run_of(capture: Capture) -> Run:
     role = capture.manifest["role"]
     return Run(
         name=capture.folder.name,
-        arm=capture.arm,
+        arm=capture.arm if capture.manifest["instrument"] else "bare",
         result=capture.result,
         started=capture.run["started"],
         ended=capture.run["ended"],
