@@ -3,6 +3,9 @@
 import { Expressions } from "./expressions.js";
 import { applyRule } from "./pin_codegen.js";
 
+/** What Frida keeps for a listener from entry to exit. */
+const MOST_WORDS = 128;
+
 /**
  * @param {number | null} index
  * @returns {string}
@@ -79,9 +82,10 @@ function action(code, number, call) {
  * @param {Hook[]} hooks
  * @param {number} number
  * @param {Rule[]} rules Those of all hooks.
+ * @param {Map<number, number>} words How many the hooks so far keep from entry to exit, for each place.
  * @returns {string} The functions `enter_NUMBER` and, if the hook has an exit, `leave_NUMBER`.
  */
-export function hookSource(hooks, number, rules) {
+export function hookSource(hooks, number, rules, words) {
   const hook = hooks[number];
   if (hook.watchpoint) return "";
   const code = new Expressions(hook, rules);
@@ -109,6 +113,10 @@ export function hookSource(hooks, number, rules) {
   code.atExit = true;
   const leave = hook.exit && body(hook.exit, code.fromEntry(`${ring(hook.entry.ring)}->head`), "-");
   const save = code.saved.map((value, slot) => `${value.includes("&status") ? "status = 0; " : ""}saved[${slot}] = ${value};`);
+  const offset = words.get(hook.at) ?? 0;
+  const end = offset + save.length;
+  if (end > MOST_WORDS) throw new Error("the hooks at this place keep too many values from entry to exit");
+  words.set(hook.at, end);
 
   /** @type {(name: string, text: string) => string} */
   const define = (name, text) => `
@@ -117,7 +125,7 @@ void ${name}_${number} (GumInvocationContext *ic) {
   Row *row;
   guint32 status, acting;
   guint64 pair${hook.call ? ", given = 0" : ""};
-  ${leave ? `guint64 *saved = gum_invocation_context_get_listener_invocation_data (ic, ${8 * save.length});` : ""}
+  ${leave ? `guint64 *saved = (guint64 *) gum_invocation_context_get_listener_invocation_data (ic, ${8 * end}) + ${offset};` : ""}
   ${text}
 }`;
   // An exit learns from its first saved value, the entry's row, that the entry was skipped.
@@ -125,4 +133,24 @@ void ${name}_${number} (GumInvocationContext *ic) {
   ${skip ? `if (${skip}) { ${leave ? "saved[0] = SKIPPED;" : ""} return; }` : ""}`;
   if (!leave) return define("enter", first + enter(""));
   return define("enter", first + enter(save.join(" "))) + define("leave", (skip && "if (saved[0] == SKIPPED) return;") + leave(""));
+}
+
+/**
+ * Frida has room for two listeners on a function and writes past it for a third, so the hooks at a place share one.
+ * @param {Hook[]} hooks
+ * @param {number} place
+ * @returns {{source: string, enter?: string, leave?: string}} The functions of that listener.
+ */
+export function listener(hooks, place) {
+  const here = [...hooks.keys()].filter((number) => hooks[number].at === place && !hooks[number].watchpoint);
+  let source = "";
+  /** @type {(name: string, numbers: number[]) => string | undefined} */
+  const all = (name, numbers) => {
+    const parts = numbers.map((number) => `${name}_${number}`);
+    if (parts.length < 2) return parts[0];
+    source += `\nvoid ${name}_all_${place} (GumInvocationContext *ic) { ${parts.join(" (ic); ")} (ic); }`;
+    return `${name}_all_${place}`;
+  };
+  const [enter, leave] = [all("enter", here), all("leave", here.filter((number) => hooks[number].exit))];
+  return { source, enter, leave };
 }

@@ -1,7 +1,7 @@
 // Installs the hooks that the runner sends as data. It knows no program, and reports only through the rings.
 
 import { actor, walker } from "./callbacks.js";
-import { hookSource } from "./codegen.js";
+import { hookSource, listener } from "./codegen.js";
 import { mapShared } from "./memory.js";
 import { allocate, layRules } from "./pins.js";
 import { late, linkedBase, locate, similar } from "./places.js";
@@ -37,15 +37,17 @@ function compile(settings, places) {
   symbols = { shared, tallies, places, latest, thread_key, regions, ...callbacks, ...layRules(rules, tallies) };
   /** @type {object[]} */
   const faults = [];
+  const words = new Map();
   const hooks = settings.hooks.map((hook, number) => {
     try {
-      return hookSource(settings.hooks, number, rules);
+      return hookSource(settings.hooks, number, rules, words);
     } catch (error) {
       faults.push({ note: "refused", hook: hook.name, error: /** @type {Error} */ (error).message });
       return "";
     }
   });
-  recorder = new CModule(settings.recorder + hooks.join("\n"), symbols);
+  const listeners = faults.length > 0 ? [] : settings.places.map((_, place) => listener(settings.hooks, place).source);
+  recorder = new CModule(settings.recorder + [...hooks, ...listeners].join("\n"), symbols);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
   const newKey = new NativeFunction(recorder.new_key, "void", ["pointer"]);
   newKey(thread_key);
@@ -86,14 +88,22 @@ function watch({ name, at, entry, watchpoint }, places) {
 }
 
 /**
- * @param {Hook} hook
- * @param {number} number
+ * @param {Hook[]} hooks
+ * @param {number} place
  * @param {NativePointer} address
  */
-function attach(hook, number, address) {
+function attach(hooks, place, address) {
   if (!Memory.queryProtection(address).includes("x")) throw new Error("it is data, not code");
-  const onEnter = recorder[`enter_${number}`];
-  Interceptor.attach(address, hook.exit ? { onEnter, onLeave: recorder[`leave_${number}`] } : { onEnter });
+  const { enter, leave } = listener(hooks, place);
+  const onEnter = recorder[`${enter}`];
+  Interceptor.attach(address, leave ? { onEnter, onLeave: recorder[leave] } : { onEnter });
+}
+
+/**
+ * @param {Hook} hook
+ * @param {NativePointer} address
+ */
+function attachWatchers(hook, address) {
   for (const { spec, watcher } of watched) {
     if (spec.from === hook.name) Interceptor.attach(address, { onEnter: () => arm(watcher) });
     if (spec.until === hook.name) Interceptor.attach(address, { onEnter: () => drop(watcher) });
@@ -133,10 +143,24 @@ function install({ places, hooks }, slots, pending, modules) {
     });
   }
   note(...[...found].map(([place, address]) => ({ note: "place", place, address })));
-  hooks.forEach((hook, number) => {
-    const address = found.get(hook.at);
-    if (address && !hook.watchpoint) attempt(hook.at, () => attach(hook, number, hookable(places[hook.at], address)));
-  });
+  /** @type {Map<number, NativePointer>} */
+  const hooked = new Map();
+  for (const place of new Set(hooks.filter((hook) => !hook.watchpoint).map((hook) => hook.at))) {
+    const address = found.get(place);
+    if (!address) continue;
+    attempt(place, () => {
+      const target = hookable(places[place], address);
+      if ([...hooked.values()].filter((other) => other.equals(target)).length >= 2) {
+        throw new Error("two other places are this same function, and a third must be written as one of them is");
+      }
+      attach(hooks, place, target);
+      hooked.set(place, target);
+    });
+  }
+  for (const hook of hooks) {
+    const target = hooked.get(hook.at);
+    if (target) attachWatchers(hook, target);
+  }
   Interceptor.flush();
   return right;
 }

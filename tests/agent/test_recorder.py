@@ -70,3 +70,15 @@ def test_the_program_cannot_tell_the_arms_apart_by_its_surroundings(lab):
         }"""
     probe = lab.probe("hooks: {f: {at: puts}}", c)
     assert twinrun.run(probe, arm="bare").capture.result == twinrun.run(probe, arm="log").capture.result
+
+
+def test_many_hooks_at_one_place_each_keep_their_own_exit(lab):
+    hooks = ", ".join(f"h{n}: {{at: f, fields: {{sum: ret+arg0+{n}}}}}" for n in range(5))
+    probe = lab.probe(f"hooks: {{{hooks}}}", 'int f(int n) { return 10; } int main() { f(100); puts("x"); }')
+    assert [event.fields["sum"] for event in twinrun.events(twinrun.run(probe).capture)] == [
+        110,
+        111,
+        112,
+        113,
+        114,
+    ]

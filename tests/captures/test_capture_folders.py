@@ -116,7 +116,8 @@ def test_what_git_would_commit_holds_no_secret(lab, guest, monkeypatch):
 def test_what_a_program_sends_back_stays_text_in_the_terminal(lab, guest):
     c = r"""
         void f(char *text) {}
-        int main() { f("\e[2J[bold]x"); fputs("\e]0;title\a", stderr); fclose(fopen("\e[31m\n$(x).out", "w")); return 1; }"""
+        int main() { f("\e[2J[bold]x"); fputs("\e]0;title\a", stderr);
+          fclose(fopen("\e[31m\n$(x).out", "w")); return 1; }"""
     probe = lab.probe("outputs: ['*.out']\nhooks: {f: {at: f, fields: {text: {string: arg0}}}}", c)
     (folder,) = lab.json("run", probe, "--guest", guest, status=3)["captures"]
     shown = lab.cli("show", folder).stdout

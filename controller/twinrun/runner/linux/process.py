@@ -121,9 +121,9 @@ class Process:
             signal.pidfd_send_signal(self._handle, signal.SIGKILL)
 
     def kill(self) -> None:
-        self._child.kill()
-        self._child.wait()
+        # All at once: a process that a sibling traces cannot be reaped while that sibling lives.
         tree.kill_descendants()
+        self._child.poll()
 
     def close(self) -> None:
         self.kill()
