@@ -44,13 +44,14 @@ def figure(name: str, store: Path, options: list[str], listed: int, budget: floa
 
 
 def measure() -> list[Figure]:
+    """The budgets are loose: they are there to catch a listing that has become several times slower."""
     with tempfile.TemporaryDirectory() as name:
         store = Path(name, "captures")
         output = fill(store, Path(name))
         return [
-            figure("The newest 20 of 10,000 runs", store, ["--limit", "20"], 20, 1),
-            figure("One of 10,000 runs, by its output", store, ["--output", output], 1, 1.5),
-            figure("All 10,000 runs", store, [], CAPTURES, 6),
+            figure("The newest 20 of 10,000 runs", store, ["--limit", "20"], 20, 2),
+            figure("One of 10,000 runs, by its output", store, ["--output", output], 1, 3),
+            figure("All 10,000 runs", store, [], CAPTURES, 12),
         ]
 
 

@@ -1,6 +1,6 @@
 import textwrap
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,15 +11,16 @@ from twinrun.cli import common
 from twinrun.cli.common import console, say, table
 from twinrun.cli.show import print_last_words
 from twinrun.cli.views import print_differences
-from twinrun.wording import plain
+from twinrun.wording import plain, short
 
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
+    from twinrun.formats.base import Difference
     from twinrun.operations.check_result import CheckResult
     from twinrun.verdicts.predictions import Tested
 
 _RESULTS, _DIFFERENCES = 4, 6
-_SEEDS_WIDTH = 36
+_SEEDS_WIDTH, _NARROWEST = 36, 24
 _COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 _STATUS_COLOURS = {"held": "green", "falsified": "bold red", "untested": "yellow"}
 
@@ -67,7 +68,9 @@ def print_check(result: "CheckResult") -> None:
             result.differences, result.captures[0].outputs, result.same_places
         )
         prose(f"{heading}:", "bold", gap=True)
-        print_differences(places, _DIFFERENCES)
+        print_differences(list(map(_clipped, places[:_DIFFERENCES])), _DIFFERENCES)
+        if rest := places[_DIFFERENCES:]:
+            say(f"... and {len(rest):,} more, which --json lists.")
     say(f"\n{result.verdict}", _COLOURS[EXIT_STATUS[result.verdict]])
     prose(result.judgement.reason)
     if result.verdict == "inconclusive" and not result.judgement.wants:
@@ -78,6 +81,22 @@ def print_check(result: "CheckResult") -> None:
     prose(result.judgement.next_step, lead="Next: ", gap=True)
     say(f"Capture: {result.reference.folder}")
     print_report_hint(result.finding)
+
+
+def _clipped(difference: "Difference") -> "Difference":
+    """So that it takes one line, and shows where its sides part."""
+    from twinrun.formats.align import common_run
+
+    a, b = difference.a or "", difference.b or ""
+    width = max((console().width - len(difference.path)) // 2 - 5, _NARROWEST)
+    if max(len(a), len(b)) <= width:
+        return difference
+    start = common_run(a, b, 0, 0) - width // 3
+    start = start if start > width // 3 else 0
+    left, right = (
+        side and short("..." * bool(start) + side[start:], width) for side in (difference.a, difference.b)
+    )
+    return replace(difference, a=left, b=right)
 
 
 def print_report_hint(finding: Path | None) -> None:
@@ -119,14 +138,14 @@ def prose(text: str, style: str | None = None, *, lead: str = "", gap: bool = Fa
 
 
 def _print_runs(captures: Sequence["Capture"]) -> None:
-    from twinrun.reports.results import hashes, twins
+    from twinrun.reports.results import twins
 
     rows: list[list[object]] = []
     for arm, found in groupby(twins(captures), key=lambda group: group.arm):
         groups = list(found)
         for number, group in enumerate(groups[:_RESULTS]):
             label = "" if number else arm
-            rows.append([label, len(group.captures), group.seeds(_SEEDS_WIDTH), hashes(group.captures[0])])
+            rows.append([label, len(group.captures), group.seeds(_SEEDS_WIDTH), group.outputs])
         if rest := groups[_RESULTS:]:
             rows.append(["", sum(len(group.captures) for group in rest), "", f"{len(rest)} more"])
     headings = ["arm", "runs", "seeds", "outputs"]

@@ -8,9 +8,11 @@ from typing import Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
 from twinrun.captures.store import Store
+from twinrun.captures.walk_settings import walk_settings
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
+from twinrun.errors import UsageError
 from twinrun.operations.findings import keep
 from twinrun.operations.predictions import Tested, evaluate, status_with
 from twinrun.probe.load import Probe
@@ -27,6 +29,8 @@ class Confidence:
     """Of an agreement."""
 
     runs: int
+    replayed: bool
+    """Whether one of `runs` is the logged run whose values the others are pinned to."""
     files: int
     bytes: int
     """In each run, as are `files` and `events`."""
@@ -101,7 +105,10 @@ class CheckResult:
 def finish(result: CheckResult, probe: Probe, store: Store, **options: object) -> CheckResult:
     """Tests the probe's predictions, and stores the finding. `options` are the command line's."""
     result = replace(result, predictions=evaluate(probe.spec, result.captures, result.verdict))
-    return replace(result, finding=keep(store, "check", probe, result.as_json(), **options))
+    try:
+        return replace(result, finding=keep(store, "check", probe, result.as_json(), **options))
+    except UsageError as error:  # A full disk must not cost the verdict.
+        return replace(result, notes=(*result.notes, error.cause))
 
 
 def conclude(judgement: Judgement, captures: list[Capture], history: list[Capture]) -> CheckResult:
@@ -136,6 +143,7 @@ def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
     last = agreeing[-1]
     return Confidence(
         runs=len(agreeing),
+        replayed=(agreeing[0].arm, last.arm) == ("log", "pin"),
         files=len(last.outputs),
         bytes=sum(digest["size"] for digest in last.outputs.values()),
         events=sum(last.calls.values()),
@@ -154,10 +162,11 @@ def _compare_events(hooked: list[Capture]) -> tuple[tuple[str, ...], list[str]]:
     names = list(dict.fromkeys(f"{each.hook}.{each.field}" for each in found))
     counts = [name for name in hooked[0].calls if len({each.calls[name] for each in hooked}) > 1]
     arm = "pinned" if hooked[0].arm == "pin" else "logged"
+    walks = " Walks were not compared: `twinrun diff` does that." * bool(walk_settings(hooked[0]))
     if not names and not counts:
-        return (), [f"The events of the {arm} runs are equal too."]
+        return (), [f"The events of the {arm} runs are equal too.{walks}"]
     what = ", ".join(names + [f"how often {name} is called" for name in counts])
     spared = arm == "pinned" and not counts and not any(each.pinned_calls for each in found)
     return (*names, *counts), [
-        f"The {arm} runs' events differ in {what}{', but in no pinned call' * spared}."
+        f"The {arm} runs' events differ in {what}{', but in no pinned call' * spared}.{walks}"
     ]

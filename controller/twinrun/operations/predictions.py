@@ -45,7 +45,7 @@ def evaluate(
             result = on_readings(_readings(prediction, captures), whole=whole)
         tested.append(Tested(name, _claim(prediction), *result))
     if spec.sweep.declared and not sweep:
-        claim = f"the outcomes are {_spelled(spec.sweep.declared)}"
+        claim = f"the outcomes are {', '.join(map(_spelled, spec.sweep.declared))}"
         tested.append(Tested("outcome set", claim, "untested", "it is left to sweep"))
     return tuple(tested)
 

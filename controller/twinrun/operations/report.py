@@ -78,15 +78,18 @@ def _document(finding: Finding) -> Report:
     named = [*data["captures"], *(each["capture"] for each in data.get("repeats", ()))]
     named += [each["capture"] for each in data.get("unsound", ())]
     folders = list(dict.fromkeys(map(finding.folder, named)))
-    captures = [open_capture(folder) for folder in folders if _whole(folder)]
+    captures = list(filter(None, map(_whole, folders)))
+    wanted = check.get("reference") and finding.folder(check["reference"])
+    reference = next((each for each in captures if each.folder == wanted), None)
     tested = tuple(Tested(**each) for each in data.get("predictions", ()))
     limits = [*(phrases.trust(check["confidence"]) if check.get("confidence") else ())]
     limits += [*data.get("notes", ()), *check.get("notes", ())]
     parts = [
         sections.predictions(tested, captures),
         *_sections(finding, check, captures),
+        *_ledger([reference, *captures] if reference else captures),
         sections.screenshots(captures),
-        Section("To reproduce it", commands=tuple(_commands(finding, check, captures))),
+        sections.reproducing(_commands(finding, reference), captures, reference),
         sections.every_capture(captures),
     ]
     lost = len(folders) - len(captures)
@@ -106,12 +109,13 @@ def _document(finding: Finding) -> Report:
     )
 
 
-def _whole(folder: Path) -> bool:
+def _whole(folder: Path) -> Capture | None:
     """Events lost in the run itself are the verdict's business."""
     try:
-        return len(verify(folder)) == bool(open_capture(folder).lost_events)
+        capture = open_capture(folder)
+        return capture if len(verify(folder)) == bool(capture.lost_events) else None
     except (UsageError, OSError):
-        return False
+        return None
 
 
 def _sections(finding: Finding, check: dict[str, Any], captures: Sequence[Capture]) -> Iterator[Section]:
@@ -125,25 +129,20 @@ def _sections(finding: Finding, check: dict[str, Any], captures: Sequence[Captur
         yield from kinds.hunt(data) if data["kind"] == "hunt" else ()
         yield sections.side_by_side(captures)
     yield sections.differences(differences, captures, check.get("same_places"))
-    main = [each for each in captures if each.manifest["role"] == "main" and has_ledger(each)]
-    if shown := _reference(finding, check, main) or next(iter(main), None):
-        try:
-            yield from ledger_sections.sections(ledger(shown), shown.folder.name)
-        except UsageError as error:
-            yield Section("The ledger", (error.cause,))
 
 
-def _reference(finding: Finding, check: dict[str, Any], captures: Sequence[Capture]) -> Capture | None:
-    wanted = check.get("reference") and finding.folder(check["reference"])
-    return next((each for each in captures if each.folder == wanted), None)
+def _ledger(captures: Sequence[Capture]) -> list[Section]:
+    """Of the first that has one."""
+    shown = next((each for each in captures if each.manifest["role"] == "main" and has_ledger(each)), None)
+    try:
+        return ledger_sections.sections(ledger(shown), shown.folder.name) if shown else []
+    except UsageError as error:
+        return [Section("The ledger", (error.cause,))]
 
 
-def _commands(
-    finding: Finding, check: dict[str, Any], captures: Sequence[Capture]
-) -> Iterator[tuple[str, str]]:
+def _commands(finding: Finding, reference: Capture | None) -> Iterator[tuple[str, str]]:
     about, kind = finding.data["about"], finding.data["kind"]
     yield f"The whole {kind}:", about["command"]
-    reference = _reference(finding, check, captures)
     if kind == "check" and reference and reference.arm == "pin":
         again = ["twinrun", "run", *about["arguments"], "--pin-from", near(reference.folder)]
         yield "One more run with the same pinned values, compared with the reference:", command_line(again)

@@ -54,7 +54,7 @@ def sweep(data: Json) -> list[Section]:
     total = sum(each["count"] for each in outcomes)
     bars = [
         Bar(
-            short(each["label"], _LABEL),
+            short(_label(each), _LABEL),
             f"{each['count']:,} ({each['count'] / total:.0%})"
             + ", not declared" * (each["declared"] is False),
             ((each["count"], "bad" if each["declared"] is False else "tone0"),),
@@ -64,7 +64,7 @@ def sweep(data: Json) -> list[Section]:
     bars += [Bar(short(each, _LABEL), "declared, not reached", ()) for each in unreached[:_BARS]]
     rows: list[tuple[object, ...]] = [
         (
-            each["label"],
+            _label(each),
             each["count"],
             _point(each) + f", reload {each['reload']}" * bool(each["reload"]),
             {True: "the same", False: "ANOTHER RESULT", None: "not repeated"}[each["reproduced"]],
@@ -78,7 +78,7 @@ def sweep(data: Json) -> list[Section]:
         for each in outcomes
     ]
     rows += [(each, 0, None, None, "yes", None) for each in unreached]
-    columns = {"outcome": "code", "count": "number", "a seed that gives it": "code", "run again": "text"}
+    columns = {"outcome": "code", "count": "number", "seed": "code", "run again": "text"}
     seeds, sample = data["seeds"], "reloaded sample" if data["per_process"] > 1 else "sample"
     lines = [f"{count(data['samples'], sample)} from {seeds['taken']:,} of {count(seeds['wanted'], 'seed')}."]
     guests = [
@@ -98,12 +98,21 @@ def sweep(data: Json) -> list[Section]:
         _failures("Crashes", data["crashes"]),
         _failures("Runs that cannot be evidence", data["unsound"]),
         Section(
-            "Guests", table=table({"guest": "text", "runs": "number", "set aside because": "text"}, guests)
+            "Guests",
+            table=table({"guest": "text", "runs": "number", "set aside because": "text"}, guests),
+            folded=not data["set_aside"],
         ),
         Section(
-            "Fingerprints", table=table({"file": "code", "at the start": "code", "at the end": "code"}, files)
+            "Fingerprints",
+            table=table({"file": "code", "at the start": "code", "at the end": "code"}, files),
+            folded=start == end,
         ),
     ]
+
+
+def _label(outcome: Json) -> str:
+    """Named values, or else the start of the outputs' hash."""
+    return str(outcome["label"] if isinstance(outcome["value"], dict) else outcome["label"][:16])
 
 
 def _failures(title: str, runs: Iterable[Json]) -> Section:

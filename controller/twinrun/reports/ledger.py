@@ -2,6 +2,7 @@
 
 from twinrun.generators.result import Ledger
 from twinrun.reports.document import Section, table
+from twinrun.wording import count
 
 CONCLUSIONS = {
     0: "Balanced: hooked calls took every word, up to each object's last reading.",
@@ -38,11 +39,10 @@ def sections(ledger: Ledger, capture: str) -> list[Section]:
         for region in ledger.regions
         for call in region.first_calls
     ]
-    totals = [
-        (f"{each.name}, all {each.calls:,} calls", None, _words(each.words, exact=each.exact))
+    totals = tuple(
+        f"{each.name}: {count(each.calls, 'call')}, {_words(each.words, exact=each.exact)} words in all."
         for each in ledger.regions
-        if each.calls != 1
-    ]
+    )
     objects = {
         "object": "code",
         "seed": "code",
@@ -63,7 +63,7 @@ def sections(ledger: Ledger, capture: str) -> list[Section]:
             table(objects, accounts),
         ),
         Section(
-            "Word costs", table=table({"region": "code", "id": "code", "words": "number"}, totals + regions)
+            "Word costs", totals, table=table({"region": "code", "id": "code", "words": "number"}, regions)
         ),
         Section(
             "Draws by caller",

@@ -19,7 +19,13 @@ def trust(confidence: Mapping[str, Any]) -> list[str]:
     """How much agreed, and how easily that could have been luck."""
     amount = f"{count(confidence['files'], 'file')} of {count(confidence['bytes'], 'byte')}"
     events = f", with {count(confidence['events'], 'event')} compared" * bool(confidence["events"])
-    lines = [f"{confidence['runs']} runs agree on {amount}{events}."]
+    runs = confidence["runs"]
+    who = (
+        f"{runs - 1} pinned runs and the logged run that they replay"
+        if confidence["replayed"]
+        else f"{runs} runs"
+    )
+    lines = [f"{who} agree on {amount}{events}."]
     if confidence["coincidence"] is not None:
         lines.append(f"Pins that did nothing would look this good {odds(confidence['coincidence'])}.")
     if (rate := confidence["unseen_rate"]) is None:

@@ -8,6 +8,7 @@ from itertools import islice
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import read_events
 from twinrun.captures.log import EventLog
+from twinrun.verdicts.faults import faults
 from twinrun.wording import short
 
 _SEARCHED = 200
@@ -17,11 +18,16 @@ _CLOCK = re.compile("(?<!run)time|clock|tick|counter", re.I)
 
 @dataclass(frozen=True)
 class Twins:
-    """The runs of one arm that have one result."""
+    """The runs of one arm that have one result, or are all inconclusive."""
 
     arm: str
     """After `control`, for that workload."""
     captures: tuple[Capture, ...]
+    result: str | None
+
+    @property
+    def outputs(self) -> str:
+        return hashes(self.captures[0]) if self.result else "(inconclusive)"
 
     def seeds(self, width: int) -> str:
         """As many as fit. Only the first run and the last are read."""
@@ -35,12 +41,14 @@ class Twins:
 
 
 def twins(captures: Iterable[Capture]) -> list[Twins]:
-    groups: dict[tuple[bool, str, str], list[Capture]] = {}
+    groups: dict[tuple[bool, str, str | None], list[Capture]] = {}
     for each in captures:
-        groups.setdefault((each.manifest["role"] == "control", each.arm, each.result), []).append(each)
+        control = each.manifest["role"] == "control"
+        result = None if faults(each, pins=not control) else each.result
+        groups.setdefault((control, each.arm, result), []).append(each)
     return [
-        Twins(f"{'control ' * control}{arm}", tuple(group))
-        for (control, arm, _), group in sorted(groups.items(), key=lambda item: item[0][:2])
+        Twins(f"{'control ' * control}{arm}", tuple(group), result)
+        for (control, arm, result), group in sorted(groups.items(), key=lambda item: item[0][:2])
     ]
 
 

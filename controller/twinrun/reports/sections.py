@@ -37,21 +37,21 @@ def predictions(tested: Sequence[Tested], captures: Sequence[Capture]) -> Sectio
 
 def side_by_side(captures: Sequence[Capture]) -> Section:
     groups = twins(captures)
-    shared = [
-        result for result, runs in Counter(each.result for each in captures).most_common(_TONES) if runs > 1
-    ]
-    tones = {result: f"tone{number}" for number, result in enumerate(shared)}
+    runs = Counter(group.result for group in groups if group.result for _ in group.captures)
+    shared = [result for result, number in runs.most_common(_TONES) if number > 1]
+    tones = {None: "bad"} | {result: f"tone{number}" for number, result in enumerate(shared)}
     bars = []
     for arm, found in groupby(groups, key=lambda group: group.arm):
-        results = [each.result for group in found for each in group.captures]
-        caption = f"{count(len(results), 'run')}, {count(len(set(results)), 'result')}"
+        results = [group.result for group in found for _ in group.captures]
+        caption = f"{count(len(results), 'run')}, {count(len(set(results) - {None}), 'result')}"
+        caption += f", {results.count(None)} inconclusive" * (None in results)
         bars.append(Bar(arm, caption, tuple((1, tones.get(result, "once")) for result in results)))
     rows = [
         (
             each.arm,
             len(each.captures),
             each.seeds(_SEEDS_WIDTH),
-            hashes(each.captures[0]),
+            each.outputs,
             ", ".join(sorted({one.manifest["guest"] for one in each.captures})),
         )
         for each in groups
@@ -95,6 +95,15 @@ def screenshots(captures: Sequence[Capture]) -> Section:
     )
 
 
+def reproducing(
+    commands: Iterable[tuple[str, str]], captures: Sequence[Capture], reference: Capture | None
+) -> Section:
+    binaries = sorted({each.run["files_before"].get("binary") or "unknown" for each in captures})
+    lines = [f"The binary's SHA-256 is {each}." for each in binaries]
+    lines += [f"The reference capture is {reference.folder.name}."] if reference else []
+    return Section("To reproduce it", tuple(lines), commands=tuple(commands))
+
+
 def every_capture(captures: Sequence[Capture]) -> Section:
     rows = [
         (
@@ -105,10 +114,8 @@ def every_capture(captures: Sequence[Capture]) -> Section:
         )
         for each in captures
     ]
-    binaries = sorted({each.run["files_before"].get("binary") or "unknown" for each in captures})
     return Section(
         f"Captures ({len(captures):,})",
-        tuple(f"The binary's SHA-256: {each}" for each in binaries),
-        table({"capture": "code", "guest": "text", "ending": "text", "outputs": "code"}, rows),
+        table=table({"capture": "code", "guest": "text", "ending": "text", "outputs": "code"}, rows),
         folded=True,
     )

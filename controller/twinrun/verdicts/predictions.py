@@ -54,7 +54,7 @@ def on_verdict(predicted: str, verdict: str | None) -> tuple[Status, str]:
         return "untested", "only a check gives this verdict"
     if verdict == "inconclusive":
         return "untested", "the check is inconclusive"
-    return "held" if verdict == predicted else "falsified", f"the verdict is {verdict}"
+    return ("held", "in this check") if verdict == predicted else ("falsified", f"found {verdict}")
 
 
 def status_with(exit_status: int, tested: Iterable[Tested]) -> int:
