@@ -1,13 +1,14 @@
 """Where the events of two captures differ, thread by thread."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from twinrun.captures.log import EventLog
 from twinrun.compare.fields import HookTally, Lane, SeveralThreadsError, Spot, Tally, compare_hook
 from twinrun.compare.order import first_out_of_order
 from twinrun.compare.sides import Shared, Side, shared
-from twinrun.compare.threads import pair_threads, survey
+from twinrun.compare.threads import end_of_agreement, pair_threads, survey
 from twinrun.generators.calls import hooks_of
 from twinrun.generators.vocabulary import is_reading
 
@@ -42,11 +43,14 @@ def diff_events(a: EventLog, b: EventLog) -> EventDiff:
     gaps: Counter[tuple[str, str]] = Counter()
     beyond = 0
     try:
-        found = [_compare_lanes(((left, None), (right, None)), common)]
+        found = [_compare_lanes((Lane(left), Lane(right)), common)]
     except SeveralThreadsError:
-        ours = survey(left, common.fields)
-        pairing = pair_threads(ours, survey(right, common.fields))
-        found = [_compare_lanes(((left, x), (right, y)), common) for x, y in pairing.differing]
+        with ThreadPoolExecutor(2) as pool:
+            ours, theirs = pool.map(survey, (left, right), [common.fields] * 2)
+        pairing, found = pair_threads(ours, theirs), []
+        for x, y in pairing.differing:
+            starts = end_of_agreement(ours.get(x), theirs.get(y))
+            found.append(_compare_lanes((Lane(left, x, starts[0]), Lane(right, y, starts[1])), common))
         beyond = pairing.beyond
         for thread in pairing.equal:
             gaps += ours[thread].gaps

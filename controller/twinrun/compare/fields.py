@@ -10,9 +10,16 @@ from twinrun.captures.log import FIELDS, FLAGS, PINNED, SEQ, Rows
 from twinrun.compare.buffers import SHORT, Indices, words_of
 from twinrun.compare.sides import CALLER, Batch, Side, Source
 
-Lane = tuple[Side, int | None]
-"""A thread of a capture, or all of a capture that has only one."""
 NUMBERS = {f"{kind}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)}
+
+
+@dataclass(frozen=True)
+class Lane:
+    side: Side
+    thread: int | None = None
+    """None for all of a capture that is taken to have only one."""
+    start: int = 0
+    """The calls before this `seq` are known to be equal."""
 
 
 class SeveralThreadsError(Exception):
@@ -67,12 +74,12 @@ def compare_hook(
     lanes: tuple[Lane, Lane], hook: str, names: list[str], seen: tuple[set[int], set[int]]
 ) -> HookTally:
     """`seen` collects the threads of lanes that are taken to have one."""
-    (left, ours), (right, theirs) = lanes
+    left, right = (lane.side for lane in lanes)
     tally = HookTally({name: Tally() for name in names})
-    for pair in _in_step(left.batches(hook, ours), right.batches(hook, theirs)):
+    for pair in _in_step(*(lane.side.batches(hook, lane.thread, lane.start) for lane in lanes)):
         for index, batch in enumerate(pair):
             tally.calls[index] += len(batch or ())
-            if batch and ours is None:
+            if batch and lanes[index].thread is None:
                 threads = batch.threads
                 seen[index].update((int(threads.min()), int(threads.max())))
                 if len(seen[index]) > 1:

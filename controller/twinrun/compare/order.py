@@ -49,7 +49,7 @@ def _entries(side: Side, hook: str, code: int, start: int) -> Iterator[Part]:
 
 def _calls(lane: Lane, hooks: list[str], start: int) -> Iterator[Rows]:
     """One row for each call of the lane: its `seq`, its thread, and its hook's place in `hooks`."""
-    side, thread = lane
+    side, thread, start = lane.side, lane.thread, max(start, lane.start)
     parts = {hook: _entries(side, hook, code, start) for code, hook in enumerate(hooks)}
     for low, threads, codes in merged(parts) if thread != NO_THREAD else ():
         mine = np.flatnonzero(threads != NO_THREAD if thread is None else threads == thread)
@@ -73,7 +73,7 @@ def first_out_of_order(
         b = b[count:] if len(b) > count else next(right, None)
     if a is None and b is None:
         return None
-    return _spot(lanes[0][0], hooks, a), _spot(lanes[1][0], hooks, b)
+    return _spot(lanes[0].side, hooks, a), _spot(lanes[1].side, hooks, b)
 
 
 def _spot(side: Side, hooks: list[str], calls: Rows | None) -> Spot | None:

@@ -129,9 +129,11 @@ class Side:
         self.log = log
         self.pointers = Pointers(log.notes)
 
-    def batches(self, hook: str, thread: int | None = None, size: int = CHUNK) -> Iterator[Batch]:
-        """Of one thread, or of all."""
-        for calls in self.log.hooks[hook].calls(size) if thread != NO_THREAD else ():
+    def batches(
+        self, hook: str, thread: int | None = None, seq: int = 0, size: int = CHUNK
+    ) -> Iterator[Batch]:
+        """Of one thread, or of all, from `seq` on."""
+        for calls in self.log.hooks[hook].calls(size, seq) if thread != NO_THREAD else ():
             rows = np.arange(calls.start, calls.start + len(calls.entries))
             batch = Batch(rows, calls.entries, calls.exit_rows, calls.exits)
             if thread is not None:

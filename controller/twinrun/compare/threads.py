@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from twinrun.compare.buffers import mixed
+from twinrun.captures.log import Rows
+from twinrun.compare.buffers import Indices, mixed
 from twinrun.compare.order import Part, merged, read_size
 from twinrun.compare.sides import NO_THREAD, Side
 
 MAX_PAIRS = 16
 """Each pair of threads that differ costs another reading of both captures."""
 _HEAD = 64
+_STAGE = 1 << 14
 _HOOK_BITS = 10
 
 
@@ -26,6 +28,29 @@ class Thread:
     """The codes of its first calls. Their lowest bits are the hook."""
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For each hook and field, the calls that lack the value."""
+    calls: int = 0
+    milestones: list[tuple[bytes, int]] = field(default_factory=list)
+    """After each `_STAGE` calls: the digest so far, and the `seq` that follows."""
+
+    def add(self, codes: Rows, places: Indices, low: int) -> None:
+        """`low + places` is each call's `seq`."""
+        self.head += codes[: _HEAD - len(self.head)].tolist()
+        done = 0
+        for stop in range(_STAGE - self.calls % _STAGE, len(codes) + 1, _STAGE):
+            self.digest.update(codes[done:stop])
+            self.milestones.append((self.digest.digest(), low + int(places[stop - 1]) + 1))
+            done = stop
+        self.digest.update(codes[done:])
+        self.calls += len(codes)
+
+
+def end_of_agreement(a: Thread | None, b: Thread | None) -> tuple[int, int]:
+    """A `seq` in each, before which the two are equal and every value is whole."""
+    starts = 0, 0
+    if a and b and not a.gaps:
+        for (ours, x), (theirs, y) in zip(a.milestones, b.milestones, strict=False):
+            starts = (x, y) if ours == theirs else starts
+    return starts
 
 
 def _codes(
@@ -48,13 +73,13 @@ def _codes(
 
 
 def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
-    """In the order of their first calls."""
+    """Each thread by its number."""
     threads: dict[int, Thread] = defaultdict(Thread)
     parts = {
         hook: _codes(side, number, hook, names, threads)
         for number, (hook, names) in enumerate(fields.items())
     }
-    for _, owners, codes in merged(parts):
+    for low, owners, codes in merged(parts):
         # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
         order = np.argsort(
             owners.astype(np.uint16) if owners.max() >> np.uint64(16) == 0 else owners, kind="stable"
@@ -63,9 +88,7 @@ def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
         edges = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
         for start, stop in pairwise(edges):
             if (number := int(owners[start])) != NO_THREAD:
-                thread = threads[number]
-                thread.digest.update(codes[start:stop])
-                thread.head += codes[start:stop][: _HEAD - len(thread.head)].tolist()
+                threads[number].add(codes[start:stop], order[start:stop], low)
     return dict(sorted(threads.items()))
 
 
