@@ -210,3 +210,12 @@ def test_a_damaged_finding_is_refused(checked, lab, change):
 
 def test_an_empty_store_says_what_to_run(lab):
     assert "Run `twinrun check`" in lab.cli("report", status=2).stderr
+
+
+def test_a_capture_leads_to_its_own_finding(checked, lab):
+    probe = lab.probe("", NOISY)
+    later = twinrun.check(probe, runs=2)
+    assert report().finding == later.finding
+    assert report(checked.reference.folder).finding.name == checked.finding.name
+    with pytest.raises(twinrun.UsageError, match="belongs to no stored"):
+        report(twinrun.run(probe).capture.folder)

@@ -12,7 +12,7 @@ from twinrun.errors import UsageError
 def report(
     finding: Annotated[
         Path | None,
-        typer.Argument(metavar="[FINDING]", help="A stored finding. Default: the store's newest."),
+        typer.Argument(metavar="FINDING", help="Its file, or one of its captures. Default: the newest."),
     ] = None,
     output: Annotated[
         Path | None,

@@ -91,13 +91,28 @@ def secret_variables(probe: "Probe") -> set[str]:
 
 
 def newest(store: Path) -> Path:
-    found = [path for kind in KINDS for path in store.glob(f"*.{kind}.json")]
+    found = _newest_first(store)
     if not found:
         raise UsageError(
             f"{store} holds no finding.",
             "Run `twinrun check`, `hunt` or `sweep` first, or name the store with --captures.",
         )
-    return max(found)
+    return found[0]
+
+
+def newest_with(capture: Path) -> Path:
+    """The newest finding beside a capture that names it."""
+    folder = capture.resolve()
+    for path in _newest_first(folder.parent):
+        if json.dumps(folder.name)[1:].encode() in path.read_bytes():
+            return path
+    raise UsageError(
+        f"{capture} belongs to no stored check, hunt or sweep.", "Look at one run with `twinrun show`."
+    )
+
+
+def _newest_first(store: Path) -> list[Path]:
+    return sorted((path for kind in KINDS for path in store.glob(f"*.{kind}.json")), reverse=True)
 
 
 def open_finding(path: Path) -> Finding:

@@ -6,12 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.capture import MANIFEST, Capture, open_capture
 from twinrun.captures.store import DEFAULT
 from twinrun.captures.verify import verify
 from twinrun.compare.captures import compare_outputs
 from twinrun.errors import UsageError
-from twinrun.operations.findings import Finding, command_line, near, newest, open_finding
+from twinrun.operations.findings import Finding, command_line, near, newest, newest_with, open_finding
 from twinrun.operations.ledger import has_ledger, ledger
 from twinrun.reports import kinds, phrases, sections
 from twinrun.reports import ledger as ledger_sections
@@ -58,9 +58,13 @@ class ReportResult:
 def report(
     finding: Path | str | None = None, *, format: Format = "html", captures: Path | str = DEFAULT
 ) -> ReportResult:
-    """`finding` is a file, or a store for its newest finding. By default it is the newest in `captures`."""
+    """`finding` is its file, one of its captures, or a store for the newest there. By default `captures`."""
     path = Path(finding or captures)
-    opened = open_finding(newest(path) if path.is_dir() or not finding else path)
+    if (path / MANIFEST).exists():
+        path = newest_with(path)
+    elif path.is_dir() or not finding:
+        path = newest(path)
+    opened = open_finding(path)
     try:
         document = _document(opened)
         text = import_module(f"twinrun.reports.{format}").render(document)

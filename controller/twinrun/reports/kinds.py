@@ -25,6 +25,7 @@ def hunt(data: Json) -> list[Section]:
             "Clocks that would move the output on another day",
             table=table(moving, [(*_site(each), _moves(each)) for each in data["latent"]]),
         ),
+        Section("What the pinned seed is made of", table=table(site, map(_site, data["covered"]))),
         Section("What remains", tuple(data["remains"])),
         Section(
             "Not pinned",
@@ -39,8 +40,8 @@ def hunt(data: Json) -> list[Section]:
 
 
 def _site(site: Json) -> tuple[object, ...]:
-    only = ", ".join(f"{name}={value}" for name, value in (site["only"] or {}).items())
-    return site["function"] + f"({only})" * bool(only), site["caller"], site["kind"], site["calls"]
+    source = f" ({site['source']})" * (site["source"] != site["function"])
+    return site["function"] + source, site["caller"], site["kind"], site["calls"]
 
 
 def _moves(site: Json) -> str:
