@@ -149,3 +149,18 @@ def test_under_any_layout_a_flipped_bit_is_seen_and_equal_bytes_are_equal(slots,
     flipped = (int.from_bytes(data, "little") ^ 1 << bit % (8 * len(data))).to_bytes(len(data), "little")
     assert differs(data, flipped)
     assert not differs(data, data)
+
+
+def test_numbers_that_look_like_a_string_still_have_all_their_bytes_compared(lab):
+    source = (
+        SOURCE.partition("int main")[0]
+        + 'int main(int n, char **v) { look((size_t[]){0, atoi(v[1]), 0, 15}); puts("same"); }'
+    )
+    lab.probe("", source)
+    probe = lab.write(
+        "probe.yaml",
+        PROBE.partition("layouts:")[0].replace("size: 24", "size: 32").replace("words: 6", "words: 8"),
+    )
+    a, b = (twinrun.run(probe, variables={"bytes": number}).capture for number in "12")
+    assert next(twinrun.events(a)).fields["item"]["value"]["+0x00"] == ""
+    assert paths(a.folder, b.folder) == ["+0x08"]

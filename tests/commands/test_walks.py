@@ -27,6 +27,8 @@ def test_broken_containers_are_told_from_empty_ones_and_never_harm_the_program(l
     holder = containers.walked(result.capture, layouts=lab.write("better.yaml", HOLDER))["holder"]
     assert (holder["id"], holder["route"], holder["name"]) == (7, [1, 2, 3], "sixteen letters!")
     assert [task["value"] for task in holder["tasks"]] == [10]
+    nested = lab.write("nested.yaml", "layouts: {Holder: {fields: {id: u64, rest: Rest}}, Rest: {size: 72}}")
+    assert containers.walked(result.capture, layouts=nested)["holder"]["rest"]["+0x28"] == "sixteen letters!"
 
 
 def test_without_deep_a_full_container_is_not_followed_and_does_not_pass_for_empty(lab):

@@ -37,6 +37,7 @@ class Command:
 
 @dataclass(frozen=True)
 class Batch:
+    hook: str
     seq: int
     load_time: bool
     blocks: list[Record]
@@ -90,6 +91,7 @@ def _batch(event: Event, spec: CommandsSpec, layouts: dict[str, LayoutSpec], nam
     if spec.names:
         _add_names(blocks, spec.names, named)
     return Batch(
+        hook=event.hook,
         seq=event.seq,
         load_time=len(slots) == spec.load_time_blocks and not gap,
         blocks=blocks,

@@ -162,12 +162,3 @@ def in_order(chosen: list[HookReader], convert: Callable[[HookReader, Calls], It
 
 def read_events(log: EventLog, hooks: Iterable[str] | None = None) -> Iterator[Event]:
     return in_order(readers(log, hooks), HookReader.events)
-
-
-def event(
-    log: HookLog, notes: Notes, index: int, entry: list[int], exit_index: int, exit_row: list[int]
-) -> Event:
-    calls = Calls(
-        index, np.array([entry], np.uint64), np.array([exit_row], np.uint64), np.array([exit_index])
-    )
-    return next(HookReader(EventLog(log.entries._capture), log).events(calls))

@@ -22,23 +22,24 @@ def _ours(keys: dict[str, Any]) -> dict[str, Any]:
 
 def declared(capture: Capture) -> LayoutKeys:
     try:
-        return LayoutKeys.model_validate(_ours(capture.manifest["probe"].get("declares", {})))
+        return LayoutKeys.model_validate(_ours(capture.manifest["probe"]["declares"]))
     except ValidationError:
         raise damaged(capture.folder, "its layouts are malformed") from None
 
 
 def with_layouts(capture: Capture, file: Path | str) -> Capture:
-    """The capture as it reads with the layouts of a probe, or of a file that holds only those. Nothing is written."""
+    """The capture as it reads with a file's layouts in place of its own of the same names. Nothing is written."""
     from twinrun.probe.load import read_document
 
-    document = read_document(Path(file))
-    keys = Document(_ours(document.data), document.lines).validate(LayoutKeys)
-    if not keys.model_fields_set:
+    document, probe = read_document(Path(file)), capture.manifest["probe"]
+    if not (written := {key: value for key, value in _ours(document.data).items() if value}):
         raise UsageError(
             f"{file} has no `layouts`.", "Name a probe, or the file of layouts that it includes."
         )
-    probe = capture.manifest["probe"]
-    declares = probe.get("declares", {}) | keys.model_dump(mode="json", exclude_defaults=True)
+    if isinstance(written.get("layouts"), dict):
+        written["layouts"] = probe["declares"].get("layouts", {}) | written["layouts"]
+    keys = Document(written, document.lines).validate(LayoutKeys)
+    declares = probe["declares"] | keys.model_dump(mode="json", exclude_defaults=True)
     return replace(capture, manifest=capture.manifest | {"probe": probe | {"declares": declares}})
 
 

@@ -119,11 +119,17 @@ class WalkReader:
             return Gap("unreadable" if searched else NOT_FOLLOWED) if held is None else held
         if kind in self._layouts.specs:
             record.claim(at, at + field.stride, Role.FIELD)
-            return _finish(self._record(data, base + at, members, kind, searched), self._layouts[kind])
+            return self._nested(data, base + at, members, kind, searched)
         if len(data) < field.stride:
             return Gap(BEYOND)
         record.claim(at, at + field.stride, Role.NOISE if field.slot.noise else Role.FIELD)
         return Pointer(self._notes.name(_number(data))) if kind == "ptr" else _scalar(kind, data)
+
+    def _nested(self, data: bytes, base: int, members: Members, name: str, searched: bool) -> Record:
+        record, layout = self._record(data, base, members, name, searched), self._layouts[name]
+        for key in [key for key in members if base <= key[1] < base + len(data)]:
+            self._member(record, members.pop(key) | {"at": key[1] - base}, layout)
+        return _finish(record, layout)
 
     def _claim(self, record: Record, kind: Kind, at: int) -> range:
         """Marks a container's own bytes, and gives those of its core. Its contents are compared in their place."""
@@ -148,11 +154,23 @@ class WalkReader:
         """A container that is no field: the walk declared it, or it lies in bytes that have no name."""
         kind, name, at = CONTAINERS.get(node["kind"]), node.get("name"), node["at"]
         if kind:
-            size = core_size(kind, self._layouts.pointer)
+            pointer = self._layouts.pointer
+            size = core_size(kind, pointer)
             if not name and record.roles[at : at + size] != bytes(size):
                 return
-            at -= self._layouts.pointer * slots_before(self._layouts.compiler, kind)
-            self._claim(record, kind, at)
+            at -= pointer * slots_before(self._layouts.compiler, kind)
+            core = self._claim(record, kind, at)
+            if kind == "string" and not name:
+                # A few numbers can look like a string, so the rest of its buffer is still compared.
+                short = _number(record.data[core.stop - pointer : core.stop]) < STRING_BUFFER
+                used = (
+                    _number(record.data[core.stop - 2 * pointer : core.stop - pointer]) + 1
+                    if short
+                    else pointer
+                )
+                record.roles[core.start + used : core.start + STRING_BUFFER] = [Role.SPARE] * (
+                    STRING_BUFFER - used
+                )
         label = name if name and name not in record else f"+{max(at, 0):#04x}"
         record[label] = self._container(node, layout.spec.members.get(name or ""))
 

@@ -41,6 +41,7 @@ def show(
         return
     most = _EVENTS if limit is None else limit
     listed, turns = list(islice(events(run, hook), most)), list(islice(batches(run), most))
+    turns = [batch for batch in turns if not hook or batch.hook in hook]
     counter = check_commands(run)
     if json:
         decoded = {

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -42,8 +43,10 @@ class Loose:
 
     def mask_key(self, at: int) -> str:
         """What has no name may be garbage in one element and data in the next, or data only once a gate is set."""
-        if self.roles[at] != Role.UNNAMED:
-            return self.place.pattern
+        return self._exactly if self.roles[at] == Role.UNNAMED else self.place.pattern
+
+    @cached_property
+    def _exactly(self) -> str:
         gates = [name for name, value in self.a.items() if bare(value) is True]
         return self.place.path + f" with {', '.join(gates)}" * bool(gates)
 
