@@ -1,0 +1,63 @@
+"""One more fresh process in a sweep, locally and over SSH, beside Frida's bare spawn, attach and load."""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import frida
+from figures import Figure
+
+from twinrun.guests import registry
+from twinrun.operations.sweep import sweep
+
+FEW, MANY = 5, 65
+ROUNDS = 3
+ROOT = Path(__file__).parents[2]
+PROBE = ROOT / "configs" / "perl-rand.yaml"
+
+
+def _floor() -> float:
+    """An empty script. Neither running the program nor ending it is counted."""
+    began = time.perf_counter()
+    pid = frida.spawn(["/usr/bin/perl", "-e", "print int rand 1e9"])
+    frida.attach(pid).create_script("").load()
+    seconds = time.perf_counter() - began
+    frida.kill(pid)
+    return seconds
+
+
+def _one_more(guest: str) -> float:
+    """From the difference between a long sweep and a short one, each to its stored captures."""
+
+    def seconds(samples: int) -> float:
+        with tempfile.TemporaryDirectory() as store:
+            began = time.perf_counter()
+            sweep(PROBE, samples, repeats=0, guest=guest, captures=store)
+            return time.perf_counter() - began
+
+    return (seconds(MANY) - seconds(FEW)) / (MANY - FEW)
+
+
+def measure() -> list[Figure]:
+    sys.path.append(str(ROOT / "tests"))
+    from support.sshd import Sshd  # type: ignore[import-not-found]
+
+    with tempfile.TemporaryDirectory() as folder:
+        server = Sshd(folder)
+        registry.add(server.guest("loopback"))
+        try:
+            sweep(PROBE, 1, guest=["loopback"], captures=Path(folder, "warm"))
+            rounds = [
+                (statistics.mean(_floor() for _ in range(20)), _one_more("local"), _one_more("loopback"))
+                for _ in range(ROUNDS)
+            ]
+        finally:
+            registry.remove("loopback")
+            server.stop()
+    floor, local, remote = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
+    return [
+        Figure("One more process in a sweep, locally", local, floor, "spawn, attach and load", "ms", 1.5),
+        Figure("One more process in a sweep, over SSH", remote, floor, "spawn, attach and load", "ms", 2.5),
+    ]
