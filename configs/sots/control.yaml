@@ -1,0 +1,2 @@
+description: The control turn with no hooks.
+include: workload-control.yaml

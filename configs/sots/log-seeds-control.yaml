@@ -1,0 +1,2 @@
+description: Log the seeds of the control turn.
+include: [workload-control.yaml, seed-hooks.yaml]

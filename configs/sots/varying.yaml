@@ -1,0 +1,2 @@
+description: The first turn with no hooks.
+include: workload-varying.yaml
