@@ -10,7 +10,13 @@ vars:
   lists: {unknown: "where list1 to list27 lie in a block, and whether each is a vector or a list"}
   research_fields: {unknown: "where cl_SetResearchTarget has the tech's `name`, and if it can be had, the `tech` id or `player`"}
 
+# RNG_Seed is left out: the unidentified generator's seed differs in every process, so no two captures would be equal.
 hooks:
+  RunAI:
+    at: StrategyApp_RunAI
+    convention: thiscall
+    fields: {net_id: "${runai_net_id}", seed: arg3}
+    pin: {field: seed, by: net_id}
   SetResearchTarget:
     at: cl_SetResearchTarget
     fields: ${research_fields}

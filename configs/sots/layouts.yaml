@@ -3,6 +3,9 @@
 site: site.yaml
 vars:
   player_at: {unknown: "the offset of the player's id in a block of turn commands"}
+  # As in game.yaml, so that this file can be read alone.
+  autosave: SavedGames/(Autosave).sav
+  autosave_before: SavedGames/(Autosave EndTurn).sav
 
 layouts:
   Block:
@@ -89,8 +92,8 @@ commands:
           list7, list8, list25, list27, list26, boost, group4]
   counter:
     leaf: /Sim/ModCount
-    before: SavedGames/(Autosave EndTurn).sav
-    after: SavedGames/(Autosave).sav
+    before: ${autosave_before}
+    after: ${autosave}
     turn: 2
     # Seen for lists 1, 3, 5, 8, 10 and 14. The gate group5 and lists 17 to 27 are free.
     costs: {rate: 1, target: 1, boost: 1, group4: 1,
