@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from twinrun.cli import guest_leases
 from twinrun.cli.common import Json, console, print_json, say, table
+from twinrun.cli.guest_leases import Name
 from twinrun.errors import TwinrunError, UsageError
 
 if TYPE_CHECKING:
@@ -15,9 +17,8 @@ if TYPE_CHECKING:
     from twinrun.guests.ssh_config import Hop
     from twinrun.guests.ssh_hosts import HostKey
 
-app = typer.Typer(help="Add, set up, list and remove the machines that run programs.", no_args_is_help=True)
+app = typer.Typer(help="Add, list, hold and remove the machines that run programs.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="What --guest calls it.")]
 Fingerprints = Annotated[
     list[str] | None,
     typer.Option(
@@ -78,7 +79,7 @@ def setup(name: Name, fingerprint: Fingerprints = None, json: Json = False) -> N
 
 @app.command("list")
 def list_guests(json: Json = False) -> None:
-    """Show each guest, whether it answers, and whether its runner is current."""
+    """Show each guest, whether it answers, whether its runner is current, and who holds it."""
     from concurrent.futures import ThreadPoolExecutor
 
     from twinrun.guests import registry
@@ -88,8 +89,10 @@ def list_guests(json: Json = False) -> None:
     if json:
         print_json({"guests": rows})
         return
-    cells = [[row["name"], row["destination"], " ".join(row["tags"]), _state(row)] for row in rows]
-    console().print(table(["Guest", "Destination", "Tags", "State"], cells))
+    cells = [
+        [row["name"], row["destination"], " ".join(row["tags"]), _state(row), row["held"]] for row in rows
+    ]
+    console().print(table(["Guest", "Destination", "Tags", "State", "Held by"], cells))
     for row in rows:
         if row["problem"]:
             say(f"\n{row['name']}: {row['problem']}")
@@ -115,6 +118,10 @@ def remove(
         print_json({"guest": name, "runner_removed": not forget})
     else:
         say(f"Forgot {name}. Its runner is still there." if forget else f"Removed {name} and its runner.")
+
+
+for command in (guest_leases.hold, guest_leases.release, guest_leases.reset):
+    app.command()(command)
 
 
 def _set_up(guest: "Guest", fingerprints: list[str]) -> "Survey":
@@ -149,15 +156,18 @@ def _report(guest: "Guest", found: "Survey", json: bool) -> None:
 
 def _describe(guest: "Guest") -> dict[str, Any]:
     row: dict[str, Any] = {"name": guest.name, "destination": guest.destination, "tags": guest.tags}
-    if guest.ssh is None:
-        return row | {"reachable": True, "current": True, "problem": None}
-    from twinrun.guests import install, ssh
-
-    row |= {"reachable": False, "current": None, "problem": None}
+    row |= {"reachable": False, "current": None, "problem": None, "lease": None, "held": ""}
     try:
-        with ssh.Connection(guest) as connection:
-            row["reachable"] = True
-            row["current"] = install.survey(connection).current
+        if guest.ssh is None:
+            row |= {"reachable": True, "current": True}
+        else:
+            from twinrun.guests import install, ssh
+
+            with ssh.Connection(guest) as connection:
+                row["reachable"] = True
+                row["current"] = install.survey(connection).current
+        # Only a runner can say who holds the guest, and a listing installs nothing.
+        row |= guest_leases.holder_of(guest) if row["current"] else {"held": "(unknown)"}
     except TwinrunError as error:
         row["problem"] = str(error)
     return row
@@ -166,4 +176,6 @@ def _describe(guest: "Guest") -> dict[str, Any]:
 def _state(row: dict[str, Any]) -> str:
     if row["problem"]:
         return "unusable" if row["reachable"] else "unreachable"
+    if row["lease"]:
+        return "running" if row["lease"]["kind"] == "run" else "held"
     return "ready" if row["current"] else "reachable; its next run updates the runner"

@@ -100,7 +100,7 @@ def _varied(options: list[str]) -> dict[str, list[str]]:
 
 
 def print_sweep(result: "SweepResult") -> None:
-    from twinrun.cli.check import print_predictions
+    from twinrun.cli.check import print_predictions, print_report_hint, prose
     from twinrun.verdicts.judge import EXIT_STATUS
     from twinrun.wording import count
 
@@ -116,19 +116,18 @@ def print_sweep(result: "SweepResult") -> None:
         + f", and {crashed} crashed" * bool(crashed)
         + "."
     )
-    say(f"\n{result.verdict}: {result.judgement.reason}", _COLOURS[EXIT_STATUS[result.verdict]])
+    prose(f"{result.verdict}: {result.judgement.reason}", _COLOURS[EXIT_STATUS[result.verdict]], gap=True)
     for note in result.notes:
-        say(note)
+        prose(note)
     print_predictions(result.predictions)
     for name in result.judgement.differing:
         say(f"Differs: {result.store / name}")
-    say(f"Next: {result.judgement.next_step}")
-    if result.finding:
-        say(f"Finding: {result.finding}")
+    prose(f"Next: {result.judgement.next_step}", gap=bool(result.predictions))
+    print_report_hint(result.finding)
 
 
 def _print_outcomes(result: "SweepResult") -> None:
-    from twinrun.operations.sweep_result import label
+    from twinrun.operations.outcome_set import label
     from twinrun.wording import short
 
     outside = result.declared.outside if result.declared else ()

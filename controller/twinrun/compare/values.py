@@ -1,16 +1,21 @@
 """The named values of a capture: a leaf, an output's text, a hook's field, a region's word cost."""
 
 import contextlib
+import itertools
 import json
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twinrun import numbers
 from twinrun.captures.capture import Capture
+from twinrun.captures.reloads import Reload
 from twinrun.compare.files import read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.probe.value_schema import ValueSpec
+
+if TYPE_CHECKING:
+    from twinrun.captures.log import EventLog
 
 ABSENT = {"gap": "absent"}
 """The value of what matched nothing. It equals no real value."""
@@ -81,20 +86,40 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
     from twinrun.captures.events import read_events  # NumPy is slow to import.
     from twinrun.captures.log import EventLog
 
-    if spec.words:
-        raise UsageError("Word costs cannot be read yet.", "Name a leaf or a field.")
-    assert spec.hook
-    assert spec.field
+    log, hook = EventLog(capture), spec.hook or spec.words
+    assert hook
+    costs = _costs(log, capture, hook) if spec.words else None
+    span = capture.span(hook) if isinstance(capture, Reload) else slice(None)
     found = []
-    for event in read_events(EventLog(capture), [spec.hook]):
+    for event in itertools.islice(read_events(log, [hook]), span.start, span.stop):
         fields = event.as_json()
-        for name in {spec.field, *spec.where}.difference(fields):
-            raise UsageError(f"The hook {spec.hook} has no field {name!r}.", suggest(name, list(fields)))
+        for name in filter(None, {spec.field, *spec.where}.difference(fields)):
+            raise UsageError(f"The hook {hook} has no field {name!r}.", suggest(name, list(fields)))
         if all(matches(fields[name], written) for name, written in spec.where.items()):
-            found.append(fields[spec.field])
+            if costs is not None and event.seq not in costs:
+                raise UsageError(
+                    f"The ledger has the cost of only the first {len(costs)} calls of {hook}.",
+                    "Narrow the region with `only`.",
+                )
+            found.append(fields[str(spec.field)] if costs is None else costs[event.seq])
         if len(found) > MAX_CALLS:
             raise UsageError(
-                f"Over {MAX_CALLS:,} calls of {spec.hook} match, too many to be a value.",
+                f"Over {MAX_CALLS:,} calls of {hook} match, too many to be a value.",
                 "Narrow it with `where`.",
             )
     return found
+
+
+def _costs(log: "EventLog", capture: Capture, name: str) -> dict[int, Any]:
+    """By each call's `seq`. A cost that is only a lower bound equals no number."""
+    from twinrun.generators.calls import declared
+    from twinrun.generators.ledger import make_ledger
+
+    generators = declared(capture)
+    regions = {each.name: each for each in (make_ledger(log, generators).regions if generators else ())}
+    if name not in regions:
+        raise UsageError(f"There is no region {name!r}.", suggest(name, list(regions)))
+    return {
+        call.seq: call.words if call.exact else {"gap": "at least", "part": call.words}
+        for call in regions[name].first_calls
+    }

@@ -34,6 +34,7 @@ def hold(session: Session, purpose: str, seconds: float | None, say: Say) -> See
         "since": 0,
         "expires": None,
         "resetting": False,
+        "earlier": [],
     }
     seen: Seen = session.ask({"op": "lease", "do": "hold", "lease": lease, "seconds": seconds or TERM}, say)
     session.token = lease["token"]
@@ -48,6 +49,22 @@ def keep(session: Session, lease: Lease, seconds: float) -> Seen:
 def is_mine(session: Session, seen: Seen | None) -> bool:
     """Whether this user holds the guest for manual work."""
     return bool(seen and seen["lease"]["kind"] == "person" and seen["lease"]["holder"] == session.holder)
+
+
+def hold_by_hand(session: Session, purpose: str, seconds: float, say: Say) -> Seen:
+    """Renews the user's own hold, if they have one."""
+    if (seen := lease_of(session)) and is_mine(session, seen):
+        return keep(session, {**seen["lease"], "purpose": purpose}, seconds)
+    return hold(session, purpose, seconds, say)
+
+
+def reset(session: Session, say: Say) -> None:
+    """Under the user's own hold, if they have one, which then goes on."""
+    require_reset(session)
+    if (seen := lease_of(session)) and is_mine(session, seen):
+        session.token = seen["lease"]["token"]
+    with freshly_reset(session, "a reset", say):
+        pass
 
 
 def release(session: Session, *, force: bool = False) -> Seen | None:

@@ -1,15 +1,17 @@
 """The two-process control: takes runs until they carry a verdict."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
-from twinrun.guests import registry
-from twinrun.guests.session import Session
-from twinrun.operations.check_result import CheckResult, conclude
+from twinrun.guests.fleet import choose
+from twinrun.guests.session import WAITING, BusyError, Session
+from twinrun.operations.check_result import CheckResult, conclude, finish
 from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
 from twinrun.operations.take import Progress, quiet, take
 from twinrun.probe.load import Probe, load_probe
@@ -17,6 +19,7 @@ from twinrun.probe.plan import make_plan
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, next_second, run_of
 from twinrun.verdicts.judge import Judgement, judge
+from twinrun.verdicts.placement import across_guests
 
 CHEAP_SECONDS = 1.5
 """What an arm may spend on runs beyond its two, for a surer verdict."""
@@ -42,21 +45,27 @@ def check(
     if runs is not None and runs < 2:
         raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
     loaded = load_probe(probe, variables)
-    with Session(registry.find(guest if isinstance(guest, str) else guest[0])) as session:
-        return Check(loaded, session, Store(captures), progress, seeds, pin_from).settle(runs)
+    guests, store = choose(guest), Store(captures)
+    with ExitStack() as stack:
+        purpose = f"a check of {loaded.path.name}"
+        sessions = [stack.enter_context(Session(each, purpose, patient=len(guests) == 1)) for each in guests]
+        result = Check(loaded, sessions, store, progress, seeds, pin_from).settle(runs)
+    return finish(result, loaded, store, runs=runs, seeds=seeds, pin_from=pin_from, guest=guest)
 
 
 class Check:
     def __init__(
         self,
         probe: Probe,
-        session: Session,
+        session: Session | Sequence[Session],
         store: Store,
         progress: Progress,
         seeds: Sequence[str] = (),
         pin_from: Path | str | None = None,
     ) -> None:
-        self.session, self.store, self.progress = session, store, progress
+        self.sessions = [session] if isinstance(session, Session) else list(session)
+        self.store, self.progress = store, progress
+        self._busy: set[Session] = set()
         self.plans = {"main": make_plan(probe)} | (
             {"control": make_plan(probe, "control")} if probe.spec.control else {}
         )
@@ -116,15 +125,18 @@ class Check:
         label = f"{'control, ' * (role == 'control')}{arm} run {len(self.evidence.of(arm, role=role)) + 1}"
         self.progress(label)
         paced = logged or self.captures[:1]
-        capture = take(
-            self.session,
-            self.store,
-            self.plans[role],
-            arm,
-            self.pins,
-            not_before=next_second(after),
-            pace=[max(each) for each in zip(*(one.run["step_seconds"] for one in paced), strict=False)],
-            progress=lambda text: self.progress(f"{label}: {text}"),
+        capture = self._place(
+            [each for each in self.captures if (each.manifest["role"], each.arm) == (role, arm)],
+            lambda session: take(
+                session,
+                self.store,
+                self.plans[role],
+                arm,
+                self.pins,
+                not_before=next_second(after),
+                pace=[max(each) for each in zip(*(one.run["step_seconds"] for one in paced), strict=False)],
+                progress=lambda text: self.progress(text if text.startswith(WAITING) else f"{label}: {text}"),
+            ),
         )
         fingerprint = capture.manifest["fingerprint"]
         stored = []
@@ -140,5 +152,25 @@ class Check:
         )
         return capture
 
+    def _place(self, twins: list[Capture], take_on: Callable[[Session], Capture]) -> Capture:
+        """On the guest that has had the fewest of its twins, and is free. The first two are on different ones."""
+        had = Counter(each.manifest["guest"] for each in twins)
+        others = [each for each in self.sessions if len(twins) != 1 or not had[each.guest.name]]
+        told = set()
+        while True:
+            for session in sorted(
+                others or self.sessions, key=lambda each: (each in self._busy, had[each.guest.name])
+            ):
+                try:
+                    return take_on(session)
+                except BusyError as busy:
+                    self._busy.add(session)
+                    if str(busy) not in told:
+                        told.add(str(busy))
+                        self.progress(str(busy))
+
     def _conclude(self, judgement: Judgement) -> CheckResult:
-        return conclude(judgement, self.captures, self.history)
+        guests = {each.folder.name: each.manifest["guest"] for each in self.captures}
+        held, notes = across_guests(judgement, self.evidence, guests)
+        result = conclude(replace(judgement, notes=(*judgement.notes, *notes)), self.captures, self.history)
+        return replace(result, across_guests=held)

@@ -72,7 +72,7 @@ def sweep(
     with contextlib.closing(fleet), pool as hands:
         work.carry_out(hands, repeats)
     result = conclude(work.tally(), plans, store, work.course(), per_process)
-    options = {
+    options: dict[str, object] = {
         "seeds": seeds if isinstance(seeds, int) else None,
         "seed_list": None if isinstance(seeds, int) else ",".join(map(hex, listed)),
         "master_seed": master_seed,

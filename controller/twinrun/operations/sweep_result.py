@@ -9,17 +9,13 @@ from typing import Any
 
 from twinrun.captures.capture import open_capture
 from twinrun.captures.store import Store
-from twinrun.compare.values import ABSENT, matches
+from twinrun.operations.outcome_set import Declared, against, is_missing, label, some
 from twinrun.operations.predictions import Tested, evaluate, status_with
 from twinrun.probe.plan import Plan
-from twinrun.probe.sweep_schema import SweepSpec
 from twinrun.verdicts.judge import EXIT_STATUS, Judgement, Verdict
 from twinrun.verdicts.outcomes import Outcome, Setting, Taken, Tally
-from twinrun.verdicts.predictions import Status
 from twinrun.verdicts.sweep_judge import judge_sweep
 from twinrun.wording import count
-
-_SHORTEST_HASH = 8
 
 
 @dataclass(frozen=True)
@@ -33,15 +29,6 @@ class Course:
     interrupted: bool
     set_aside: dict[str, str]
     damaged: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Declared:
-    """The outcomes against the set that the probe declared."""
-
-    members: tuple[str, ...]
-    outside: tuple[str, ...]
-    unreached: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -143,25 +130,14 @@ class SweepResult:
         }
 
 
-def label(value: Any) -> str:
-    """An outcome, or a member of the declared set, as text."""
-
-    def text(each: Any) -> str:
-        return each if isinstance(each, str) and each else json.dumps(each, ensure_ascii=False)
-
-    if not isinstance(value, dict) or "gap" in value:
-        return text(value)
-    if len(value) == 1:
-        return text(*value.values())
-    return ", ".join(f"{name}={text(each)}" for name, each in value.items())
-
-
 def conclude(
     tally: Tally, plans: Mapping[Setting, Plan], store: Store, course: Course, per_process: int
 ) -> SweepResult:
     spec = next(iter(plans.values())).probe.spec
     judgement = judge_sweep(tally, changed=course.changed, stopped=course.stopped)
-    never = [name for name in spec.sweep.outcome if all(_is_gap(each.value[name]) for each in tally.outcomes)]
+    never = [
+        name for name in spec.sweep.outcome if all(is_missing(each.value[name]) for each in tally.outcomes)
+    ]
     if never and tally.outcomes and judgement.verdict != "varies":
         reason = f"No sample has a value for {', '.join(never)}. {judgement.reason}"
         judgement = Judgement(
@@ -172,51 +148,13 @@ def conclude(
     wanted = tally.samples + tally.refuting if spec.predictions and per_process == 1 else []
     captures = [open_capture(store.root / each.run.name) for each in wanted]
     predictions = evaluate(spec, captures, sweep=True, whole=sound)
-    declared = _against(spec.sweep, tally) if spec.sweep.declared and not never else None
+    declared = against(spec.sweep, tally) if spec.sweep.declared and not never else None
     if declared:
         foretold = all(each.declared == json.dumps(spec.sweep.declared) for each in tally.samples)
         claim = f"the outcomes are {', '.join(declared.members)}"
-        predictions += (Tested("outcome set", claim, *_test(declared, whole=sound, foretold=foretold)),)
+        predictions += (Tested("outcome set", claim, *declared.test(whole=sound, foretold=foretold)),)
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions, ())
     return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
-
-
-def _is_gap(value: Any) -> bool:
-    return value == ABSENT or (isinstance(value, dict) and "gap" in value)
-
-
-def _against(spec: SweepSpec, tally: Tally) -> Declared:
-    def fits(value: Any, member: Any) -> bool:
-        if not spec.outcome:
-            return len(member) >= _SHORTEST_HASH and str(value).startswith(str(member).lower())
-        return matches(value, member) or (len(value) == 1 and matches(next(iter(value.values())), member))
-
-    # What a repeat gave is no sample, but it did happen.
-    texts = dict.fromkeys(text for each in (*tally.samples, *tally.refuting) for text in each.outcomes)
-    values = list(map(json.loads, texts))
-    return Declared(
-        members=tuple(map(label, spec.declared)),
-        outside=tuple(label(each) for each in values if not any(fits(each, one) for one in spec.declared)),
-        unreached=tuple(label(one) for one in spec.declared if not any(fits(each, one) for each in values)),
-    )
-
-
-def _test(declared: Declared, *, whole: bool, foretold: bool) -> tuple[Status, str]:
-    unreached = f"not reached: {_some(declared.unreached)}" if declared.unreached else ""
-    if declared.outside:
-        return "falsified", "; ".join(filter(None, [f"outside it: {_some(declared.outside)}", unreached]))
-    if unreached or not whole:
-        return "untested", f"none fell outside, but {unreached or 'the sweep is not whole'}"
-    if not foretold:
-        return (
-            "untested",
-            "the outcomes are these, but the set was written after some of the samples were taken",
-        )
-    return "held", "none fell outside, and each was reached"
-
-
-def _some(labels: tuple[str, ...]) -> str:
-    return ", ".join(labels[:10]) + f" and {len(labels) - 10:,} more" * (len(labels) > 10)
 
 
 def _estimates(result: SweepResult) -> list[str]:
@@ -245,7 +183,7 @@ def _events(result: SweepResult) -> list[str]:
     notes = [
         (reused, f"Reused {count(reused, 'stored run')}."),
         (other, f"Left out {count(len(other), 'stored run')} of another binary or other watched files."),
-        (course.damaged, f"Left out as damaged: {_some(course.damaged)}."),
+        (course.damaged, f"Left out as damaged: {some(course.damaged)}."),
         (unsound, f"Earlier tries left {count(len(unsound), 'inconclusive run')}, kept but not counted."),
         (
             crossed and not tally.refuting,

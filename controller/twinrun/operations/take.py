@@ -58,7 +58,9 @@ def take(
         "workload": _publishable(plan.workload),
         "instrument": instrument if hooked else None,
         "pins": pins.origin if arm == "pin" and pins else None,
-        "setup": setup_of(plan.workload, arm, instrument if hooked else None),
+        "setup": setup_of(plan.workload, arm, instrument)
+        if hooked
+        else setup_of(plan.workload, "bare", None),
     }
     blobs = dict(plan.blobs)
     agent = None

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +68,7 @@ def cluster(
         _require_shared(client, store.absolute())
         executor: Executor = client.get_executor(pure=False)
         try:
-            yield Workers(partial(executor.submit, _take, key), each_fleet)
+            yield Workers(lambda order: executor.submit(_take, key, order), each_fleet)
         finally:
             each_fleet(Fleet.close)
 

@@ -15,6 +15,7 @@ from twinrun.runner.job import Step
 MAX_SETTINGS = 1_000
 MAX_PER_PROCESS = 1_000
 _QUIET = 0.25
+_OF_EVERY_EVENT = ("seq", "thread", "caller", "used", "pinned")
 
 
 def plan_sweep(
@@ -32,20 +33,28 @@ def plan_sweep(
     plans = {}
     for setting in itertools.product(*choices):
         loaded = load_probe(probe, {**variables, **dict(setting)})
-        _require_known_names(loaded)
         plan = make_plan(loaded) if per_process == 1 else _reloading(loaded, per_process)
+        _require_known_names(plan)
         # A cluster's workers have another current folder.
         plans[setting] = replace(plan, blobs={sha256: path.absolute() for sha256, path in plan.blobs.items()})
     return plans
 
 
-def _require_known_names(probe: Probe) -> None:
-    hooks = list(probe.spec.hooks)
-    for name, value in probe.spec.sweep.outcome.items():
-        if (hook := value.hook or value.words) and hook not in hooks:
-            raise probe.error(
-                ("sweep", "outcome", name), f"there is no hook or region {hook!r}.", suggest(hook, hooks)
-            )
+def _require_known_names(plan: Plan) -> None:
+    fields = {
+        hook["name"]: [
+            each["name"] for phase in (hook["entry"], hook["exit"]) if phase for each in phase["fields"]
+        ]
+        for hook in plan.instrument["hooks"]
+    }
+    for name, value in plan.probe.spec.sweep.outcome.items():
+        key = "sweep", "outcome", name
+        if not (hook := value.hook or value.words):
+            continue
+        if hook not in fields:
+            raise plan.probe.error(key, f"there is no hook or region {hook!r}.", suggest(hook, list(fields)))
+        for field in filter(None, {value.field, *value.where}.difference(fields[hook], _OF_EVERY_EVENT)):
+            raise plan.probe.error(key, f"{hook} has no field {field!r}.", suggest(field, fields[hook]))
 
 
 def _reloading(probe: Probe, samples: int) -> Plan:

@@ -1,5 +1,6 @@
 """The keys of a probe that concern sweeps."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,12 +18,18 @@ class SweepSpec(Model):
     """The named values that make a sample's outcome. By default it is the hash of the outputs."""
     declared: Annotated[tuple[Any, ...], BeforeValidator(listed), Field(max_length=MAX_DECLARED)] = ()
     """The outcomes thought possible. With several named values, each member gives all of them by name."""
-    reload: tuple[AnyStep, ...] = ()
+    reload: tuple[AnyStep, ...] = Field(
+        (), exclude=True
+    )  # Steps may type a secret, so no capture repeats them.
     """Steps that make the running program give one more sample, for `--per-process`."""
 
     @model_validator(mode="after")
     def _members_fit(self) -> Self:
         for member in self.declared:
+            if not self.outcome and not re.fullmatch(r"[0-9a-fA-F]{8,64}", str(member)):
+                raise MisplacedError(
+                    "declared", f"{member!r} is not the start of a hash: say under `outcome` what it is"
+                )
             named = isinstance(member, dict) and member.keys() == self.outcome.keys()
             if member is None or (len(self.outcome) > 1 and not named):
                 wanted = ", ".join(f"{name}: VALUE" for name in self.outcome)

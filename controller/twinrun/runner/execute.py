@@ -15,6 +15,7 @@ from twinrun.runner import digests
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
 from twinrun.runner.job import STREAMS, Ending, Job, Record, RefusedError, RunFailedError
+from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
 from twinrun.runner.system import Process, account
@@ -184,7 +185,7 @@ class Execution:
             began = time.monotonic()
             drive.deadline = began + step["timeout"]
             try:
-                STEPS[step["do"]](drive, **step["settings"])
+                (STEPS | RELOAD_STEPS)[step["do"]](drive, **step["settings"])
             except RunFailedError as error:
                 cause = str(error).replace("timed out", f"timed out after {step['timeout']:g} s")
                 raise RunFailedError(f"{step['label']}: {cause}") from None

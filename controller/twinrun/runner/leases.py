@@ -10,7 +10,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NotRequired, TypedDict
+from typing import Any, BinaryIO, Literal, TypedDict
 
 from twinrun.runner import lock
 
@@ -35,7 +35,7 @@ class Lease(Claim):
     since: float
     expires: float | None
     resetting: bool
-    earlier: NotRequired[list[str]]
+    earlier: list[str]
     """The tokens granted before it. A reset would make the guest forget that those have ended."""
 
 
@@ -70,8 +70,10 @@ class Leases:
                 free.close()
                 return None
             lease = _read(self._running).get("lease")
+        if not lease:
+            return None
         now = time.time()
-        return lease and {
+        return {
             "lease": lease,
             "age": now - lease["since"],
             "left": None if lease["expires"] is None else lease["expires"] - now,
@@ -84,7 +86,14 @@ class Leases:
             held.truncate(0)
             held.write(b"%d" % os.getpid())
             held.flush()
-            lease: Lease = {**claim, "kind": "run", "since": time.time(), "expires": None, "resetting": False}
+            lease: Lease = {
+                **claim,
+                "kind": "run",
+                "since": time.time(),
+                "expires": None,
+                "resetting": False,
+                "earlier": [],
+            }
             self._running.write_text(json.dumps({"lease": lease, "pid": os.getpid()}))
             try:
                 yield
@@ -182,7 +191,7 @@ class Leases:
                 raise TimeoutError(f"a runner has stopped while it had {self.home / 'lease.lock'}")
             time.sleep(0.001)
         with guard:
-            state = {"hold": None, "granted": []} | _read(self._file)
+            state: dict[str, Any] = {"hold": None, "granted": []} | _read(self._file)
             before = json.dumps(state)
             yield state
             if (after := json.dumps(state)) != before:
@@ -208,5 +217,5 @@ def _in_force(state: dict[str, Any]) -> Lease | None:
 
 def _grant(state: dict[str, Any], lease: Lease, seconds: float) -> None:
     state["hold"] = {**lease, "expires": time.time() + seconds}
-    tokens = dict.fromkeys([*state["granted"], *lease.get("earlier", ()), lease["token"]])
+    tokens = dict.fromkeys([*state["granted"], *lease["earlier"], lease["token"]])
     state["granted"] = list(tokens)[-_REMEMBERED:]

@@ -45,8 +45,13 @@ class Server:
         self._tidy()
         for work in (self._listen, self._beat, self._watch):
             threading.Thread(target=work, daemon=True).start()
-        handlers = {"run": self._run, "blob": self._blob, "forget": self._forget}
-        handlers |= {"spooled": self._spooled, "lease": self._lease}
+        handlers: dict[str, Callable[[wire.Message, bytes], None]] = {
+            "run": self._run,
+            "blob": self._blob,
+            "forget": self._forget,
+            "spooled": self._spooled,
+            "lease": self._lease,
+        }
         while request := self._requests.get():
             message, payload = request
             try:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from typing import Any
 
 from twinrun.verdicts.evidence import Run, apart
@@ -94,19 +93,40 @@ class Tally:
         return [each for each in others if apart([first.run, each.run])]
 
     @cached_property
-    def shares(self) -> dict[Point, float]:
-        """For each sample, the share of its setting's samples that have its result."""
-        totals = Counter(each.point.setting for each in self.samples)
-        alike = Counter((each.point.setting, each.result) for each in self.samples)
-        return {
-            each.point: alike[each.point.setting, each.result] / totals[each.point.setting]
-            for each in self.samples
-        }
+    def checked(self) -> list[Point]:
+        """Each point, once for each of its checks."""
+        return [each.point for each in self.samples for _ in self.checks(each.point)]
 
-    @property
-    def coincidence(self) -> float:
-        """The chance that the repeats would agree with their samples if the seeds decided nothing."""
-        return prod(share ** len(self.checks(point)) for point, share in self.shares.items())
+    @cached_property
+    def _alike(self) -> Counter[tuple[Setting, tuple[str, ...]]]:
+        return Counter((each.point.setting, each.result) for each in self.samples)
+
+    @cached_property
+    def _totals(self) -> Counter[Setting]:
+        return Counter(each.point.setting for each in self.samples)
+
+    @cached_property
+    def _kinds(self) -> Counter[Setting]:
+        return Counter(setting for setting, _ in self._alike)
+
+    def share(self, point: Point) -> float:
+        """Of its setting's samples, those that have its result."""
+        return self._alike[point.setting, self.runs[point][0].result] / self._totals[point.setting]
+
+    def coincidence(self, repeated: Iterable[Point]) -> float:
+        """The chance that repeats of these points all agree with their samples if the seeds decide nothing.
+
+        It is a permutation test, so each repeat joins the pool. A result is picked for being rare, which may be
+        luck too, so none counts as rarer than an even share.
+        """
+        chance, alike, totals = 1.0, Counter[object](), Counter[Setting]()
+        for point in repeated:
+            setting, result = point.setting, self.runs[point][0].result
+            alike[setting, result] += 1
+            totals[setting] += 1
+            pooled = self._alike[setting, result] + alike[setting, result]
+            chance *= max(pooled / (self._totals[setting] + totals[setting]), 1 / self._kinds[setting])
+        return chance
 
     @cached_property
     def outcomes(self) -> list[Outcome]:

@@ -1,7 +1,6 @@
 """A sweep's verdict, and the repeats that it needs. docs/sweeps.md gives these rules in words."""
 
 from collections.abc import Sequence
-from itertools import cycle
 
 from twinrun.verdicts.judge import PINNED_LUCK, Judgement
 from twinrun.verdicts.outcomes import Point, Tally
@@ -18,18 +17,15 @@ def wanted_repeats(tally: Tally, *, named: bool) -> list[Point]:
         return []
     unconfirmed = [each.first.point for each in reversed(tally.outcomes) if each.reproduced is None]
     wanted = list(dict.fromkeys(unconfirmed if named else []))[:MOST_REPEATS]
-    chance = tally.coincidence
-    for point in wanted:
-        chance *= tally.shares[point]
-    if not wanted and not any(map(tally.checks, sound)):
-        wanted = [min(sound, key=tally.shares.__getitem__)]
-        chance *= tally.shares[wanted[0]]
-    telling = sorted((point for point in sound if tally.shares[point] < 1), key=tally.shares.__getitem__)
-    for point in cycle(sorted(telling[:MOST_REPEATS], key=wanted.count)):
-        if chance <= PINNED_LUCK or len(wanted) >= MOST_REPEATS:
-            break
-        wanted.append(point)
-        chance *= tally.shares[point]
+    rarest = sorted(sound, key=tally.share)[:MOST_REPEATS]
+    if not wanted and not tally.checked:
+        wanted = rarest[:1]
+
+    def chance(*more: Point) -> float:
+        return tally.coincidence([*tally.checked, *wanted, *more])
+
+    while tally.share(rarest[0]) < 1 and chance() > PINNED_LUCK and len(wanted) < MOST_REPEATS:
+        wanted.append(min(rarest, key=lambda point: (chance(point), wanted.count(point))))
     return wanted
 
 
@@ -78,8 +74,8 @@ def _on_repeats(tally: Tally) -> Judgement:
     )
     notes: tuple[str, ...] = ()
     chance = None
-    if min(tally.shares.values()) < 1:
-        if (chance := tally.coincidence) > PINNED_LUCK:
+    if any(tally.share(point) < 1 for point in tally.runs):
+        if (chance := tally.coincidence(tally.checked)) > PINNED_LUCK:
             reason = f"{facts}, as they would in {chance:.0%} of sweeps if the seeds decided nothing."
             return Judgement("inconclusive", reason, more)
     elif len({each.point.seed for each in tally.samples}) > 1:

@@ -1,0 +1,84 @@
+"""A sweep's outcomes against the set that its probe declared."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from twinrun.compare.spelling import same_bits
+from twinrun.compare.values import matches
+from twinrun.probe.sweep_schema import SweepSpec
+from twinrun.verdicts.outcomes import Tally
+from twinrun.verdicts.predictions import Status
+
+
+@dataclass(frozen=True)
+class Declared:
+    members: tuple[str, ...]
+    outside: tuple[str, ...]
+    unreached: tuple[str, ...]
+    inexact: tuple[str, ...]
+    """Outcomes that were recorded only in part, and so are neither inside nor outside."""
+
+    def test(self, *, whole: bool, foretold: bool) -> tuple[Status, str]:
+        unreached = f"not reached: {some(self.unreached)}" if self.unreached else ""
+        if self.outside:
+            return "falsified", "; ".join(filter(None, [f"outside it: {some(self.outside)}", unreached]))
+        if self.inexact:
+            return "untested", f"some outcomes are not exact: {some(self.inexact)}"
+        if unreached or not whole:
+            return "untested", f"none fell outside; {unreached or 'the sweep is not whole'}"
+        if not foretold:
+            return "untested", "these are the outcomes, but the set was written after some samples were taken"
+        return "held", "none fell outside, and each was reached"
+
+
+def against(spec: SweepSpec, tally: Tally) -> Declared:
+    def fits(value: Any, member: Any) -> bool:
+        if not spec.outcome:
+            return bool(value.startswith(member.lower()))
+        named = isinstance(member, dict) and member.keys() == value.keys()
+        written = member if named else dict.fromkeys(value, member)
+        return all(
+            matches(value[name], written[name]) or (each.leaf and same_bits(value[name], written[name]))
+            for name, each in spec.outcome.items()
+        )
+
+    # What a repeat gave is no sample, but it did happen.
+    texts = dict.fromkeys(text for each in (*tally.samples, *tally.refuting) for text in each.outcomes)
+    values = list(map(json.loads, texts))
+    others = [each for each in values if not any(fits(each, member) for member in spec.declared)]
+    return Declared(
+        members=tuple(map(label, spec.declared)),
+        outside=tuple(label(each) for each in others if not _is_inexact(each)),
+        unreached=tuple(label(one) for one in spec.declared if not any(fits(each, one) for each in values)),
+        inexact=tuple(label(each) for each in others if _is_inexact(each)),
+    )
+
+
+def is_missing(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"gap"}
+
+
+def _is_inexact(value: Any) -> bool:
+    if isinstance(value, dict):
+        return value.keys() == {"gap", "part"} or any(map(_is_inexact, value.values()))
+    return isinstance(value, list) and any(map(_is_inexact, value))
+
+
+def label(value: Any) -> str:
+    """An outcome, or a member of the declared set, as text."""
+    if not isinstance(value, dict) or "gap" in value:
+        return _text(value)
+    if len(value) == 1:
+        return _text(*value.values())
+    return ", ".join(f"{name}={_text(each)}" for name, each in value.items())
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict) and "gap" in value:
+        return f"({' '.join(map(_text, value.values()))})"
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def some(labels: tuple[str, ...]) -> str:
+    return ", ".join(labels[:10]) + f" and {len(labels) - 10:,} more" * (len(labels) > 10)

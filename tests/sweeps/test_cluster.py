@@ -1,0 +1,49 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from distributed import LocalCluster
+
+from support.die import Die, until
+from support.sshd import free_port
+from twinrun.errors import GuestError
+from twinrun.operations import workers
+from twinrun.operations.sweep import sweep
+
+
+def test_a_sweep_on_a_real_cluster_outlives_a_killed_worker(lab, add_ssh_guest):
+    die = Die(lab, "sweep: {outcome: {value: draw.value}}")
+    guests = [add_ssh_guest(name) for name in "ab"]
+    die.stop_at(3)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    options["scheduler_kwargs"]["dashboard_address"] = "127.0.0.1:0"
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=lab.folder, **options) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        running = pool.submit(sweep, die.probe, 6, guest=guests, cluster=cluster.scheduler_address, repeats=1)
+        try:
+            die.stopped()
+            # Once the other has taken the rest, only the worker with the stopped run is busy.
+            until(lambda: len(die.values("end")) == 5)
+            (busy,) = until(lambda: len(found := _busy(cluster)) == 1 and found)
+            psutil.Process(
+                next(each.pid for each in cluster.workers.values() if each.worker_address == busy)
+            ).kill()
+        finally:
+            die.go_on()
+        result = running.result()
+    assert result.complete
+    assert {each.value["value"]: each.count for each in result.outcomes} == dict.fromkeys(die.values(), 1)
+    assert len(die.values()) == 6 + 1 + 1  # The killed worker's run was taken again, and one is the repeat.
+    assert sweep(die.probe, 6, guest=guests, repeats=0).captures == result.captures
+
+
+def _busy(cluster):
+    return [address for address, worker in list(cluster.scheduler.workers.items()) if worker.processing]
+
+
+def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch):
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
+    with pytest.raises(GuestError, match="No Dask scheduler answers at"):
+        sweep(Die(lab).probe, 2, cluster=f"tcp://127.0.0.1:{free_port()}")
