@@ -1,8 +1,11 @@
 """The raw event log, as columns. Everything is read in chunks, so memory does not grow with the capture."""
 
+import mmap
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +23,10 @@ PINNED = 1 << 62
 THREAD = 0xFFFFFFFF
 CHUNK = 1 << 15
 _READ_AHEAD = 1 << 20
+_MAPPED = 1 << 17
+"""From this size on, mapping is several times cheaper than copying. A map holds a descriptor, so small parts are not."""
+_OPEN_CALLS = 256
+"""How far from its entry's row an exit is looked for first."""
 
 
 def status(rows: Rows, field: int) -> Rows:
@@ -35,21 +42,33 @@ class Table:
         self.fields: list[Field] = phase["fields"]
         self.width = FIELDS + len(self.fields)
         self.count = capture.rows(self._ring)
+        self._paths: dict[int, Path] = {}
 
     def column(self, name: str) -> int | None:
         """A field's position among the fields."""
         return next((index for index, field in enumerate(self.fields) if field["name"] == name), None)
 
     def ring_bytes(self, ring: int, start: int, size: int) -> bytes:
+        return bytes(self._part(ring, start, size))
+
+    def _part(self, ring: int, start: int, size: int) -> bytes | memoryview:
         instrument = self._capture.manifest["instrument"]
         assert instrument
         name = f"events/{instrument['rings'][ring]['file']}"
-        data = b""
+        path = self._paths.get(ring) or self._paths.setdefault(ring, member(self._capture.folder, name))
+        data: bytes | memoryview = b""
         try:
             if 0 <= size <= self._capture.run["files"][name]["size"] - start:
-                with member(self._capture.folder, name).open("rb") as file:
-                    file.seek(start)
-                    data = file.read(size)
+                with path.open("rb", buffering=0) as file, suppress(ValueError):  # The file is too short.
+                    if size < _MAPPED:
+                        file.seek(start)
+                        data = file.read(size)
+                    else:
+                        skip = start % mmap.ALLOCATIONGRANULARITY
+                        window = mmap.mmap(
+                            file.fileno(), skip + size, access=mmap.ACCESS_READ, offset=start - skip
+                        )
+                        data = memoryview(window)[skip:]
         except OSError as error:
             raise damaged(self._capture.folder, f"{name}: {error.strerror}") from None
         if len(data) != size:
@@ -58,7 +77,7 @@ class Table:
 
     def read(self, start: int, stop: int) -> Rows:
         stop = max(start, min(stop, self.count))
-        data = self.ring_bytes(self._ring, 8 * self.width * start, 8 * self.width * (stop - start))
+        data = self._part(self._ring, 8 * self.width * start, 8 * self.width * (stop - start))
         return np.frombuffer(data, "<u8").reshape(-1, self.width)
 
     def chunks(self, start: int = 0, size: int = CHUNK) -> Iterator[tuple[int, Rows]]:
@@ -123,16 +142,21 @@ class HookLog:
         exits, found = self.exits.read(start, stop), np.arange(start, start + count)
         if np.array_equal(exits[:, LINK].view(np.int64), found):
             return Calls(start, entries, exits, found)
-        found = np.full(count, -1)
+        first, seq = max(start - _OPEN_CALLS, 0), int(entries[0, SEQ])
+        if first and not (self.exits.read(first, first + 1)[:, SEQ] <= seq).any():
+            first = self.exits.first_row(seq + 1)
+        slots = np.full(count + 2, -1)  # The two outer ones take the exits of other calls.
+        found = slots[1:-1]
         exits = np.zeros((count, self.exits.width), np.uint64)
-        whole_row = np.dtype((np.void, 8 * self.exits.width))
-        for at, rows in self.exits.chunks(
-            self.exits.first_row(int(entries[0, SEQ]) + 1), max(count, 4096) + 256
-        ):
-            links = rows[:, LINK].view(np.int64) - start
-            mine = np.flatnonzero((links >= 0) & (links < count))
-            found[links[mine]] = at + mine
-            exits.view(whole_row)[links[mine], 0] = rows.view(whole_row)[mine, 0]
+        for at, rows in self.exits.chunks(first, max(count, 4096) + 2 * _OPEN_CALLS):
+            links = np.clip(rows[:, LINK].view(np.int64) - (start - 1), 0, count + 1)
+            if at == first:
+                slots[links] = np.arange(at, at + len(rows))
+                exits = rows.take(found - at, 0, mode="clip")
+                exits[found < 0] = 0
+            else:
+                mine = np.flatnonzero((links > 0) & (links <= count))
+                slots[links[mine]], exits[links[mine] - 1] = at + mine, rows[mine]
             if found.min() >= 0:
                 break
         return Calls(start, entries, exits, found)

@@ -1,0 +1,48 @@
+"""Fresh processes in a row, watching for leaks: `uv run scripts/benchmarks/soak.py [RUNS]`."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from twinrun.captures.store import Store
+from twinrun.guests.registry import LOCAL
+from twinrun.guests.session import Session
+from twinrun.operations.take import take
+from twinrun.probe.load import load_probe
+from twinrun.probe.plan import make_plan
+from twinrun.verdicts.faults import faults
+
+WARM = 50
+PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"
+
+
+def _held() -> dict[str, int]:
+    """By the controller and the runner together."""
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return {
+        "processes": len(processes),
+        "descriptors": sum(each.num_fds() for each in processes),
+        "threads": sum(each.num_threads() for each in processes),
+        "MB": sum(each.memory_info().rss for each in processes) >> 20,
+    }
+
+
+def main(runs: int) -> int:
+    plan, unsound = make_plan(load_probe(PROBE)), 0
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TWINRUN_HOME"] = folder
+        with Session(LOCAL) as session:
+            for number in range(1, runs + 1):
+                for fault in faults(take(session, Store(Path(folder, "captures")), plan, "log")):
+                    unsound += 1
+                    print(f"run {number}: {fault}")
+                if number in (WARM, runs // 2, runs):
+                    print(f"after {number} runs: {_held()}", flush=True)
+    return int(unsound > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1000))
