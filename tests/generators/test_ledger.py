@@ -139,6 +139,7 @@ TWISTER = """
     uint32_t next(G *g) { return raw(g); }
     void pair(G *g) { next(g); next(g); }
     void look(G *g) {}
+    void make(G *g) { seed(g, 8); skip(g, 3); }
     int main(int argc, char **argv) {
         G g, h;
         switch (*getenv("CASE")) {
@@ -150,6 +151,8 @@ TWISTER = """
         case 'r': seed(&g, 7); next(&g); init(&h, 8); skip(&h, 2000); g = h; next(&g); break;
         case 'a': seed(&g, 7); next(&g); seed(&g, 8); next(&g); break;
         case 'w': seed(&g, 13); next(&g); break;
+        case 'm': seed(&g, 7); next(&g); make(&g); break;
+        case 'f': seed(&g, 0); init(&g, 8); skip(&g, 192); next(&g); break;
         case 'n': seed(&g, 7); break;
         }
         puts("done");
@@ -169,7 +172,7 @@ def twister(lab, case, counter="index: 2496"):
             seed: {{at: seed, value: arg1}}
             draws: {{next: {{at: next, words: 1}}, pair: pair}}
             objects: {{fixed: fixed}}
-            regions: {{look: {{at: look, object: arg0}}}}
+            regions: {{look: {{at: look, object: arg0}}, make: {{at: make, object: arg0}}}}
     """
     return ledger(twinrun.run(lab.probe(probe, TWISTER)).capture)
 
@@ -206,6 +209,17 @@ def test_unseen_twists_of_an_unknown_seed_give_a_lower_bound(lab):
 def test_a_state_replaced_between_draws_is_not_called_balanced(lab):
     found = twister(lab, "replaced")
     assert (found.balanced, found.accounts[0].replaced) == (None, 1)
+
+
+def test_a_state_loaded_before_the_first_draw_leaves_no_remainder(lab):
+    found = twister(lab, "file")
+    assert (found.balanced, found.accounts[0].position, len(found.notes)) == (True, 193, 1)
+
+
+def test_a_region_that_seeds_its_object_reads_the_new_one_at_exit(lab):
+    found = twister(lab, "make")
+    assert [(each.remainder, each.replaced) for each in found.accounts] == [(0, 0), (3, 0)]
+    assert found.regions[1].first_calls[0].objects == {"G#1": 0, "G#2": 3}
 
 
 def test_seeding_an_address_again_opens_a_new_account(lab):

@@ -94,7 +94,7 @@ def _print_region(region: "Region", limit: int) -> None:
         label = f"call {number}" + (f", id {call.id}" if call.id is not None else "")
         objects = ", ".join(f"{name} {words:,}" for name, words in call.objects.items())
         say(
-            f"  {label}: {_words(call.words, exact=call.exact)}{' by hooked calls' * (not call.measured)}"
+            f"  {label}: {_words(call.words, exact=call.exact)}"
             + f" ({objects})" * bool(objects)
             + f", {call.unexplained:,} unexplained" * bool(call.unexplained)
         )

@@ -32,7 +32,7 @@ class Bookkeeper:
         """What twists and counter add up to right after a seeding."""
         names = Names(log, generator)
         for call, returns in timeline(read_calls(log, generator.having("seed", "draw", "region"))):
-            self._step(call, names.of(call), returns=returns)
+            self._step(call, names.of(call, returns=returns), returns=returns)
         for name, book in self.books.items():
             for unfinished in book.drawing[:1]:
                 self._book(name, unfinished.call, Move(unfinished.words, exact=False))
@@ -59,7 +59,7 @@ class Bookkeeper:
         if role == "region" and returns:
             self._leave(call)
         elif role == "region":
-            self._visits.append(Visit(call, name, exact=name is not None or "object" not in call.values))
+            self._visits.append(Visit(call, name, exact=bool(name and self.generator.direction)))
 
     def _seed(self, book: Book, call: Call, *, returns: bool) -> None:
         book.seeding, book.seed, book.is_seeding = call, call.values["seed"], not returns
@@ -103,12 +103,13 @@ class Bookkeeper:
                 book.broken |= book.drawn or bool(book.drawing)
                 self._blur(name, book)
             if (seed := book.follower.recovered_seed) is not None:
+                words = max(self._offset(book.follower.twists, now) - self._origin, 0) * abs(
+                    generator.direction
+                )
+                # After another seeding it is probably a loaded state, whose words an earlier process drew.
+                book.position = words
                 if book.seed is None:
-                    book.seed = seed
-                # What went between the seeding and this reading was seen by no hook.
-                book.position = 0
-                words = self._offset(book.follower.twists, now) - self._origin if generator.direction else 0
-                book.last, move = None, Move(max(words, 0))
+                    book.seed, book.position, book.last, move = seed, 0, None, Move(words)
         if move and (move.words or not move.exact):
             self._moved(name, move, call, returns=returns)
         book.last = call, returns

@@ -38,11 +38,12 @@ class Names:
                 name += f"#{taken[name]}" * (taken[name] > 1)
             self._lives[address].append((seq, name or f"{generator.name}#{number}"))
 
-    def of(self, call: Call) -> str | None:
-        """The name of the call's object, if it has one that could be read."""
+    def of(self, call: Call, *, returns: bool = False) -> str | None:
+        """The name of the call's object, if it has one that could be read. A region may seed it anew."""
         if call.address is None or not (lives := self._lives.get(call.address)):
             return None
-        return lives[bisect_right(lives, call.seq, key=lambda life: life[0]) - 1][1]
+        seq = call.end - 1 if returns and call.end and call.function.role == "region" else call.seq
+        return lives[bisect_right(lives, seq, key=lambda life: life[0]) - 1][1]
 
 
 def _too_many(generator: Generator) -> UsageError:

@@ -70,6 +70,7 @@ class RegionCall:
     words: int
     """With `unexplained`, from all the generator's objects."""
     exact: bool
+    """Otherwise `words` is the least that it can be, as it always is unless `measured`."""
     unexplained: int
     measured: bool
     """Whether its object was read at entry and exit. Otherwise draws that no hook saw may be missing."""
