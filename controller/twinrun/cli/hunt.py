@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
+from twinrun.cli.check import print_report_hint, prose
 from twinrun.cli.common import console, say, table
 from twinrun.cli.show import print_last_words
 from twinrun.cli.views import print_differences
@@ -63,24 +64,27 @@ def _print(result: "HuntResult") -> None:
         say("What still differs:")
         print_differences(result.differences, _DIFFERENCES)
         say()
+    if result.covered:
+        prose(f"The pinned seed is made of: {', '.join(map(str, result.covered))}.")
     if result.ruled_out:
-        callers = Counter(each.function for each in result.ruled_out)
+        callers = Counter(each.name for each in result.ruled_out)
         listing = ", ".join(name + f" ({number} callers)" * (number > 1) for name, number in callers.items())
-        say(f"{'Pinned, and not enough' if result.remains else 'Ruled out'}: {listing}.")
+        prose(f"{'Pinned, and not enough' if result.remains else 'Ruled out'}: {listing}.")
     for each in result.not_pinned:
-        say(f"Not pinned: {each}: {each.why}.")
+        prose(f"Not pinned: {each}: {each.why}.")
     if result.remains:
         say("What remains:" + "".join(f"\n  - {each}" for each in result.remains))
     for note in result.notes:
-        say(note)
-    say(f"{result.verdict}: {result.reason}", _COLOURS[result.exit_status])
+        prose(note)
+    prose(f"{result.verdict}: {result.reason}", _COLOURS[result.exit_status], gap=True)
     if result.verdict == "inconclusive":
         print_last_words(result.captures[-1])
     say(
         f"{count(result.runs, 'run')} in {result.seconds:g} s."
         + f" Wrote {result.written}" * bool(result.written)
     )
-    say(f"Next: {result.next_step}")
+    print_report_hint(result.finding)
+    prose(result.next_step, lead="Next: ")
 
 
 def _print_inputs(heading: str, inputs: tuple["Input", ...]) -> None:

@@ -7,36 +7,36 @@ sources:
   getentropy: {kind: random, at: getentropy, fields: {bytes: *filled}}
   arc4random_buf: {kind: random, at: arc4random_buf, fields: {bytes: *filled}}
   arc4random: {kind: random, at: arc4random, fields: {number: ret}}
-  urandom:
+  dev_urandom:
     kind: random
     at: read
     only: {is_random(arg0): 1}
     fields: {bytes: {bytes: arg1, size: ret, limit: 256}}
-  sys_getrandom_x86_64:
+  SYS_getrandom_x86_64:
     kind: random
     machine: x86_64
     at: syscall
     only: {arg0: 318}
     fields: {bytes: &by_syscall {bytes: arg1, size: arg2, limit: 256, when: exit}}
-  sys_getrandom_aarch64: {kind: random, machine: aarch64, at: syscall, only: {arg0: 278}, fields: {bytes: *by_syscall}}
+  SYS_getrandom_aarch64: {kind: random, machine: aarch64, at: syscall, only: {arg0: 278}, fields: {bytes: *by_syscall}}
 
   # Clocks and counters
   time: {kind: clock, tick: 1, at: time, fields: {now: ret as i64, stored: {value: i64(arg0), when: exit}}}
   gettimeofday: {kind: clock, tick: 1, at: gettimeofday, fields: {now: &first {bytes: arg0, size: 16, type: i64, when: exit}}}
   timespec_get: {kind: clock, tick: 1, at: timespec_get, fields: {now: *first}}
-  clock_realtime: &clock
+  CLOCK_REALTIME: &clock
     kind: clock
     tick: 1
     at: clock_gettime
     only: {arg0: 0}
     fields: {now: {bytes: arg1, size: 16, type: i64, when: exit}}
-  clock_monotonic: {<<: *clock, only: {arg0: 1}}
-  clock_process: {<<: *clock, only: {arg0: 2}}
-  clock_thread: {<<: *clock, only: {arg0: 3}}
-  clock_monotonic_raw: {<<: *clock, only: {arg0: 4}}
-  clock_realtime_coarse: {<<: *clock, only: {arg0: 5}}
-  clock_monotonic_coarse: {<<: *clock, only: {arg0: 6}}
-  clock_boottime: {<<: *clock, only: {arg0: 7}}
+  CLOCK_MONOTONIC: {<<: *clock, only: {arg0: 1}}
+  CLOCK_PROCESS_CPUTIME_ID: {<<: *clock, only: {arg0: 2}}
+  CLOCK_THREAD_CPUTIME_ID: {<<: *clock, only: {arg0: 3}}
+  CLOCK_MONOTONIC_RAW: {<<: *clock, only: {arg0: 4}}
+  CLOCK_REALTIME_COARSE: {<<: *clock, only: {arg0: 5}}
+  CLOCK_MONOTONIC_COARSE: {<<: *clock, only: {arg0: 6}}
+  CLOCK_BOOTTIME: {<<: *clock, only: {arg0: 7}}
   clock: {kind: clock, tick: 1000000, at: clock, fields: {now: ret as i64}}
   times:
     kind: clock
@@ -54,4 +54,3 @@ sources:
   srand: {kind: seed, at: srand, fields: {seed: arg0}}
   srand48: {kind: seed, at: srand48, fields: {seed: arg0}}
   initstate: {kind: seed, at: initstate, fields: {seed: arg0}}
-  srandom_r: {kind: seed, at: srandom_r, fields: {seed: arg0}}

@@ -39,6 +39,8 @@ class Outcome(Generic[C]):
     needed: tuple[Needed[C], ...] = ()
     harmful: tuple[C, ...] = ()
     """Those whose pin breaks the program."""
+    covered: tuple[C, ...] = ()
+    """Roots that matter, but only by way of a needed seed."""
     disagreement: tuple[str, str] | None = None
     """Two results with all the rest pinned, if no pins suffice."""
 
@@ -78,8 +80,8 @@ def search(
     found = [each.candidate for each in outcome.needed]
     if len(found) > 1:
         other = hunt.among([*derived, *found], fewer_than=len(found))
-        if other.needed:
-            return other
+        if kept := [each.candidate for each in other.needed]:
+            return replace(other, covered=tuple(each for each in found if each not in kept))
     return replace(outcome, harmful=tuple(hunt.harmful))
 
 

@@ -8,7 +8,7 @@ import yaml
 
 from twinrun.wording import plain
 
-_HEADER = "# Written by `twinrun hunt`: the included probe, and the pins that make its runs agree."
+_HEADER = "# Written by `twinrun hunt`: the included probe, with a pin for each input that moves its outputs."
 
 
 class _Plain(yaml.SafeDumper):

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from twinrun.operations.check import Check
 from twinrun.operations.check_result import CheckResult
 from twinrun.operations.findings import command_line, keep, near
 from twinrun.operations.hunt_file import ProbeFile
-from twinrun.operations.hunt_result import LISTED, HuntResult, described, moved_by, what_remains
+from twinrun.operations.hunt_result import LISTED, HuntResult, described, explained, what_remains
 from twinrun.operations.hunt_trials import Trials
 from twinrun.operations.take import Progress, quiet
 from twinrun.probe.load import Probe, load_probe
@@ -53,23 +53,21 @@ def hunt(
     file = ProbeFile(loaded, write, store, force=force)
     with Session(registry.find(guest)) as session, tempfile.TemporaryDirectory(prefix="twinrun-") as scratch:
         trials = Trials(loaded, session, Store(scratch), progress)
-        affordable = int(_CHEAP_SECONDS / max(trials.first.run["seconds"], 0.001))
-        result = _Hunt(trials, store, file, runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)).settle()
+        result = _Hunt(trials, store, file, runs).settle()
     result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
-    keep(store, "hunt", loaded, result.as_json(), runs=runs, guest=guest)
-    return result
+    return replace(result, finding=keep(store, "hunt", loaded, result.as_json(), runs=runs, guest=guest))
 
 
 class _Hunt:
-    def __init__(self, trials: Trials, store: Store, file: ProbeFile, sure: int) -> None:
-        self.trials, self.store, self.file, self.sure = trials, store, file, sure
+    def __init__(self, trials: Trials, store: Store, file: ProbeFile, runs: int | None) -> None:
+        self.trials, self.store, self.file, self.runs = trials, store, file, runs
 
     def settle(self) -> HuntResult:
         trials = self.trials
         if faults(trials.first):
             return self._unsound(trials.first, "As it is")
         # As history, these keep a later check from taking a rare variation for none.
-        if not trials.publish(trials.baseline(self.sure), self.store):
+        if not trials.publish(trials.baseline(self._sure(trials.first)), self.store):
             steady = self._confirm(Outcome(), keeping=trials.own)
             if steady.verdict != "varies":
                 return steady
@@ -77,25 +75,29 @@ class _Hunt:
             if faults(watched := trials.watch(), pins=False):
                 return self._unsound(watched, "With the sources watched")
             trials.learn([watched])
-        for attempt in range(1, _ATTEMPTS + 1):
+        # A check that says `varies` shows that the search met with luck, so the next asks for more runs.
+        for attempt in range(_ATTEMPTS):
             try:
-                outcome = self._search()
+                outcome = self._search(self._sure(watched) * 3**attempt)
             except BrokenError:
                 return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
             result = self._unsolved(outcome.disagreement) if outcome.disagreement else self._confirm(outcome)
-            if outcome.disagreement or result.verdict != "varies" or attempt == _ATTEMPTS:
+            if outcome.disagreement or result.verdict != "varies":
                 break
-            self.sure *= 3  # The check has shown that the search met with luck.
         return result
 
-    def _search(self) -> Outcome[Site]:
+    def _sure(self, typical: Capture) -> int:
+        affordable = int(_CHEAP_SECONDS / max(typical.run["seconds"], 0.001))
+        return self.runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)
+
+    def _search(self, sure: int) -> Outcome[Site]:
         """Pinned values may lead the program to sites that the watched runs did not reach."""
         trials = self.trials
         while True:
             roots = trials.candidates("random", "clock", "process", "thread")
             derived = trials.candidates("hook", "seed")
             clocks = {site: site.source for site in trials.candidates("clock")}
-            outcome = search(trials, roots, derived, clocks, self.sure)
+            outcome = search(trials, roots, derived, clocks, sure)
             trials.refused |= dict.fromkeys(outcome.harmful, "pinning it breaks the program")
             if not outcome.disagreement:
                 return outcome
@@ -111,40 +113,42 @@ class _Hunt:
         trials.runs += len(result.captures)
         return result
 
-    def _confirm(self, outcome: Outcome[Site], keeping: list[Site] | None = None) -> HuntResult:
+    def _confirm(self, outcome: Outcome[Site], keeping: Sequence[Site] = ()) -> HuntResult:
         """Checks the very file that the user gets."""
         trials = self.trials
-        pinned = [each.candidate for each in outcome.needed] + (keeping or [])
-        inputs, latent = [], []
-        for each in outcome.needed:
-            moves = moved_by(trials, each)
-            found = replace(described(trials, each.candidate), moves=moves[:LISTED], moved=len(moves))
-            latent.append(found) if each.latent else inputs.append(found)
-        comments = [f"{each} moves {each.where}" for each in inputs]
-        comments += [f"{each} would move {each.where} on another day or a slower machine" for each in latent]
+        pinned = [*(each.candidate for each in outcome.needed), *keeping]
+        inputs = tuple(explained(trials, each) for each in outcome.needed if not each.latent)
+        latent = tuple(explained(trials, each) for each in outcome.needed if each.latent)
+        comments = [f"{each}: {each.where}" for each in inputs]
+        comments += [f"{each}, on another day or a slower machine: {each.where}" for each in latent]
         hooks = trials.pinning.write(pinned, optional=trials.sometimes)
         unpinned = [site.source for site in trials.own if site not in pinned]
         with self.file.written(hooks, unpinned, comments) as (probe, keep_file):
             checked = self._check(probe)
-            useful = checked.verdict != "varies" and (
-                outcome.needed or (self.file.asked and not checked.exit_status)
-            )
-            written = keep_file() if useful else None
+            holds, varies = not checked.exit_status, checked.verdict == "varies"
+            written = keep_file() if (outcome.needed and not varies) or (self.file.asked and holds) else None
         reason, step = checked.judgement.reason, checked.judgement.next_step
-        if checked.verdict == "varies":
+        if varies:
             step = "Hunt again with more --runs: whatever remains shows only in a few."
-        elif not outcome.needed and not checked.exit_status:
-            reason += " There is nothing more to pin." if trials.given else " There is nothing to pin."
-        elif written and not checked.exit_status:
+        elif holds and not outcome.needed:
+            reason += f" There is nothing {'more ' * bool(trials.given)}to pin."
+        elif holds and written:
             settings = [word for name in probe.variables for word in ("--set", f"{name}=VALUE")]
             step = f"Use the written probe: {command_line(['twinrun', 'check', near(written), *settings])}"
-        result = HuntResult(checked.verdict, reason, step, checked.captures, tuple(inputs), tuple(latent))
-        result = replace(
-            result, written=written, needs=tuple(probe.variables) if written else (), check=checked
+        result = HuntResult(
+            checked.verdict,
+            reason,
+            step,
+            checked.captures,
+            inputs,
+            latent,
+            covered=tuple(described(trials, site) for site in outcome.covered),
+            differences=checked.differences[:LISTED] if varies else (),
+            written=written,
+            needs=tuple(probe.variables) if written else (),
+            check=checked,
         )
-        return self._with_the_rest(
-            replace(result, differences=checked.differences * (checked.verdict == "varies")), pinned
-        )
+        return self._with_the_rest(result, [*pinned, *outcome.covered])
 
     def _unsolved(self, disagreement: tuple[str, str]) -> HuntResult:
         trials = self.trials
@@ -165,13 +169,13 @@ class _Hunt:
         )
         return self._with_the_rest(result, [])
 
-    def _with_the_rest(self, result: HuntResult, pinned: list[Site]) -> HuntResult:
+    def _with_the_rest(self, result: HuntResult, named: list[Site]) -> HuntResult:
         trials = self.trials
         tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
         given = f"Every run had the probe's own {count(len(trials.given), 'pin')}: {', '.join(trials.given)}."
         return replace(
             result,
-            ruled_out=tuple(described(trials, site) for site in tried if site not in pinned),
+            ruled_out=tuple(described(trials, site) for site in tried if site not in named),
             not_pinned=tuple(described(trials, site, why) for site, why in trials.refused.items()),
             notes=(*result.notes, *[given] * bool(trials.given)),
         )

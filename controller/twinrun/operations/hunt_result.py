@@ -1,7 +1,7 @@
 """What a hunt found, what it ruled out, and what remains."""
 
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,10 @@ class Input:
     function: str
     caller: str | None
     """None for a pin of the probe's own."""
+    source: str
+    """Its name in the catalogue, such as CLOCK_MONOTONIC, or that of the probe's hook."""
     only: dict[str, str]
+    """Which calls of the function that is, as a hook writes it."""
     kind: Kind
     calls: int
     moves: tuple[Difference, ...] = ()
@@ -43,8 +46,11 @@ class Input:
     """Why it was not pinned."""
 
     def __str__(self) -> str:
-        only = f" ({', '.join(f'{name}={value}' for name, value in self.only.items())})" if self.only else ""
-        return f"{self.function}{only}" + (f" from {self.caller}" if self.caller else "")
+        return self.name + f" from {self.caller}" * bool(self.caller)
+
+    @property
+    def name(self) -> str:
+        return self.function + f" ({self.source})" * (self.source != self.function)
 
     @property
     def where(self) -> str:
@@ -66,6 +72,8 @@ class HuntResult:
     inputs: tuple[Input, ...] = ()
     latent: tuple[Input, ...] = ()
     """Clocks that left the outputs alone today, and move them on another day or a slower machine."""
+    covered: tuple[Input, ...] = ()
+    """Inputs that need no pin, because a pinned seed is made of them."""
     ruled_out: tuple[Input, ...] = ()
     not_pinned: tuple[Input, ...] = ()
     remains: tuple[str, ...] = ()
@@ -76,6 +84,7 @@ class HuntResult:
     """The variables that the written probe must be given with --set."""
     notes: tuple[str, ...] = ()
     check: CheckResult | None = field(default=None, repr=False)
+    finding: Path | None = None
     runs: int = 0
     seconds: float = 0.0
 
@@ -84,7 +93,7 @@ class HuntResult:
         return EXIT_STATUS[self.verdict]
 
     def as_json(self) -> dict[str, Any]:
-        listed = ("inputs", "latent", "ruled_out", "not_pinned", "differences")
+        listed = ("inputs", "latent", "covered", "ruled_out", "not_pinned", "differences")
         plain = (
             "verdict",
             "exit_status",
@@ -108,18 +117,25 @@ class HuntResult:
 def described(trials: Trials, site: Site, why: str | None = None) -> Input:
     if site.caller is None:
         function = trials.probe.spec.hooks[site.source].at.name or site.source
-        return Input(function, None, {}, "hook", trials.first.calls[site.source], why=why)
+        return Input(function, None, site.source, {}, "hook", trials.first.calls[site.source], why=why)
     source = trials.pinning.catalogue.sources[site.source]
     return Input(
-        source.function, site.caller, source.only, source.kind, trials.pinning.seen[site].calls, why=why
+        source.function,
+        site.caller,
+        site.source,
+        source.only,
+        source.kind,
+        trials.pinning.seen[site].calls,
+        why=why,
     )
 
 
-def moved_by(trials: Trials, needed: Needed[Site]) -> tuple[Difference, ...]:
+def explained(trials: Trials, needed: Needed[Site]) -> Input:
+    found = described(trials, needed.candidate)
     if needed.results is None:
-        return ()
-    a, b = (trials.by_result[result] for result in needed.results)
-    return compare_outputs(a, b).differences
+        return found
+    moves = compare_outputs(*(trials.by_result[result] for result in needed.results)).differences
+    return replace(found, moves=moves[:LISTED], moved=len(moves))
 
 
 def what_remains(differences: tuple[Difference, ...]) -> tuple[str, ...]:
