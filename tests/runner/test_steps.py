@@ -98,3 +98,13 @@ def test_inputs_are_laid_afresh_and_folders_keep_their_shape(lab, guest):
         command: [sh, -c, 'cat data/deep/* in/x; ls; echo changed > in/x; touch litter']
         inputs: [data, {from: elsewhere/x, to: in/}]"""
     assert {output(twinrun.run(lab.probe(probe), guest=guest)) for _ in range(2)} == {"onetwodata\nin\n"}
+
+
+def test_a_folder_as_an_output_is_every_file_in_it(lab):
+    probe = "command: [sh, -c, 'mkdir -p out/deep; echo a > out/.hidden; echo b > out/deep/b']\noutputs: out"
+    assert list(twinrun.run(lab.probe(probe)).capture.outputs) == ["out/.hidden", "out/deep/b"]
+
+
+def test_an_output_that_a_child_is_still_writing_when_the_program_exits_is_waited_for(lab):
+    probe = "command: [sh, -c, 'exec > save; echo half; { sleep 0.5; echo whole; } &']\noutputs: save"
+    assert output(twinrun.run(lab.probe(probe)), "save") == "half\nwhole\n"

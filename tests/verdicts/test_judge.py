@@ -16,7 +16,7 @@ from twinrun.verdicts.luck import coincidence, unseen_rate
 def runs(arm, results, role="main", step=2.0):
     """One run for each letter, `step` seconds apart."""
     return tuple(
-        Run(f"{role}-{arm}-{n}", arm, result, 100.1 + n * step, 100.2 + n * step, role)
+        Run(f"{role}-{arm}-{n}", arm, result, 100.1 + n * step, 100.2 + n * step, role, pinned=arm == "pin")
         for n, result in enumerate(results)
     )
 
@@ -106,6 +106,12 @@ def test_only_a_control_that_agrees_with_itself_clears_or_blames_the_hooks(contr
     judgement = judge(evidence(control, bare="ab", log="cd", pin="eee"))
     assert judgement.verdict == verdict
     assert says in " ".join([judgement.reason, *judgement.notes])
+
+
+def test_pins_that_never_fired_on_the_control_are_not_called_neutral():
+    taken = evidence({"bare": "xx", "log": "xx", "pin": "xx"}, bare="ab", log="cd", pin="eee")
+    idle = tuple(replace(run, pinned=run.role == "main") for run in taken.runs)
+    assert "the pins never fired" in judge(replace(taken, runs=idle)).notes[-1]
 
 
 def test_runs_of_different_binaries_are_not_twins():

@@ -15,10 +15,13 @@ SUFFIX = ".twinrun-aside"
 
 
 def matches(pattern: str, root: Path) -> list[Path]:
-    """The files that a path or glob names. A name such as `[1].sav` is first taken as it stands."""
+    """The files that a path, folder or glob names. A name such as `[1].sav` is first taken as it stands."""
     if (root / pattern).is_file():
         return [root / pattern]
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
+    if folder := (root / pattern).is_dir():
+        pattern = f"{glob.escape(pattern)}/**"
+    # Path.glob refuses absolute patterns.
+    names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=folder)  # noqa: PTH207
     return sorted(path for name in names if not name.endswith(SUFFIX) and (path := root / name).is_file())
 
 

@@ -23,12 +23,14 @@ class Run:
     faults: tuple[str, ...] = ()
     files: tuple[tuple[str, str | None], ...] = ()
     """The digests of the binary and the watched files."""
+    pinned: bool = False
+    """Whether any call was pinned."""
     replays: str | None = None
     """The logged run whose values were all that its pins used."""
 
 
 def run_of(capture: Capture) -> Run:
-    role = capture.manifest["role"]
+    role, recording = capture.manifest["role"], capture.run["recording"]
     return Run(
         name=capture.folder.name,
         arm=capture.arm if capture.manifest["instrument"] else "bare",
@@ -39,6 +41,7 @@ def run_of(capture: Capture) -> Run:
         # The control gets the main workload's values, which need not fit its calls.
         faults=tuple(faults(capture, pins=role == "main")),
         files=tuple(sorted(capture.run["files_before"].items())),
+        pinned=any(tally["pinned"] for tally in recording["tallies"]) if recording else False,
         replays=(capture.manifest["pins"] or {}).get("replays"),
     )
 

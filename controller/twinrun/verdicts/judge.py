@@ -215,7 +215,14 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
     for arm in evidence.arms:
         if not agree(bare + (hooked := evidence.of(arm, role="control"))):
             return _blame_hooks(bare, hooked, "control")
-    what = "the hooks and pins are" if "pin" in evidence.arms else "the hooks are"
+    fired = [run.pinned for run in evidence.of("pin", role="control")]
+    what = (
+        "the hooks and pins are"
+        if any(fired)
+        else "the pins never fired, and the hooks are"
+        if fired
+        else "the hooks are"
+    )
     return noting(
         f"On the control, {what} neutral: all {len(evidence.of(*evidence.arms, role='control'))} runs agree."
     )

@@ -42,7 +42,7 @@ class Process:
         user: str | None,
     ) -> None:
         def prepare() -> None:
-            tree.die_with_parent()
+            tree.belong_to_parent()
             if held:
                 hold.trace_me()
 

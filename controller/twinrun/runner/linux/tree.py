@@ -12,14 +12,16 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 libc = ctypes.CDLL(None, use_errno=True)
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 1, 36, 0x59616D61
 
 
 def adopt_orphans() -> None:
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def die_with_parent() -> None:
+def belong_to_parent() -> None:
+    """Dies with it, and lets Frida's helper, which is its child too, attach where Yama allows only ancestors."""
+    libc.prctl(_PR_SET_PTRACER, os.getppid(), 0, 0, 0)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 

@@ -1,0 +1,31 @@
+from .binaries.scan import scan_file as scan_file
+from .captures.capture import Capture as Capture
+from .captures.capture import open_capture as open_capture
+from .captures.events import Event as Event
+from .captures.values import Gap as Gap
+from .captures.verify import verify as verify
+from .errors import GuestError as GuestError
+from .errors import TwinrunError as TwinrunError
+from .errors import UsageError as UsageError
+from .operations.check import check as check
+from .operations.check_result import CheckResult as CheckResult
+from .operations.diff import DiffResult as DiffResult
+from .operations.diff import diff as diff
+from .operations.export import export as export
+from .operations.export import export_document as export_document
+from .operations.hunt import hunt as hunt
+from .operations.hunt_result import HuntResult as HuntResult
+from .operations.ledger import ledger as ledger
+from .operations.mask import mask as mask
+from .operations.reference import open_reference as open_reference
+from .operations.report import report as report
+from .operations.run import RunResult as RunResult
+from .operations.run import run as run
+from .operations.runs import runs as runs
+from .operations.show import batches as batches
+from .operations.show import check_commands as check_commands
+from .operations.show import events as events
+from .operations.sweep import sweep as sweep
+from .operations.sweep_result import SweepResult as SweepResult
+
+__version__: str
