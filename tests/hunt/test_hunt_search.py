@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twinrun.hunt.search import BrokenError, narrow, search
+from twinrun.hunting.search import BrokenError, narrow, search
 
 
 @dataclass

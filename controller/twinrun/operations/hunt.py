@@ -14,8 +14,8 @@ from twinrun.compare.events import differing_fields
 from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
-from twinrun.hunt.search import BrokenError, Outcome, search
-from twinrun.hunt.sites import Site
+from twinrun.hunting.search import BrokenError, Outcome, search
+from twinrun.hunting.sites import Site
 from twinrun.operations.check import Check
 from twinrun.operations.check_result import CheckResult
 from twinrun.operations.findings import command_line, keep, near
@@ -158,10 +158,13 @@ class _Hunt:
         leads = dict.fromkeys(
             f"{each.hook}.{each.field}" for each in fields if each.hook in trials.probe.spec.hooks
         )
+        step = "Hook the function that turns what varies into a seed or an order, give it a `pin`, and hunt again."
+        if a.run["system"].startswith("Linux") and not trials.session.guest.ssh:
+            step += " To rule addresses in or out, hunt under `setarch -R`, with other --captures."
         result = HuntResult(
             "varies",
             "No pins suffice: runs disagree with every source that can be pinned held still.",
-            "Hook the function that turns the varying value into a seed or an order, give it a `pin`, and hunt again.",
+            step,
             (a, b),
             remains=what_remains(differences),
             differences=differences[:LISTED],

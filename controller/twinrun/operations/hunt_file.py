@@ -8,7 +8,7 @@ from typing import Any
 
 from twinrun.captures.store import Store, new_id
 from twinrun.errors import UsageError
-from twinrun.hunt.written import probe_text
+from twinrun.hunting.written import probe_text
 from twinrun.operations.findings import secret_variables
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan

@@ -8,9 +8,9 @@ from typing import Any
 from twinrun.captures.capture import Capture
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.files import MAX_LISTED, Difference
-from twinrun.hunt.catalogue import Kind
-from twinrun.hunt.search import Needed
-from twinrun.hunt.sites import Site
+from twinrun.hunting.catalogue import Kind
+from twinrun.hunting.search import Needed
+from twinrun.hunting.sites import Site
 from twinrun.operations.check_result import CheckResult
 from twinrun.operations.hunt_trials import Trials
 from twinrun.verdicts.judge import EXIT_STATUS, Verdict

@@ -11,9 +11,9 @@ from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
 from twinrun.errors import UsageError
 from twinrun.guests.session import Session
-from twinrun.hunt.catalogue import Kind, catalogue_for
-from twinrun.hunt.pinning import Pinning
-from twinrun.hunt.sites import Site, merged, objection, sightings
+from twinrun.hunting.catalogue import Kind, catalogue_for
+from twinrun.hunting.pinning import Pinning
+from twinrun.hunting.sites import Site, merged, objection, sightings
 from twinrun.operations.pins import bind_pins
 from twinrun.operations.take import Progress, take
 from twinrun.probe.hook_schema import HookSpec

@@ -9,7 +9,7 @@ import numpy as np
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import typed
 from twinrun.captures.log import FIELDS, FLAGS, LINK, SEQ, THREAD, UNREADABLE, EventLog, HookLog, Rows, status
-from twinrun.hunt.catalogue import Catalogue
+from twinrun.hunting.catalogue import Catalogue
 
 
 @dataclass(frozen=True)

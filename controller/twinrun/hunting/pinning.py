@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from twinrun.hunt.catalogue import Catalogue
-from twinrun.hunt.sites import Hooks, Sighting, Site
+from twinrun.hunting.catalogue import Catalogue
+from twinrun.hunting.sites import Hooks, Sighting, Site
 
 _DATE = 10**9
 """A clock that shows more seconds than this tells the date. The others count from boot, or from the start."""
