@@ -14,6 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from twinrun.guests import registry
+from twinrun.guests.session import Session
+
 PROFILE = "C:/users/Zoë Player"
 
 
@@ -28,6 +31,10 @@ class Rig:
     @property
     def ssh_config(self):
         return self.folder / "ssh_config"
+
+    def guest(self):
+        """The runner's folder stays on the rig's disk, so frida is copied there only once."""
+        return registry.new(self.host, self.host, ssh_config=self.ssh_config, python="python")
 
     def ssh(self, host, command):
         return ["ssh", "-F", str(self.ssh_config), host, command]
@@ -82,3 +89,27 @@ def rig_folder(rig):
     rig.admin(f"mkdir {shlex.quote(f'/{folder}')}")
     yield folder
     rig.remove(folder)
+
+
+@pytest.fixture(scope="session")
+def kept_runner(rig):
+    """Holds the connection that tests pass on, since starting a runner under emulation is slow."""
+    keeper = Session(rig.guest())
+    yield keeper
+    keeper.close()
+
+
+@pytest.fixture
+def windows_guest(rig, kept_runner, monkeypatch):
+    """The name of the rig as a guest. The API's sessions share one runner; the command line starts its own."""
+    registry.add(rig.guest())
+
+    def swap(session):
+        if session.guest.name == rig.host:
+            session._link, kept_runner._link = kept_runner._link, session._link
+            session._buffer, kept_runner._buffer = kept_runner._buffer, session._buffer
+        return session
+
+    monkeypatch.setattr(Session, "__enter__", swap)
+    monkeypatch.setattr(Session, "__exit__", lambda session, *_: swap(session).close())
+    return rig.host

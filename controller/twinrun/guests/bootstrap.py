@@ -44,8 +44,9 @@ def start(folder: str, wheels: str) -> int:
 
     home = Path(folder, HOME)
     home.mkdir(exist_ok=True)
-    sys.stdout.buffer.write(READY)
-    sys.stdout.buffer.flush()
+    if "TWINRUN_PIPE" not in os.environ:  # Else this is the copy that the first one started on the desktop.
+        sys.stdout.buffer.write(READY)
+        sys.stdout.buffer.flush()
     return main(home)
 
 

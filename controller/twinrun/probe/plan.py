@@ -3,16 +3,17 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from twinrun.errors import suggest
 from twinrun.probe.instrument import lay_out
 from twinrun.probe.load import Probe
+from twinrun.probe.pictures import picture_settings
 from twinrun.probe.places import Places
 from twinrun.probe.schema import WorkloadSpec
-from twinrun.probe.step_schema import StepSpec, Stop, WaitExit, WaitHook
+from twinrun.probe.step_schema import StepSpec, Stop, WaitExit, WaitHook, WaitPicture
 from twinrun.runner import digests
 from twinrun.runner.job import Input, Instrument, Step, Workload
 from twinrun.yamlfile import Key
@@ -30,6 +31,8 @@ class Plan:
     places: Places
     blobs: dict[str, Path]
     """The files that the guest needs, by their SHA-256."""
+    pictures: dict[Path, str | None] = field(default_factory=dict)
+    """The SHA-256 of each picture that a step waits for."""
 
     @property
     def has_pins(self) -> bool:
@@ -37,7 +40,7 @@ class Plan:
 
     def changed_files(self) -> list[Path]:
         """The probe's files and inputs that are no longer as they were when it was planned."""
-        known = self.probe.sources | {path: sha256 for sha256, path in self.blobs.items()}
+        known = self.probe.sources | {path: sha256 for sha256, path in self.blobs.items()} | self.pictures
         return [path for path, sha256 in known.items() if digests.current(path) != sha256]
 
 
@@ -49,6 +52,7 @@ def make_plan(probe: Probe, role: Role = "main") -> Plan:
     spec, key = (probe.spec.control, ("control",)) if role == "control" else (probe.spec, ())
     assert spec
     blobs: dict[str, Path] = {}
+    pictures: dict[Path, str | None] = {}
     places = Places(probe)
     workload: Workload = {
         "command": list(spec.command),
@@ -60,12 +64,12 @@ def make_plan(probe: Probe, role: Role = "main") -> Plan:
         "outputs": list(spec.outputs),
         "protect": list(spec.protect),
         "watch": list(spec.watch),
-        "steps": _steps(probe, spec, key),
+        "steps": _steps(probe, spec, key, pictures),
         "exit_code": spec.exit_code,
         "binary": probe.spec.target.binary,
         "sha256": probe.spec.target.sha256,
     }
-    return Plan(probe, role, workload, lay_out(probe, places), places, blobs)
+    return Plan(probe, role, workload, lay_out(probe, places), places, blobs, pictures)
 
 
 def _inputs(probe: Probe, spec: WorkloadSpec, parent: Key, blobs: dict[str, Path]) -> list[Input]:
@@ -99,7 +103,8 @@ def _inputs(probe: Probe, spec: WorkloadSpec, parent: Key, blobs: dict[str, Path
     return list(laid.values())
 
 
-def _steps(probe: Probe, spec: WorkloadSpec, parent: Key) -> list[Step]:
+def _steps(probe: Probe, spec: WorkloadSpec, parent: Key, pictures: dict[Path, str | None]) -> list[Step]:
+    settings = {}
     written: list[StepSpec] = list(spec.steps)
     for number, step in enumerate(written):
         key = (*parent, "steps", number)
@@ -107,6 +112,15 @@ def _steps(probe: Probe, spec: WorkloadSpec, parent: Key) -> list[Step]:
             raise probe.error(
                 key, f"there is no hook {step.wait_hook!r}.", suggest(step.wait_hook, list(probe.spec.hooks))
             )
+        if isinstance(step, WaitPicture):
+            path = probe.file((*key, "wait_picture"), step.wait_picture)
+            pictures[path] = digests.current(path) if path.is_file() else None
+            try:
+                settings[number + 1] = picture_settings(step, path)
+            except ValueError as error:
+                raise probe.error(
+                    key, f"{error}.", "Take one with `twinrun screenshot --window TITLE`."
+                ) from None
         if isinstance(step, Stop) and number + 1 < len(written):
             raise probe.error(key, "`stop` must be the last step.", "Move it to the end.")
     if not any(isinstance(step, Stop | WaitExit) for step in written):
@@ -118,7 +132,7 @@ def _steps(probe: Probe, spec: WorkloadSpec, parent: Key) -> list[Step]:
             if number <= len(spec.steps)
             else "waiting for the program to exit",
             "timeout": spec.timeout if step.timeout is None else step.timeout,
-            "settings": step.settings(),
+            "settings": settings.get(number) or step.settings(),
         }
         for number, step in enumerate(written, 1)
     ]

@@ -1,11 +1,12 @@
 """The steps of a workload as a probe writes them. A step's first key is its verb."""
 
-from typing import Annotated, Any, ClassVar, Union
+from typing import Annotated, Any, ClassVar, Literal, Union
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
+from twinrun.probe.place_schema import listed
 from twinrun.yamlfile import Model
 
 Seconds = Annotated[float, Field(ge=0, le=7 * 86400)]
@@ -34,7 +35,7 @@ class StepSpec(Model):
     def label(self) -> str:
         value = getattr(self, self.verb())
         shown = " ".join(map(str, value)) if isinstance(value, tuple) else value
-        return f"{self.verb()} {shown}" if self.subject and self.quotable else self.verb()
+        return f"{self.verb()} {shown}".strip() if self.subject and self.quotable else self.verb()
 
 
 class WaitHook(StepSpec):
@@ -90,7 +91,63 @@ class Stop(StepSpec):
     quiet: Seconds = 0.25
 
 
-VERBS = {step.verb(): step for step in (WaitHook, WaitOutput, WaitFile, WaitExit, Send, Run, Sleep, Stop)}
+Pixels = Annotated[Integer, Field(ge=0, lt=1 << 15)]
+Hold = Annotated[float, Field(ge=0, le=10)]
+_HOLD = 0.05  # DirectInput polls, and misses a key that goes down and up within one frame.
+
+
+class WaitWindow(StepSpec):
+    wait_window: str = ""
+    """Part of the title of one of the program's windows. Later steps act on that window."""
+    subject = "title"
+
+
+class Focus(StepSpec):
+    focus: bool = True
+
+
+class Press(StepSpec):
+    press: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(min_length=1)]
+    """Keys such as `enter` or `ctrl+s`, named by their place on a US keyboard and sent as scan codes."""
+    hold: Hold = _HOLD
+    subject = "chords"
+
+
+class Type(StepSpec):
+    type: Text
+    """Characters, the same on any keyboard layout."""
+    hold: Hold = _HOLD
+    subject = "text"
+    quotable = False
+
+
+class Click(StepSpec):
+    click: tuple[Pixels, Pixels]
+    """From the top left of the inside of the window."""
+    button: Literal["left", "right", "middle"] = "left"
+    hold: Hold = _HOLD
+    subject = "at"
+
+
+class WaitPicture(StepSpec):
+    wait_picture: Text
+    """A PNG or BMP file, counted from the file that names it."""
+    region: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+    """The part of a screenshot of the window that must match: x, y, width, height."""
+    at: tuple[Pixels, Pixels] | None = None
+    """Where in the window the picture belongs, if it was cut out already."""
+    tolerance: Annotated[Integer, Field(ge=0, lt=255)] = 8
+    """By how much any colour of any pixel may differ."""
+    subject = "picture"
+
+
+class Screenshot(StepSpec):
+    screenshot: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    """The window is kept as screenshots/NAME.png in the capture."""
+    subject = "name"
+
+
+VERBS = {step.verb(): step for step in StepSpec.__subclasses__()}
 
 
 def _verb_first(step: Any) -> Any:

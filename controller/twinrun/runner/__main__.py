@@ -3,4 +3,4 @@ from pathlib import Path
 
 from twinrun.runner.main import main
 
-sys.exit(main(Path(sys.argv[1])))
+sys.exit(main(Path(sys.argv[1]), over_ssh=False))

@@ -8,7 +8,7 @@ from threading import Event
 
 from twinrun.runner.job import CancelledError, Job, RunFailedError
 from twinrun.runner.rings import Rings
-from twinrun.runner.system import Process
+from twinrun.runner.system import POLL, Process
 from twinrun.runner.workspace import Workspace
 
 
@@ -27,6 +27,8 @@ class Drive:
     """Of the current step, by `time.monotonic`."""
     seen: dict[str, int] = field(default_factory=dict)
     """How much of each stream earlier steps have matched."""
+    title: str = ""
+    """Part of the title of the window that desktop steps act on."""
 
     def until(
         self, ready: Callable[[], object], state: Callable[[], str] = str, *, alive: bool = True
@@ -44,6 +46,6 @@ class Drive:
                 cause = "the program ended first" if ended and alive else "timed out"
                 raise RunFailedError("; ".join(filter(None, [cause, state()])))
             if ended:
-                time.sleep(0.005)
+                time.sleep(POLL)
             else:
-                self.process.wait(0.005)
+                self.process.wait(POLL)

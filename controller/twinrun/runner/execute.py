@@ -3,6 +3,7 @@
 import os
 import platform
 import shutil
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -11,20 +12,23 @@ from threading import Event
 
 import frida
 
-from twinrun.runner import digests
+from twinrun.runner import desktop, digests
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
 from twinrun.runner.job import STREAMS, Ending, Job, Record, RefusedError, RunFailedError
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
-from twinrun.runner.system import Process, account
+from twinrun.runner.system import Process, account, named
 from twinrun.runner.workspace import Workspace
 
 PRIVATE = "private"
 """Holds what may be unsafe to commit. The controller has git ignore it."""
 _PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
 _ATTACH_DEADLINE = 120
+_WATCH = "TWINRUN_CRASH_WATCH"
+"""A probe sets this to `off` in `env` for a program that will not run under a debugger."""
+_STEPS = STEPS | RELOAD_STEPS | desktop.DESKTOP_STEPS
 
 
 class Execution:
@@ -39,11 +43,15 @@ class Execution:
         self.env["PWD"] = str(self.workspace.root)
         if self.workspace.user:
             self.env["HOME"] = self.env["PWD"]
-        self.env |= self.workload["env"]
+        fold = str.upper if sys.platform == "win32" else str
+        self.env |= {fold(name): value for name, value in self.workload["env"].items()}
+        self.strangers: set[int] = set()
+        """Processes with the name to attach to that were there before the run, and so are not fresh."""
         self.pid: int | None = None
         self.step_seconds: list[float] = []
 
     def record(self) -> Record:
+        desktop.require(self.workload["steps"])
         (self.folder / PRIVATE).mkdir()
         with self.workspace.laid(), ExitStack() as stack:
             executable = self._executable()
@@ -112,7 +120,10 @@ class Execution:
         }
 
     def _start(self, executable: Path) -> Process:
-        held = self.job["instrument"] is not None and self.workload["attach"] is None
+        attach = self.workload["attach"]
+        self.strangers = named(attach, None) if attach else set()
+        # On Windows the watch for a crash also has to be in place first.
+        held = not attach and (self.job["instrument"] is not None or sys.platform == "win32")
         with self.streams["stdout"].open("wb") as stdout, self.streams["stderr"].open("wb") as stderr:
             try:
                 return Process(
@@ -147,6 +158,7 @@ class Execution:
                 self._drive(drive)
             except RunFailedError as error:
                 failure = str(error)
+                desktop.keep_failure(drive)
             code, crash = process.wait(0), process.crash()
         if failure and not crash and code not in (None, self.workload["exit_code"]):
             failure += f" (exit code {code})"
@@ -166,18 +178,21 @@ class Execution:
             found: list[int] = []
 
             def launched() -> bool:
-                found[:] = [
-                    pid for pid in process.pids() if Path(process.image(pid)).name.lower() == name.lower()
-                ]
+                found[:] = sorted(named(name, process) - self.strangers)
                 return bool(found)
 
-            drive.until(launched, lambda: f"the launcher started no process named {name}", alive=False)
+            advice = "; one was running already, so close it first" if self.strangers else ""
+            drive.until(
+                launched, lambda: f"the launcher started no process named {name}{advice}", alive=False
+            )
             process.adopt(found[0])
         self.pid = process.pid
+        if sys.platform == "win32" and self.env.get(_WATCH) != "off":
+            process.watch_for_crash(self.folder / PRIVATE / "crash.dmp")
         if (instrument := self.job["instrument"]) and drive.rings:
             blob = self.home / "blobs" / str(self.job["agent"])
             injection.start(process.pid, blob, instrument, drive.rings, process.interrupt)
-            process.release()
+        process.release()
 
     def _drive(self, drive: Drive) -> None:
         for step in self.workload["steps"]:
@@ -185,7 +200,7 @@ class Execution:
             began = time.monotonic()
             drive.deadline = began + step["timeout"]
             try:
-                (STEPS | RELOAD_STEPS)[step["do"]](drive, **step["settings"])
+                _STEPS[step["do"]](drive, **step["settings"])
             except RunFailedError as error:
                 cause = str(error).replace("timed out", f"timed out after {step['timeout']:g} s")
                 raise RunFailedError(f"{step['label']}: {cause}") from None

@@ -16,6 +16,7 @@ from typing import BinaryIO
 
 from twinrun.runner import digests, wire
 from twinrun.runner.execute import Execution
+from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, Record, RefusedError
 from twinrun.runner.leases import Claim, Leases, LostError, TakenError
 from twinrun.runner.workspace import remove_tree
@@ -51,6 +52,7 @@ class Server:
             "forget": self._forget,
             "spooled": self._spooled,
             "lease": self._lease,
+            "inspect": lambda message, _: self.send({"answer": inspect(self.home, message)}),
         }
         while request := self._requests.get():
             message, payload = request

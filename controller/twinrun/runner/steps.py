@@ -59,10 +59,14 @@ def wait_file(drive: Drive, path: str, quiet: float) -> None:
             now = [(each, *_stamp(each)) for each in drive.workspace.written(path)]
         except OSError:  # It is being renamed.
             now = []
-        if now != last or any(drive.process.writing(each) for each, *_ in now):
+        if now != last:
             last, since = now, time.monotonic()
             return False
-        return bool(now) and (time.monotonic() - since >= quiet or not drive.process.pids())
+        if not now or (time.monotonic() - since < quiet and drive.process.pids()):
+            return False
+        # Asked last and seldom, since on Windows asking keeps a writer out for an instant.
+        since = time.monotonic()
+        return not any(drive.process.writing(each) for each, *_ in now)
 
     def over() -> bool:
         ended = not drive.process.pids()
@@ -81,6 +85,14 @@ def _stamp(path: Path) -> tuple[int, int]:
 def wait_exit(drive: Drive) -> None:
     drive.process.stdin.close()
     drive.until(lambda: drive.process.wait(0) is not None, alive=False)
+
+    def written() -> bool:
+        if not drive.process.pids():
+            return True
+        outputs = (path for pattern in drive.workspace.patterns for path in drive.workspace.written(pattern))
+        return not any(map(drive.process.writing, outputs))
+
+    drive.until(written, lambda: "a process that it started is still writing an output", alive=False)
 
 
 def send(drive: Drive, text: str) -> None:

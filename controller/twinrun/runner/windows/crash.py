@@ -32,6 +32,18 @@ CONTEXT_BYTES = 1232
 # Wine reports exceptions only while the process's "being debugged" flag is set, so there it stays set.
 UNDER_WINE = hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
 
+_NAMES = {
+    0x80000003: "breakpoint",
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "division by zero",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "a DLL is missing",
+    0xC0000374: "heap corruption",
+    0xC0000409: "stack overrun or abort",
+    0xE06D7363: "uncaught C++ exception",
+}
+
 _become_debugger = api.bind("ntdll!DbgUiConnectToDbg", LONG)
 _debug_object = api.bind("ntdll!DbgUiGetThreadDebugObject", HANDLE)
 _attach = api.bind("ntdll!NtDebugActiveProcess", DWORD, HANDLE, HANDLE)
@@ -80,6 +92,20 @@ class Crash:
     """None when the address is in no module; `offset` is then the address."""
     offset: int
     dump: Path | None
+
+    def __str__(self) -> str:
+        place = f"{self.module}+{self.offset:#x}" if self.module else f"{self.address:#x}, in no module"
+        dump = f"; its minidump is {self.dump.parent.name}/{self.dump.name}" if self.dump else ""
+        return f"{describe(self.code)} at {place}{dump}"
+
+
+def is_fault(code: int) -> bool:
+    """Whether an exception's code, or the exit code that it becomes, is one of Windows' errors."""
+    return code >> 28 == 0xC
+
+
+def describe(code: int) -> str:
+    return f"exception {code:#010x}" + (f" ({_NAMES[code]})" if code in _NAMES else "")
 
 
 class CrashWatch:
@@ -151,7 +177,7 @@ class CrashWatch:
             return DBG_CONTINUE  # The loader's greeting to a debugger.
         # A program that catches its own fault and exits gives no second chance, so faults are noted at
         # the first. The exit code then says whether the last one was fatal.
-        fault = exception.code >> 28 == 0xC
+        fault = is_fault(exception.code)
         repeat = self._suspect is not None and self._suspect.address == exception.address
         if not exception.first_chance or (fault and not repeat):
             module, offset = self._locate(exception.address)

@@ -1,7 +1,6 @@
 """Windows of the program, and the desktop that they are on. Positions are in physical pixels."""
 
 import ctypes
-import os
 import struct
 import sys
 import time
@@ -9,7 +8,6 @@ from collections.abc import Collection
 from ctypes import byref
 from ctypes.wintypes import BOOL, DWORD, HANDLE, HWND, INT, LPARAM, LPVOID, LPWSTR, POINT, RECT
 from dataclasses import dataclass
-from pathlib import Path
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
@@ -134,10 +132,10 @@ def grab(area: Area | None = None) -> Picture:
     return Picture(shot.width, shot.height, shot.rgb)
 
 
-def screenshot(path: Path, window: Window | None = None) -> None:
-    """Write a PNG of a window's client area, whose pixels are the positions that steps take, or of all."""
+def screenshot(window: Window | None = None) -> bytes:
+    """A PNG of a window's client area, whose pixels are the positions that steps take, or of all."""
     picture = grab(window.client_area() if window else None)
-    mss.tools.to_png(picture.rgb, (picture.width, picture.height), level=1, output=os.fspath(path))
+    return mss.tools.to_png(picture.rgb, (picture.width, picture.height), level=1) or b""
 
 
 def is_unlocked() -> bool:

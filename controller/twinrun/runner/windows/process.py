@@ -5,16 +5,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from ctypes import byref, c_size_t, sizeof
-from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LARGE_INTEGER, LONG, LPVOID, UINT
+from ctypes import byref, c_size_t, c_ssize_t, sizeof
+from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LARGE_INTEGER, LONG, LPCWSTR, LPVOID, UINT
 from pathlib import Path
 from typing import IO, BinaryIO
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
+from twinrun.runner.job import RunFailedError
 from twinrun.runner.windows import api
-from twinrun.runner.windows.crash import Crash, CrashWatch
+from twinrun.runner.windows.crash import CrashWatch, describe, is_fault
 
 CREATE_SUSPENDED = 0x4
 SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX = 0x1, 0x2
@@ -23,6 +24,7 @@ JOB_PROCESS_ID_LIST, JOB_EXTENDED_LIMITS = 3, 9
 INFINITE = 0xFFFFFFFF
 MOST_PROCESSES = 4096
 KILL_SECONDS = 60
+FILE_READ_DATA, FILE_SHARE_READ_DELETE, OPEN_EXISTING, ERROR_SHARING_VIOLATION = 0x1, 0x5, 3, 32
 
 _create_job = api.checked("kernel32!CreateJobObjectW", HANDLE, LPVOID, LPVOID)
 _set_job = api.checked("kernel32!SetInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD)
@@ -33,6 +35,7 @@ _exit_code = api.checked("kernel32!GetExitCodeProcess", BOOL, HANDLE, LPVOID)
 _list_processes = api.checked("kernel32!K32EnumProcesses", BOOL, LPVOID, DWORD, LPVOID)
 _wait = api.bind("kernel32!WaitForSingleObject", DWORD, HANDLE, DWORD)
 _set_error_mode = api.bind("kernel32!SetErrorMode", UINT, UINT)
+_open_file = api.bind("kernel32!CreateFileW", c_ssize_t, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
 _resume = api.bind("ntdll!NtResumeProcess", LONG, HANDLE)
 
 
@@ -53,6 +56,11 @@ class _ProcessIds(ctypes.Structure):
     _fields_ = (("assigned", DWORD), ("listed", DWORD), ("ids", c_size_t * MOST_PROCESSES))
 
 
+def account(user: str | None) -> str | None:
+    """Only root switches to another user, and Windows has none."""
+    return None
+
+
 def find(name: str) -> list[int]:
     """The processes, in the job or not, whose executable has this file name."""
     ids, used = (DWORD * MOST_PROCESSES)(), DWORD()
@@ -68,15 +76,24 @@ def find(name: str) -> list[int]:
 class Process:
     """A started program. A held one runs no instruction of its own until `release`."""
 
-    image = staticmethod(api.image)
-
     def __init__(
-        self, argv: list[str], cwd: str, env: dict[str, str], stdout: BinaryIO, stderr: BinaryIO, held: bool
+        self,
+        argv: list[str],
+        cwd: str,
+        env: dict[str, str],
+        stdout: BinaryIO,
+        stderr: BinaryIO,
+        held: bool,
+        *,
+        executable: str | None = None,
+        user: str | None = None,
     ) -> None:
         # The program inherits this, so a crash or a missing DLL ends it with no dialog to wait on.
         _set_error_mode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX)
         self._child = subprocess.Popen(
             argv,
+            executable=executable,
+            bufsize=0,
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,
@@ -89,14 +106,12 @@ class Process:
         self.pid = self._child.pid
         self._watch: CrashWatch | None = None
         self._handles: list[int] = []
+        self._jobs: list[int] = []
         self._code: int | None = None
         self._held = True
         try:
-            self._job: int | None = _create_job(None, None)
-            limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
-            _set_job(self._job, JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits))
             self.adopt(self.pid)
-        except OSError:
+        except RunFailedError:
             self._child.kill()
             raise
         if not held:
@@ -108,19 +123,39 @@ class Process:
             _resume(self._handles[0])
 
     def adopt(self, pid: int) -> None:
-        """Make `pid`, which a launcher started, the process that `wait` waits for and `kill` also ends."""
-        self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
-        if pid not in self.pids():
-            _assign(self._job, self._handles[-1])
+        """Make `pid`, which a launcher started, the process that `wait` waits for and `close` also ends."""
+        try:
+            self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
+            if pid not in self.pids():
+                # A job of its own, since only an empty one can take a process that is in another's job.
+                self._jobs.append(_create_job(None, None))
+                limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
+                _set_job(self._jobs[-1], JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits))
+                _assign(self._jobs[-1], self._handles[-1])
+        except OSError as error:
+            raise RunFailedError(f"the program has ended, or runs elevated: {error.strerror}") from None
         self.pid, self._code = pid, None
 
     def watch_for_crash(self, dump: Path) -> None:
         """Keep evidence if the process crashes; see CrashWatch for what the program can notice."""
-        self._watch = CrashWatch(self.pid, dump)
+        with suppress(OSError):  # It has a debugger already. The exit code still tells of a crash.
+            self._watch = CrashWatch(self.pid, dump)
 
-    def crash(self) -> Crash | None:
-        """What a watched process died of, once it has ended."""
-        return self._watch.result() if self._watch and self.wait(0) is not None else None
+    def crash(self) -> str | None:
+        """What ended it, if it did not exit."""
+        if self._code is None:
+            return None
+        if self._watch and (crash := self._watch.result()):
+            return str(crash)
+        return describe(self._code) if is_fault(self._code) else None
+
+    def writing(self, path: Path) -> bool:
+        """Whether the file is open for writing. Asking reads nothing, and lets the file be renamed."""
+        handle = _open_file(str(path), FILE_READ_DATA, FILE_SHARE_READ_DELETE, None, OPEN_EXISTING, 0, None)
+        if handle == -1:
+            return ctypes.get_last_error() == ERROR_SHARING_VIOLATION
+        api.close_handle(handle)
+        return False
 
     def wait(self, timeout: float | None) -> int | None:
         """The exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
@@ -132,25 +167,31 @@ class Process:
         return self._code
 
     def pids(self) -> list[int]:
-        if self._job is None:
-            return []
-        listing = _ProcessIds()
-        _query_job(self._job, JOB_PROCESS_ID_LIST, byref(listing), sizeof(listing), None)
-        return list(listing.ids[: listing.listed])
+        found: list[int] = []
+        for job in self._jobs:
+            listing = _ProcessIds()
+            _query_job(job, JOB_PROCESS_ID_LIST, byref(listing), sizeof(listing), None)
+            found += listing.ids[: listing.listed]
+        return found
 
-    def kill(self) -> None:
+    def interrupt(self) -> None:
+        """Ends the program. Unlike `close`, another thread may call it."""
+        for job in self._jobs:
+            _terminate_job(job, 1)
+
+    def close(self) -> None:
         """End every process of the job, wait until they are gone, and give back the handles."""
-        if self._job is None:
-            return
-        _terminate_job(self._job, 1)
+        self.interrupt()
         deadline = time.monotonic() + KILL_SECONDS
         while self.pids() or self.wait(0) is None:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"processes {self.pids()} still run {KILL_SECONDS} s after being ended")
             time.sleep(0.005)
         self._child.wait()
+        if self._watch:
+            self._watch.result()  # Which deletes the dump of a fault that the program survived.
         with suppress(OSError):
             self.stdin.close()
-        for handle in (self._job, *self._handles):
+        for handle in (*self._jobs, *self._handles):
             api.close_handle(handle)
-        self._job, self._held = None, False
+        self._jobs, self._handles, self._held = [], [], False

@@ -1,0 +1,65 @@
+"""What `doctor` and `screenshot` ask of a guest. None of it starts a program or needs the lease."""
+
+import base64
+import platform
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, TypedDict
+
+import frida
+
+from twinrun.runner.desktop import NEEDS_WINDOWS, UNLOCK
+from twinrun.runner.job import RefusedError
+
+
+class Facts(TypedDict):
+    system: str
+    machine: str
+    python: str
+    pointer_bits: int
+    frida: str
+    free_bytes: int
+    home: str
+    unlocked: bool | None
+    """None where there are no desktop steps."""
+
+
+def inspect(home: Path, request: dict[str, Any]) -> Facts | str:
+    return _screenshot(request["title"]) if request["what"] == "screenshot" else _facts(home)
+
+
+def _facts(home: Path) -> Facts:
+    unlocked = None
+    if sys.platform == "win32":
+        from twinrun.runner.windows import desktop
+
+        unlocked = desktop.is_unlocked()
+    return {
+        "system": sys.platform,
+        "machine": platform.machine(),
+        "python": platform.python_version(),
+        "pointer_bits": sys.maxsize.bit_length() + 1,
+        "frida": frida.__version__,
+        "free_bytes": shutil.disk_usage(home).free,
+        "home": str(home),
+        "unlocked": unlocked,
+    }
+
+
+def _screenshot(title: str | None) -> str:
+    if sys.platform != "win32":
+        raise RefusedError(
+            "A screenshot needs a Windows desktop, and this guest is not Windows.", NEEDS_WINDOWS
+        )
+    from twinrun.runner.windows import desktop
+
+    if not desktop.is_unlocked():
+        raise RefusedError("The guest's desktop is locked or disconnected.", UNLOCK)
+    window = None if title is None else desktop.find_window(None, title)
+    if title is not None and window is None:
+        titles = ", ".join(repr(each.title) for each in desktop.windows() if each.title) or "none"
+        raise RefusedError(
+            f"No window on the guest has {title!r} in its title.", f"Its windows are: {titles}."
+        )
+    return base64.b64encode(desktop.screenshot(window)).decode()
