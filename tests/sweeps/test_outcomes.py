@@ -94,6 +94,7 @@ def test_seeds_that_decide_nothing_seldom_pass_and_those_that_decide_always_do(s
         again = [point.seed for point in wanted_repeats(swept(results), named=False)]
         decided = swept(results, [(seed, results[seed]) for seed in again])
         assert judge_sweep(decided).verdict == "reproducible-when-pinned"
-        undecided = swept(results, [(seed, luck.randrange(sides)) for seed in again])
-        passed += judge_sweep(undecided).verdict == "reproducible-when-pinned"
-    assert passed <= 15
+        undecided = swept(results, [(seed, results[seed] + (seed == again[-1])) for seed in again])
+        assert judge_sweep(undecided).verdict == "varies"
+        passed += sides ** -len(again)  # The chance that a fair die would have agreed each time.
+    assert passed / 300 <= 0.05

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from support.die import Die, ended, runner_of, until
-from twinrun.guests import fleet, registry, session
+from twinrun.guests import fleet, holds, registry, session
 from twinrun.operations.sweep import sweep
 
 SEEDS = 5
@@ -87,7 +87,7 @@ def test_a_reboot_of_the_only_guest_leaves_a_partial_sweep_that_resumes(
     die, aside, start_sshd, add_ssh_guest
 ):
     server = start_sshd()
-    running = aside(guest=add_ssh_guest("vm", server))
+    running = aside(guest=add_ssh_guest("vm", server), outage=0)
     power_off(server, die.stopped())
     partial = running.result()
     assert (partial.verdict, partial.complete, len(partial.captures)) == ("inconclusive", False, 2)
@@ -97,6 +97,39 @@ def test_a_reboot_of_the_only_guest_leaves_a_partial_sweep_that_resumes(
     die.go_on()
     server.start()
     assert_each_once(die, sweep(die.probe, SEEDS, repeats=0, guest="vm"))
+
+
+def test_a_sweep_waits_out_a_reboot_that_is_shorter_than_the_outage_it_bears(
+    die, aside, start_sshd, add_ssh_guest, monkeypatch
+):
+    monkeypatch.setattr(fleet, "REST", 0.1)
+    server, said = start_sshd(), []
+    running = aside(guest=add_ssh_guest("vm", server), progress=said.append)
+    power_off(server, die.stopped())
+    until(lambda: any("every guest has failed" in text for text in said))
+    server.start()
+    assert_each_once(die, running.result())
+
+
+def test_a_guest_whose_runs_keep_failing_is_set_aside(lab, start_sshd, add_ssh_guest, monkeypatch):
+    monkeypatch.setattr(fleet, "REST", 600)
+    die = Die(lab, "steps: [{run: [sh, -c, 'test -z \"$LOCKED\"']}]")
+    bad, said = add_ssh_guest("locked", start_sshd(login="export LOCKED=1")), []
+    good = session.Session(registry.LOCAL)
+    holds.hold(good, "until the other has failed", 600, said.append)
+
+    def progress(text):
+        if "locked is set aside" in text:
+            holds.release(good)
+
+    with good:
+        result = sweep(die.probe, 6, guest=[bad, "local"], keep_going=True, repeats=0, progress=progress)
+    assert (len(result.tally.unsound), result.as_json()["guests"], result.complete) == (
+        3,
+        {"local": 3},
+        False,
+    )
+    assert sweep(die.probe, 6, repeats=0).complete
 
 
 def test_a_guest_that_is_down_is_set_aside_and_rejoins_when_it_is_back(

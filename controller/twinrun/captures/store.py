@@ -26,7 +26,7 @@ from twinrun.captures.capture import (
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner.job import Record
 
-DEFAULT = Path("captures")
+DEFAULT: Path = Path("captures")
 _MARK = 8
 _NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
 

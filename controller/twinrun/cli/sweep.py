@@ -39,6 +39,9 @@ def sweep(
     reset: Annotated[
         bool, typer.Option("--reset", help="Run the guest's reset command before each run.")
     ] = False,
+    outage: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long to wait when every guest has failed.")
+    ] = 120,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
     ] = None,
@@ -63,6 +66,7 @@ def sweep(
             per_process=per_process,
             keep_going=keep_going,
             reset=reset,
+            outage=outage,
             cluster=cluster,
             variables=common.variables(settings),
             guest=guest or "local",
@@ -130,7 +134,7 @@ def _print_outcomes(result: "SweepResult") -> None:
     from twinrun.operations.outcome_set import label
     from twinrun.wording import short
 
-    outside = result.declared.outside if result.declared else ()
+    outside = set(result.declared.outside if result.declared else ())
     shown = sorted(result.outcomes, key=lambda each: label(each.value) not in outside)[:_ROWS]
     varied = bool(shown[0].first.point.setting)
     rows: list[list[object]] = []

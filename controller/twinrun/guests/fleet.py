@@ -4,6 +4,8 @@ import contextlib
 import itertools
 import queue
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -13,8 +15,11 @@ from twinrun.guests.registry import Guest
 from twinrun.guests.session import BusyError, Session, StoppedError
 
 T = TypeVar("T")
-REST = 30.0
-"""Seconds before a guest that was set aside is tried again. It doubles each time that it fails."""
+REST = 5.0
+"""Seconds before a guest that was set aside is tried again. The first wait doubles each time that it is set aside."""
+OUTAGE = 120.0
+_LONGEST_REST = 600.0
+_STRIKES = 3
 _POLL = 0.05
 
 
@@ -38,7 +43,11 @@ def choose(names: str | Sequence[str]) -> list[Guest]:
 class Fleet:
     """Safe to use from many threads. A guest that fails is set aside, and its work goes to another."""
 
-    def __init__(self, guests: Sequence[Guest], purpose: str, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, guests: Sequence[Guest], purpose: str, say: Callable[[str], None], outage: float = OUTAGE
+    ) -> None:
+        """If guests that have worked all fail, they get `outage` seconds to come back."""
+        self.guests, self.purpose, self.outage = tuple(guests), purpose, outage
         self.sessions = {guest.name: Session(guest, purpose, patient=False) for guest in guests}
         self.failures: dict[str, TwinrunError] = {}
         """The last of each guest that was ever set aside."""
@@ -49,6 +58,9 @@ class Fleet:
         self._tickets = itertools.count(1)
         self._aside: set[str] = set()
         self._rests: dict[str, float] = {}
+        self._strikes: Counter[str] = Counter()
+        self._worked = False
+        self._down_since: float | None = None
         self._draining = False
         self._stopped = threading.Event()
         for name in self.sessions:
@@ -72,29 +84,50 @@ class Fleet:
         for session in self.sessions.values():
             session.close()
 
-    def use(self, work: Callable[[Session], T]) -> T:
-        """Raises a guest's error only once all are set aside."""
+    def use(self, work: Callable[[Session], T], blame: Callable[[T], str | None]) -> T:
+        """Raises a guest's error only once all are set aside. `blame` finds in a result what may be the guest's fault."""
         while not (self._draining or self._stopped.is_set()):
             if len(self._aside) == len(self.sessions):
-                errors = list(self.failures.values())
-                raise next((error for error in errors if isinstance(error, UsageError)), errors[-1])
+                self._bear_outage()
             try:
                 _, name = self._free.get(timeout=_POLL)
             except queue.Empty:
                 continue
-            ticket: int | None = 0
             try:
-                return work(self.sessions[name])
+                result = work(self.sessions[name])
             except BusyError as busy:
-                ticket = next(self._tickets)
+                self._free.put((next(self._tickets), name))
                 self._tell(name, str(busy))
             except (GuestError, UsageError) as error:
-                ticket = None
                 self._set_aside(name, error)
-            finally:
-                if ticket is not None:
-                    self._free.put((ticket, name))
+            except BaseException:
+                self._free.put((0, name))
+                raise
+            else:
+                self._give_back(name, blame(result))
+                return result
         raise StoppedError
+
+    def _give_back(self, name: str, fault: str | None) -> None:
+        self._worked, self._down_since = True, None
+        if not fault:
+            self._rests.pop(name, None)
+        self._strikes[name] = self._strikes[name] + 1 if fault else 0
+        if self._strikes[name] >= _STRIKES and len(self._aside) + 1 < len(self.sessions):
+            cause = f"{self._strikes[name]} runs in a row were inconclusive there: {fault}."
+            self._set_aside(name, GuestError(cause, "Look at the machine."))
+        else:
+            self._free.put((0, name))
+
+    def _bear_outage(self) -> None:
+        errors = list(self.failures.values())
+        refusals = [error for error in errors if isinstance(error, UsageError)]
+        since = self._down_since = self._down_since or time.monotonic()
+        if not self._worked or len(refusals) == len(errors):
+            raise (refusals or errors)[-1]
+        if time.monotonic() - since >= self.outage:
+            raise next(error for error in reversed(errors) if error not in refusals)
+        self._tell("", f"every guest has failed, so waiting up to {self.outage:g} s for one to come back")
 
     def _tell(self, name: str, text: str) -> None:
         if self._said.get(name) != text:
@@ -105,15 +138,16 @@ class Fleet:
         self.sessions[name].close()
         self.failures[name] = error
         self._aside.add(name)
-        if len(self.sessions) > 1:
+        if len(self.sessions) > 1 or self._worked:
             self._tell(name, f"{name} is set aside: {error.cause}")
         if isinstance(error, GuestError):  # One that refused the job would refuse it again.
             threading.Thread(target=self._bring_back, args=(name,), daemon=True).start()
 
     def _bring_back(self, name: str) -> None:
         """Apart from any work, so that a frozen guest holds up none."""
-        self._rests[name] = 2 * self._rests.get(name, REST / 2)
-        while not self._stopped.wait(self._rests[name]):
+        rest = self._rests[name] = min(2 * self._rests.get(name, REST / 2), _LONGEST_REST)
+        while not self._stopped.wait(rest):
+            rest = REST
             with contextlib.suppress(TwinrunError):
                 self.sessions[name].connect()
                 if self._stopped.is_set():

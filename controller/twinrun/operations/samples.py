@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
 from twinrun.captures.reloads import samples_of
@@ -16,11 +17,14 @@ from twinrun.captures.verify import verify
 from twinrun.compare.values import read_value
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.guests import holds
+from twinrun.guests.fleet import Fleet
 from twinrun.guests.session import BusyError, Session, StoppedError
+from twinrun.operations.describe import describe
 from twinrun.operations.pins import Pins, bind_pins
-from twinrun.operations.take import quiet, setup_of, take
+from twinrun.operations.take import ATTEMPTS, quiet, setup_of, take
 from twinrun.probe.plan import Plan
 from twinrun.verdicts.evidence import run_of
+from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken
 
 _NAME = re.compile(r"-([0-9a-f]{8})-s([0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
@@ -31,6 +35,7 @@ class Order:
     """All that a worker needs to take one run."""
 
     plan: Plan
+    described: dict[str, Any]
     pins: Pins
     label: str
     store: Path
@@ -38,6 +43,7 @@ class Order:
     reset: bool
 
     def take_on(self, session: Session, job_id: str | None = None) -> Capture:
+        # A second attempt would not find the guest freshly reset.
         with (
             holds.freshly_reset(session, session.purpose or "", quiet)
             if self.reset
@@ -52,7 +58,28 @@ class Order:
                 not_before=self.not_before,
                 label=self.label,
                 job_id=job_id,
+                described=self.described,
+                attempts=1 if self.reset else ATTEMPTS,
             )
+
+    def take_in(self, fleet: Fleet) -> Capture:
+        return fleet.use(self.take_on, _blame)
+
+
+def _blame(capture: Capture) -> str | None:
+    """A crash is the program's own. A time-out may be the guest's, as when its desktop is locked."""
+    return None if capture.run["ending"]["how"] == "crashed" else next(iter(faults(capture)), None)
+
+
+def _pins(plan: Plan, seed: int) -> Pins:
+    pins = bind_pins(plan, sweep_seed=seed)
+    if any(step["do"] == "keep_sample" for step in plan.workload["steps"]):
+        # A key comes again at each reload, and its value would make every sample a copy of the first.
+        rules = [rule for hook in pins.instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
+        for rule, source in zip(rules, pins.origin["sources"].values(), strict=True):
+            if source == "the sweep":
+                rule["by"] = None
+    return pins
 
 
 class Samples:
@@ -62,7 +89,7 @@ class Samples:
         self.plans, self.store, self.reset = plans, store, reset
         self.damaged: list[str] = []
         self._series = {
-            setting: setup_of(plan.workload, "pin", bind_pins(plan, sweep_seed=0).instrument)
+            setting: setup_of(plan.workload, "pin", _pins(plan, 0).instrument)
             for setting, plan in plans.items()
         }
         self._settings = {series[:8]: setting for setting, series in self._series.items()}
@@ -71,14 +98,16 @@ class Samples:
                 "Two settings of --vary ask for the very same run.",
                 "Vary a variable that the workload or a hook uses.",
             )
+        self._described = {setting: describe(plan.probe) for setting, plan in plans.items()}
         self._read: set[str] = set()
         self._values: dict[tuple[Setting, str], str] = {}
 
     def order(self, point: Point, not_before: float = 0.0) -> Order:
         plan, series = self.plans[point.setting], self._series[point.setting]
-        pins = bind_pins(plan, sweep_seed=point.seed)
+        pins = _pins(plan, point.seed)
         return Order(
             plan,
+            self._described[point.setting],
             replace(pins, origin=pins.origin | {"series": series}),
             f"{plan.probe.path.stem[:13]}-{series[:8]}-s{point.seed:x}",
             self.store.root.absolute(),

@@ -12,7 +12,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.store import DEFAULT, Store, StoreError
 from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests import holds
-from twinrun.guests.fleet import Fleet, choose
+from twinrun.guests.fleet import OUTAGE, Fleet, choose
 from twinrun.guests.session import StoppedError
 from twinrun.operations import workers
 from twinrun.operations.findings import keep
@@ -39,6 +39,7 @@ def sweep(
     per_process: int = 1,
     keep_going: bool = False,
     reset: bool = False,
+    outage: float = OUTAGE,
     cluster: str | None = None,
     variables: Mapping[str, str] | None = None,
     guest: str | Sequence[str] = "local",
@@ -57,18 +58,18 @@ def sweep(
         raise UsageError("Listed seeds have no master seed.", "Leave out --master-seed, or give --seeds N.")
     if not 0 <= (repeats or 0) <= seeding.MAX_SAMPLES:
         raise UsageError(f"A sweep cannot have {repeats} repeats.", f"Ask for 0 to {seeding.MAX_SAMPLES:,}.")
+    if not outage >= 0:
+        raise UsageError(f"An outage cannot last {outage} s.", "Give 0 or more.")
     plans = plan_sweep(probe, variables or {}, vary or {}, per_process)
     if len(listed) * len(plans) > seeding.MAX_SAMPLES:
         raise UsageError(f"That is over {seeding.MAX_SAMPLES:,} processes.", "Take fewer seeds or settings.")
     store, guests, first = Store(captures), choose(guest), next(iter(plans.values())).probe
-    fleet = Fleet(guests, purpose := f"a sweep of {first.path.name}", progress)
+    fleet = Fleet(guests, f"a sweep of {first.path.name}", progress, outage)
     for session in fleet.sessions.values() if reset else ():
         holds.require_reset(session)
     points = [Point(seed, setting) for seed in listed for setting in plans]
     work = Sweep(Samples(plans, store, reset=reset), points, fleet, progress, keep_going=keep_going)
-    pool = (
-        workers.cluster(cluster, guests, purpose, store.root, progress) if cluster else workers.threads(fleet)
-    )
+    pool = workers.cluster(cluster, fleet, store.root, progress) if cluster else workers.threads(fleet)
     with contextlib.closing(fleet), pool as hands:
         work.carry_out(hands, repeats)
     result = conclude(work.tally(), plans, store, work.course(), per_process)
@@ -79,6 +80,7 @@ def sweep(
         "vary": [f"{name}={','.join(map(str, values))}" for name, values in (vary or {}).items()],
         "per_process": per_process if per_process > 1 else None,
     }
+    options["outage"] = None if outage == OUTAGE else f"{outage:g}"
     options |= {
         "repeats": repeats,
         "keep_going": keep_going,
@@ -191,8 +193,7 @@ class Sweep:
 
     def _take(self, hands: workers.Workers, points: list[Point], what: str) -> None:
         """No more are handed out than there are guests, so that none starts after a crash is known."""
-        waiting, earlier, done = deque(points), self.tally().runs, 0
-        hands.each_fleet(Fleet.resume)
+        waiting, earlier, done, drained = deque(points), self.tally().runs, 0, False
 
         def hand_out() -> None:
             while waiting and len(self._flying) < len(self.fleet.sessions):
@@ -207,12 +208,15 @@ class Sweep:
             arrived = [(self._flying.pop(future), self._capture(future)) for future in finished]
             if self.stopped or (not self.keep_going and any(each and faults(each) for _, each in arrived)):
                 waiting.clear()
+                drained = True
                 hands.each_fleet(Fleet.drain)
             hand_out()  # First, so that the guests work while the outcomes are read.
             for point, capture in arrived:
                 if capture:
                     self.fresh.append(self.samples.read(point, capture))
                     self.progress(f"{(done := done + 1)} of {len(points)} {what}")
+        if drained:
+            hands.each_fleet(Fleet.resume)
 
     def _capture(self, future: Future[Capture]) -> Capture | None:
         try:

@@ -71,6 +71,7 @@ class SweepResult:
     def as_json(self) -> dict[str, Any]:
         tally, fresh = self.tally, self.course.fresh
         reused = len(set(tally.samples).difference(fresh))
+        outside = set(self.declared.outside if self.declared else ())
         ends = [each for each in fresh if each.point.setting == fresh[0].point.setting] or tally.samples
         return {
             "verdict": self.verdict,
@@ -82,7 +83,7 @@ class SweepResult:
             "samples": sum(each.count for each in self.outcomes),
             "per_process": self.per_process,
             "captures": list(map(str, self.captures)),
-            "outcomes": list(map(self._outcome, self.outcomes)),
+            "outcomes": [self._outcome(each, outside) for each in self.outcomes],
             "unseen": tally.unseen,
             "detectable": tally.detectable,
             "coincidence": self.judgement.coincidence,
@@ -115,7 +116,7 @@ class SweepResult:
             "agrees": repeat.result == sample.result,
         }
 
-    def _outcome(self, outcome: Outcome) -> dict[str, Any]:
+    def _outcome(self, outcome: Outcome, outside: set[str]) -> dict[str, Any]:
         return {
             "label": label(outcome.value),
             "value": outcome.value,
@@ -123,7 +124,7 @@ class SweepResult:
             **self._run(outcome.first),
             "reload": outcome.reload,
             "reproduced": outcome.reproduced,
-            "declared": self.declared and label(outcome.value) not in self.declared.outside,
+            "declared": self.declared and label(outcome.value) not in outside,
             "settings": [
                 {"variables": dict(each), "count": number} for each, number in outcome.settings.items()
             ],

@@ -40,10 +40,13 @@ def take(
     progress: Progress = quiet,
     label: str | None = None,
     job_id: str | None = None,
+    described: dict[str, Any] | None = None,
+    attempts: int = ATTEMPTS,
 ) -> Capture:
     """One fresh process. `pace` is how long each step took in a logged run.
 
     `label` goes into the capture's name. `job_id` names an earlier job, which the guest may have finished.
+    `described` is `describe(probe)`, from where the probe's files are.
 
     A failure of the infrastructure is tried again. Each failed attempt stays in the store, marked incomplete.
     """
@@ -51,7 +54,7 @@ def take(
     hooked = arm != "bare" and bool(instrument["hooks"])
     request: Request = {
         "id": new_id(label or f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
-        "probe": describe(plan.probe),
+        "probe": described or describe(plan.probe),
         "role": plan.role,
         "arm": arm,
         "guest": session.guest.name,
@@ -77,7 +80,7 @@ def take(
     }
     purpose = f"a {arm} run of {plan.probe.path.name}"
     session.connect()
-    for attempt in range(1, ATTEMPTS + 1):
+    for attempt in range(1, attempts + 1):
         folder = store.begin(request["id"] + f"-attempt{attempt}" * (attempt > 1))
         try:
             capture = store.seal(folder, request, _fetch(session, job, blobs, folder, progress, purpose))
@@ -89,7 +92,7 @@ def take(
         except GuestError as error:
             with contextlib.suppress(OSError):
                 (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
-            if attempt == ATTEMPTS:
+            if attempt == attempts:
                 raise
             progress(f"trying again: {error.cause}")
         else:

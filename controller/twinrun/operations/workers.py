@@ -4,7 +4,7 @@ import contextlib
 import os
 import random
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,13 +31,11 @@ class Workers:
 @contextlib.contextmanager
 def threads(fleet: Fleet) -> Iterator[Workers]:
     with ThreadPoolExecutor(len(fleet.sessions)) as pool, contextlib.closing(fleet):
-        yield Workers(lambda order: pool.submit(fleet.use, order.take_on), lambda do: [do(fleet)])
+        yield Workers(lambda order: pool.submit(order.take_in, fleet), lambda do: [do(fleet)])
 
 
 @contextlib.contextmanager
-def cluster(
-    address: str, guests: Sequence[Guest], purpose: str, store: Path, say: Progress
-) -> Iterator[Workers]:
+def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[Workers]:
     """Each worker has sessions of its own. The guests' leases keep them out of each other's way."""
     try:
         from distributed import Client
@@ -52,7 +50,7 @@ def cluster(
         raise UsageError(f"{address} is not a scheduler's address: {error}.", fix) from None
     except OSError:
         raise GuestError(f"No Dask scheduler answers at {address}.", fix) from None
-    key = _Key(os.urandom(8).hex(), tuple(guests), purpose)
+    key = _Key(os.urandom(8).hex(), fleet.guests, fleet.purpose, fleet.outage)
 
     def each_fleet(do: Callable[[Fleet], Any]) -> list[Any]:
         with contextlib.suppress(OSError, RuntimeError):  # The cluster is gone, and its fleets with it.
@@ -105,6 +103,7 @@ class _Key:
     sweep: str
     guests: tuple[Guest, ...]
     purpose: str
+    outage: float
 
 
 # The rest runs on the workers, which keep their connections from one order to the next.
@@ -119,8 +118,10 @@ def _sees(mark: str) -> tuple[bool, str]:
 def _take(key: _Key, order: Order) -> Capture:
     with _making:
         if key.sweep not in _fleets:
-            _fleets[key.sweep] = Fleet(random.sample(key.guests, len(key.guests)), key.purpose, quiet)
-    return _fleets[key.sweep].use(order.take_on)
+            _fleets[key.sweep] = Fleet(
+                random.sample(key.guests, len(key.guests)), key.purpose, quiet, key.outage
+            )
+    return order.take_in(_fleets[key.sweep])
 
 
 def _apply(key: _Key, do: Callable[[Fleet], Any]) -> Any:

@@ -1,0 +1,79 @@
+"""A sweep's throughput on 16 and 64 guests, each an sshd on loopback, beside that many times one guest's."""
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from figures import Figure
+
+from twinrun.captures.capture import open_capture
+from twinrun.guests import install, registry
+from twinrun.operations.sweep import sweep
+
+WAIT = 5
+"""Seconds in each run. The guests share this machine's processors, which real ones would not."""
+RUNS_EACH = 4
+PROBE = f"""
+command: [perl, -e, "print int rand 1e9; sleep {WAIT}"]
+hooks:
+  srand: {{at: Perl_drand48_init_r, fields: {{seed: arg1}}, pin: seed}}
+"""
+
+
+def _per_minute(folder: Path, guests: list[str]) -> float:
+    """From each guest's first finished run to its last, so that connecting, which is paid once, is left out."""
+    result = sweep(
+        folder / "probe.yaml",
+        RUNS_EACH * len(guests),
+        repeats=0,
+        guest=guests,
+        captures=folder / str(len(guests)),
+    )
+    assert result.complete, result.judgement.reason
+    ends: dict[str, list[float]] = {}
+    for capture in map(open_capture, result.captures):
+        ends.setdefault(capture.manifest["guest"], []).append(capture.run["ended"])
+    return 60 * sum((len(each) - 1) / (max(each) - min(each)) for each in ends.values() if len(each) > 1)
+
+
+def _share_install(source: Path, folder: Path) -> None:
+    folder.mkdir()
+    for part in source.iterdir():
+        if part.is_file():
+            shutil.copy(part, folder)
+        elif part.name != "runner-home":
+            (folder / part.name).symlink_to(part)
+
+
+def measure(sizes: tuple[int, ...] = (16, 64)) -> list[Figure]:
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    from support.sshd import Sshd  # type: ignore[import-not-found]
+
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        folder, names = Path(name), [f"vm{number}" for number in range(max(sizes))]
+        (folder / "probe.yaml").write_text(PROBE)
+        installed = None
+        for guest in names:
+            server = Sshd(folder / guest)
+            stack.callback(server.stop)
+            registry.add(server.guest(guest))
+            if installed:
+                _share_install(installed, server.home / ".twinrun")
+            else:
+                install.setup(server.guest(guest))
+                installed = server.home / ".twinrun"
+        alone = _per_minute(folder, names[:1])
+        return [
+            Figure(
+                f"Sweep throughput on {size} guests, each run waiting {WAIT} s",
+                _per_minute(folder, names[:size]),
+                size * alone,
+                f"{size} times one guest",
+                "runs a minute",
+                0.9,
+                lower_is_better=False,
+            )
+            for size in sizes
+        ]
