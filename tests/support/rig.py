@@ -16,6 +16,7 @@ import pytest
 
 from twinrun.guests import registry
 from twinrun.guests.session import Session
+from twinrun.standin.build import build
 
 PROFILE = "C:/users/Zoë Player"
 
@@ -113,3 +114,11 @@ def windows_guest(rig, kept_runner, monkeypatch):
     monkeypatch.setattr(Session, "__enter__", swap)
     monkeypatch.setattr(Session, "__exit__", lambda session, *_: swap(session).close())
     return rig.host
+
+
+@pytest.fixture(scope="session")
+def rig_installation(rig, rig_folder):
+    """A folder on the rig in which the 32-bit stand-in is installed."""
+    folder = f"{rig_folder}/Stand-in game"
+    rig.put(folder, {"stand-in.exe": build("windows-x86").executable})
+    return folder

@@ -72,7 +72,11 @@ def platform() -> str:
     return name.replace("linux", "musllinux") if "musl" in EXTENSION_SUFFIXES[0] else name
 
 
-def prepare(folder: str, launcher: str) -> None:
+def prepare(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, Any]:
+    """Makes the folder ready for uploads, and gives the survey from before."""
+    found = survey(folder, launcher, runner, wheels)
+    if found["current"]:
+        return found
     # On Windows 0o700 leaves only the owner, which for an administrator's login shuts out their desktop.
     Path(folder).mkdir(mode=0o777 if sys.platform == "win32" else 0o700, parents=True, exist_ok=True)
     for path in Path(folder).glob("upload-*"):
@@ -83,9 +87,22 @@ def prepare(folder: str, launcher: str) -> None:
         draft = Path(f"{launcher}.{os.getpid()}")
         draft.write_text(_launcher_text(folder, launcher))
         draft.replace(launcher)
+    return found
 
 
-def unpack(folder: str, upload: str, name: str) -> None:
+def install(folder: str, uploads: dict[str, str], *versions: str) -> str | None:
+    """Unpacks each upload under its name. Given a runner's versions, it also tells why that does not load."""
+    for upload, name in uploads.items():
+        _unpack(folder, upload, name)
+    try:
+        if versions:
+            _load(folder, *versions)
+    except Exception as error:
+        return str(error)
+    return None
+
+
+def _unpack(folder: str, upload: str, name: str) -> None:
     import shutil
     import zipfile
 
@@ -104,8 +121,7 @@ def unpack(folder: str, upload: str, name: str) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def check(folder: str, runner: str, wheels: str) -> None:
-    """Fails if this Python cannot load what was copied."""
+def _load(folder: str, runner: str, wheels: str) -> None:
     sys.path[:0] = [str(Path(folder, name).absolute()) for name in (f"runner-{runner}", _wheels_name(wheels))]
     for module in ("frida", "twinrun.runner.main"):
         __import__(module)
@@ -118,7 +134,7 @@ def remove(folder: str, launcher: str) -> str | None:
         if any(not path.is_dir() for path in kept.rglob("*")):
             return kept.as_posix()
     ours = [path for path in root.glob("*") if path.name == HOME or _OURS.fullmatch(path.name)]
-    if sys.platform == "win32":
+    if sys.platform == "win32" and (root / HOME / "task-registered").exists():
         _remove_task(ours)
     Path(launcher).unlink(missing_ok=True)
     for path in ours:

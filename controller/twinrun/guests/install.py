@@ -53,9 +53,7 @@ def status(guest: Guest) -> Survey:
 def setup(guest: Guest, trust: Trust | None = None, progress: Progress | None = None) -> Survey:
     """Brings a guest to the controller's version, and tells how it was before."""
     with Connection(guest, trust) as connection:
-        found = update(connection, progress)
-        check(connection, found)
-        return found
+        return update(connection, progress, check=True)
 
 
 def remove(guest: Guest) -> None:
@@ -73,11 +71,11 @@ def remove(guest: Guest) -> None:
         )
 
 
-def update(connection: Connection, progress: Progress | None = None) -> Survey:
+def update(connection: Connection, progress: Progress | None = None, *, check: bool = False) -> Survey:
+    """Two commands in all, since starting one is the slow part. `check` loads frida and the runner there."""
     guest = connection.guest
-    found = survey(connection)
-    if not found.current:
-        _call(connection, found.python, "prepare", shell.launcher(guest))
+    found = survey(connection, "prepare")
+    uploads = {}
     for part, name in found.missing.items():
         if progress:
             progress(f"Copying the {part} to {guest.name} ({found.platform})")
@@ -85,28 +83,23 @@ def update(connection: Connection, progress: Progress | None = None) -> Survey:
         # SFTP only ever creates a new file. Win32-OpenSSH's rename, mkdir and errors are not POSIX's.
         upload = f"upload-{secrets.token_hex(8)}.zip"
         connection.upload(archive, shell.sftp_path(guest, upload))
-        _call(connection, found.python, "unpack", upload, name)
-    return found
-
-
-def check(connection: Connection, found: Survey) -> None:
-    """Loads frida and the runner there, which needs no desktop."""
-    guest = connection.guest
-    answer = _ask(connection, found.python, "check", (bundles.runner_version(), bundles.wheels_version()))
-    if "result" not in answer:
+        uploads[upload] = name
+    versions = [bundles.runner_version(), bundles.wheels_version()] if check else []
+    if (uploads or check) and (failure := _call(connection, found.python, "install", uploads, *versions)):
         raise GuestError(
-            f"The runner does not load on {guest.name}: {answer.get('error') or answer.get('silent')}",
+            f"The runner does not load on {guest.name}: {failure}",
             f"Check that no antivirus has taken frida from {guest.folder} there. Delete its wheels-* folder "
             "to have frida copied again.",
         )
+    return found
 
 
-def survey(connection: Connection) -> Survey:
+def survey(connection: Connection, function: str = "survey") -> Survey:
     guest = connection.guest
     arguments = (shell.launcher(guest), bundles.runner_version(), bundles.wheels_version())
     notes = []
     for python in shell.pythons(guest):
-        answer = _ask(connection, python, "survey", arguments)
+        answer = _ask(connection, python, function, arguments)
         if "old" in answer:
             notes.append(f"{python}: Python {answer['old']} is too old")
         elif "silent" in answer:
@@ -119,11 +112,11 @@ def survey(connection: Connection) -> Survey:
     )
 
 
-def _call(connection: Connection, python: str, function: str, *arguments: str) -> Any:
+def _call(connection: Connection, python: str, function: str, *arguments: object) -> Any:
     return _result(connection.guest, _ask(connection, python, function, arguments))
 
 
-def _ask(connection: Connection, python: str, function: str, arguments: tuple[str, ...]) -> dict[str, Any]:
+def _ask(connection: Connection, python: str, function: str, arguments: tuple[object, ...]) -> dict[str, Any]:
     """Calls a function of `bootstrap` on the guest, with the runner's folder as its first argument."""
     script = _SCRIPT.format(
         source=Path(bootstrap.__file__).read_text("utf-8"),
@@ -131,7 +124,7 @@ def _ask(connection: Connection, python: str, function: str, arguments: tuple[st
         arguments=(shell.folder(connection.guest), *arguments),
         marker=_ANSWER.decode(),
     )
-    seconds = None if function == "survey" else _WORK_SECONDS
+    seconds = None if function in ("survey", "prepare") else _WORK_SECONDS
     output, errors = connection.run(shell.script_command(python), script.encode(), seconds)
     for line in output.splitlines():  # A login script may print around the answer.
         if line.startswith(_ANSWER):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from twinrun.errors import UsageError
 
-Target = Literal["native", "windows-x86"]
+Target = Literal["native", "windows-x86", "windows-x86_64", "linux-x86_64", "linux-aarch64"]
 
 # Unoptimised code keeps every function whole and every call a call, as hooks need.
 _FLAGS = ("-O0", "-fno-sanitize=undefined", "-mcpu=baseline")
@@ -17,14 +17,15 @@ _FLAGS = ("-O0", "-fno-sanitize=undefined", "-mcpu=baseline")
 
 def triple(target: Target) -> str:
     """Zig's name for the target. On Windows, `native` is the 32-bit build."""
-    if target == "windows-x86" or platform.system() == "Windows":
-        return "x86-windows-gnu"
-    if platform.system() != "Linux":
+    system, _, machine = target.partition("-")
+    if system == "windows" or (target == "native" and platform.system() == "Windows"):
+        return f"{machine or 'x86'}-windows-gnu"
+    if target == "native" and platform.system() != "Linux":
         raise UsageError(
             f"The stand-in has no build for {platform.system()}.", "Run this on Linux or Windows."
         )
     # Naming glibc links it dynamically, which Frida needs.
-    return f"{platform.machine()}-linux-gnu.2.28"
+    return f"{machine or platform.machine()}-linux-gnu.2.28"
 
 
 def compile_c(

@@ -25,6 +25,8 @@ assert sys.platform == "win32"
 from twinrun.runner.windows import api, launch
 
 PIPE_VARIABLE = "TWINRUN_PIPE"
+TASK_MARK = "task-registered"
+"""In the runner's home, so that removal leaves the scheduler alone where no task was ever made."""
 START_SECONDS = 120
 CHUNK = 1 << 16
 
@@ -98,6 +100,7 @@ def _start(folder: Path) -> None:
     from twinrun.runner.windows import task
 
     pythonw = Path(sys.executable).with_name("pythonw.exe")
+    (folder.parents[1] / TASK_MARK).touch()
     task.register([str(pythonw), "-I", "-S", launch.__file__, str(folder.parent)], folder)
     task.run()
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -54,8 +55,9 @@ def remove() -> None:
     try:
         _schtasks("/Delete", "/TN", NAME, "/F")
     except OSError:
-        if subprocess.run(["schtasks", "/Query", "/TN", NAME], capture_output=True).returncode == 0:
-            raise
+        with suppress(OSError):
+            _schtasks("/Query", "/TN", NAME)
+            raise RuntimeError(f"the scheduled task {NAME} cannot be deleted") from None
 
 
 def _schtasks(*arguments: str) -> None:
