@@ -272,3 +272,9 @@ def test_an_error_names_the_line_of_the_declaration(lab, old, new, cause):
 def test_a_capture_without_generators_is_refused_with_the_next_step(lab):
     assert "generators:" in lab.cli("ledger", taken(lab, lab.stand_in()), status=2).stderr
     assert "bare" in lab.cli("ledger", taken(lab, declaring(lab), "--arm", "bare"), status=2).stderr
+
+
+@pytest.mark.parametrize("hook", ["RNG.seed: RNG_Chance", "TryResearchCandidate: {fields: {counter: arg0}}"])
+def test_a_hook_cannot_change_what_a_generator_records(lab, hook):
+    with pytest.raises(twinrun.UsageError, match=r"ledger.yaml:19: .* from .*ledger.yaml:\d+"):
+        load_probe(declaring(lab, more=f"hooks: {{{hook}}}"))

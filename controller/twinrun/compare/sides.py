@@ -47,6 +47,8 @@ def fields_of(log: HookLog) -> dict[str, Field]:
 
 
 def shared(a: EventLog, b: EventLog) -> Shared:
+    if bool(a.hooks) != bool(b.hooks):
+        return Shared({}, [f"the events (only in {'a' if a.hooks else 'b'})"])
     left_out = [f"the hook {name} (only in a)" for name in a.hooks if name not in b.hooks]
     left_out += [f"the hook {name} (only in b)" for name in b.hooks if name not in a.hooks]
     draws = {function.hook for each in declared(a.capture) for function in each.having("draw")}

@@ -38,6 +38,19 @@ def generator_hooks(document: Document) -> Document:
     return Document({"hooks": hooks}, lines)
 
 
+def refuse_overrides(generated: Document, own: Document) -> None:
+    """The ledger relies on each generated hook's place and fields."""
+    for name, hook in generated.data["hooks"].items():
+        if isinstance(written := own.data["hooks"].get(name), dict):
+            fields = written["fields"] if isinstance(written.get("fields"), dict) else {}
+            changed: list[Key] = [("at",)] * (written.get("at", hook["at"]) != hook["at"])
+            for key in changed + [("fields", label) for label in fields if label in hook["fields"]]:
+                raise UsageError(
+                    f"{own.where('hooks', name, *key)}: {name} has its `{key[-1]}` from {generated.where('hooks', name)}.",
+                    "Leave it out here, or give it or the hook another name.",
+                )
+
+
 def _functions(generator: str, spec: GeneratorSpec) -> list[tuple[str, Key, Fields]]:
     top: Key = ("generators", generator)
     found: list[tuple[str, Key, Fields]] = []

@@ -9,7 +9,7 @@ from typing import Any
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError, suggest
-from twinrun.probe.generator_hooks import generator_hooks
+from twinrun.probe.generator_hooks import generator_hooks, refuse_overrides
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.yamlfile import Document, Key
 
@@ -70,6 +70,8 @@ def _with_generator_hooks(document: Document) -> Document:
     generated, own = generator_hooks(document), document.data.get("hooks") or {}
     if not isinstance(own, dict):
         return document
+    own = {name: {"at": hook} if isinstance(hook, str) else hook for name, hook in own.items()}
+    refuse_overrides(generated, Document({"hooks": own}, document.lines))
     merged = _merge(generated, Document({"hooks": own}, document.lines))
     # Hooks at one place run in order, so the generated ones come last and see what the others pinned.
     alone = {name: hook for name, hook in own.items() if name not in generated.data["hooks"]}
