@@ -11,16 +11,20 @@ from twinrun.operations import workers
 from twinrun.operations.sweep import sweep
 
 
+def local_cluster(lab, **options):
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
+    return LocalCluster(threads_per_worker=1, local_directory=lab.folder, **loopback, **options)
+
+
 def test_a_sweep_on_a_real_cluster_outlives_a_killed_worker(lab, add_ssh_guest):
     die = Die(lab, "sweep: {outcome: {value: draw.value}}")
     guests = [add_ssh_guest(name) for name in "ab"]
     die.stop_at(3)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
-    options["scheduler_kwargs"]["dashboard_address"] = "127.0.0.1:0"
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, local_directory=lab.folder, **options) as cluster,
-        ThreadPoolExecutor() as pool,
-    ):
+    with local_cluster(lab, n_workers=2) as cluster, ThreadPoolExecutor() as pool:
         running = pool.submit(sweep, die.probe, 6, guest=guests, cluster=cluster.scheduler_address, repeats=1)
         try:
             die.stopped()
@@ -47,3 +51,16 @@ def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch):
     monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
     with pytest.raises(GuestError, match="No Dask scheduler answers at"):
         sweep(Die(lab).probe, 2, cluster=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):
+    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 2)
+    die = Die(lab)
+    die.stop_at(2)
+    with local_cluster(lab, n_workers=1) as cluster, ThreadPoolExecutor() as pool:
+        running = pool.submit(sweep, die.probe, 4, cluster=cluster.scheduler_address)
+        die.stopped()
+        cluster.close()
+        result = running.result()
+    assert (result.verdict, len(result.captures)) == ("inconclusive", 1)
+    assert "The cluster lost a run" in result.judgement.reason

@@ -66,8 +66,9 @@ def test_a_value_matches_only_what_means_it(value, written, same):
     assert matches(value, written) == same
 
 
-def test_the_unseen_estimate_is_the_share_of_outcomes_seen_once():
-    assert swept("aaabbcde").unseen == 3 / 8
+def test_the_unseen_estimate_follows_the_outcomes_seen_once_and_is_never_0():
+    assert swept("aaabbcde").unseen == (3 + 1) / (8 + 1)
+    assert swept("aabb").unseen == 1 / 5
     assert swept("a" * 59).detectable == pytest.approx(0.05, abs=0.001)
 
 
@@ -90,8 +91,8 @@ def test_a_partial_sweep_never_holds_however_well_it_repeats():
 def test_seeds_that_decide_nothing_seldom_pass_and_those_that_decide_always_do(sides):
     luck, passed = random.Random(sides), 0
     for _ in range(300):
-        results = [luck.randrange(sides) for _ in range(12)]
-        again = [point.seed for point in wanted_repeats(swept(results), named=False)]
+        results = [luck.randrange(sides) for _ in range(luck.randrange(8, 20))]
+        again = [point.seed for point in wanted_repeats(swept(results), named=luck.random() < 0.5)]
         decided = swept(results, [(seed, results[seed]) for seed in again])
         assert judge_sweep(decided).verdict == "reproducible-when-pinned"
         undecided = swept(results, [(seed, results[seed] + (seed == again[-1])) for seed in again])

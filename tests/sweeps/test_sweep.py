@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.die import Die
+from support.sots import lay_sots
 from twinrun.captures.capture import open_capture
 from twinrun.compare.files import read_leaves
 from twinrun.errors import UsageError
@@ -15,7 +16,6 @@ from twinrun.operations.sweep import sweep
 
 FACE = "sweep: {outcome: {face: {text: stdout}}%s}"
 XENO = ["XNC_TrnsMorr2", *(f"XNC_StandIn{number}" for number in range(1, 6))]
-PICK = "pick: '/Sim/Player[512]/ResTNm'"
 
 
 def counts(result):
@@ -144,17 +144,17 @@ def test_a_set_written_after_the_samples_can_be_falsified_but_does_not_hold(lab)
         assert sweep(die.probe, 1, repeats=0).predictions[-1].status == status
 
 
-def test_the_stand_in_reaches_its_whole_set_and_the_member_left_out_is_flagged(lab):
-    lab.stand_in()
-    probe = lab.write(
-        "p.yaml", f"include: stand-in.yaml\nsweep: {{outcome: {{{PICK}}}, declared: {[*XENO, 'XNC_No']}}}"
-    )
-    shown = lab.cli("sweep", probe, "--seeds", 30, status=1).stdout
-    assert "BIO_GnMod  (not declared)" in shown
-    found = sweep(probe, 30).as_json()
+def test_the_stand_in_reaches_its_whole_set_and_a_member_left_out_is_flagged(lab):
+    site = {"xnc_techs": XENO, "pick_leaf": "/Sim/Player[512]/ResTNm"}
+    lay_sots(lab, site)
+    found = lab.json("sweep", "outcome-set.yaml", "--seeds", 30)
     assert {each["label"] for each in found["outcomes"]} == {*XENO, "BIO_GnMod"}
-    assert (found["declared"]["outside"], found["declared"]["unreached"]) == (("BIO_GnMod",), ("XNC_No",))
-    assert found["verdict"] == "reproducible-when-pinned"
+    assert (found["verdict"], found["predictions"][-1]["status"]) == ("reproducible-when-pinned", "held")
+
+    lay_sots(lab, site | {"xnc_techs": [*XENO[1:], "XNC_Never"]})
+    shown = lab.cli("sweep", "outcome-set.yaml", "--seeds", 30, status=1).stdout
+    assert f"{XENO[0]}  (not declared)" in shown
+    assert f"outside it: {XENO[0]}; not reached: XNC_Never" in shown
 
 
 def test_reloaded_samples_are_marked_and_each_has_its_own_outputs_and_calls(lab):
@@ -226,6 +226,7 @@ def test_without_named_values_the_outcome_is_the_outputs_hash(lab):
         ("", {"vary": {"side": [1, 2]}}, "no variable"),
         ("", {"per_process": 2}, "sweep.reload"),
         ("", {"reset": True}, "no reset command"),
+        ("", {"cluster": "foo://127.0.0.1"}, "not a scheduler's address"),
         ("", {"guest": "nowhere"}, "no guest named or tagged"),
         ("sweep: {outcome: {v: drew.value}}", {}, "no hook or region 'drew'"),
         ("sweep: {outcome: {v: draw.valu}}", {}, "no field 'valu'"),

@@ -140,9 +140,7 @@ def _set_up(guest: "Guest", fingerprints: list[str]) -> "Survey":
                 f"No host on the way to {guest.name} has the key {unseen[0]}. They show {', '.join(shown)}.",
                 "Check the destination and the fingerprint.",
             )
-        found = install.update(connection, lambda text: say(text, stderr=True))
-        install.check(connection, found)
-    return found
+        return install.update(connection, lambda text: say(text, stderr=True), check=True)
 
 
 def _report(guest: "Guest", found: "Survey", json: bool) -> None:

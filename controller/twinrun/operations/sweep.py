@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -225,8 +225,4 @@ class Sweep:
             pass
         except (GuestError, StoreError) as error:
             self.stopped = f"{error.cause} {error.fix}"
-        except (CancelledError, Exception) as error:
-            if not type(error).__module__.startswith(("distributed", "concurrent")):
-                raise
-            self.stopped = f"The cluster lost a run: {error!r}."
         return None

@@ -150,12 +150,20 @@ def conclude(
     captures = [open_capture(store.root / each.run.name) for each in wanted]
     predictions = evaluate(spec, captures, sweep=True, whole=sound)
     declared = against(spec.sweep, tally) if spec.sweep.declared and not never else None
+    if declared and judgement.verdict == "reproducible-when-pinned":
+        judgement = replace(judgement, next_step=_next_step(declared, tally, store) or judgement.next_step)
     if declared:
         foretold = all(each.declared == json.dumps(spec.sweep.declared) for each in tally.samples)
         claim = f"the outcomes are {', '.join(declared.members)}"
         predictions += (Tested("outcome set", claim, *declared.test(whole=sound, foretold=foretold)),)
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions, ())
     return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
+
+
+def _next_step(declared: Declared, tally: Tally, store: Store) -> str | None:
+    if odd := next((each for each in tally.outcomes if label(each.value) in declared.outside[:1]), None):
+        return f"See how {label(odd.value)} came about: twinrun show {store.root / odd.first.run.name}"
+    return "Take more seeds, to reach the rest of the set. These are reused." if declared.unreached else None
 
 
 def _estimates(result: SweepResult) -> list[str]:
@@ -167,10 +175,14 @@ def _estimates(result: SweepResult) -> list[str]:
         )
     if tally.unseen is not None and tally.detectable is not None:
         notes.append(
-            f"The chance that one more sample has a new outcome is about {tally.unseen:.0%}. An outcome of "
-            f"{tally.detectable:.{0 if tally.detectable > 0.1 else 2}%} of seeds or more would have shown 19 times in 20."
+            f"The chance that one more sample has a new outcome is about {_percent(tally.unseen)}. An outcome of "
+            f"{_percent(tally.detectable)} of seeds or more would have shown 19 times in 20."
         )
     return notes
+
+
+def _percent(chance: float) -> str:
+    return f"{chance:.0%}" if chance >= 0.1 else f"{100 * chance:.2g}%"
 
 
 def _events(result: SweepResult) -> list[str]:

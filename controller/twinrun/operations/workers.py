@@ -15,6 +15,7 @@ from twinrun.captures.capture import Capture
 from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests.fleet import Fleet
 from twinrun.guests.registry import Guest
+from twinrun.guests.session import StoppedError
 from twinrun.operations.samples import Order
 from twinrun.operations.take import Progress, quiet
 
@@ -39,12 +40,14 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
     """Each worker has sessions of its own. The guests' leases keep them out of each other's way."""
     try:
         from distributed import Client
+        from distributed.comm.addressing import resolve_address
     except ImportError:
         raise UsageError(
             "--cluster needs Dask, which is not installed.", "Install twinrun[cluster]."
         ) from None
     fix = "Start one with `dask scheduler` and `dask worker ADDRESS`, or correct the address."
     try:
+        resolve_address(address)  # A Client that has refused an address hangs when it is dropped.
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise UsageError(f"{address} is not a scheduler's address: {error}.", fix) from None
@@ -53,7 +56,7 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
     key = _Key(os.urandom(8).hex(), fleet.guests, fleet.purpose, fleet.outage)
 
     def each_fleet(do: Callable[[Fleet], Any]) -> list[Any]:
-        with contextlib.suppress(OSError, RuntimeError):  # The cluster is gone, and its fleets with it.
+        with contextlib.suppress(Exception):  # A client that has lost its scheduler raises all sorts.
             return [
                 each for each in client.run(_apply, key, do, on_error="ignore").values() if each is not None
             ]
@@ -66,9 +69,30 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
         _require_shared(client, store.absolute())
         executor: Executor = client.get_executor(pure=False)
         try:
-            yield Workers(lambda order: executor.submit(_take, key, order), each_fleet)
+            yield Workers(lambda order: _submit(executor, key, order), each_fleet)
         finally:
             each_fleet(Fleet.close)
+
+
+def _submit(executor: Executor, key: "_Key", order: Order) -> Future[Capture]:
+    """A failure of the cluster arrives as any other of the infrastructure does."""
+    result: Future[Capture] = Future()
+
+    def fail(error: BaseException) -> None:
+        lost = GuestError(f"The cluster lost a run: {error!r}.", "Check its scheduler and workers.")
+        result.set_exception(error if isinstance(error, TwinrunError | StoppedError) else lost)
+
+    def relay(done: Future[Capture]) -> None:
+        try:
+            result.set_result(done.result())
+        except Exception as error:
+            fail(error)
+
+    try:
+        executor.submit(_take, key, order).add_done_callback(relay)
+    except Exception as error:
+        fail(error)
+    return result
 
 
 def _require_shared(client: Any, store: Path) -> None:

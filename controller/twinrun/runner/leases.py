@@ -69,7 +69,8 @@ class Leases:
             if free := lock.try_lock(self.home / "lock"):
                 free.close()
                 return None
-            lease = _read(self._running).get("lease")
+            with contextlib.suppress(PermissionError):  # Windows, while the file is being deleted.
+                lease = _read(self._running).get("lease")
         if not lease:
             return None
         now = time.time()

@@ -67,7 +67,8 @@ class Server:
             except CancelledError:
                 self.send({"failed": "the run was cancelled"})
             except OSError as error:
-                self.send({"failed": str(error)})
+                cause = f"{error.strerror} at {error.filename}." if error.filename else f"{error}."
+                self.send({"failed": cause})
             except Exception:
                 self.send({"failed": traceback.format_exc()})
 

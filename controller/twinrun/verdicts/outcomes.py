@@ -119,9 +119,9 @@ class Tally:
         It is a permutation test, so each repeat joins the pool. A result is picked for being rare, which may be
         luck too, so none counts as rarer than an even share.
         """
-        chance, alike, totals = 1.0, Counter[object](), Counter[Setting]()
-        for point in repeated:
-            setting, result = point.setting, self.runs[point][0].result
+        chance, alike, totals = 1.0, Counter[tuple[Setting, tuple[str, ...]]](), Counter[Setting]()
+        # In a fixed order, so that the repeats that were planned are judged to be enough.
+        for setting, result in sorted((point.setting, self.runs[point][0].result) for point in repeated):
             alike[setting, result] += 1
             totals[setting] += 1
             pooled = self._alike[setting, result] + alike[setting, result]
@@ -146,9 +146,12 @@ class Tally:
 
     @property
     def unseen(self) -> float | None:
-        """Good and Turing's estimate of the chance that one more sample has an outcome new to its setting."""
+        """Good and Turing's estimate of the chance that one more sample has an outcome new to its setting.
+
+        It counts one more outcome as seen once, since no sweep can show that none is left.
+        """
         counts = [count for each in self.outcomes for count in each.settings.values()]
-        return counts.count(1) / sum(counts) if counts else None
+        return (counts.count(1) + 1) / (sum(counts) + 1) if counts else None
 
     @property
     def detectable(self) -> float | None:

@@ -32,7 +32,7 @@ def wanted_repeats(tally: Tally, *, named: bool) -> list[Point]:
 def judge_sweep(tally: Tally, *, changed: Sequence[str] = (), stopped: str | None = None) -> Judgement:
     """`changed` names files that were not the same throughout. `stopped` says why the sweep ended early."""
     taken, wanted = len(tally.samples), len(tally.points)
-    partial = f"The sweep is partial, with {taken} of {wanted} seeds. " if tally.missing else ""
+    partial = f"The sweep is partial, with {taken} of {wanted} {_noun(tally)}. " if tally.missing else ""
     if changed:
         reason = f"{partial}{', '.join(changed)} changed during the sweep, or differs between its guests."
         return Judgement("inconclusive", reason, "Run it again once they are the same everywhere.")
@@ -61,6 +61,10 @@ def judge_sweep(tally: Tally, *, changed: Sequence[str] = (), stopped: str | Non
     return _on_repeats(tally)
 
 
+def _noun(tally: Tally) -> str:
+    return "pairs of seed and setting" if tally.points[0].setting else "seeds"
+
+
 def _on_repeats(tally: Tally) -> Judgement:
     repeated = [each for each in tally.samples if tally.checks(each.point)]
     checks = [repeat for each in repeated for repeat in tally.checks(each.point)]
@@ -69,9 +73,7 @@ def _on_repeats(tally: Tally) -> Judgement:
         return Judgement(
             "inconclusive", "No seed was repeated, so none is known to give its outcome again.", more
         )
-    facts = (
-        f"{len(repeated)} of {len(tally.samples)} seeds were run again, and gave the same result each time"
-    )
+    facts = f"{len(repeated)} of {len(tally.samples)} {_noun(tally)} were run again, and gave the same result each time"
     notes: tuple[str, ...] = ()
     chance = None
     if any(tally.share(point) < 1 for point in tally.runs):
