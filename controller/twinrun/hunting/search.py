@@ -21,7 +21,7 @@ class Program(Protocol[C_contra]):
         """The result of a fresh process, or None if it broke.
 
         If `shaken`, the clocks that are not pinned show another date and race. If `later`, it starts in
-        a later second than the run before it.
+        a later second than the last run with the same pins.
         """
 
 
@@ -85,6 +85,10 @@ def search(
     return replace(outcome, harmful=tuple(hunt.harmful))
 
 
+def _but(candidates: list[C], one: C) -> list[C]:
+    return [each for each in candidates if each != one]
+
+
 class _Search(Generic[C]):
     def __init__(self, run: Program[C], clocks: Mapping[C, str], sure: int) -> None:
         self.run, self.clocks, self.sure = run, clocks, sure
@@ -117,7 +121,7 @@ class _Search(Generic[C]):
                 raise BrokenError
             culprit = narrow(candidates, lambda some: self.run(some) is None)[-1]
             self.harmful.append(culprit)
-            candidates = [each for each in candidates if each != culprit]
+            candidates = _but(candidates, culprit)
         self.reference = result
         return candidates
 
@@ -146,15 +150,16 @@ class _Search(Generic[C]):
 
     def _needed(self, found: list[C]) -> Iterator[Needed[C]]:
         """Leaves each out in turn, which shows what it moves, or that it was blamed for another's doing."""
+        # All the first runs go first, so that their twins need not each wait for a new second.
+        firsts = {each: self._twice(_but(found, each)) for each in found}
         for candidate in list(found):
-            rest = [each for each in found if each != candidate]
-            if needed := self._without(candidate, rest):
+            rest = _but(found, candidate)
+            if needed := self._without(candidate, rest, firsts.get(candidate) or self._twice(rest)):
                 yield needed
             else:
-                found = rest
+                found, firsts = rest, {}
 
-    def _without(self, candidate: C, rest: list[C]) -> Needed[C] | None:
-        first = self._twice(rest)
+    def _without(self, candidate: C, rest: list[C], first: str | None) -> Needed[C] | None:
         if first is None:
             return Needed(candidate, None)
         for number in range(max(self.sure, _TWINS)):

@@ -18,7 +18,7 @@ from twinrun.operations.pins import bind_pins
 from twinrun.operations.take import Progress, take
 from twinrun.probe.hook_schema import HookSpec
 from twinrun.probe.load import Probe
-from twinrun.probe.plan import Plan, make_plan
+from twinrun.probe.plan import Plan, digest_of, make_plan
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import next_second, run_of
 from twinrun.verdicts.faults import faults
@@ -41,9 +41,11 @@ class Trials:
         self.refused: dict[Site, str] = {}
         self.sometimes: set[Site] = set()
         """Those that some run did not reach."""
-        self.runs, self.slowest, self._next_second = 0, 0.0, 0.0
+        self.runs, self.slowest = 0, 0.0
+        self._next_second: dict[str, float] = {}
+        """After the last run of each set of hooks."""
         self._pace: list[float] = []
-        self.first = self.last = self._take(make_plan(probe), "log" if hooks else "bare", "as it is")
+        self.first = self._take(make_plan(probe), "log" if hooks else "bare", "as it is")
         self._pace = self.first.run["step_seconds"]
 
     @cached_property
@@ -135,10 +137,11 @@ class Trials:
         self.runs += 1
         self.progress(f"run {self.runs}, {what}")
         pins = bind_pins(plan, logged=self.first) if arm == "pin" else None
-        start = self._next_second if later else 0.0
-        self.last = take(self.session, self.scratch, plan, arm, pins, not_before=start, pace=self._pace)
-        self._next_second = next_second([run_of(self.last)])
-        return self.last
+        setup = digest_of([arm, pins.instrument if pins else plan.instrument])
+        start = self._next_second.get(setup, 0.0) if later else 0.0
+        capture = take(self.session, self.scratch, plan, arm, pins, not_before=start, pace=self._pace)
+        self._next_second[setup] = next_second([run_of(capture)])
+        return capture
 
     def publish(self, captures: Iterable[Capture], store: Store) -> list[Capture]:
         """Copies runs that are evidence after all into the user's store."""
