@@ -9,7 +9,8 @@
 export function system(name, returns, takes) {
   const library = Process.platform === "windows" ? Process.getModuleByName("kernel32.dll") : null;
   const address = library?.getExportByName(name) ?? Module.getGlobalExportByName(name);
-  return new NativeFunction(address, returns, /** @type {any} */ (takes));
+  const abi = library && Process.arch === "ia32" ? "stdcall" : "default";
+  return new NativeFunction(address, returns, /** @type {any} */ (takes), abi);
 }
 
 /**

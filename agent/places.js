@@ -1,5 +1,7 @@
 // Finds the address of a place. A place that is wrong throws; one whose module has not loaded yet is null.
 
+import { system } from "./memory.js";
+
 /** @type {WeakSet<Module>} The modules that were loaded after the program started. */
 export const late = new WeakSet();
 
@@ -14,11 +16,28 @@ export function linkedBase(module) {
     return module.base.add(16).readU16() === ET_EXEC ? module.base : NULL;
   }
   // The loader overwrites ImageBase in memory, so ask the file.
-  const file = new File(module.path, "rb");
-  file.seek(module.base.add(0x3c).readU32() + (Process.pointerSize === 4 ? 52 : 48));
-  const bytes = file.readBytes(Process.pointerSize);
-  file.close();
-  return Memory.alloc(8).writeByteArray(bytes).readPointer();
+  const offset = module.base.add(0x3c).readU32() + (Process.pointerSize === 4 ? 52 : 48);
+  const header = startOfFile(module.path, offset + Process.pointerSize);
+  return header.add(offset).readPointer();
+}
+
+/**
+ * Not Frida's File, which on Windows cannot open a path with accents.
+ * @param {string} path
+ * @param {number} size
+ * @returns {NativePointer}
+ */
+function startOfFile(path, size) {
+  const [FILE_READ_DATA, SHARE_ALL, OPEN_EXISTING] = [1, 7, 3];
+  const open = system("CreateFileW", "pointer", ["pointer", "int", "int", "pointer", "int", "int", "pointer"]);
+  const read = system("ReadFile", "int", ["pointer", "pointer", "int", "pointer", "pointer"]);
+  const [name, bytes, count] = [Memory.allocUtf16String(path), Memory.alloc(size), Memory.alloc(4)];
+  const file = open(name, FILE_READ_DATA, SHARE_ALL, NULL, OPEN_EXISTING, 0, NULL);
+  if (file.equals(NULL.sub(1))) throw new Error(`${path} cannot be opened`);
+  read(file, bytes, size, count, NULL);
+  system("CloseHandle", "int", ["pointer"])(file);
+  if (count.readU32() !== size) throw new Error(`${path} cannot be read`);
+  return bytes;
 }
 
 /**

@@ -1,7 +1,7 @@
 # Sword of the Stars (2006), as far as it is on record. What only you know goes in site.yaml: see site.example.yaml.
 site: site.yaml
 vars:
-  sha256: {unknown: "the SHA-256 of the game's executable, which `twinrun doctor` prints"}
+  sha256: {unknown: "the SHA-256 of the game's executable, as `certutil -hashfile FILE SHA256` prints it"}
   address_files: {unknown: "your address files, such as [../re/addresses.json, ../re/addresses.d]"}
   runai_net_id: {unknown: "where RunAI has the client's net id, such as arg0 (its seed is arg3)"}
 

@@ -35,7 +35,7 @@ class Rig:
 
     def guest(self):
         """The runner's folder stays on the rig's disk, so frida is copied there only once."""
-        return registry.new(self.host, self.host, ssh_config=self.ssh_config, python="python")
+        return registry.Guest(name=self.host, ssh=self.host, ssh_config=self.ssh_config, python="python")
 
     def ssh(self, host, command):
         return ["ssh", "-F", str(self.ssh_config), host, command]

@@ -4,14 +4,12 @@ import hashlib
 import json
 import shutil
 
-from PIL import Image
-
 from support.programs import CONFIGS
+from twinrun.operations.demo import SCREENS, lay_screens
 from twinrun.standin.build import build
 
 KNOWN = ("StrategyClient_SeedCall", "StrategyClient_SeedReturn", "g_GlobalRNG", "TryResearchCandidate")
 """The addresses that target.yaml has, which are the real game's."""
-SCREENS = {"menu": "#000080", "saves": "#008080", "game": "#008000"}
 
 
 def _typed(save):
@@ -31,11 +29,12 @@ def lay_sots(lab, variables=None, *, installation=None):
     Natively the stand-in is installed in `game`, and driven by lines. With `installation`, a folder on the
     rig such as the fixture `rig_installation` gives, it is driven through its window.
     """
-    shutil.copytree(CONFIGS / "sots", lab.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("site.yaml"))
+    shutil.copytree(
+        CONFIGS / "sots", lab.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("site.yaml")
+    )
     game = build("windows-x86" if installation else "native")
     if installation:
-        for name, colour in SCREENS.items():
-            Image.new("RGB", (40, 30), colour).save(lab.folder / f"{name}.png")
+        lay_screens(lab.folder)
         driving = {"load_varying": _clicked(), "load_control": _clicked(), "end_turn": [{"press": "e"}]}
     else:
         installation = lab.folder / "game"

@@ -27,12 +27,12 @@ def demo(
 ) -> None:
     """Tell the whole story on the bundled stand-in game."""
     import twinrun
-    from twinrun.operations.demo import lay_stand_in
+    from twinrun.operations.demo import lay_stand_in, target_for
 
     say(_STORY, stderr=json)
     with common.live_progress() as progress:
         progress("building the stand-in (slow only the first time)")
-        probe = lay_stand_in(folder or captures / "stand-in")
+        probe = lay_stand_in(folder or captures / "stand-in", target_for(guest))
         result = twinrun.check(probe, guest=guest, captures=captures, progress=progress)
     if json:
         common.print_json(result.as_json())

@@ -51,24 +51,36 @@ static LONG CALLBACK recover(EXCEPTION_POINTERS *exception) {
   return EXCEPTION_CONTINUE_EXECUTION;
 }
 
+// Writes in two parts with a long pause, as a busy game does. A rename that is refused loses the save.
+static void save(void) {
+  FILE *file = fopen("game.tmp", "w");
+  fputs("half", file);
+  fflush(file);
+  Sleep(2000);
+  fputs(" whole", file);
+  fclose(file);
+  if (rename("game.tmp", "game.sav")) exit(1);
+}
+
 int main(int count, char **arguments) {
   const char *mode = arguments[1];
-  char line[99];
   setvbuf(stdout, NULL, _IONBF, 0);
-  if (!strcmp(mode, "echo")) {
-    printf("%d %s %s", first(1), getenv("WORD"), fgets(line, sizeof line, stdin));
-    return 7;
-  }
   if (!strcmp(mode, "window")) return show_window();
   if (!strcmp(mode, "recover")) {
     AddVectoredExceptionHandler(1, recover);
     fault(NULL);
   }
   if (!strcmp(mode, "crash")) fault(NULL);
-  if (!strcmp(mode, "launch")) {
-    PROCESS_INFORMATION child;
-    CreateProcessA(arguments[0], strcpy(line, "puppet sleep"), 0, 0, 0, 0, 0, 0, &(STARTUPINFOA){sizeof(STARTUPINFOA)}, &child);
+  if (!strcmp(mode, "save")) save();
+  if (!strcmp(mode, "broker")) {
+    puts("listening");
+    for (int tries = 0; tries < 6000 && !RemoveDirectoryA("asked"); tries++) Sleep(100);
   }
-  if (!strcmp(mode, "sleep")) Sleep(INFINITE);
+  if (!strcmp(mode, "launch") || !strcmp(mode, "broker")) {
+    PROCESS_INFORMATION child;
+    char line[] = "puppet.exe play";
+    CreateProcessA(0, line, 0, 0, 0, 0, 0, 0, &(STARTUPINFOA){sizeof(STARTUPINFOA)}, &child);
+  }
+  while (!strcmp(mode, "play") || !strcmp(mode, "save")) first(1), Sleep(100);
   return 0;
 }

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from twinrun.cli import common
+
+
+def screenshot(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new PNG file.")] = Path("screenshot.png"),
+    window: Annotated[
+        str | None, typer.Option(metavar="TITLE", help="Only the inside of this window, as steps count it.")
+    ] = None,
+    guest: common.GuestName = "local",
+    json: common.Json = False,
+) -> None:
+    """Take a picture of a Windows guest's desktop, to read positions off."""
+    from twinrun.operations.screenshot import screenshot as take
+
+    path = take(file, window=window, guest=guest)
+    if json:
+        common.print_json({"screenshot": str(path)})
+    else:
+        hint = "" if window else " For the positions that steps take, add --window TITLE."
+        common.say(f"Wrote {path}.{hint}")
