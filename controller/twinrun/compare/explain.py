@@ -15,7 +15,7 @@ from twinrun.compare.steps import WINDOW, out_of_step
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
-from twinrun.generators.vocabulary import is_reading
+from twinrun.probe.generator_fields import is_reading
 from twinrun.wording import count, short
 
 Logs = tuple[EventLog, EventLog]

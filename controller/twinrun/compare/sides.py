@@ -24,7 +24,7 @@ from twinrun.captures.log import (
 from twinrun.compare.buffers import Indices, digests_of
 from twinrun.compare.pointers import Pointers
 from twinrun.generators.calls import declared
-from twinrun.generators.vocabulary import is_guess
+from twinrun.probe.generator_fields import is_guess
 from twinrun.runner.job import Field
 
 CALLER = "caller"

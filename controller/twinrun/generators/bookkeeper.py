@@ -10,7 +10,7 @@ from twinrun.generators.calls import Call, Generator, read_calls, timeline
 from twinrun.generators.names import Names
 from twinrun.generators.position import Follower, Move, Reading, reading
 from twinrun.generators.tallies import Book, Drawing, Leak, RegionTally, Visit
-from twinrun.generators.vocabulary import STATE_BYTES, WORDS
+from twinrun.probe.generator_fields import STATE_BYTES, WORDS
 
 LISTED_VISITS = 200
 _SEED_LIKE = 1 << 16

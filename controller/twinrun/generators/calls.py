@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, Rows, status
-from twinrun.generators.vocabulary import hook_name
+from twinrun.probe.generator_fields import hook_name
 from twinrun.runner.job import Field
 
 Role = Literal["seed", "draw", "owner", "region"]

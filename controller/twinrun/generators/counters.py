@@ -4,7 +4,7 @@ from itertools import islice
 
 from twinrun.captures.log import EventLog
 from twinrun.generators.calls import Generator, read_calls
-from twinrun.generators.vocabulary import AFTER, WORDS, behind_state
+from twinrun.probe.generator_fields import AFTER, WORDS, behind_state
 
 _CALLS = 2000
 _WORD = 0xFFFFFFFF

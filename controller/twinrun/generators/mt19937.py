@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.generators.vocabulary import FAR, WORDS
+from twinrun.probe.generator_fields import FAR, WORDS
 
 State = NDArray[np.uint32]
 SEARCHED_TWISTS = 2048

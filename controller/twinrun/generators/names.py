@@ -8,7 +8,7 @@ import numpy as np
 from twinrun.captures.log import FIELDS, SEQ, EventLog, status
 from twinrun.errors import UsageError
 from twinrun.generators.calls import Call, Generator, Role, read_calls
-from twinrun.generators.vocabulary import address_field
+from twinrun.probe.generator_fields import address_field
 
 MAX_OBJECTS = 20_000
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from twinrun.generators import mt19937
 from twinrun.generators.calls import Call, Generator
-from twinrun.generators.vocabulary import AFTER, WORDS
+from twinrun.probe.generator_fields import AFTER, WORDS
 
 
 class Reading(NamedTuple):

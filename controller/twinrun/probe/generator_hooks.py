@@ -3,7 +3,7 @@
 from typing import Any
 
 from twinrun.errors import UsageError
-from twinrun.generators import vocabulary as words
+from twinrun.probe import generator_fields as words
 from twinrun.probe.generator_schema import GeneratorKeys, GeneratorSpec
 from twinrun.yamlfile import Document, Key
 

@@ -120,6 +120,23 @@ def _is_unknown(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["unknown"]
 
 
+def _renumber(lines: dict[Key, str], key: Key, starts: list[tuple[int, bool]]) -> None:
+    """Moves the lines of a list's items to where they now start, and those of a spliced one a level up."""
+    below = {at[len(key) :]: lines.pop(at) for at in list(lines) if at[: len(key)] == key and at != key}
+    for (index, *rest), line in below.items():
+        if not isinstance(index, int) or index >= len(starts):
+            continue  # Left by a value that another file replaced.
+        start, spliced = starts[index]
+        if not spliced:
+            lines[*key, start, *rest] = line
+        elif (
+            rest
+            and isinstance(rest[0], int)
+            and (index + 1 == len(starts) or start + rest[0] < starts[index + 1][0])
+        ):
+            lines[*key, start + rest[0], *rest[1:]] = line
+
+
 def _substitute(document: Document, given: dict[str, str], site: Path | None) -> Document:
     """Replaces `${name}` for the names under `vars`. Any other `${...}` is the program's own business."""
     data = dict(document.data)
@@ -161,9 +178,13 @@ def _substitute(document: Document, given: dict[str, str], site: Path | None) ->
             return {name: fill(value, (*key, name), above) for name, value in node.items()}
         if isinstance(node, list):
             items: list[Any] = []
-            for item in node:  # A list that stands for one item is spliced in.
-                value = fill(item, (*key, len(items)), above)
-                items += value if isinstance(item, str) and isinstance(value, list) else [value]
+            starts: list[tuple[int, bool]] = []
+            for index, item in enumerate(node):  # A list that stands for one item is spliced in.
+                value = fill(item, (*key, index), above)
+                starts.append((len(items), isinstance(item, str) and isinstance(value, list)))
+                items += value if starts[-1][1] else [value]
+            if any(spliced for _, spliced in starts):
+                _renumber(lines, key, starts)
             return items
         if not isinstance(node, str):
             return node
