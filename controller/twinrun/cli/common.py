@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
+STATUS_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Captures = Annotated[Path, typer.Option("--captures", metavar="DIR", help="The capture store.")]
 GuestName = Annotated[str, typer.Option("--guest", metavar="NAME", help="Where the program runs.")]

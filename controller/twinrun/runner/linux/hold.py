@@ -1,7 +1,7 @@
 """Holds a new process at its entry point, with its libraries loaded, while Frida attaches.
 
 Frida's own spawn would do, but it keeps the exit status to itself and sets the process up differently from a
-bare one. Here the entry point becomes a jump to itself for a moment, and no register is touched.
+bare one. Here the entry point becomes an endless sleep for a moment, and then gets its code and registers back.
 """
 
 import ctypes
@@ -16,15 +16,26 @@ from twinrun.runner.linux.tree import libc
 
 assert sys.platform == "linux"
 
-_TRACEME, _CONT, _DETACH, _SEIZE, _INTERRUPT = 0, 7, 17, 0x4206, 0x4207
-_AT_ENTRY = 9
-_X86 = (b"\x0f\x0b", b"\xeb\xfe")
-_CODE = {3: _X86, 62: _X86, 183: (b"\0\0\0\0", b"\0\0\0\x14")}
-"""By ELF machine: an illegal instruction, which stops with the counter on it, and a jump to itself."""
+_TRACEME, _CONT, _DETACH, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT = (
+    0,
+    7,
+    17,
+    0x4204,
+    0x4205,
+    0x4206,
+    0x4207,
+)
+_AT_ENTRY, _NT_PRSTATUS = 9, 1
+_CODE = {
+    3: ("0f0b", "b81d000000 cd80 ebf7"),
+    62: ("0f0b", "b822000000 0f05 ebf7"),
+    183: ("00000000", "280980d2 000080d2 010080d2 020080d2 030080d2 010000d4 faffff17"),
+}
+"""For x86, x86-64 and arm64: an illegal instruction, which stops with the counter on it, and `for (;;) pause();`."""
 
 
-def _ptrace(request: int, pid: int = 0, data: int = 0) -> None:
-    if libc.ptrace(request, pid, None, ctypes.c_void_p(data)) == -1:
+def _ptrace(request: int, pid: int = 0, data: int = 0, address: int = 0) -> None:
+    if libc.ptrace(request, pid, ctypes.c_void_p(address), ctypes.c_void_p(data)) == -1:
         raise RunFailedError(
             f"the system does not allow tracing the program: {os.strerror(ctypes.get_errno())}"
         )
@@ -51,14 +62,17 @@ class Hold:
             width, machine = struct.unpack("<4xB13xH", file.read(20))
         if machine not in _CODE:
             raise RunFailedError("hooks need an x86, x86-64 or arm64 program")
-        trap, spin = _CODE[machine]
+        trap, sleep = map(bytes.fromhex, _CODE[machine])
         vector = Path(f"/proc/{pid}/auxv").read_bytes()
         self._entry: int = dict(struct.iter_unpack("<QQ" if width == 2 else "<II", vector))[_AT_ENTRY]
-        self._original = self._swap(trap)
+        self._original = self._swap(trap.ljust(len(sleep), b"\0"))
         _ptrace(_CONT, pid)
         while (number := _next_stop(pid)) != signal.SIGILL:
             _ptrace(_CONT, pid, number)
-        self._swap(spin)
+        self._registers = ctypes.create_string_buffer(1024)
+        self._vector = (ctypes.c_size_t * 2)(ctypes.addressof(self._registers), len(self._registers))
+        _ptrace(_GETREGSET, pid, ctypes.addressof(self._vector), _NT_PRSTATUS)
+        self._swap(sleep)
         _ptrace(_DETACH, pid)
 
     def _swap(self, code: bytes) -> bytes:
@@ -72,4 +86,5 @@ class Hold:
         _ptrace(_INTERRUPT, self._pid)
         pending = _next_stop(self._pid)
         self._swap(self._original)
+        _ptrace(_SETREGSET, self._pid, ctypes.addressof(self._vector), _NT_PRSTATUS)
         _ptrace(_DETACH, self._pid, 0 if pending == signal.SIGTRAP else pending)
