@@ -44,8 +44,9 @@ def sightings(capture: Capture, hooks: Hooks) -> dict[Site, Sighting]:
         source, field = hooks[calls.name]
         outer = [other for other in called if other.hook["at"] != calls.hook["at"] and other.exits]
         for address, sighting in _by_caller(log, calls, field, outer):
-            # Frida hides its own modules, so its calls seem to come from nowhere.
-            if log.notes.module_at(address):
+            # Where Frida hides its own module, its calls seem to come from nowhere.
+            module = log.notes.module_at(address)
+            if module and not module.name.startswith("frida-"):
                 site = Site(source, log.notes.name(address))
                 known = seen.get(site, replace(sighting, calls=0))
                 seen[site] = replace(
