@@ -187,8 +187,10 @@ function start(settings) {
 
   const pending = new Set(settings.places.keys());
   const right = install(settings, slots, pending, modules);
-  if (pending.size > 0) {
-    note(...[...pending].map((place) => ({ note: "pending", place, similar: similar(settings.places[place], modules) })));
+  for (const place of pending) {
+    // Looking for what the user may have meant reads every export of every module.
+    const optional = settings.hooks.some((hook) => hook.at === place && hook.optional);
+    note({ note: "pending", place, similar: optional ? [] : similar(settings.places[place], modules) });
   }
 
   let observing = false;

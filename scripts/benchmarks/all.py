@@ -7,10 +7,29 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+from figures import Figure
+
 import twinrun
 from twinrun import folders
 
-BENCHMARKS = ("recording", "processes", "fleet", "save_diff", "capture_diff", "startup")
+BENCHMARKS = ("recording", "processes", "fleet", "save_diff", "capture_diff", "stored_runs", "startup")
+
+
+def _ratio(value: float) -> str:
+    return f"1/{1 / value:.3g}" if value < 0.1 else f"{value:.3g}"
+
+
+def _row(figure: Figure) -> str:
+    ours, theirs = (
+        f"{each:,.{0 if each >= 100 else 2}f} {figure.unit}" for each in (figure.ours, figure.reference)
+    )
+    budget = (
+        f"at {'most' if figure.lower_is_better else 'least'} {_ratio(figure.budget)}"
+        if figure.budget
+        else "none"
+    )
+    cells = [figure.name, ours, f"{theirs}, {figure.reference_name}", _ratio(figure.ratio), budget]
+    return f"| {' | '.join(cells)}{'' if figure.holds else ': **missed**'} |"
 
 
 def main(names: list[str]) -> int:
@@ -23,16 +42,7 @@ def main(names: list[str]) -> int:
             os.environ["TWINRUN_HOME"] = home  # The user's guests stay out of it.
             figures = import_module(name).measure()
         for each in figures:
-            ours, theirs = (
-                f"{value:,.{0 if value >= 100 else 2}f} {each.unit}" for value in (each.ours, each.reference)
-            )
-            ratio, budget = (
-                f"1/{1 / value:.3g}" if value < 0.1 else f"{value:.3g}" for value in (each.ratio, each.budget)
-            )
-            bound = f"{'at most' if each.lower_is_better else 'at least'} {budget}{'' if each.holds else ': **missed**'}"
-            print(
-                f"| {each.name} | {ours} | {theirs}, {each.reference_name} | {ratio} | {bound} |", flush=True
-            )
+            print(_row(each), flush=True)
             missed += not each.holds
     return int(missed > 0)
 

@@ -12,7 +12,7 @@ class Figure:
     reference: float
     reference_name: str
     unit: str
-    budget: float
+    budget: float | None
     lower_is_better: bool = True
 
     @property
@@ -21,4 +21,6 @@ class Figure:
 
     @property
     def holds(self) -> bool:
+        if self.budget is None:
+            return True
         return self.ratio <= self.budget if self.lower_is_better else self.ratio >= self.budget
