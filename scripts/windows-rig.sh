@@ -11,7 +11,7 @@ set -euo pipefail
 RECIPE=$(cd "$(dirname "$0")/rig" && pwd)
 RIG=${TWINRUN_RIG:-${XDG_CACHE_HOME:-$HOME/.cache}/twinrun-rig}
 PORT=${TWINRUN_RIG_PORT:-22922}
-BOOT_SECONDS=900
+BOOT_SECONDS=1500
 mkdir -p "$RIG" && cd "$RIG"
 
 login() { ssh -F ssh_config "$@"; }
