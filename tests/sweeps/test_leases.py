@@ -2,7 +2,7 @@ import json
 import shutil
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import groupby
 from pathlib import Path
 
@@ -11,7 +11,8 @@ import pytest
 from support.die import Die, ended, runner_of, until
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import holds, registry
-from twinrun.guests.session import BusyError, LeaseLostError, Session
+from twinrun.guests.session import LeaseLostError, Session
+from twinrun.guests.waiting import BusyError
 from twinrun.operations.run import run
 from twinrun.operations.sweep import sweep
 from twinrun.operations.take import quiet
@@ -185,7 +186,7 @@ def test_a_reset_keeps_the_hold_and_one_that_waits_does_not_slip_in(lab, resetta
     ann, said = connect("vm"), []
     token = holds.hold(ann, "manual work", 600, quiet)["lease"]["token"]
     (resettable / "dirt").touch()
-    wait = lab.write("wait", "")
+    pause = lab.write("wait", "")
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(holds.hold, connect("vm", "bob@here"), "mine", 600, said.append)
         resetting = pool.submit(holds.reset, ann, quiet)
@@ -193,7 +194,7 @@ def test_a_reset_keeps_the_hold_and_one_that_waits_does_not_slip_in(lab, resetta
         until(lambda: holds.lease_of(watcher)["lease"]["resetting"])
         heard = len(said)
         until(lambda: len(said) > heard + 1)
-        wait.unlink()
+        pause.unlink()
         resetting.result()
         seen = holds.lease_of(watcher)
         slipped = waiting.done()
@@ -223,7 +224,23 @@ def test_a_newcomer_that_took_a_reverted_guest_gives_it_back_and_old_holders_sta
         guest.keep(old, 600)
 
 
-def test_a_sweep_can_reset_the_guest_before_each_run(lab, resettable, connect):
+def test_a_run_that_waits_outlasts_its_holders_reboot(lab, start_sshd, add_ssh_guest, connect):
+    server, said = start_sshd(), []
+    ann = connect(add_ssh_guest("vm", server))
+    holds.hold(ann, "manual work", 600, quiet)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(run, Die(lab).probe, guest="vm", progress=said.append)
+        until(lambda: said)
+        server.stop()
+        ann.close()
+        assert not wait([waiting], 1.5).done
+        server.start()
+        assert holds.release(ann)
+        assert waiting.result().faults == []
+
+
+def test_a_sweep_can_reset_the_guest_before_each_run(lab, resettable, connect, monkeypatch):
+    monkeypatch.setattr(holds, "NOTICE", 0)
     result = sweep(Die(lab).probe, 2, repeats=0, guest="vm", reset=True)
     assert (result.complete, (lab.folder / "resets").read_text()) == (True, "xx")
     assert holds.lease_of(connect("vm")) is None

@@ -1,7 +1,7 @@
 import contextlib
 import resource
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import psutil
@@ -68,6 +68,9 @@ def test_after_a_dropped_connection_the_run_is_fetched_and_not_run_again(
     running = aside(guest=add_ssh_guest("vm", server))
     die.stopped()
     server.drop_connections()
+    # Longer than a request waits for a busy guest, which the run that was cut off still has.
+    until(server.connections)
+    assert not wait([running], 3).done
     die.go_on()
     assert_each_once(die, running.result())
     assert len(die.values()) == SEEDS

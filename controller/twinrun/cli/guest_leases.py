@@ -52,7 +52,8 @@ def release(
 ) -> None:
     """End your hold on a guest."""
     from twinrun.guests import holds, registry
-    from twinrun.guests.session import Session, describe_lease
+    from twinrun.guests.session import Session
+    from twinrun.guests.waiting import describe_lease
 
     with Session(registry.find(name)) as session:
         seen = holds.release(session, force=force)
@@ -74,7 +75,8 @@ def reset(name: Name, json: Json = False) -> None:
 
 def holder_of(guest: "Guest") -> dict[str, Any]:
     from twinrun.guests import holds
-    from twinrun.guests.session import Session, describe_lease
+    from twinrun.guests.session import Session
+    from twinrun.guests.waiting import describe_lease
 
     with Session(guest) as session:
         seen = holds.lease_of(session)

@@ -12,7 +12,8 @@ from typing import TypeVar
 from twinrun.errors import GuestError, TwinrunError, UsageError, suggest
 from twinrun.guests import registry
 from twinrun.guests.registry import Guest
-from twinrun.guests.session import BusyError, Session, StoppedError
+from twinrun.guests.session import Session, StoppedError
+from twinrun.guests.waiting import BusyError
 
 T = TypeVar("T")
 REST = 5.0

@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterator
 
 from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests import registry
-from twinrun.guests.session import LeaseLostError, Session, describe_lease
+from twinrun.guests.session import LeaseLostError, Session
+from twinrun.guests.waiting import describe_lease
 from twinrun.runner.leases import TERM, Lease, Seen
 
 RESET_SECONDS = 900.0
 """For the reset command to end and the guest to answer again."""
+NOTICE = 1.5
+"""Those who wait hear of the holder every second, and must hear of the reset before it cuts them off."""
 _RENEWAL = 1.0
 
 Say = Callable[[str], None]
@@ -104,7 +107,7 @@ def freshly_reset(session: Session, purpose: str, say: Say) -> Iterator[None]:
         if own:
             token, session.token = session.token, None
             with contextlib.suppress(TwinrunError):  # Then it expires.
-                session.ask({"op": "lease", "do": "release", "token": token}, stopped_too=True)
+                session.ask({"op": "lease", "do": "release", "token": token})
 
 
 def _reset(session: Session, seen: Seen, say: Say) -> None:
@@ -121,6 +124,7 @@ def _reset(session: Session, seen: Seen, say: Say) -> None:
 
     renew(resetting=True)
     say(f"resetting {name}")
+    time.sleep(NOTICE)
     with tempfile.TemporaryFile() as output:
         try:
             command = subprocess.Popen(

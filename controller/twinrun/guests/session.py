@@ -1,9 +1,7 @@
 """A conversation with one guest's runner, which serves any number of runs."""
 
 import contextlib
-import getpass
 import os
-import socket
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -13,9 +11,10 @@ from twinrun.errors import GuestError, UsageError
 from twinrun.guests.connect import open_link
 from twinrun.guests.link import Link
 from twinrun.guests.registry import Guest
+from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, whoami
 from twinrun.runner import wire
 from twinrun.runner.job import Job, Record
-from twinrun.runner.leases import Claim, Seen
+from twinrun.runner.leases import Claim
 
 SILENCE = 60.0
 """The runner speaks every second, so a guest that says nothing for this long is frozen."""
@@ -25,15 +24,6 @@ _GRACE = 900.0
 """For all that a run does outside its steps."""
 _NOISE = 1 << 20
 _LAST_WORDS = {"record", "taken", "answer", "need"}
-WAITING = "waiting for the guest"
-
-
-class BusyError(Exception):
-    """Another has the guest, and the session was not to wait."""
-
-    def __init__(self, text: str, seen: Seen | None) -> None:
-        super().__init__(text)
-        self.seen = seen
 
 
 class StoppedError(Exception):
@@ -42,20 +32,6 @@ class StoppedError(Exception):
 
 class LeaseLostError(GuestError):
     """The guest no longer counts the session as its holder."""
-
-
-def whoami() -> str:
-    try:
-        user = getpass.getuser()
-    except (OSError, KeyError):  # A container's user may have no name.
-        user = "someone"
-    return f"{user}@{socket.gethostname()}"
-
-
-def describe_lease(seen: Seen) -> str:
-    lease = seen["lease"]
-    since = time.strftime("%Y-%m-%d %H:%M", time.localtime(time.time() - seen["age"]))
-    return f"{lease['holder']} for {lease['purpose']}, since {since}"
 
 
 class Session:
@@ -70,7 +46,7 @@ class Session:
         held = (each.strip().partition(":") for each in os.environ.get("TWINRUN_LEASE", "").split(","))
         self.token = next((token for name, _, token in held if name == guest.name), None)
         """Of the hold that it acts under."""
-        self._witnessed: tuple[Seen, float] | None = None
+        self._sighting: Sighting | None = None
         self._stopping = False
         self._link: Link | None = None
         self._buffer = bytearray()
@@ -139,21 +115,12 @@ class Session:
             )
         return message, payload
 
-    def ask(
-        self,
-        request: wire.Message,
-        progress: Callable[[str], None] = lambda _: None,
-        *,
-        stopped_too: bool = False,
-    ) -> Any:
+    def ask(self, request: wire.Message, progress: Callable[[str], None] = lambda _: None) -> Any:
         """The runner's answer to a request that is not a run."""
         with self._talking():
-            self.send(request) if stopped_too else self._request(request)
-            while "answer" not in (message := self.receive()[0]):
-                if "taken" in message:
-                    self._wait_turn(message["taken"], progress)
-                    self._request(request)
-            return message["answer"]
+            return next(
+                message["answer"] for message, _ in self._replies(request, progress) if "answer" in message
+            )
 
     def run(
         self,
@@ -168,18 +135,22 @@ class Session:
 
         Asking again for a job that has finished fetches it, and does not run it twice.
         """
-        claim: Claim = {"holder": self.holder, "purpose": self.purpose or purpose, "token": self.token}
+        claim: Claim = {
+            "holder": self.holder,
+            "purpose": self.purpose or purpose,
+            "token": self.token,
+            "job": job["id"],
+        }
         into = None if self.guest.ssh else str(folder.absolute())
         request = {"op": "run", "job": job, "into": into, "claim": claim}
         allowed = _GRACE + 2 * sum(step["timeout"] for step in job["workload"]["steps"])
         deadline = time.monotonic() + allowed
         sent = cancelled = False
         with self._talking():
-            self._request(request)
+            replies = self._replies(request, progress, job["id"])
             while True:
-                message, payload = self.receive()
+                message, payload = next(replies)
                 if "record" in message:
-                    self._witnessed = None
                     record: Record = message["record"]
                     return record
                 if "need" in message:
@@ -190,11 +161,8 @@ class Session:
                     sent = True
                     for sha256 in message["need"]:
                         self._upload(sha256, blobs[sha256])
-                    self._request(request)
                 elif "taken" in message:
                     sent = False  # Its holder may reset it.
-                    self._wait_turn(message["taken"], progress)
-                    self._request(request)
                 elif "file" in message:
                     keep(message["file"], payload)
                 elif "progress" in message:
@@ -209,21 +177,38 @@ class Session:
                         f"The runner on {self.guest.name} is stuck.", "Restart the guest, and run again."
                     )
 
-    def _request(self, request: wire.Message) -> None:
-        if self._stopping:
-            raise StoppedError
-        witnessed = None
-        if self._witnessed:
-            seen, at = self._witnessed
-            witnessed = {**seen, "left": max((seen["left"] or 0) - (time.monotonic() - at), 0)}
-        self.send({**request, "witnessed": witnessed})
-
-    def _wait_turn(self, seen: Seen | None, progress: Callable[[str], None]) -> None:
-        self._witnessed = seen and (seen, time.monotonic())
-        text = f"{WAITING} {self.guest.name}" + (f", held by {describe_lease(seen)}" if seen else "")
-        if not self.patient:
-            raise BusyError(text, seen)
-        progress(text)
+    def _replies(
+        self, request: wire.Message, progress: Callable[[str], None], job_id: str | None = None
+    ) -> Iterator[tuple[wire.Message, bytes]]:
+        """Makes the request again for as long as the runner is taken, or lacks a file."""
+        while True:
+            if self._stopping and request.get("do") != "release":
+                raise StoppedError
+            try:
+                self.send({**request, "witnessed": self._sighting and self._sighting.now()})
+                while not {"taken", "need"} & (reply := self.receive())[0].keys():
+                    self._sighting = None if reply[0] else self._sighting
+                    yield reply
+            except LeaseLostError:
+                raise
+            except GuestError:
+                if not (
+                    self.patient and self.guest.ssh and self._sighting and self._sighting.explains_silence()
+                ):
+                    raise
+                self.close()
+                time.sleep(1)
+                yield {"taken": None}, b""
+                continue
+            yield reply
+            if "taken" in reply[0]:
+                seen = reply[0]["taken"]
+                self._sighting = seen and Sighting(seen)
+                text = f"{WAITING} {self.guest.name}" + (f", held by {describe_lease(seen)}" if seen else "")
+                # The run of a connection that dropped is this very job, and so worth waiting for.
+                if not self.patient and not (job_id and seen and seen["lease"].get("job") == job_id):
+                    raise BusyError(text)
+                progress(text)
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:

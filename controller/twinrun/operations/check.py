@@ -10,7 +10,8 @@ from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
 from twinrun.guests.fleet import choose
-from twinrun.guests.session import WAITING, BusyError, Session
+from twinrun.guests.session import Session
+from twinrun.guests.waiting import WAITING, BusyError
 from twinrun.operations.check_result import CheckResult, conclude, finish
 from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
 from twinrun.operations.take import Progress, quiet, take

@@ -18,7 +18,8 @@ from twinrun.compare.values import read_value
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.guests import holds
 from twinrun.guests.fleet import Fleet
-from twinrun.guests.session import BusyError, Session, StoppedError
+from twinrun.guests.session import Session, StoppedError
+from twinrun.guests.waiting import BusyError
 from twinrun.operations.describe import describe
 from twinrun.operations.pins import Pins, bind_pins
 from twinrun.operations.take import ATTEMPTS, quiet, setup_of, take
@@ -154,16 +155,10 @@ class Samples:
 
     def recover(self, session: Session, jobs: dict[str, Point]) -> None:
         """Fetches those of the jobs that the guest went on to finish. If that fails, they are simply run again."""
-        with contextlib.suppress(TwinrunError, BusyError, StoppedError):
+        with contextlib.suppress(TwinrunError, StoppedError):
             for job_id in jobs.keys() & set(session.ask({"op": "spooled"})):
-                order = replace(self.order(jobs[job_id]), reset=False)
-                while True:
-                    try:
-                        order.take_on(session, job_id)
-                        break
-                    except BusyError as busy:  # A run that has the guest may be this very job.
-                        if busy.seen and busy.seen["lease"]["kind"] == "person":
-                            raise
+                with contextlib.suppress(BusyError):
+                    replace(self.order(jobs[job_id]), reset=False).take_on(session, job_id)
 
     def _named(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
         for folder in self.store.folders():

@@ -12,7 +12,8 @@ from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
 from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store, StoreError, new_id
 from twinrun.errors import GuestError, UsageError, suggest
-from twinrun.guests.session import BusyError, Session
+from twinrun.guests.session import Session
+from twinrun.guests.waiting import BusyError
 from twinrun.operations.agent import agent_blob
 from twinrun.operations.describe import describe
 from twinrun.operations.pins import Pins

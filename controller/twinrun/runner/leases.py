@@ -10,7 +10,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypedDict
+from typing import Any, BinaryIO, Literal, NotRequired, TypedDict
 
 from twinrun.runner import lock
 
@@ -28,6 +28,7 @@ class Claim(TypedDict):
     purpose: str
     token: str | None
     """Of the hold that the controller acts under."""
+    job: NotRequired[str]
 
 
 class Lease(Claim):

@@ -158,9 +158,14 @@ class Server:
         folder = self.home / "spool" / job["id"]
         done = folder / "record.json"
         if not done.exists():
-            with self._guest(message):
-                if not done.exists():  # Else the runner of a dropped connection has just finished it.
-                    self._spool(job, folder, done)
+            # The runner of a dropped connection may finish it while this one waits.
+            try:
+                with self._guest(message):
+                    if not done.exists():
+                        self._spool(job, folder, done)
+            except TakenError:
+                if not done.exists():
+                    raise
         self._deliver(folder, json.loads(done.read_bytes()))
 
     def _spool(self, job: Job, folder: Path, done: Path) -> None:
