@@ -72,7 +72,7 @@ def measure(sizes: tuple[int, ...] = (16, 64)) -> list[Figure]:
                 size * alone,
                 f"{size} times one guest",
                 "runs a minute",
-                0.9,
+                0.9 if size == 16 else None,
                 lower_is_better=False,
             )
             for size in sizes

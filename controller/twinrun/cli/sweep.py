@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 _ROWS = 20
 _MAX_LIST = 4 << 20
-_COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
 
 def sweep(
@@ -120,7 +119,11 @@ def print_sweep(result: "SweepResult") -> None:
         + f", and {crashed} crashed" * bool(crashed)
         + "."
     )
-    prose(f"{result.verdict}: {result.judgement.reason}", _COLOURS[EXIT_STATUS[result.verdict]], gap=True)
+    prose(
+        f"{result.verdict}: {result.judgement.reason}",
+        common.STATUS_STYLES[EXIT_STATUS[result.verdict]],
+        gap=True,
+    )
     for note in result.notes:
         prose(note)
     print_predictions(result.predictions)
