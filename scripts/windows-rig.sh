@@ -63,11 +63,13 @@ CONFIG
 }
 
 boot() {
-  local accelerator=tcg,thread=multi
-  [[ $(uname -m) == x86_64 && -w /dev/kvm ]] && accelerator=kvm
-  qemu-system-x86_64 -name twinrun-rig -accel $accelerator -cpu Nehalem -smp 2 -m 3072 \
+  # Emulation is faster with one processor, which needs no memory barriers, and with fixed addresses
+  # (norandmaps), at which libraries are translated only once.
+  local accelerator=tcg processors=1
+  [[ $(uname -m) == x86_64 && -w /dev/kvm ]] && accelerator=kvm processors=2
+  qemu-system-x86_64 -name twinrun-rig -accel $accelerator -cpu Nehalem -smp $processors -m 3072 \
     -display none -serial file:serial.log -no-reboot -daemonize -pidfile qemu.pid -kernel vmlinuz \
-    -append 'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet mitigations=off panic=-1' \
+    -append 'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet mitigations=off norandmaps panic=-1' \
     -device nvme,serial=1 \
     -drive file=disk.img,format=raw,if=none,id=disk,cache=unsafe -device nvme-ns,drive=disk,nsid=1 \
     -drive file=settings.img,format=raw,if=none,id=settings -device nvme-ns,drive=settings,nsid=2 \

@@ -3,37 +3,38 @@
 import os
 import sys
 from pathlib import Path
+from typing import BinaryIO, NoReturn
+
+
+def _serve(home: Path, reader: BinaryIO, writer: BinaryIO) -> NoReturn:
+    from twinrun.runner.server import Server  # Frida starts threads, so it is imported after the fork.
+
+    Server(home, reader, writer).serve()
+    os._exit(0)  # Frida takes long to shut down, and has nothing left to save.
 
 
 def serve(home: Path) -> int:
-    from twinrun.runner.server import Server  # Frida starts threads, so it is imported after the fork.
-
     with os.fdopen(os.dup(0), "rb") as reader, os.fdopen(os.dup(1), "wb") as writer:
         os.dup2(2, 1)
-        Server(home, reader, writer).serve()
-        os._exit(0)  # Frida takes long to shut down, and has nothing left to save.
-
-
-if sys.platform == "win32":
-
-    def _on_the_desktop(home: Path) -> int:
-        """What sshd starts has no desktop and dies with the connection, so it only relays."""
-        from twinrun.runner.windows import session
-
-        if not session.is_relayed():
-            return session.relay([sys.executable, *sys.orig_argv[1:]], home)
-        reader, writer = session.connect()
-        from twinrun.runner.server import Server
-
-        Server(home, reader, writer).serve()
-        os._exit(0)
+        _serve(home, reader, writer)
 
 
 def main(home: Path, *, over_ssh: bool = True) -> int:
     home.mkdir(parents=True, exist_ok=True)
     home = home.resolve()
     if sys.platform == "win32":
-        return _on_the_desktop(home) if over_ssh else serve(home)
-    from twinrun.runner.linux.supervisor import supervise
+        from twinrun.runner.windows import session
 
-    return supervise(home, lambda: serve(home))
+        if not over_ssh:
+            return serve(home)
+        if session.is_relayed():
+            _serve(home, *session.connect())
+        try:
+            # What sshd starts has no desktop and dies with the connection, so it only relays.
+            return session.relay([sys.executable, *sys.orig_argv[1:]], home)
+        except OSError as error:
+            sys.exit(str(error))
+    else:
+        from twinrun.runner.linux.supervisor import supervise
+
+        return supervise(home, lambda: serve(home))
