@@ -1,12 +1,14 @@
 // Follows Visual C++'s containers and records their elements as bytes. captures/walks.py gives them their types.
 
-import { NOTHING, POINTER, read, word } from "./walk_memory.js";
+import { NOTHING, POINTER, least, read, word } from "./walk_memory.js";
 
 // Work is bounded by counts, never by the clock, so that twins are cut short at the same place.
 const MAX_READS = 50_000;
 const MAX_BYTES = 1 << 20;
 const MAX_PIECE = 1 << 16;
 const MAX_GUESSES = 4;
+const MAX_VECTOR = 1 << 24;
+const SAMPLE = 8;
 const LOWEST_ADDRESS = 0x10000;
 const BUFFER = 16;
 const CORE = { vector: 3 * POINTER, list: 2 * POINTER, string: BUFFER + 2 * POINTER, object: 0 };
@@ -38,7 +40,7 @@ const LOOKS = [
     "vector",
     (bytes, at) => {
       const [first, last, end] = [word(bytes, at), word(bytes, at + POINTER), word(bytes, at + 2 * POINTER)];
-      return plausible(first) && first < last && last <= end && end - first < 2 ** 24;
+      return plausible(first) && first < last && last <= end && end - first <= MAX_VECTOR;
     },
   ],
   ["list", (bytes, at) => plausible(word(bytes, at)) && word(bytes, at + POINTER) < 2 ** 20],
@@ -68,7 +70,8 @@ class Walker {
 
   /** @type {(shape: Shape) => number} */
   window(shape) {
-    return Math.min(shape.window ?? 4 * this.settings.words, shape.size ?? Infinity);
+    const window = shape.window ?? 4 * this.settings.words;
+    return least(window, shape.size ?? window);
   }
 
   /**
@@ -87,13 +90,16 @@ class Walker {
     if (!(first <= last && last <= end)) return UNREADABLE;
     if (end === 0) return { pieces: [] };
     if (first === last) return this.read(first, 1).length > 0 ? { pieces: [] } : UNREADABLE;
+    // Garbage often starts in readable memory, and is not worth more than a sample.
+    const absurd = end - first > MAX_VECTOR || this.read(last - 1, 1).length === 0;
+    const limit = least(this.settings.limit, absurd ? SAMPLE : this.settings.limit);
     if (shape.size === null) {
-      const bytes = this.read(first, Math.min(last - first, MAX_PIECE));
+      const bytes = this.read(first, least(last - first, absurd ? 4 * SAMPLE : MAX_PIECE));
       return bytes.length > 0 ? contents([{ address: first, bytes }], bytes.length === last - first) : UNREADABLE;
     }
     const pieces = [];
     let address = first;
-    for (; address + shape.size <= last && pieces.length < this.settings.limit && !this.spent; address += shape.size) {
+    for (; address + shape.size <= last && pieces.length < limit && !this.spent; address += shape.size) {
       const element = this.object(shape, address);
       if (element.gap) return pieces.length > 0 ? contents(pieces, false) : UNREADABLE;
       pieces.push(...element.pieces);
@@ -123,7 +129,7 @@ class Walker {
   string(_, core) {
     const [length, capacity] = [word(core, BUFFER), word(core, BUFFER + POINTER)];
     if (!(length <= capacity && capacity >= BUFFER - 1)) return UNREADABLE;
-    const text = capacity < BUFFER ? core : this.read(word(core, 0), Math.min(length + 1, MAX_PIECE));
+    const text = capacity < BUFFER ? core : this.read(word(core, 0), least(length + 1, MAX_PIECE));
     if (text.length === 0 || (text.length > length && text[length] !== 0)) return UNREADABLE;
     return contents([{ address: 0, bytes: text.subarray(0, length) }], text.length > length);
   }
@@ -148,7 +154,7 @@ class Walker {
     const node = { kind: shape.kind, name: shape.name, at, size: shape.size, gap, elements: [] };
     for (const { address, bytes } of pieces) {
       if (this.spent && shape.members.length > 0) return { ...node, gap: "cut short" };
-      const element = { bytes: Array.from(bytes, (byte) => HEX[byte]).join(""), members: this.declared(shape, address) };
+      const element = { bytes: Array.from(bytes, (byte) => HEX[byte]).join(""), members: this.declared(shape, address, bytes) };
       node.elements.push(element);
       if (this.settings.deep && shape.kind !== "string" && shape.members.length === 0) {
         this.searches.push(() => {
@@ -160,9 +166,10 @@ class Walker {
     return node;
   }
 
-  /** @type {(shape: Shape, address: number) => Walked[]} */
-  declared(shape, address) {
-    const follow = this.settings.deep || shape.window !== null;
+  /** @type {(shape: Shape, address: number, bytes: Uint8Array) => Walked[]} */
+  declared(shape, address, bytes) {
+    const used = shape.used_at === null || bytes.subarray(shape.used_at, shape.used_at + 4).some(Boolean);
+    const follow = used && (this.settings.deep || shape.window !== null);
     return shape.members.map((member) => {
       const at = member.at + member.before * POINTER;
       if (!follow) this.reads -= 1;
@@ -179,7 +186,7 @@ class Walker {
     for (let at = 0; at < bytes.length && !this.spent; at += POINTER) {
       for (const [kind, looksLike] of LOOKS) {
         if (kind === "object" || at + CORE[kind] > bytes.length || !looksLike(bytes, at)) continue;
-        const shape = { kind, before: 0, size: null, window: null, members: [] };
+        const shape = { kind, before: 0, size: null, window: null, used_at: null, members: [] };
         const held = this[kind](shape, bytes.subarray(at, at + CORE[kind]));
         const text = kind === "string" ? (held.pieces[0]?.bytes ?? NOTHING) : NOTHING;
         // Any pointer beside a small number looks like a list, so one that does not close must be a long one.

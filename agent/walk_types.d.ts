@@ -8,6 +8,7 @@ interface Shape {
   before: number;
   size: number | null;
   window: number | null;
+  used_at: number | null;
   members: (Shape & { name: string; at: number })[];
 }
 

@@ -34,4 +34,5 @@ hooks:
           container: ${batch_container}
           size: ${block_size}
           window: 0x40 # The last gate is at +0x3c.
+          used_at: ${player_at} # Garbage lies behind an unused slot.
           members: ${lists}

@@ -66,6 +66,8 @@ def test_pinned_twins_are_equal_under_a_learned_mask_and_a_changed_hop_is_named(
     a, b, c = (turns.run(CONTROL, seeds=SEEDS).folder for _ in range(3))
     assert "no mask, 0 bytes masked" in lab.cli("diff", a, b, status=1).stdout
     assert "list14[*]" in lab.cli("mask", a, b, "--write", "mask.yaml").stdout
+    slot = list(twinrun.events(a))[-1].fields["batch"]["value"][7]
+    assert (slot.unused, slot["list1"]) == (True, Gap("not followed"))
     assert "Equal in what was compared." in lab.cli("diff", a, c, "--mask", "mask.yaml").stdout
     turns.site(hop=9)
     found = lab.json("diff", a, turns.run(CONTROL, seeds=SEEDS).folder, "--mask", "mask.yaml", status=1)

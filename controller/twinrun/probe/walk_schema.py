@@ -23,6 +23,8 @@ class ContainerSpec(Model):
     """Bytes in an element. Without it a vector is recorded in one piece, which its layout divides."""
     window: Size | None = None
     """Bytes to record of each element. Its members are then followed whatever `words` and `deep` say."""
+    used_at: Offset | None = None
+    """A word in each element. Where it is zero the element is an unused slot, whose members are not followed."""
     members: dict[Word, "MemberSpec"] = Field(default_factory=dict)
     """The containers in each element. Where none is declared, they are recognised by their shape."""
 
@@ -47,6 +49,8 @@ class ContainerSpec(Model):
             raise ValueError("a string has no `size`, `window` or `members`")
         if self.container == "vector" and not self.size and (self.members or self.window):
             raise ValueError("a vector with `members` or a `window` needs the `size` of its elements")
+        if self.used_at is not None and self.used_at + 4 > (self.window or 0):
+            raise MisplacedError("used_at", "`used_at` needs a `window` that holds its word")
         for name, each in self._expanded().items():
             if each.at is None or each.container is None:
                 raise MisplacedError("members", f"{name} needs `at` and `container`")
@@ -63,6 +67,7 @@ class ContainerSpec(Model):
             "before": 0 if self.container == "object" else slots_before(compiler, self.container),
             "size": self.size,
             "window": self.window,
+            "used_at": self.used_at,
             "members": [
                 {"name": name, "at": each.at, **each._shape(compiler)}
                 for name, each in self._expanded().items()
