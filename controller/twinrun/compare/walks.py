@@ -78,7 +78,7 @@ def compare_walks(a: Capture, b: Capture, mask: Mask | None) -> Comparison:
         "masked_bytes_that_differ": tally["hidden"],
         "masked_bytes_without_layout": tally["unnamed"],
         "unproven": tally["unproven"],
-        "left_out": dict(pair.comparer.left_out),
+        "left_out": dict(pair.comparer.left_out + Counter({"only in one capture": len(pair.alone)})),
     }
     notes = _notes(pair, tally, settings_text(a), masked=mask is not None)
     if unlisted := tally["differences"] - len(listed):
