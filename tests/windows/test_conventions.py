@@ -30,7 +30,7 @@ PROBE = """
       start: {at: start, call: {function: set, this: state, args: [42]}}
       end: end
       write: {at: watched, watchpoint: {from: start, until: end}}
-      late: {at: late.dll!late, fields: {value: arg0}, pin: {field: value, value: 88}}"""
+      late: {at: late.dll!ADDRESS, fields: {value: arg0}, pin: {field: value, value: 88}}"""
 
 
 def disassembled(path):
@@ -51,10 +51,16 @@ def disassembled(path):
 @pytest.mark.parametrize("target", ["windows-x86", "windows-x86_64"])
 def test_every_convention_is_read_and_pinned_at_the_disassemblers_addresses(lab, windows_guest, target):
     shutil.copy(compiled(SOURCE, target=target), "program.exe")
-    shutil.copy(compiled(SOURCE, "-shared", "-DLIBRARY", target=target), "late.dll")
     base, rvas = disassembled(Path("program.exe"))
+    # Linked where the program already is, the DLL has to be rebased.
+    shutil.copy(
+        compiled(SOURCE, "-shared", "-DLIBRARY", f"-Wl,--image-base,{base:#x}", target=target), "late.dll"
+    )
+    library = lief.PE.parse(Path("late.dll").read_bytes())
+    assert library.imagebase == base
+    (late,) = (base + each.address for each in library.get_export().entries if each.name == "late")
     lab.write("addresses.json", str({name: hex(base + rva) for name, rva in rvas.items()}).replace("'", '"'))
-    result = twinrun.run(lab.probe(PROBE), arm="pin", guest=windows_guest)
+    result = twinrun.run(lab.probe(PROBE.replace("ADDRESS", hex(late))), arm="pin", guest=windows_guest)
 
     assert result.faults == []
     assert result.capture.output("stdout").read_text() == "121 9 1043 173 a0000000b abab 42 88"

@@ -21,9 +21,8 @@ def test_a_crash_leaves_its_place_its_last_events_and_a_minidump_that_git_ignore
     ending = capture.run["ending"]
     start = "the program crashed: exception 0xc0000005 (access violation) at puppet.exe+"
     assert (ending["how"], ending["detail"][: len(start)]) == ("crashed", start)
-    exports = {
-        each.name: each.address for each in lief.PE.parse(puppet_exe.read_bytes()).get_export().entries
-    }
+    binary = lief.PE.parse(puppet_exe.read_bytes())
+    exports = {each.name: each.address for each in binary.get_export().entries}
     assert 0 <= int(ending["detail"][len(start) :].partition(";")[0], 16) - exports["fault"] < 32
     assert capture.calls == {"fault": 1}
 

@@ -118,6 +118,7 @@ class CrashWatch:
     def __init__(self, pid: int, dump: Path) -> None:
         self._pid, self._dump = pid, dump
         self._suspect: Crash | None = None
+        self._just_saved = False
         self._attached: Future[None] = Future()
         self._ended: Future[Crash | None] = Future()
         # Windows gives debug events only to the thread that attached.
@@ -179,11 +180,13 @@ class CrashWatch:
         # the first. The exit code then says whether the last one was fatal.
         fault = is_fault(exception.code)
         repeat = self._suspect is not None and self._suspect.address == exception.address
-        if not exception.first_chance or (fault and not repeat):
+        just_saved, self._just_saved = self._just_saved, False
+        if (fault and not repeat) if exception.first_chance else not (repeat and just_saved):
             module, offset = self._locate(exception.address)
             # The agent faults on purpose, whenever it tries an unreadable pointer.
             if not (exception.first_chance and module and module.startswith("frida-agent")):
                 self._suspect = Crash(exception.code, exception.address, module, offset, self._save(event))
+                self._just_saved = True
         return DBG_EXCEPTION_NOT_HANDLED
 
     def _locate(self, address: int) -> tuple[str | None, int]:

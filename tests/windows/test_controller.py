@@ -1,0 +1,79 @@
+"""The controller itself, under Windows Python."""
+
+import compileall
+import json
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from py_compile import PycInvalidationMode
+
+import pytest
+
+import twinrun
+from twinrun import folders
+from twinrun.guests import bundles
+from twinrun.operations.agent import agent_blob
+from twinrun.operations.demo import lay_stand_in
+
+pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
+
+LIBRARIES = ("isal", "lazy-loader", "numpy", "platformdirs", "pydantic", "pyyaml", "rich", "typer")
+"""What a local check imports, besides a guest's libraries."""
+
+
+def libraries():
+    """Compiled here, which is many times faster than under emulation."""
+    wanted = [f"{name}=={version(name)}" for name in (*LIBRARIES, "frida")] + [
+        *bundles.WINDOWS_WHEELS,
+        "colorama",
+    ]
+    folder = folders.cache() / "windows-libraries" / bundles._digest((name, b"") for name in wanted)
+    if not (folder / "whole").exists():
+        install = [
+            "pip",
+            "install",
+            "-q",
+            "--platform=win_amd64",
+            "--python-version=3.11",
+            "--only-binary=:all:",
+        ]
+        subprocess.run(
+            [sys.executable, "-m", *install, "--no-compile", "--upgrade", "-t", folder, *wanted], check=True
+        )
+        precompile(folder)
+        (folder / "whole").touch()
+    return folder
+
+
+def precompile(folder):
+    compileall.compile_dir(folder, quiet=2, force=True, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
+
+
+def test_a_local_check_under_windows_python_pins_the_stand_in_and_linux_reads_its_captures(
+    rig, rig_folder, lab
+):
+    package, folder = Path(twinrun.__file__).parent, f"{rig_folder}/controller"
+    shutil.copytree(package, "code/twinrun")
+    shutil.copytree(
+        package.parents[1] / "agent", "code/twinrun/agent", ignore=shutil.ignore_patterns("node_modules")
+    )
+    precompile("code")
+    lay_stand_in(Path("work"), "windows-x86")
+    lab.write("work/one.yaml", Path("work/stand-in.yaml").read_text().partition("control:")[0])
+    agent = agent_blob()[1]
+    rig.put(
+        folder, {"libraries": libraries(), "code": "code", "work": "work", f"home/cache/{agent.name}": agent}
+    )
+
+    settings = f'set "TWINRUN_HOME={folder}/home" && set "PYTHONPATH={folder}/code;{folder}/libraries"'
+    done = rig.cmd(f'cd "{folder}/work" && {settings} && python -m twinrun check one.yaml --runs 2 --json')
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    result = json.loads(done.stdout)
+    assert result["verdict"] == "reproducible-when-pinned"
+
+    subprocess.run(["tar", "-x"], input=rig.admin(f"tar -c -C '/{folder}/work' captures"), check=True)
+    *_, a, b = (Path(name.replace("\\", "/")) for name in result["captures"])
+    assert twinrun.verify(a) == []
+    assert [each.fields["net_id"] for each in twinrun.events(twinrun.open_capture(b))] == [32, 496, 512]
