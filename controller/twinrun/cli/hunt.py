@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from twinrun.operations.hunt_result import HuntResult, Input
 
 _DIFFERENCES = 6
-_COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
 
 def hunt(
@@ -76,7 +75,7 @@ def _print(result: "HuntResult") -> None:
         say("What remains:" + "".join(f"\n  - {each}" for each in result.remains))
     for note in result.notes:
         prose(note)
-    prose(f"{result.verdict}: {result.reason}", _COLOURS[result.exit_status], gap=True)
+    prose(f"{result.verdict}: {result.reason}", common.STATUS_STYLES[result.exit_status], gap=True)
     if result.verdict == "inconclusive":
         print_last_words(result.captures[-1])
     say(
