@@ -11,6 +11,7 @@ from .operations.check import check as check
 from .operations.check_result import CheckResult as CheckResult
 from .operations.diff import DiffResult as DiffResult
 from .operations.diff import diff as diff
+from .operations.doctor import doctor as doctor
 from .operations.export import export as export
 from .operations.export import export_document as export_document
 from .operations.hunt import hunt as hunt
@@ -22,6 +23,7 @@ from .operations.report import report as report
 from .operations.run import RunResult as RunResult
 from .operations.run import run as run
 from .operations.runs import runs as runs
+from .operations.screenshot import screenshot as screenshot
 from .operations.show import batches as batches
 from .operations.show import check_commands as check_commands
 from .operations.show import events as events
