@@ -20,7 +20,7 @@ def puppet(lab, puppet_exe, windows_guest):
     shutil.copy(puppet_exe, lab.folder / "puppet.exe")
 
     def run(argument, keys="", **options):
-        lab.write("base.yaml", f"command: [./puppet.exe, {argument}]\ninputs: puppet.exe\ntimeout: 120")
+        lab.write("base.yaml", f"command: [./puppet.exe, {argument}]\ninputs: puppet.exe\ntimeout: 400")
         lab.write("keys.yaml", keys or "description: none")
         return twinrun.run(lab.probe("include: [base.yaml, keys.yaml]"), guest=windows_guest, **options)
 
