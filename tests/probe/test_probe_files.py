@@ -195,3 +195,8 @@ def test_no_shape_of_file_gives_a_traceback(lab):
             assert said
 
     attempt()
+
+
+def test_a_home_that_cannot_be_written_is_an_error_that_names_it(lab, monkeypatch):
+    monkeypatch.setenv("TWINRUN_HOME", str(lab.write("a-file", "")))
+    assert "a-file" in lab.cli("run", lab.probe("command: [echo, x]"), status=3).stderr

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 _RESULTS, _DIFFERENCES = 4, 6
 _SEEDS_WIDTH, _NARROWEST = 36, 24
-_COLOURS = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 _STATUS_COLOURS = {"held": "green", "falsified": "bold red", "untested": "yellow"}
 
 
@@ -71,7 +70,7 @@ def print_check(result: "CheckResult") -> None:
         print_differences(list(map(_clipped, places[:_DIFFERENCES])), _DIFFERENCES)
         if rest := places[_DIFFERENCES:]:
             say(f"... and {len(rest):,} more, which --json lists.")
-    say(f"\n{result.verdict}", _COLOURS[EXIT_STATUS[result.verdict]])
+    say(f"\n{result.verdict}", common.STATUS_STYLES[EXIT_STATUS[result.verdict]])
     prose(result.judgement.reason)
     if result.verdict == "inconclusive" and not result.judgement.wants:
         print_last_words(result.captures[-1])

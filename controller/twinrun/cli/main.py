@@ -2,15 +2,14 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from twinrun import __version__
 from twinrun.cli import guest
 from twinrun.cli.common import print_json, say
-from twinrun.errors import TwinrunError
+from twinrun.errors import GuestError, TwinrunError
 
 VERBS = [
     "demo",
@@ -34,8 +33,7 @@ VERBS = [
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for verb in VERBS:
-    if find_spec(f"twinrun.cli.{verb}"):
-        app.command()(getattr(import_module(f"twinrun.cli.{verb}"), verb))
+    app.command()(getattr(import_module(f"twinrun.cli.{verb}"), verb))
 app.add_typer(guest.app, name="guest")
 
 
@@ -55,13 +53,23 @@ def _options(
     """
 
 
+def _fail(error: TwinrunError) -> NoReturn:
+    say(f"error: {error.cause}", "bold red", stderr=True)
+    say(error.fix, stderr=True)
+    if "--json" in sys.argv:
+        verdict = {"verdict": "inconclusive", "captures": []} if error.exit_status == 3 else {}
+        print_json({**verdict, "error": error.cause, "fix": error.fix})
+    sys.exit(error.exit_status)
+
+
 def main() -> None:
     try:
         app(prog_name="twinrun")
     except TwinrunError as error:
-        say(f"error: {error.cause}", "bold red", stderr=True)
-        say(error.fix, stderr=True)
-        if "--json" in sys.argv:
-            verdict = {"verdict": "inconclusive", "captures": []} if error.exit_status == 3 else {}
-            print_json({**verdict, "error": error.cause, "fix": error.fix})
-        sys.exit(error.exit_status)
+        _fail(error)
+    except OSError as error:
+        _fail(
+            GuestError(
+                f"This machine refused: {error}.", "Check that path, its permissions and the free space."
+            )
+        )
