@@ -67,10 +67,11 @@ def test_a_local_check_under_windows_python_pins_the_stand_in_and_linux_reads_it
         folder, {"libraries": libraries(), "code": "code", "work": "work", f"home/cache/{agent.name}": agent}
     )
 
-    settings = f'set "TWINRUN_HOME={folder}/home" && set "PYTHONPATH={folder}/code;{folder}/libraries"'
-    done = rig.cmd(f'cd "{folder}/work" && {settings} && python -m twinrun check one.yaml --runs 2 --json')
-    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
-    result = json.loads(done.stdout)
+    # NumPy needs functions that Wine's own C library lacks, so this Python uses Microsoft's, which it ships.
+    settings = f"TWINRUN_HOME='{folder}/home' PYTHONPATH='{folder}/code;{folder}/libraries'"
+    python = f'{settings} WINEDLLOVERRIDES="ucrtbase=n,b;$WINEDLLOVERRIDES" wine C:/Python311/python.exe'
+    check = f"{python} -m twinrun check one.yaml --runs 2 --json"
+    result = json.loads(rig.admin(f". /rig/wine-env; cd '/{folder}/work'; {check}"))
     assert result["verdict"] == "reproducible-when-pinned"
 
     subprocess.run(["tar", "-x"], input=rig.admin(f"tar -c -C '/{folder}/work' captures"), check=True)
