@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.windows
+pytestmark = [pytest.mark.windows, pytest.mark.timeout(600)]
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +45,10 @@ def test_from_session_0_the_registered_task_starts_the_desktop_side(rig, bench):
 
         from twinrun.runner.windows import session, task
 
-        # Wine has no session 0, and its scheduler stores a task but never runs one.
+        # Wine has no session 0, and its scheduler stores a task without its command.
         def run_as_the_scheduler_would():
-            stored = ElementTree.parse(Path("C:/windows/system32/tasks") / task.NAME)
+            assert (Path("C:/windows/system32/tasks") / task.NAME).exists()
+            stored = ElementTree.parse(next(Path("home-task").rglob("task.xml")))
             command, arguments = (stored.findtext(f".//{{*}}{tag}") for tag in ("Command", "Arguments"))
             subprocess.Popen(f'"{command}" {arguments}', cwd="C:/windows/system32")
 
