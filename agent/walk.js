@@ -32,8 +32,9 @@ const LOOKS = [
     "string",
     (bytes, at) => {
       const [length, capacity] = [word(bytes, at + BUFFER), word(bytes, at + BUFFER + POINTER)];
-      const stored = capacity === BUFFER - 1 || (capacity >= BUFFER && plausible(word(bytes, at)));
-      return stored && length <= capacity && capacity < 2 ** 24;
+      const stored = capacity === BUFFER - 1 || (capacity >= BUFFER && word(bytes, at) >= LOWEST_ADDRESS);
+      // A larger capacity is more likely a pointer, which on 32 bits can be a small number.
+      return stored && length <= capacity && capacity < LOWEST_ADDRESS;
     },
   ],
   [
