@@ -38,6 +38,7 @@ interface Phase {
 interface Hook {
   name: string;
   at: number;
+  optional: boolean;
   convention: "cdecl" | "stdcall" | "thiscall" | "fastcall";
   entry: Phase;
   exit: Phase | null;

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from twinrun.runner.job import RunFailedError
-from twinrun.runner.linux.tree import libc
+from twinrun.runner.linux import tree
 
 assert sys.platform == "linux"
 
@@ -35,7 +35,7 @@ _CODE = {
 
 
 def _ptrace(request: int, pid: int = 0, data: int = 0, address: int = 0) -> None:
-    if libc.ptrace(request, pid, ctypes.c_void_p(address), ctypes.c_void_p(data)) == -1:
+    if tree.libc.ptrace(request, pid, ctypes.c_void_p(address), ctypes.c_void_p(data)) == -1:
         raise RunFailedError(
             f"the system does not allow tracing the program: {os.strerror(ctypes.get_errno())}"
         )
