@@ -6,7 +6,7 @@ Each call first brings the window to the front, so that nothing is typed into an
 import sys
 import time
 from contextlib import ExitStack
-from ctypes.wintypes import BOOL, INT
+from ctypes.wintypes import DWORD, INT, LPVOID
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
@@ -18,9 +18,13 @@ from twinrun.runner.windows.desktop import DesktopError, Window
 
 # DirectInput polls, and misses a key that goes down and up within one frame.
 HOLD_SECONDS = 0.05
-BUTTONS = ("left", "right", "middle")
+BUTTONS = {"left": (0x2, 0x4), "right": (0x8, 0x10), "middle": (0x20, 0x40)}
+"""The flags for down and up."""
+MOVE_ON_THE_WHOLE_DESKTOP = 0xC001
+DESKTOP_LEFT_TOP_WIDTH_HEIGHT = (76, 77, 78, 79)
 
-_move_pointer = api.checked("user32!SetCursorPos", BOOL, INT, INT)
+_mouse_event = api.bind("user32!mouse_event", None, DWORD, DWORD, DWORD, DWORD, LPVOID)
+_metric = api.bind("user32!GetSystemMetrics", INT, INT)
 
 # By default the library refuses to work while the pointer is in a corner, where a fresh guest has it.
 pydirectinput.FAILSAFE = False
@@ -66,13 +70,15 @@ def click(window: Window, x: int, y: int, button: str = "left", hold: float = HO
         raise DesktopError(f"there is no mouse button {button!r}; use one of {', '.join(BUTTONS)}")
     window.focus()
     place = window.part(x, y)
-    _move_pointer(place.left, place.top)
-    time.sleep(hold)  # A menu takes a click on what it saw under the pointer a frame earlier.
-    pydirectinput.mouseDown(button=button)
-    try:
+    left, top, width, height = map(_metric, DESKTOP_LEFT_TOP_WIDTH_HEIGHT)
+    # The middle of the pixel, in 65,536ths of the desktop.
+    across = (2 * (place.left - left) + 1) * 0x8000 // width
+    down = (2 * (place.top - top) + 1) * 0x8000 // height
+    # A move comes first, since a menu takes a click on what it saw under the pointer a frame earlier.
+    # The button's events carry the position too, so nothing that moves the pointer meanwhile misplaces them.
+    for flags in (0, *BUTTONS[button]):
+        _mouse_event(MOVE_ON_THE_WHOLE_DESKTOP | flags, across, down, 0, None)
         time.sleep(hold)
-    finally:
-        pydirectinput.mouseUp(button=button)
 
 
 def _require_sent(sent: bool) -> None:
