@@ -173,11 +173,11 @@ const describe = ({ name, base, size }) => ({ note: "module", name, base, size }
 
 /**
  * @param {Settings} settings
- * @returns {boolean} Whether the program may start. If not, the notes say why.
+ * @returns {"wrong" | "ready" | "pending"} If wrong, the notes say why. If pending, a place has yet to load.
  */
 function start(settings) {
   const slots = allocate(settings.places.length * Process.pointerSize);
-  if (!compile(settings, slots)) return false;
+  if (!compile(settings, slots)) return "wrong";
 
   for (const hook of settings.hooks) watch(hook, slots);
 
@@ -220,7 +220,7 @@ function start(settings) {
     return false;
   });
   for (const { spec, watcher } of watched) if (spec.from === null) arm(watcher);
-  return right;
+  return !right ? "wrong" : pending.size > 0 ? "pending" : "ready";
 }
 
 rpc.exports = { start };

@@ -37,7 +37,7 @@ def test_an_engines_tests_get_the_fixture_with_no_set_up(checked, lab):
 def test_the_plugin_imports_nothing_until_it_is_used():
     code = "import sys, pytest; before = set(sys.modules); import twinrun.pytest_plugin; print(*set(sys.modules) - before)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert sorted(loaded.split()) == ["twinrun", "twinrun.pytest_plugin"]
+    assert sorted(loaded.split()) == ["lazy_loader", "twinrun", "twinrun.pytest_plugin"]
 
 
 def test_an_inconclusive_capture_is_no_reference(lab):

@@ -11,7 +11,7 @@ _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _READ_FIRST = {
     "include": {"description": "Files to merge in beneath this one."},
     "site": {"description": "An optional file to merge in over this one.", "type": "string"},
-    "vars": {"description": "Values for ${name}.", "type": "object"},
+    "vars": {"description": "Values for ${name}.", "type": ["object", "null"]},
 }
 
 

@@ -52,14 +52,18 @@ class Injection:
             self._script.on("message", self._on_message)
             self._script.load()
             memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies}
-            ready = self._script.exports_sync.start({**instrument, "memory": memory, "recorder": recorder})
+            state = self._script.exports_sync.start({**instrument, "memory": memory, "recorder": recorder})
+            if state == "pending":
+                # Frida answers before its thread has ended its transaction, and until then a hook on a module
+                # that has just loaded would not take effect. Loading a script waits for that thread.
+                self._session.create_script("").load()
         except _FRIDA_ERRORS as error:
             cause = f"it took over {DEADLINE:g} s" if watchdog.finished.is_set() else str(error)
             raise RunFailedError(f"Frida could not instrument the program: {cause}") from None
         finally:
             watchdog.cancel()
             rings.unlink()
-        if not ready:
+        if state == "wrong":
             raise RunFailedError("a hook could not be placed")
 
     def _on_message(self, message: Any, _: bytes | None) -> None:
