@@ -108,3 +108,9 @@ def test_a_folder_as_an_output_is_every_file_in_it(lab):
 def test_an_output_that_a_child_is_still_writing_when_the_program_exits_is_waited_for(lab):
     probe = "command: [sh, -c, 'exec > save; echo half; { sleep 0.5; echo whole; } &']\noutputs: save"
     assert output(twinrun.run(lab.probe(probe)), "save") == "half\nwhole\n"
+
+
+def test_addresses_are_held_still_only_when_the_probe_asks(lab):
+    c = 'int main() { printf("%p", main); }'
+    assert twinrun.check(lab.probe("fixed_addresses: true", c), runs=2).verdict == "reproducible"
+    assert twinrun.check(lab.probe("", c), runs=2).verdict == "varies"

@@ -159,8 +159,8 @@ class _Hunt:
             f"{each.hook}.{each.field}" for each in fields if each.hook in trials.probe.spec.hooks
         )
         step = "Hook the function that turns what varies into a seed or an order, give it a `pin`, and hunt again."
-        if a.run["system"].startswith("Linux") and not trials.session.guest.ssh:
-            step += " To rule addresses in or out, hunt under `setarch -R`, with other --captures."
+        if a.run["system"].startswith("Linux") and not trials.probe.spec.fixed_addresses:
+            step += " To rule addresses in or out, add `fixed_addresses: true` to the probe."
         result = HuntResult(
             "varies",
             "No pins suffice: runs disagree with every source that can be pinned held still.",

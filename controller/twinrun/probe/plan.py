@@ -60,6 +60,7 @@ def make_plan(probe: Probe, role: Role = "main") -> Plan:
         "env": spec.env,
         "user": spec.user,
         "attach": spec.attach,
+        "fixed_addresses": spec.fixed_addresses,
         "inputs": _inputs(probe, spec, key, blobs),
         "outputs": list(spec.outputs),
         "protect": list(spec.protect),

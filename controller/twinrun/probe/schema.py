@@ -85,6 +85,8 @@ class WorkloadSpec(Model):
     """Whom to run as when the runner is root."""
     attach: Text | None = None
     """The name of the process to hook, when the command is only its launcher."""
+    fixed_addresses: bool = False
+    """Turns the randomisation of addresses off, on Linux, in every arm."""
     protect: Paths = ()
     """Files that the program changes, to be restored after the run."""
     watch: Paths = ()

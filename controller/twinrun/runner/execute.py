@@ -19,7 +19,7 @@ from twinrun.runner.job import STREAMS, Ending, Job, Record, RefusedError, RunFa
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
-from twinrun.runner.system import Process, account, named
+from twinrun.runner.system import Process, account, fix_addresses, named
 from twinrun.runner.workspace import Workspace
 
 PRIVATE = "private"
@@ -120,6 +120,7 @@ class Execution:
         }
 
     def _start(self, executable: Path) -> Process:
+        fix_addresses(self.workload["fixed_addresses"])
         attach = self.workload["attach"]
         self.strangers = named(attach, None) if attach else set()
         # On Windows the watch for a crash also has to be in place first.

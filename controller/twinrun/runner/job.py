@@ -92,6 +92,7 @@ class Workload(TypedDict):
     env: dict[str, str]
     user: str | None
     attach: str | None
+    fixed_addresses: bool
     inputs: list[Input]
     outputs: list[str]
     protect: list[str]

@@ -4,16 +4,16 @@ import sys
 from pathlib import Path
 
 if sys.platform == "win32":
-    from twinrun.runner.windows.process import Process, account, find
+    from twinrun.runner.windows.process import Process, account, find, fix_addresses
 
     # Looking at a file opens it, which can refuse a rename onto it, so look less often.
     POLL = 0.05
 else:
-    from twinrun.runner.linux.process import Process, account
+    from twinrun.runner.linux.process import Process, account, fix_addresses
 
     POLL = 0.005
 
-__all__ = ["POLL", "Process", "account", "named"]
+__all__ = ["POLL", "Process", "account", "fix_addresses", "named"]
 
 
 def named(name: str, launcher: Process | None) -> set[int]:

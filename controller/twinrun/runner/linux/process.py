@@ -15,6 +15,8 @@ from twinrun.runner.linux import hold, tree
 
 assert sys.platform == "linux"
 
+_ASK, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
+
 
 def account(user: str | None) -> str | None:
     """The user to switch to. Only root has to, and only root can."""
@@ -26,6 +28,15 @@ def account(user: str | None) -> str | None:
         raise RefusedError(
             f"The guest has no user {user!r}.", "Name one that it has, such as nobody."
         ) from None
+
+
+def fix_addresses(fixed: bool) -> None:
+    """For the programs that this thread starts. Always set, so that a capture says what was really so."""
+    others = tree.libc.personality(_ASK) & ~_ADDR_NO_RANDOMIZE
+    if tree.libc.personality(others | _ADDR_NO_RANDOMIZE * fixed) == -1 and fixed:
+        raise RefusedError(
+            "The guest does not allow `fixed_addresses`.", "A container may need to allow `personality`."
+        )
 
 
 class Process:

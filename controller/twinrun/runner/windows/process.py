@@ -13,7 +13,7 @@ from typing import IO, BinaryIO
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
-from twinrun.runner.job import RunFailedError
+from twinrun.runner.job import RefusedError, RunFailedError
 from twinrun.runner.windows import api
 from twinrun.runner.windows.crash import CrashWatch, describe, is_fault
 
@@ -71,6 +71,11 @@ def find(name: str) -> list[int]:
             if Path(api.image(pid)).name.casefold() == name.casefold():
                 found.append(pid)
     return found
+
+
+def fix_addresses(fixed: bool) -> None:
+    if fixed:
+        raise RefusedError("`fixed_addresses` works only on Linux.", "Leave it out for this guest.")
 
 
 class Process:
