@@ -38,6 +38,7 @@ build_disk() {
 }
 
 # The guest's scripts and keys go on a small disk of their own, so changing one costs no rebuild.
+# It is of another kind than the first, because the kernel numbers two NVMe disks in either order.
 build_settings() {
   local name
   for name in key host_key; do [[ -e $name ]] || ssh-keygen -q -t ed25519 -N '' -f $name; done
@@ -70,9 +71,8 @@ boot() {
   qemu-system-x86_64 -name twinrun-rig -accel $accelerator -cpu Nehalem -smp $processors -m 3072 \
     -display none -serial file:serial.log -no-reboot -daemonize -pidfile qemu.pid -kernel vmlinuz \
     -append 'root=/dev/nvme0n1 rw rootwait init=/init console=ttyS0 quiet mitigations=off norandmaps panic=-1' \
-    -device nvme,serial=1 \
-    -drive file=disk.img,format=raw,if=none,id=disk,cache=unsafe -device nvme-ns,drive=disk,nsid=1 \
-    -drive file=settings.img,format=raw,if=none,id=settings -device nvme-ns,drive=settings,nsid=2 \
+    -drive file=disk.img,format=raw,if=none,id=disk,cache=unsafe -device nvme,drive=disk,serial=1 \
+    -drive file=settings.img,format=raw,if=virtio \
     -nic "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:$PORT-:22"
 }
 

@@ -1,21 +1,19 @@
 """One more fresh process in a sweep, locally and over SSH, beside Frida's bare spawn, attach and load."""
 
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import frida
 from figures import Figure
+from loopback import loopback_guest
 
-from twinrun.guests import registry
 from twinrun.operations.sweep import sweep
 
 FEW, MANY = 5, 65
 ROUNDS = 3
-ROOT = Path(__file__).parents[2]
-PROBE = ROOT / "configs" / "perl-rand.yaml"
+PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"
 
 
 def _floor() -> float:
@@ -41,21 +39,11 @@ def _one_more(guest: str) -> float:
 
 
 def measure() -> list[Figure]:
-    sys.path.append(str(ROOT / "tests"))
-    from support.sshd import Sshd  # type: ignore[import-not-found]
-
-    with tempfile.TemporaryDirectory() as folder:
-        server = Sshd(folder)
-        registry.add(server.guest("loopback"))
-        try:
-            sweep(PROBE, 1, guest=["loopback"], captures=Path(folder, "warm"))
-            rounds = [
-                (statistics.mean(_floor() for _ in range(20)), _one_more("local"), _one_more("loopback"))
-                for _ in range(ROUNDS)
-            ]
-        finally:
-            registry.remove("loopback")
-            server.stop()
+    with loopback_guest() as guest:
+        rounds = [
+            (statistics.mean(_floor() for _ in range(20)), _one_more("local"), _one_more(guest))
+            for _ in range(ROUNDS)
+        ]
     floor, local, remote = (1000 * statistics.median(column) for column in zip(*rounds, strict=True))
     return [
         Figure("One more process in a sweep, locally", local, floor, "spawn, attach and load", "ms", 1.5),

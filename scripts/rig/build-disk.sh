@@ -33,14 +33,15 @@ configure() {
     { printf 'Wine builtin DLL'; head -c16 /dev/zero; } | dd of="$dll" bs=1 seek=64 conv=notrunc status=none
   done
   mkdir root/{modules,rig,C:}
-  for name in failover net_failover virtio_net; do
+  for name in failover net_failover virtio_net virtio_blk; do
     xz -dc "$(find root/usr/lib/modules -name $name.ko.xz)" > root/modules/$name.ko
   done
   mv python root/C:/Python311
   cat > root/init <<'INIT'
 #!/bin/busybox sh
 busybox mount -t devtmpfs dev /dev
-until busybox mount -r -t ext4 /dev/nvme0n2 /rig; do busybox sleep 1; done
+busybox insmod /modules/virtio_blk.ko
+until busybox mount -r -t ext4 /dev/vda /rig; do busybox sleep 1; done
 exec /rig/init
 INIT
   chmod +x root/init

@@ -24,6 +24,8 @@ from twinrun.verdicts.placement import across_guests
 
 CHEAP_SECONDS = 1.5
 """What an arm may spend on runs beyond its two, for a surer verdict."""
+_BYTES_A_SECOND = 100e6
+"""What a capture's size adds to its cost."""
 MOST_RUNS = 10
 EXTRA_RUNS = 20
 """How many more a verdict may ask for, or three times as many if runs are cheap."""
@@ -97,7 +99,8 @@ class Check:
                 )
                 if self.evidence.runs[-1].faults:
                     return self._conclude(judge(self.evidence))
-                affordable = int(CHEAP_SECONDS / max(capture.run["seconds"], 0.001))
+                stored = sum(digest["size"] for digest in capture.run["files"].values())
+                affordable = int(CHEAP_SECONDS / (capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001))
                 targets[arm] = runs or max(targets.get(arm, 2), min(affordable, MOST_RUNS))
         cheap = min(targets.values()) >= MOST_RUNS
         for extra in range(EXTRA_RUNS * (3 if cheap else 1)):
