@@ -70,7 +70,7 @@ class Document:
             first = error.errors()[0]
             key, cause = first["loc"], first.get("ctx", {}).get("error")
             message = str(cause) if cause else _PLAIN.get(first["type"], first["msg"])
-            name = ".".join(map(str, key))
+            name = ".".join(str(part) for part in key if not str(part).startswith("("))  # Not a union's tag.
             if isinstance(cause, MisplacedError):
                 key = (*key, cause.key)
             raise UsageError(

@@ -16,8 +16,9 @@ def test_steps_hold_a_conversation_with_the_program(lab, guest):
           - send: one
           - wait_output: ready
           - run: [sh, -c, echo between > note]
-          - send: two"""
-    assert output(twinrun.run(lab.probe(probe), guest=guest)) == "ready\ngot one\nready\nbetween\ntwo\n"
+          - send: ""
+"""
+    assert output(twinrun.run(lab.probe(probe), guest=guest)) == "ready\ngot one\nready\nbetween\n\n"
 
 
 def test_a_file_is_not_taken_while_it_is_open_for_writing(lab):

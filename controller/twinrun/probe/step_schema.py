@@ -65,7 +65,7 @@ class WaitExit(StepSpec):
 
 
 class Send(StepSpec):
-    send: Text
+    send: str
     """Text for standard input. A line break is added if it has none at its end."""
     subject = "text"
     quotable = False
