@@ -3,10 +3,10 @@
 import contextlib
 import os
 import pwd
-import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import IO, BinaryIO
 
@@ -75,7 +75,6 @@ class Process:
         assert self._child.stdin
         self.stdin: IO[bytes] = self._child.stdin
         self.pid = self._child.pid
-        self._handle = os.pidfd_open(self.pid)
         self._status: int | None = None
         try:
             self._hold = hold.Hold(self.pid) if held else None
@@ -89,21 +88,29 @@ class Process:
 
     def adopt(self, pid: int) -> None:
         """Waits on a process that the first one started, in its place."""
-        os.close(self._handle)
-        self.pid, self._handle = pid, os.pidfd_open(pid)
+        self.pid, self._status = pid, None
 
     def wait(self, timeout: float) -> int | None:
         """The exit code, or minus the signal that ended it. None while it runs."""
-        if self._status is None and select.select([self._handle], [], [], timeout)[0]:
-            try:
-                if self.pid == self._child.pid:
-                    self._status = self._child.wait()
-                else:
-                    self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-            except ChildProcessError:
-                # A launcher that waits for the program has taken its status, and normally passes it on.
-                self._status = self._child.poll()
+        # Polled, because many builds of Python, uv's and conda's among them, have no pidfd_open.
+        deadline = time.monotonic() + timeout
+        while self._status is None:
+            self._status = self._poll()
+            if self._status is None:
+                if time.monotonic() >= deadline:
+                    break
+                time.sleep(0.001)
         return self._status
+
+    def _poll(self) -> int | None:
+        if self.pid == self._child.pid:
+            return self._child.poll()
+        try:
+            ended, status = os.waitpid(self.pid, os.WNOHANG)
+        except ChildProcessError:
+            # A launcher that waits for the program takes its status, and normally passes it on.
+            return None if tree.image(self.pid) else self._child.poll()
+        return os.waitstatus_to_exitcode(status) if ended else None
 
     def crash(self) -> str | None:
         """What ended it, if it did not exit."""
@@ -129,7 +136,8 @@ class Process:
     def interrupt(self) -> None:
         """Ends the program. Unlike `kill`, another thread may call it."""
         with contextlib.suppress(ProcessLookupError):
-            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+            if self._status is None:
+                os.kill(self.pid, signal.SIGKILL)
 
     def kill(self) -> None:
         # All at once: a process that a sibling traces cannot be reaped while that sibling lives.
@@ -139,4 +147,3 @@ class Process:
     def close(self) -> None:
         self.kill()
         self.stdin.close()
-        os.close(self._handle)
