@@ -116,8 +116,11 @@ export function handle({ type, context }) {
   const arm64 = Process.arch === "arm64";
   const own = arm64 ? Instruction.parse(context.pc).mnemonic === "brk" : [0, 1].some((n) => context.pc.sub(n).readU8() === 0xcc);
   if (type === "breakpoint" && own) return false;
-  const frames = Thread.backtrace(context, Backtracer.ACCURATE);
-  const callers = frames.filter((frame, depth) => !frame.equals(frames[depth - 1] ?? context.pc));
+  // On x86 Frida's exact unwinder takes the context for a function's entry, so the stack is scanned instead.
+  const frames = Thread.backtrace(context, arm64 ? Backtracer.ACCURATE : Backtracer.FUZZY);
+  const callers = frames.filter(
+    (frame, depth) => Process.findModuleByAddress(frame) && !frame.equals(frames[depth - 1] ?? context.pc),
+  );
   if (!arm64) {
     report(instructionBefore(context.pc), callers);
     return true;
