@@ -1,5 +1,6 @@
 """A lock that the system drops when its holder dies."""
 
+import errno
 import sys
 from pathlib import Path
 from typing import BinaryIO
@@ -19,7 +20,9 @@ def try_lock(path: Path) -> BinaryIO | None:
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+    except OSError as error:
         file.close()
+        if error.errno not in (errno.EAGAIN, errno.EACCES, 0):  # Wine's C library leaves it at 0.
+            raise
         return None
     return file
