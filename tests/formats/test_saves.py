@@ -32,6 +32,11 @@ def test_the_writer_gives_the_published_bytes():
     assert encode([("Summary", [])]).startswith(b"\x07\0\0\0Summary\0\xef\xbe\xef\xbe")
 
 
+def test_a_checksum_that_happens_to_look_like_a_float_is_shown_as_its_counterpart_is(diff):
+    a, b = ([("Summary", [("Checksum", value)])] for value in (1403033588, 1279472699))
+    assert diff(a, b).differences == (Difference("/Summary/Checksum", "1403033588", "1279472699"),)
+
+
 def test_differing_leaves_are_named_by_path_and_typed(diff):
     result = diff(game(), game(mod_count=25, pick="XNC_TrnsMorr2"))
     assert (result.equal, result.format, result.total, result.notes) == (False, "save", 2, ())

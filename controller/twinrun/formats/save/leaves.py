@@ -37,7 +37,8 @@ def _compare(a: Frame, b: Frame, path: str, passwords: Passwords) -> Iterator[Di
                 if a.span(i).stop - a.body(i).stop != b.span(j).stop - b.body(j).stop:
                     yield Difference(where, _ending(a, i), _ending(b, j))
             else:
-                yield Difference(where, *shorten(_show(a, i, passwords), _show(b, j, passwords)))
+                sides = _show(a, i, passwords, _value(b, j)), _show(b, j, passwords, _value(a, i))
+                yield Difference(where, *shorten(*sides))
 
 
 def _pairs(a: Frame, b: Frame, left: range, right: range) -> Iterator[tuple[int | None, int | None]]:
@@ -55,13 +56,17 @@ def _ending(frame: Frame, index: int) -> str:
     return "frame" if frame.span(index).stop > frame.body(index).stop else "frame with no end"
 
 
-def _show(frame: Frame, index: int | None, passwords: Passwords) -> str | None:
+def _value(frame: Frame, index: int | None) -> bytes:
+    return frame.value(index) if index is not None and frame.kind(index) is Kind.LEAF else b""
+
+
+def _show(frame: Frame, index: int | None, passwords: Passwords, counterpart: bytes) -> str | None:
     if index is None:
         return None
     if frame.kind(index) is not Kind.LEAF:
         return f"{frame.kind(index).value}, {len(frame.span(index)):,} bytes"
     value = frame.value(index)
-    return HIDDEN if passwords.within(frame.name(index), value) else show(value)
+    return HIDDEN if passwords.within(frame.name(index), value) else show(value, counterpart)
 
 
 def read(data: bytes, path: str) -> dict[str, Value]:

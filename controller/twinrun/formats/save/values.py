@@ -37,8 +37,11 @@ def _word(word: bytes) -> int | float:
     return int.from_bytes(word, "little", signed=True)
 
 
-def show(value: bytes) -> str:
-    decoded = decode(value)
+def show(value: bytes, counterpart: bytes = b"") -> str:
+    """A leaf has one type: if it is a large integer in the other save, it is no float in this one."""
+    decoded, other = decode(value), decode(counterpart)
+    if isinstance(decoded, float) and isinstance(other, int) and 1 << 24 <= abs(other) < 1 << 31:
+        decoded = int.from_bytes(value[:4], "little", signed=True)
     if isinstance(decoded, bytes):
         return f"{len(decoded):,} bytes, CRC-32 {zlib.crc32(decoded):08x}"
     return json.dumps(decoded, ensure_ascii=False)
