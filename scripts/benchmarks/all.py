@@ -12,7 +12,16 @@ from figures import Figure
 import twinrun
 from twinrun import folders
 
-BENCHMARKS = ("recording", "processes", "fleet", "save_diff", "capture_diff", "stored_runs", "startup")
+BENCHMARKS = (
+    "recording",
+    "memory",
+    "processes",
+    "fleet",
+    "save_diff",
+    "capture_diff",
+    "stored_runs",
+    "startup",
+)
 
 
 def _ratio(value: float) -> str:

@@ -36,18 +36,24 @@ int main(int argc, char **argv) {
 HANDLER = "defineHandler({ onEnter(log, args) { log(args[0].toUInt32()); }, onLeave(log, ret) { log(ret.toUInt32()); } });"
 
 
-def _ours(folder: Path) -> tuple[float, float]:
+def build_loop(folder: Path) -> None:
+    (folder / "main.c").write_text(SOURCE)
+    compile_c([folder / "main.c"], folder / "program", flags=["-O2", "-rdynamic", "-fPIC", "-pie"])
+
+
+def run_command(folder: Path, calls: int, store: str) -> list[str]:
     (folder / "probe.yaml").write_text(
-        f"command: [{folder}/program, {CALLS}, cost]\noutputs: [cost]\n"
+        f"command: [{folder}/program, {calls}, cost]\noutputs: [cost]\ntimeout: 600\n"
         "hooks: {draw: {at: draw, fields: {n: arg0, result: ret}}}"
     )
+    return [sys.executable, "-m", "twinrun", "run", str(folder / "probe.yaml"), "--captures", store]
+
+
+def _ours(folder: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory(dir=folder) as store:
+        command = run_command(folder, CALLS, store)
         began = time.perf_counter()
-        subprocess.run(
-            [sys.executable, "-m", "twinrun", "run", folder / "probe.yaml", "--captures", store],
-            check=True,
-            capture_output=True,
-        )
+        subprocess.run(command, check=True, capture_output=True)
         seconds = time.perf_counter() - began
         capture = twinrun.open_capture(next(Path(store).iterdir()))
         assert (capture.calls, capture.lost_events) == ({"draw": CALLS}, 0)
@@ -90,8 +96,7 @@ def _peer(folder: Path) -> tuple[float, float]:
 def measure() -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "main.c").write_text(SOURCE)
-        compile_c([folder / "main.c"], folder / "program", flags=["-O2", "-rdynamic", "-fPIC", "-pie"])
+        build_loop(folder)
         rounds = [(*_ours(folder), *_peer(folder)) for _ in range(ROUNDS)]
     cost, rate, peer_cost, peer_rate = (sorted(column)[ROUNDS // 2] for column in zip(*rounds, strict=True))
     return [
