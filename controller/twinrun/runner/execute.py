@@ -163,7 +163,8 @@ class Execution:
             code, crash = process.wait(0), process.crash()
         if failure and not crash and code not in (None, self.workload["exit_code"]):
             failure += f" (exit code {code})"
-        if crash:
+        # After an exec, Frida tidies up in the new program, which can crash it: the exec is then the cause.
+        if crash and not injection.faults:
             return {"how": "crashed", "detail": f"the program crashed: {crash}"}
         if failure or injection.faults:
             return {"how": "failed", "detail": "; ".join(filter(None, [*injection.faults[:1], failure]))}
