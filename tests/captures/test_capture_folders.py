@@ -139,3 +139,8 @@ def test_show_gives_each_field_under_its_name_and_diff_names_what_differs(lab):
     paths = " ".join(each["path"] for each in lab.json("diff", a, b, status=1)["differences"])
     assert "RunAI" in paths
     assert "ResRoll" in paths
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(lab, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert r"caf\xe9" in lab.cli("run", lab.probe("command: [sh, -c, 'echo x > café']\noutputs: café")).stdout
