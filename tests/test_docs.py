@@ -65,4 +65,4 @@ def test_a_pages_links_keys_verbs_and_options_exist(page):
         while hasattr(command, "commands") and words and words[0][0].islower():
             command = command.commands[words.pop(0)]
         known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}
-        assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= known
+        assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= known | {"--help"}
