@@ -27,6 +27,8 @@ class GuestError(TwinrunError):
     exit_status = 3
 
 
-def suggest(word: object, known: list[str]) -> str:
-    close = difflib.get_close_matches(str(word), known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known[:30]) or 'none'}."
+def suggest(word: object, known: list[str], otherwise: str | None = None) -> str:
+    """The known word that is closest. With none close, `otherwise`, or else a list of them."""
+    if close := difflib.get_close_matches(str(word), known, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return otherwise or f"Known: {', '.join(known[:30]) or 'none'}."

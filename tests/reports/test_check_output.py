@@ -3,9 +3,11 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 import twinrun
-from twinrun.captures.store import Store
 
 LONG_LINES = """
 int main(void) {
@@ -43,8 +45,25 @@ def test_a_failed_runs_outputs_are_not_shown_as_a_result(lab):
     assert said.splitlines()[1].split() == ["bare", "1", "(inconclusive)"]
 
 
-def test_a_finding_that_cannot_be_stored_does_not_cost_the_verdict(lab, monkeypatch):
-    monkeypatch.setattr(Store, "keep_finding", lambda store, *_: (store.root / "no" / "room").write_text(""))
-    result = twinrun.check(lab.probe("", LONG_LINES), runs=2)
-    assert (result.verdict, result.finding) == ("varies", None)
-    assert "Cannot write the check's finding" in result.notes[-1]
+@pytest.mark.parametrize(
+    ("operation", "options", "verdict"),
+    [
+        ("check", {"runs": 2}, "reproducible"),
+        ("hunt", {"runs": 2}, "reproducible"),
+        ("sweep", {"seeds": 1}, "reproducible-when-pinned"),
+    ],
+)
+def test_a_finding_that_cannot_be_stored_does_not_cost_the_verdict(
+    lab, monkeypatch, operation, options, verdict
+):
+    write_text = Path.write_text
+
+    def full_for_findings(path, *arguments):
+        return write_text(Path("/dev/full") if path.suffix == ".draft" else path, *arguments)
+
+    hooks = "hooks: {h: {at: srand, fields: {s: arg0}, pin: s}}"
+    probe = lab.probe(hooks, 'int main() { srand(1); puts("x"); }')
+    monkeypatch.setattr(Path, "write_text", full_for_findings)
+    result = getattr(twinrun, operation)(probe, **options)
+    assert (result.verdict, result.finding) == (verdict, None)
+    assert "No space left" in result.notes[-1]

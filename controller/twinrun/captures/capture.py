@@ -5,17 +5,17 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from twinrun.errors import UsageError
-from twinrun.runner.job import ROW_HEADER, Arm, Digest, Instrument, Record
+from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Instrument, Record, Tally
+from twinrun.runner.rules import Rule
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 INCOMPLETE = "INCOMPLETE"
-PRIVATE = "private/"
-_FOLDERS = ("outputs", "events", "screenshots", "private")
+_FOLDERS = ("outputs", "events", "screenshots", PRIVATE)
 
 
 class Request(TypedDict):
@@ -40,6 +40,14 @@ class Manifest(Request):
     fingerprint: str
     """The setup, the binary and the watched files."""
     run: Record
+
+
+class RuleTally(NamedTuple):
+    hook: str
+    number: int
+    """Among that hook's rules."""
+    rule: Rule
+    tally: Tally
 
 
 def member(folder: Path, name: str) -> Path:
@@ -100,6 +108,16 @@ class Capture:
         )
 
     @property
+    def tallies(self) -> list[RuleTally]:
+        """What became of each rule of each pin."""
+        instrument, recording = self.manifest["instrument"], self.run["recording"]
+        if not instrument or not recording:
+            return []
+        pins = ((hook["name"], hook["pin"]) for hook in instrument["hooks"])
+        rules = [(name, *each) for name, pin in pins if pin for each in enumerate(pin["rules"])]
+        return [RuleTally(*each, tally) for each, tally in zip(rules, recording["tallies"], strict=True)]
+
+    @property
     def lost_events(self) -> int:
         instrument, recording = self.manifest["instrument"], self.run["recording"]
         if not instrument or not recording:
@@ -131,7 +149,7 @@ def open_capture(folder: Path | str) -> Capture:
             )
         for name in capture.run["files"]:
             member(folder, name)
-        _ = capture.result, capture.calls, capture.lost_events
+        _ = capture.result, capture.calls, capture.lost_events, capture.tallies
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None
     return capture

@@ -16,7 +16,6 @@ from twinrun.captures.capture import (
     FORMAT,
     INCOMPLETE,
     MANIFEST,
-    PRIVATE,
     SEAL,
     Capture,
     Manifest,
@@ -24,7 +23,7 @@ from twinrun.captures.capture import (
     open_capture,
 )
 from twinrun.errors import TwinrunError, UsageError
-from twinrun.runner.job import Record
+from twinrun.runner.job import PRIVATE, Record
 
 DEFAULT: Path = Path("captures")
 _MARK = 8
@@ -60,7 +59,7 @@ class Store:
             (folder / INCOMPLETE).touch()
             # Git must not change the line endings of what is known by its hash.
             (folder / ".gitattributes").write_bytes(b"* -text\n")
-            (folder / ".gitignore").write_text(f"/{PRIVATE}\n")
+            (folder / ".gitignore").write_text(f"/{PRIVATE}/\n")
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise StoreError.at(folder, error) from None

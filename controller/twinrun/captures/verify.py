@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from twinrun.captures.capture import MANIFEST, PRIVATE, member, open_capture
+from twinrun.captures.capture import MANIFEST, member, open_capture
 from twinrun.errors import UsageError
 from twinrun.runner.digests import digest
+from twinrun.runner.job import PRIVATE
 
 
 def verify(folder: Path | str) -> list[str]:
@@ -21,7 +22,7 @@ def verify(folder: Path | str) -> list[str]:
     for name, wanted in files.items():
         path = member(folder, name)
         if not path.is_file():
-            problems += [] if name.startswith(PRIVATE) else [f"{name} is missing"]
+            problems += [] if name.startswith(f"{PRIVATE}/") else [f"{name} is missing"]
         elif digest(path) != wanted:
             problems.append(f"{name} has been changed")
     present = (

@@ -12,8 +12,10 @@ from twinrun.errors import UsageError
 from twinrun.guests.fleet import choose
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import WAITING, BusyError
-from twinrun.operations.check_result import CheckResult, conclude, finish
+from twinrun.operations.check_result import CheckResult, conclude
+from twinrun.operations.findings import keep
 from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
+from twinrun.operations.predictions import evaluate
 from twinrun.operations.take import Progress, quiet, take
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
@@ -45,29 +47,33 @@ def check(
     progress: Progress = quiet,
 ) -> CheckResult:
     """`runs` is the least for each arm. By default it is 2, and up to 10 where runs are cheap."""
-    if runs is not None and runs < 2:
-        raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
+    require_twins(runs)
     loaded = load_probe(probe, variables)
     guests, store = choose(guest), Store(captures)
     with ExitStack() as stack:
         purpose = f"a check of {loaded.path.name}"
         sessions = [stack.enter_context(Session(each, purpose, patient=len(guests) == 1)) for each in guests]
         result = Check(loaded, sessions, store, progress, seeds, pin_from).settle(runs)
-    return finish(result, loaded, store, runs=runs, seeds=seeds, pin_from=pin_from, guest=guest)
+    result = replace(result, predictions=evaluate(loaded.spec, result.captures, result.verdict))
+    return keep(result, store, "check", loaded, runs=runs, seeds=seeds, pin_from=pin_from, guest=guest)
+
+
+def require_twins(runs: int | None) -> None:
+    if runs is not None and runs < 2:
+        raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
 
 
 class Check:
     def __init__(
         self,
         probe: Probe,
-        session: Session | Sequence[Session],
+        sessions: Sequence[Session],
         store: Store,
         progress: Progress,
         seeds: Sequence[str] = (),
         pin_from: Path | str | None = None,
     ) -> None:
-        self.sessions = [session] if isinstance(session, Session) else list(session)
-        self.store, self.progress = store, progress
+        self.sessions, self.store, self.progress = sessions, store, progress
         self._busy: set[Session] = set()
         self.plans = {"main": make_plan(probe)} | (
             {"control": make_plan(probe, "control")} if probe.spec.control else {}

@@ -1,22 +1,17 @@
 """What a check found, with how much was compared and how far it can be trusted."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
-from twinrun.captures.store import Store
 from twinrun.captures.walk_settings import walk_settings
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
-from twinrun.errors import UsageError
-from twinrun.operations.findings import keep
-from twinrun.operations.predictions import Tested, evaluate, status_with
-from twinrun.probe.load import Probe
-from twinrun.verdicts.judge import EXIT_STATUS, Judgement, Verdict
+from twinrun.operations.conclusion import Conclusion
+from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.luck import unseen_rate
 
 _PAIRS = 4
@@ -44,8 +39,7 @@ class Confidence:
 
 
 @dataclass(frozen=True)
-class CheckResult:
-    judgement: Judgement
+class CheckResult(Conclusion):
     captures: tuple[Capture, ...]
     confidence: Confidence | None
     differences: tuple[Difference, ...]
@@ -54,20 +48,8 @@ class CheckResult:
     """Whether all disagreeing runs differ in the same places. None with only one pair to go by."""
     differing_events: tuple[str, ...]
     """The fields, as `hook.field`, that differ among the runs whose outputs agree."""
-    notes: tuple[str, ...]
     across_guests: bool | None = None
     """True if the agreeing runs span several guests, False if runs disagree only between guests."""
-    predictions: tuple[Tested, ...] = ()
-    finding: Path | None = None
-    """Where this is stored, for `report`."""
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.judgement.verdict
-
-    @property
-    def exit_status(self) -> int:
-        return status_with(EXIT_STATUS[self.verdict], self.predictions)
 
     @property
     def reference(self) -> Capture:
@@ -76,11 +58,7 @@ class CheckResult:
         return (agreeing or self.captures)[-1]
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "reason": self.judgement.reason,
-            "next_step": self.judgement.next_step,
-            "exit_status": self.exit_status,
+        return super().as_json() | {
             "reference": str(self.reference.folder) if self.confidence else None,
             "captures": [str(capture.folder) for capture in self.captures],
             "runs": [
@@ -97,18 +75,7 @@ class CheckResult:
             "same_places": self.same_places,
             "differing_events": self.differing_events,
             "across_guests": self.across_guests,
-            "notes": self.notes,
-            "predictions": list(map(asdict, self.predictions)),
-        } | ({"finding": str(self.finding)} if self.finding else {})
-
-
-def finish(result: CheckResult, probe: Probe, store: Store, **options: object) -> CheckResult:
-    """Tests the probe's predictions, and stores the finding. `options` are the command line's."""
-    result = replace(result, predictions=evaluate(probe.spec, result.captures, result.verdict))
-    try:
-        return replace(result, finding=keep(store, "check", probe, result.as_json(), **options))
-    except UsageError as error:  # A full disk must not cost the verdict.
-        return replace(result, notes=(*result.notes, error.cause))
+        }
 
 
 def conclude(judgement: Judgement, captures: list[Capture], history: list[Capture]) -> CheckResult:
@@ -135,7 +102,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
         pairs[0].differences if pairs else (),
         all(each == places[0] for each in places) if len(places) > 1 else None,
         events,
-        tuple(notes),
+        notes=tuple(notes),
     )
 
 

@@ -22,28 +22,14 @@ def describe(probe: Probe) -> dict[str, Any]:
     if not probe.spec.predictions and not outcome_set:
         return described
     stated = json.dumps([declares.get("predictions"), outcome_set], sort_keys=True)
-    commit, modified = _in_git(_Loaded(probe))
+    commit, modified = _in_git(probe)
     sha256 = hashlib.sha256(stated.encode()).hexdigest()
     return {**described, "predictions": {"sha256": sha256, "commit": commit, "modified": modified}}
 
 
-class _Loaded:
-    """One loading of a probe, as a key: git is asked before its first run, and again only if it is loaded again."""
-
-    def __init__(self, probe: Probe) -> None:
-        self.probe = probe
-
-    def __hash__(self) -> int:
-        return id(self.probe)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Loaded) and other.probe is self.probe
-
-
-@lru_cache(maxsize=256)
-def _in_git(loaded: _Loaded) -> tuple[str | None, bool | None]:
+@lru_cache(maxsize=256)  # By identity, so git is asked once for each loading of a probe.
+def _in_git(probe: Probe) -> tuple[str | None, bool | None]:
     """The commit, and whether the probe or an include that states predictions is other than it has them."""
-    probe = loaded.probe
     lines = (line for key, line in probe.document.lines.items() if key[:1] in (("predictions",), ("sweep",)))
     stating = {Path(line.rpartition(":")[0]) for line in lines}
     files = [path.resolve() for path in {probe.path, *stating}]

@@ -125,11 +125,11 @@ def _prove(session: Session, facts: Facts, plan: Plan | None, progress: Progress
         probe = lay_stand_in(folder, target_of(facts))
         if facts["unlocked"]:
             probe = lay_window_probe(folder)
-        result = Check(load_probe(probe), session, Store(folder / "captures"), progress, (), None).settle(2)
+        result = Check(load_probe(probe), [session], Store(folder / "captures"), progress).settle(2)
     except BaseException:
         shutil.rmtree(folder)
         raise
-    runs = f"{len(result.as_json()['captures'])} runs" + ", through its window" * bool(facts["unlocked"])
+    runs = f"{len(result.captures)} runs" + ", through its window" * bool(facts["unlocked"])
     if result.verdict != "reproducible-when-pinned":
         fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {session.guest.name}"
         return [Item("stand-in", f"{result.verdict} in {runs}, and should be reproducible-when-pinned", fix)]

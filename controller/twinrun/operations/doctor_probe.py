@@ -1,22 +1,15 @@
 """Whether a probe's binary is the target's, and whether each of its places can be hooked."""
 
-import json
 import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
-from twinrun.captures.capture import member
-from twinrun.captures.store import new_id
-from twinrun.errors import suggest
+from twinrun.captures.capture import Capture
+from twinrun.captures.notes import Notes
+from twinrun.captures.store import Store
 from twinrun.guests.session import Session
-from twinrun.operations.agent import agent_blob
-from twinrun.operations.take import Progress
+from twinrun.operations.misplaced import misplaced
+from twinrun.operations.take import Progress, take
 from twinrun.probe.plan import Plan
-from twinrun.runner.job import NOTES, Job, Record, Step
-
-Note = dict[str, Any]
-_CORRECT = "Correct it, or give its address under `target.addresses`."
 
 
 @dataclass(frozen=True)
@@ -30,89 +23,51 @@ class Item:
 def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
     """The program is ended as soon as it is hooked, unless a place waits for a module that loads later."""
     progress("starting the program")
-    record, notes = _trial(session, plan, [], progress)
-    found, wanted = record["files_before"]["binary"], plan.workload["sha256"]
+    with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
+
+        def trial(tried: Plan) -> Capture:
+            return take(session, Store(scratch), tried, "log", progress=progress, strict=False)
+
+        capture = trial(replace(plan, workload={**plan.workload, "steps": []}))
+        if (binary := _binary_item(plan, capture)).fix:
+            return [binary]
+        notes = Notes(capture)
+        if notes.of("pending") and not notes.of("misplaced"):
+            capture = trial(plan)
+        items = [binary, *_place_items(plan, capture)]
+    ending = capture.run["ending"]
+    if ending["how"] in ("crashed", "failed") and all(item.fix is None for item in items):
+        items.append(Item("program", ending["detail"], "See whether it runs with `--arm bare`."))
+    return items
+
+
+def _binary_item(plan: Plan, capture: Capture) -> Item:
+    found, wanted = capture.run["files_before"]["binary"], plan.workload["sha256"]
     if found is None:
-        return [Item("binary", "it cannot be read", "Correct `target.binary`.")]
+        return Item("binary", "it cannot be read", "Correct `target.binary`.")
     if wanted not in (None, found):
         fix = "Install the build that the addresses are from. If this is that build, correct `target.sha256`."
-        return [Item("binary", f"its SHA-256 is {found}, and the target's is {wanted}", fix)]
-    items = [
-        Item("binary", f"SHA-256 {found}, " + ("the target's" if wanted else "and the probe names none"))
-    ]
-    kinds = {note["note"] for note in notes}
-    if "pending" in kinds and "misplaced" not in kinds:
-        record, notes = _trial(session, plan, plan.workload["steps"], progress)
-    items += place_items(plan, notes)
-    if record["ending"]["how"] in ("crashed", "failed") and all(item.fix is None for item in items):
-        items.append(Item("program", record["ending"]["detail"], "See whether it runs with `--arm bare`."))
-    return items
+        return Item("binary", f"its SHA-256 is {found}, and the target's is {wanted}", fix)
+    return Item("binary", f"SHA-256 {found}, " + ("the target's" if wanted else "and the probe names none"))
 
 
-def place_items(plan: Plan, notes: list[Note]) -> list[Item]:
+def _place_items(plan: Plan, capture: Capture) -> list[Item]:
+    notes, hooks, wrong = Notes(capture), plan.instrument["hooks"], misplaced(plan, capture)
     items = [
-        Item(
-            f"hook {note['hook']}",
-            note["error"],
-            f"Correct it at {plan.probe.document.where('hooks', note['hook'])}.",
-        )
-        for note in notes
-        if note["note"] == "refused"
+        Item(f"hook {each.subject}", each.cause, f"Correct it at {each.line}.")
+        for each in wrong
+        if each.place is None
     ]
-    modules = [
-        (int(note["base"], 16), note["size"], note["name"]) for note in notes if note["note"] == "module"
-    ]
-    latest = {note["place"]: note for note in notes if "place" in note}
-    hooks = plan.instrument["hooks"]
-    for number, note in sorted(latest.items()):
-        place, here = plan.instrument["places"][number], [hook for hook in hooks if hook["at"] == number]
-        name = f"place {place['text']}"
-        if note["note"] == "place":
-            address = int(note["address"], 16)
-            inside = (
-                f"{module}+{address - base:#x}"
-                for base, size, module in modules
-                if 0 <= address - base < size
-            )
+    faulty = {each.place: each for each in wrong}
+    refused = {note["place"] for note in notes.of("misplaced")}
+    absent = {note["place"] for note in notes.of("pending")}
+    for number, place in enumerate(plan.instrument["places"]):
+        name, here = f"place {place['text']}", [hook for hook in hooks if hook["at"] == number]
+        if fault := faulty.get(number):
+            items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
+        elif number in notes.places and number not in refused:
             hooked = any("watchpoint" not in hook for hook in here)
-            items.append(Item(name, next(inside, hex(address)) + ", hooked" * hooked))
-        elif here and all(hook["optional"] for hook in here):
+            items.append(Item(name, notes.name(notes.places[number]) + ", hooked" * hooked))
+        elif number in refused | absent and here and all(hook["optional"] for hook in here):
             items.append(Item(name, "absent, and optional"))
-        else:
-            close = suggest(
-                place.get("name"), [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-            )
-            cause = note.get("error", "no module that the program loaded has it")
-            items.append(
-                Item(
-                    name,
-                    f"{plan.places.lines[number]}: {cause}",
-                    close if close.startswith("Did") else _CORRECT,
-                )
-            )
     return items
-
-
-def _trial(session: Session, plan: Plan, steps: list[Step], progress: Progress) -> tuple[Record, list[Note]]:
-    """A logged run that is no evidence, so it is kept in no store."""
-    agent, path = agent_blob()
-    blobs = plan.blobs | {agent: path}
-    job: Job = {
-        "id": new_id("doctor"),
-        "workload": {**plan.workload, "steps": steps},
-        "instrument": plan.instrument if plan.instrument["hooks"] else None,
-        "agent": agent,
-        "blobs": list(blobs),
-        "not_before": 0,
-    }
-    with tempfile.TemporaryDirectory() as scratch:
-        notes = member(Path(scratch), f"events/{NOTES}")
-        fetched = bytearray()
-
-        def keep(name: str, data: bytes) -> None:
-            fetched.extend(data if name == f"events/{NOTES}" else b"")
-
-        record = session.run(job, blobs, Path(scratch), keep, progress)
-        session.forget(job)
-        *lines, _ = (notes.read_bytes() if notes.exists() else fetched).split(b"\n")
-    return record, [json.loads(line) for line in lines]

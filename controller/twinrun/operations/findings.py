@@ -6,18 +6,21 @@ import shlex
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from twinrun import __version__
 from twinrun.captures.capture import FORMAT
-from twinrun.captures.store import Store
+from twinrun.captures.store import Store, StoreError
 from twinrun.errors import UsageError
 from twinrun.wording import capture_name
 
 if TYPE_CHECKING:
+    from twinrun.operations.conclusion import Conclusion
     from twinrun.probe.load import Probe
+
+C = TypeVar("C", bound="Conclusion")
 
 KINDS = ("check", "hunt", "sweep")
 WITHHELD = "WITHHELD"
@@ -34,8 +37,8 @@ class Finding:
         return self.path.parent / capture_name(capture)
 
 
-def keep(store: Store, kind: str, probe: "Probe", result: dict[str, Any], **options: object) -> Path:
-    """`options` are those of the command line that would do the same again."""
+def keep(result: C, store: Store, kind: str, probe: "Probe", **options: object) -> C:
+    """The result, with its `finding`. `options` are those of the command line that would do the same again."""
     if options.get("guest") in ("local", ["local"], ("local",)):
         del options["guest"]
     arguments = [near(probe.path), *_flags({"set": _settings(probe)})]
@@ -47,12 +50,10 @@ def keep(store: Store, kind: str, probe: "Probe", result: dict[str, Any], **opti
         "probe": {"name": probe.path.name, "description": probe.spec.description},
     }
     try:
-        return store.keep_finding(kind, probe.path.stem, {**result, "about": about})
-    except OSError as error:
-        raise UsageError(
-            f"Cannot write the {kind}'s finding in {store.root}: {error.strerror}.",
-            "Its captures are kept. Make room, and run again.",
-        ) from None
+        finding = store.keep_finding(kind, probe.path.stem, {**result.as_json(), "about": about})
+    except StoreError as error:  # A full disk must not cost the verdict.
+        return replace(result, notes=(*result.notes, f"This summary is not stored. {error.cause}"))
+    return replace(result, finding=finding)
 
 
 def near(path: Path) -> str:

@@ -11,12 +11,11 @@ from twinrun.captures.log import EventLog
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
-from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.hunting.search import BrokenError, Outcome, search
 from twinrun.hunting.sites import Site
-from twinrun.operations.check import Check
+from twinrun.operations.check import Check, require_twins
 from twinrun.operations.check_result import CheckResult
 from twinrun.operations.findings import command_line, keep, near
 from twinrun.operations.hunt_file import ProbeFile
@@ -25,6 +24,7 @@ from twinrun.operations.hunt_trials import Trials
 from twinrun.operations.take import Progress, quiet
 from twinrun.probe.load import Probe, load_probe
 from twinrun.verdicts.faults import faults
+from twinrun.verdicts.judge import Judgement
 from twinrun.wording import count
 
 _CHEAP_SECONDS, _LEAST_RUNS, _MOST_RUNS = 2.0, 3, 16
@@ -47,15 +47,17 @@ def hunt(
 
     The pinned probe goes to `write`, or else into the store. An existing file is replaced only with `force`.
     """
-    if runs is not None and runs < 2:
-        raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
+    require_twins(runs)
     began, loaded, store = time.monotonic(), load_probe(probe, variables), Store(captures)
     file = ProbeFile(loaded, write, store, force=force)
-    with Session(registry.find(guest)) as session, tempfile.TemporaryDirectory(prefix="twinrun-") as scratch:
+    with (
+        Session(registry.find(guest), f"a hunt of {loaded.path.name}") as session,
+        tempfile.TemporaryDirectory(prefix="twinrun-") as scratch,
+    ):
         trials = Trials(loaded, session, Store(scratch), progress)
         result = _Hunt(trials, store, file, runs).settle()
     result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
-    return replace(result, finding=keep(store, "hunt", loaded, result.as_json(), runs=runs, guest=guest))
+    return keep(result, store, "hunt", loaded, runs=runs, guest=guest)
 
 
 class _Hunt:
@@ -108,7 +110,7 @@ class _Hunt:
     def _check(self, probe: Probe) -> CheckResult:
         trials = self.trials
         result = Check(
-            probe, trials.session, self.store, lambda text: trials.progress(f"check, {text}")
+            probe, [trials.session], self.store, lambda text: trials.progress(f"check, {text}")
         ).settle(None)
         trials.runs += len(result.captures)
         return result
@@ -127,7 +129,7 @@ class _Hunt:
             checked = self._check(probe)
             holds, varies = not checked.exit_status, checked.verdict == "varies"
             written = keep_file() if (outcome.needed and not varies) or (self.file.asked and holds) else None
-        reason, step = checked.judgement.reason, checked.judgement.next_step
+        reason, step = checked.reason, checked.next_step
         if varies:
             step = "Hunt again with more --runs: whatever remains shows only in a few."
         elif holds and not outcome.needed:
@@ -136,9 +138,7 @@ class _Hunt:
             settings = [word for name in probe.variables for word in ("--set", f"{name}=VALUE")]
             step = f"Use the written probe: {command_line(['twinrun', 'check', near(written), *settings])}"
         result = HuntResult(
-            checked.verdict,
-            reason,
-            step,
+            Judgement(checked.verdict, reason, step),
             checked.captures,
             inputs,
             latent,
@@ -161,10 +161,9 @@ class _Hunt:
         step = "Hook the function that turns what varies into a seed or an order, give it a `pin`, and hunt again."
         if a.run["system"].startswith("Linux") and not trials.probe.spec.fixed_addresses:
             step += " To rule addresses in or out, add `fixed_addresses: true` to the probe."
+        reason = "No pins suffice: runs disagree with every source that can be pinned held still."
         result = HuntResult(
-            "varies",
-            "No pins suffice: runs disagree with every source that can be pinned held still.",
-            step,
+            Judgement("varies", reason, step),
             (a, b),
             remains=what_remains(differences),
             differences=differences[:LISTED],
@@ -186,4 +185,6 @@ class _Hunt:
     def _unsound(self, capture: Capture, when: str) -> HuntResult:
         (kept,) = self.trials.publish([capture], self.store)
         reason = f"{when}, {'; '.join(faults(kept, pins=False)) or 'it ran well'}."
-        return HuntResult("inconclusive", reason, f"Look at it with `twinrun show`: {kept.folder}", (kept,))
+        return HuntResult(
+            Judgement("inconclusive", reason, f"Look at it with `twinrun show`: {kept.folder}"), (kept,)
+        )

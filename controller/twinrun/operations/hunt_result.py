@@ -12,8 +12,8 @@ from twinrun.hunting.catalogue import Kind
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
 from twinrun.operations.check_result import CheckResult
+from twinrun.operations.conclusion import Conclusion
 from twinrun.operations.hunt_trials import Trials
-from twinrun.verdicts.judge import EXIT_STATUS, Verdict
 
 LISTED = 10
 _NAMED = 3
@@ -64,10 +64,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class HuntResult:
-    verdict: Verdict
-    reason: str
-    next_step: str
+class HuntResult(Conclusion):
     captures: tuple[Capture, ...]
     inputs: tuple[Input, ...] = ()
     latent: tuple[Input, ...] = ()
@@ -82,31 +79,14 @@ class HuntResult:
     written: Path | None = None
     needs: tuple[str, ...] = ()
     """The variables that the written probe must be given with --set."""
-    notes: tuple[str, ...] = ()
     check: CheckResult | None = field(default=None, repr=False)
-    finding: Path | None = None
     runs: int = 0
     seconds: float = 0.0
 
-    @property
-    def exit_status(self) -> int:
-        return EXIT_STATUS[self.verdict]
-
     def as_json(self) -> dict[str, Any]:
         listed = ("inputs", "latent", "covered", "ruled_out", "not_pinned", "differences")
-        plain = (
-            "verdict",
-            "exit_status",
-            "reason",
-            "next_step",
-            "remains",
-            "needs",
-            "notes",
-            "runs",
-            "seconds",
-        )
-        return {
-            **{key: getattr(self, key) for key in plain},
+        return super().as_json() | {
+            **{key: getattr(self, key) for key in ("remains", "needs", "runs", "seconds")},
             **{key: list(map(asdict, getattr(self, key))) for key in listed},
             "captures": [str(capture.folder) for capture in self.captures],
             "written": self.written and str(self.written),

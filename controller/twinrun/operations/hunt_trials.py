@@ -115,15 +115,9 @@ class Trials:
         return capture.result if sound else None
 
     def _note_silent(self, capture: Capture, hooks: Mapping[str, Any]) -> None:
-        instrument, recording = capture.manifest["instrument"], capture.run["recording"]
-        if instrument and recording:
-            pins = ((hook["name"], hook["pin"]["rules"]) for hook in instrument["hooks"] if hook["pin"])
-            rules = [(name, number) for name, listed in pins for number in range(len(listed))]
-            for (name, number), tally in zip(rules, recording["tallies"], strict=True):
-                if name in hooks and not tally["pinned"]:
-                    self.sometimes.add(
-                        Site(self.pinning.hooks[name][0], hooks[name]["pin"][number]["caller"])
-                    )
+        for name, number, _, tally in capture.tallies:
+            if name in hooks and not tally["pinned"]:
+                self.sometimes.add(Site(self.pinning.hooks[name][0], hooks[name]["pin"][number]["caller"]))
 
     def _plan(self, pinned: Collection[Site], added: Mapping[str, Any]) -> Plan:
         hooks = dict(self.probe.spec.hooks)

@@ -27,7 +27,7 @@ def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
     """`[HOOK:]VALUES` by hook. The hook may be left out if only one has a pin."""
     pinned = [name for name, hook in plan.probe.spec.hooks.items() if hook.pin]
     given: dict[str, str] = {}
-    for text in texts:
+    for text in [texts] if isinstance(texts, str) else texts:
         name, _, values = text.rpartition(":")
         if not name and len(pinned) != 1:
             raise UsageError(

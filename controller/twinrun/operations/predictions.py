@@ -16,10 +16,8 @@ from twinrun.probe.prediction_schema import Command, PredictionSpec
 from twinrun.probe.schema import ProbeSpec
 from twinrun.probe.value_schema import ValueSpec
 from twinrun.verdicts.faults import faults
-from twinrun.verdicts.predictions import Reading, Status, Tested, on_readings, on_verdict, status_with
+from twinrun.verdicts.predictions import Reading, Status, Tested, on_readings, on_verdict
 from twinrun.wording import short
-
-__all__ = ["Tested", "evaluate", "status_with"]
 
 Seen = tuple[bool | None, str]
 
@@ -60,7 +58,7 @@ def _readings(prediction: PredictionSpec, captures: Sequence[Capture]) -> list[R
             continue
         # Runs with the same outputs have the same leaves, and a save is slow to read.
         key = each.folder if prediction.needs_hooks else each.result
-        if unsound := faults(each, pins=prediction.workload == "main"):
+        if unsound := faults(each):
             seen: Seen = None, f"a run is inconclusive: {unsound[0]}"
         elif key in known:
             seen = known[key]

@@ -27,7 +27,7 @@ def open_reference(folder: Path | str) -> "Reference":
     capture = open_capture(folder)
     if problems := verify(folder):
         raise damaged(capture.folder, "; ".join(problems))
-    if found := faults(capture, pins=capture.manifest["role"] == "main"):
+    if found := faults(capture):
         raise UsageError(
             f"The capture {folder} is inconclusive: {'; '.join(found)}.", "Assert against a sound capture."
         )

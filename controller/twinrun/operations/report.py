@@ -10,7 +10,7 @@ from twinrun.captures.capture import MANIFEST, Capture, open_capture
 from twinrun.captures.store import DEFAULT
 from twinrun.captures.verify import verify
 from twinrun.compare.captures import compare_outputs
-from twinrun.errors import UsageError
+from twinrun.errors import UsageError, suggest
 from twinrun.operations.findings import Finding, command_line, near, newest, newest_with, open_finding
 from twinrun.operations.ledger import has_ledger, ledger
 from twinrun.reports import kinds, phrases, sections
@@ -59,6 +59,8 @@ def report(
     finding: Path | str | None = None, *, format: Format = "html", captures: Path | str = DEFAULT
 ) -> ReportResult:
     """`finding` is its file, one of its captures, or a store for the newest there. By default `captures`."""
+    if format not in SUFFIXES:
+        raise UsageError(f"There is no report format {format!r}.", suggest(format, list(SUFFIXES)))
     path = Path(finding or captures)
     if (path / MANIFEST).exists():
         path = newest_with(path)

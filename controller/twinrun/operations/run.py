@@ -3,20 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import DEFAULT, Store
-from twinrun.errors import UsageError
+from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.operations.pins import bind_pins, parse_seeds
-from twinrun.operations.predictions import Tested, evaluate, status_with
+from twinrun.operations.predictions import evaluate
 from twinrun.operations.take import Progress, quiet, take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.runner.job import Arm
 from twinrun.verdicts.faults import faults
+from twinrun.verdicts.predictions import Tested, status_with
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ def run(
 ) -> RunResult:
     """The arm is `log` by default, and `pin` when values are given."""
     arm = arm or ("pin" if pin_from or seeds else "log")
+    if arm not in get_args(Arm):
+        raise UsageError(f"There is no arm {arm!r}.", suggest(arm, list(get_args(Arm))))
     if arm != "pin" and (pin_from or seeds):
         raise UsageError(f"The {arm} arm pins nothing, so it takes no values.", "Leave out --arm.")
     plan = make_plan(load_probe(probe, variables))

@@ -119,4 +119,4 @@ def _open(folder: Path, name: str) -> StoredRun:
         capture = open_capture(folder)
     except UsageError:
         return StoredRun(folder, time, None, ("incomplete" if (folder / INCOMPLETE).exists() else "damaged",))
-    return StoredRun(folder, time, capture, tuple(faults(capture, pins=capture.manifest["role"] == "main")))
+    return StoredRun(folder, time, capture, tuple(faults(capture)))

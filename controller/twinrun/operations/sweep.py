@@ -21,8 +21,8 @@ from twinrun.operations.sweep_result import Course, SweepResult, conclude
 from twinrun.operations.take import Progress, quiet
 from twinrun.probe import seeds as seeding
 from twinrun.probe.sweep_plan import plan_sweep
-from twinrun.verdicts.evidence import next_second
-from twinrun.verdicts.faults import faults, file_label
+from twinrun.verdicts.evidence import Run, differing_files, next_second
+from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken, Tally, tally
 from twinrun.verdicts.sweep_judge import wanted_repeats
 
@@ -73,26 +73,23 @@ def sweep(
     with contextlib.closing(fleet), pool as hands:
         work.carry_out(hands, repeats)
     result = conclude(work.tally(), plans, store, work.course(), per_process)
-    options: dict[str, object] = {
-        "seeds": seeds if isinstance(seeds, int) else None,
-        "seed_list": None if isinstance(seeds, int) else ",".join(map(hex, listed)),
-        "master_seed": master_seed,
-        "vary": [f"{name}={','.join(map(str, values))}" for name, values in (vary or {}).items()],
-        "per_process": per_process if per_process > 1 else None,
-    }
-    options["outage"] = None if outage == OUTAGE else f"{outage:g}"
-    options |= {
-        "repeats": repeats,
-        "keep_going": keep_going,
-        "reset": reset,
-        "guest": guest,
-        "cluster": cluster,
-    }
-    try:
-        unvaried = replace(first, variables=dict(variables or {}))
-        return replace(result, finding=keep(store, "sweep", unvaried, result.as_json(), **options))
-    except TwinrunError as error:
-        return replace(result, notes=(*result.notes, f"This summary is not stored. {error.cause}"))
+    return keep(
+        result,
+        store,
+        "sweep",
+        replace(first, variables=dict(variables or {})),
+        seeds=seeds if isinstance(seeds, int) else None,
+        seed_list=None if isinstance(seeds, int) else ",".join(map(hex, listed)),
+        master_seed=master_seed,
+        vary=[f"{name}={','.join(map(str, values))}" for name, values in (vary or {}).items()],
+        per_process=per_process if per_process > 1 else None,
+        outage=None if outage == OUTAGE else f"{outage:g}",
+        repeats=repeats,
+        keep_going=keep_going,
+        reset=reset,
+        guest=guest,
+        cluster=cluster,
+    )
 
 
 class Sweep:
@@ -129,10 +126,10 @@ class Sweep:
         return tally(self.points, [*kept, *self.fresh])
 
     def course(self) -> Course:
-        files: dict[Setting, list[set[tuple[str, str | None]]]] = {}
+        runs: dict[Setting, list[Run]] = {}
         for each in self.fresh:
-            files.setdefault(each.point.setting, []).append(set(each.run.files))
-        changed = {file_label(name) for runs in files.values() for each in runs for name, _ in each ^ runs[0]}
+            runs.setdefault(each.point.setting, []).append(each.run)
+        changed = {name for twins in runs.values() for name in differing_files(twins)}
         changed |= {str(path) for plan in self.samples.plans.values() for path in plan.changed_files()}
         return Course(
             fresh=tuple(self.fresh),

@@ -9,11 +9,13 @@ from typing import Any
 
 from twinrun.captures.capture import open_capture
 from twinrun.captures.store import Store
+from twinrun.operations.conclusion import Conclusion
 from twinrun.operations.outcome_set import Declared, against, is_missing, label, some
-from twinrun.operations.predictions import Tested, evaluate, status_with
+from twinrun.operations.predictions import evaluate
 from twinrun.probe.plan import Plan
-from twinrun.verdicts.judge import EXIT_STATUS, Judgement, Verdict
+from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.outcomes import Outcome, Setting, Taken, Tally
+from twinrun.verdicts.predictions import Tested
 from twinrun.verdicts.sweep_judge import judge_sweep
 from twinrun.wording import count
 
@@ -32,24 +34,12 @@ class Course:
 
 
 @dataclass(frozen=True)
-class SweepResult:
-    judgement: Judgement
+class SweepResult(Conclusion):
     tally: Tally
     course: Course
     store: Path
     per_process: int
     declared: Declared | None
-    predictions: tuple[Tested, ...]
-    notes: tuple[str, ...]
-    finding: Path | None = None
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.judgement.verdict
-
-    @property
-    def exit_status(self) -> int:
-        return status_with(EXIT_STATUS[self.verdict], self.predictions)
 
     @property
     def complete(self) -> bool:
@@ -73,11 +63,7 @@ class SweepResult:
         reused = len(set(tally.samples).difference(fresh))
         outside = set(self.declared.outside if self.declared else ())
         ends = [each for each in fresh if each.point.setting == fresh[0].point.setting] or tally.samples
-        return {
-            "verdict": self.verdict,
-            "reason": self.judgement.reason,
-            "next_step": self.judgement.next_step,
-            "exit_status": self.exit_status,
+        return super().as_json() | {
             "complete": self.complete,
             "seeds": {"wanted": len(tally.points), "taken": len(tally.samples), "reused": reused},
             "samples": sum(each.count for each in self.outcomes),
@@ -98,9 +84,7 @@ class SweepResult:
                 end: dict(each.run.files)
                 for end, each in zip(("start", "end"), ends[:1] + ends[-1:], strict=False)
             },
-            "predictions": list(map(asdict, self.predictions)),
-            "notes": self.notes,
-        } | ({"finding": str(self.finding)} if self.finding else {})
+        }
 
     def _run(self, taken: Taken) -> dict[str, Any]:
         point = taken.point
@@ -156,7 +140,7 @@ def conclude(
         foretold = all(each.declared == json.dumps(spec.sweep.declared) for each in tally.samples)
         claim = f"the outcomes are {', '.join(declared.members)}"
         predictions += (Tested("outcome set", claim, *declared.test(whole=sound, foretold=foretold)),)
-    result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions, ())
+    result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
     return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
-from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store, StoreError, new_id
-from twinrun.errors import GuestError, UsageError, suggest
+from twinrun.errors import GuestError, UsageError
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.agent import agent_blob
 from twinrun.operations.describe import describe
+from twinrun.operations.misplaced import misplaced
 from twinrun.operations.pins import Pins
 from twinrun.probe.plan import Plan, digest_of
 from twinrun.runner.job import Arm, Instrument, Job, Record, Workload
@@ -43,11 +43,12 @@ def take(
     job_id: str | None = None,
     described: dict[str, Any] | None = None,
     attempts: int = ATTEMPTS,
+    strict: bool = True,
 ) -> Capture:
     """One fresh process. `pace` is how long each step took in a logged run.
 
     `label` goes into the capture's name. `job_id` names an earlier job, which the guest may have finished.
-    `described` is `describe(probe)`, from where the probe's files are.
+    `described` is `describe(probe)`, from where the probe's files are. Unless `strict`, a wrong place is no error.
 
     A failure of the infrastructure is tried again. Each failed attempt stays in the store, marked incomplete.
     """
@@ -99,7 +100,11 @@ def take(
         else:
             break
     session.forget(job)
-    _refuse_misplaced(plan, capture)
+    # A hook that is not where the probe says is the probe's fault, so it is an error and leaves no capture.
+    for wrong in misplaced(plan, capture) if strict else ():
+        shutil.rmtree(capture.folder)
+        subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
+        raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
     return capture
 
 
@@ -148,37 +153,3 @@ def _fetch(
             f"The capture from {session.guest.name} did not arrive whole.", "Check the guest's disk."
         )
     return record
-
-
-def _refuse_misplaced(plan: Plan, capture: Capture) -> None:
-    """A hook that is not where the probe says is the probe's fault, so it is an error and leaves no capture."""
-    instrument = capture.manifest["instrument"]
-    if not instrument:
-        return
-    notes = Notes(capture)
-    errors = [
-        plan.probe.error(("hooks", note["hook"]), f"{note['hook']}: {note['error']}")
-        for note in notes.of("refused")
-    ]
-    optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
-    optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
-    # A module may never have loaded only because the program crashed first.
-    absent = [] if capture.run["ending"]["how"] == "crashed" else notes.of("pending")
-    for note in notes.of("misplaced") + [note for note in absent if note["place"] not in notes.places]:
-        if note["place"] not in optional:
-            place = instrument["places"][note["place"]]
-            known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-            lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
-            cause = note.get("error") or f"no module that the program loaded {lacking}"
-            close = suggest(place.get("name"), known)
-            fix = (
-                close
-                if close.startswith("Did")
-                else "Correct it, or give its address under `target.addresses`."
-            )
-            errors.append(
-                UsageError(f"{plan.places.lines[note['place']]}: cannot use {place['text']}: {cause}.", fix)
-            )
-    if errors:
-        shutil.rmtree(capture.folder)
-        raise errors[0]

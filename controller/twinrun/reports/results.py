@@ -44,7 +44,7 @@ def twins(captures: Iterable[Capture]) -> list[Twins]:
     groups: dict[tuple[bool, str, str | None], list[Capture]] = {}
     for each in captures:
         control = each.manifest["role"] == "control"
-        result = None if faults(each, pins=not control) else each.result
+        result = None if faults(each) else each.result
         groups.setdefault((control, each.arm, result), []).append(each)
     return [
         Twins(f"{'control ' * control}{arm}", tuple(group), result)

@@ -15,15 +15,13 @@ import frida
 from twinrun.runner import desktop, digests
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
-from twinrun.runner.job import STREAMS, Ending, Job, Record, RefusedError, RunFailedError
+from twinrun.runner.job import PRIVATE, STREAMS, Ending, Job, Record, RefusedError, RunFailedError
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
 from twinrun.runner.system import Process, account, fix_addresses, named
 from twinrun.runner.workspace import Workspace
 
-PRIVATE = "private"
-"""Holds what may be unsafe to commit. The controller has git ignore it."""
 _PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
 _ATTACH_DEADLINE = 120
 _WATCH = "TWINRUN_CRASH_WATCH"

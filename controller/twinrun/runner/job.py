@@ -13,6 +13,8 @@ Expr = dict[str, Any]
 ROW_HEADER = 24
 """Bytes before the fields of an event's row: seq, thread, flags, link."""
 NOTES = "notes.jsonl"
+PRIVATE = "private"
+"""A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
 STREAMS = ("stdout", "stderr")
 
 

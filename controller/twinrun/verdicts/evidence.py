@@ -1,12 +1,12 @@
 """The few facts about each run that a verdict rests on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import floor
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import Arm
-from twinrun.verdicts.faults import faults
+from twinrun.verdicts.faults import faults, file_label
 
 CLOCK_LAG = 0.02
 """How far the coarse clock that programs read may trail the one that the runner reads."""
@@ -30,18 +30,16 @@ class Run:
 
 
 def run_of(capture: Capture) -> Run:
-    role, recording = capture.manifest["role"], capture.run["recording"]
     return Run(
         name=capture.folder.name,
         arm=capture.arm if capture.manifest["instrument"] else "bare",
         result=capture.result,
         started=capture.run["started"],
         ended=capture.run["ended"],
-        role=role,
-        # The control gets the main workload's values, which need not fit its calls.
-        faults=tuple(faults(capture, pins=role == "main")),
+        role=capture.manifest["role"],
+        faults=tuple(faults(capture)),
         files=tuple(sorted(capture.run["files_before"].items())),
-        pinned=any(tally["pinned"] for tally in recording["tallies"]) if recording else False,
+        pinned=any(each.tally["pinned"] for each in capture.tallies),
         replays=(capture.manifest["pins"] or {}).get("replays"),
     )
 
@@ -54,7 +52,7 @@ class Evidence:
     history: tuple[Run, ...] = ()
     """Earlier sound runs with the fingerprint of one of `runs`."""
     has_control: bool = False
-    changed: tuple[str, ...] = field(default=())
+    changed: tuple[str, ...] = ()
     """Files that changed during the check."""
 
     def of(self, *arms: Arm, role: str = "main") -> list[Run]:
@@ -70,6 +68,12 @@ def results(runs: Iterable[Run]) -> list[str]:
 
 def agree(runs: Iterable[Run]) -> bool:
     return len(set(results(runs))) <= 1
+
+
+def differing_files(runs: Iterable[Run]) -> list[str]:
+    """The binary and the watched files that were not the same in all these runs."""
+    files = [set(run.files) for run in runs]
+    return sorted({file_label(name) for each in files for name, _ in each ^ files[0]})
 
 
 def next_second(runs: Iterable[Run]) -> float:

@@ -4,7 +4,10 @@ from twinrun.captures.capture import Capture
 
 
 def faults(capture: Capture, *, pins: bool = True) -> list[str]:
-    """Empty for a sound run. Without `pins`, it does not matter how the pins' values fitted the calls."""
+    """Empty for a sound run. Without `pins`, it does not matter how the pins' values fitted the calls.
+
+    Nor does it in a run of the control, which gets the main workload's values.
+    """
     run = capture.run
     ending, wanted = run["ending"], capture.manifest["workload"]["exit_code"]
     if ending["how"] in ("crashed", "failed"):
@@ -25,7 +28,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
             found.append(f"{file_label(name)} changed during the run")
     if capture.lost_events:
         found.append(f"{capture.lost_events} events were lost")
-    return found + (_pin_faults(capture) if pins else [])
+    return found + (_pin_faults(capture) if pins and capture.manifest["role"] == "main" else [])
 
 
 def file_label(name: str) -> str:
@@ -33,15 +36,9 @@ def file_label(name: str) -> str:
 
 
 def _pin_faults(capture: Capture) -> list[str]:
-    instrument, recording = capture.manifest["instrument"], capture.run["recording"]
-    if not instrument or not recording:
-        return []
     found = []
-    rules = [
-        (hook["name"], rule) for hook in instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]
-    ]
-    some_fired = any(tally["pinned"] for tally in recording["tallies"])
-    for (name, rule), tally in zip(rules, recording["tallies"], strict=True):
+    some_fired = any(each.tally["pinned"] for each in capture.tallies)
+    for name, _, rule, tally in capture.tallies:
         if rule.get("optional") and some_fired and not tally["pinned"] and not tally["starved"]:
             continue
         if tally["starved"]:

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from twinrun.runner.job import Arm
-from twinrun.verdicts.evidence import Evidence, Run, agree, apart, results
-from twinrun.verdicts.faults import file_label
+from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
 from twinrun.verdicts.luck import coincidence
 
 Verdict = Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed", "inconclusive"]
@@ -81,8 +80,7 @@ def _unsound(evidence: Evidence) -> Judgement | None:
             return Judgement("inconclusive", f"In a {which}, {'; '.join(run.faults)}.", step)
     changed = list(evidence.changed)
     for role in ("main", "control"):
-        files = [set(run.files) for run in evidence.runs if run.role == role]
-        changed += sorted({file_label(name) for each in files for name, _ in each ^ files[0]})
+        changed += differing_files(run for run in evidence.runs if run.role == role)
     if changed:
         reason = f"{', '.join(changed)} changed during the check, so the runs are not twins."
         return Judgement("inconclusive", reason, "Run the check again once nothing is being changed.")

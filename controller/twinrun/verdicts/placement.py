@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from twinrun.verdicts.evidence import Evidence, Run, agree
+from twinrun.verdicts.evidence import Evidence, Run, agree, differing_files
 from twinrun.verdicts.judge import Judgement
 
 
@@ -22,7 +22,7 @@ def across_guests(
             f"The run that failed was on {next(guests[run.name] for run in evidence.runs if run.faults)}.",
         )
     main = _by_guest([run for run in evidence.runs if run.role == "main"], guests)
-    if len({runs[0].files for runs in main.values()}) > 1:
+    if differing_files(runs[0] for runs in main.values()):
         return None, (f"The binary or a watched file is not the same on {', '.join(main)}.",)
     runs = evidence.of("pin") or evidence.of("bare")
     if judgement.verdict != "varies" or agree(runs):

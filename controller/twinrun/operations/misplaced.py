@@ -1,0 +1,49 @@
+"""What the agent could not hook, in the probe's own terms."""
+
+from dataclasses import dataclass
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.notes import Notes
+from twinrun.errors import suggest
+from twinrun.probe.plan import Plan
+
+
+@dataclass(frozen=True)
+class Misplaced:
+    place: int | None
+    """None for a hook that does not suit this program, wherever it is."""
+    subject: str
+    line: str
+    cause: str
+    fix: str
+
+
+def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
+    """Leaves out a place that only optional hooks have."""
+    if not (instrument := capture.manifest["instrument"]):
+        return []
+    notes, where = Notes(capture), plan.probe.document.where
+    found = [
+        Misplaced(
+            None, note["hook"], where("hooks", note["hook"]), note["error"], "Correct it and run again."
+        )
+        for note in notes.of("refused")
+    ]
+    optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
+    optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
+    wrong = {note["place"]: note for note in notes.of("misplaced")}
+    # A module may never have loaded only because the program crashed first.
+    for note in notes.of("pending") if capture.run["ending"]["how"] != "crashed" else ():
+        if note["place"] not in notes.places:
+            wrong.setdefault(note["place"], note)
+    for number, note in wrong.items():
+        if number not in optional:
+            place = instrument["places"][number]
+            lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
+            cause = note.get("error") or f"no module that the program loaded {lacking}"
+            known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
+            fix = suggest(
+                place.get("name"), known, "Correct it, or give its address under `target.addresses`."
+            )
+            found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
+    return found
