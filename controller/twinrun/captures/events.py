@@ -1,16 +1,15 @@
 """Events with their fields typed, in the order in which the calls were entered."""
 
-import heapq
-import struct
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from operator import itemgetter
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from twinrun.captures.columns import Column, of_arrays, of_words, repeating
+from twinrun.captures.columns import typed as typed
 from twinrun.captures.log import (
     CUT,
     FIELDS,
@@ -18,28 +17,29 @@ from twinrun.captures.log import (
     LINK,
     PINNED,
     SEQ,
+    THREAD,
     UNREADABLE,
     Calls,
     EventLog,
     HookLog,
-    Rows,
+    Indices,
     Table,
     status,
 )
-from twinrun.captures.notes import Notes
-from twinrun.captures.values import CODES
-from twinrun.captures.values import Gap as Gap
+from twinrun.captures.values import CODES, Gap
 from twinrun.captures.values import jsonable as jsonable
+from twinrun.captures.windows import Window, windows
 from twinrun.runner.job import Field
 
-T = TypeVar("T")
 OWN = ("seq", "hook", "thread", "caller")
 _GAPS = {UNREADABLE: Gap("unreadable"), -1: Gap("never returned")}
-_ROWS_AT_ONCE = 1 << 14
+_CALLS_AT_ONCE = 1 << 12
 
 
-@dataclass(frozen=True)
+@dataclass
 class Event:
+    """Not frozen, which would make each take twice as long."""
+
     seq: int
     hook: str
     thread: int
@@ -51,27 +51,6 @@ class Event:
     def as_json(self) -> dict[str, Any]:
         own = {"seq": self.seq, "hook": self.hook, "thread": self.thread, "caller": self.caller}
         return {**own, **jsonable(self.fields)}
-
-
-def typed(field: Field, raw: int | bytes, notes: Notes) -> Any:
-    """Any field but a walk."""
-    kind = field["type"]
-    if isinstance(raw, int):
-        return _numbers(np.array([raw], np.uint64), kind, notes)[0]
-    if field["kind"] == "string":
-        return raw.decode(kind, "backslashreplace")
-    if kind not in CODES or len(raw) % struct.calcsize(CODES[kind]):
-        return raw
-    return [each for (each,) in struct.iter_unpack(f"<{CODES[kind]}", raw)]
-
-
-def _numbers(raw: Rows, kind: str, notes: Notes) -> list[Any]:
-    if kind == "ptr":
-        addresses, where = np.unique(raw, return_inverse=True)
-        return list(np.array([notes.name(each) for each in addresses.tolist()], object)[where])
-    wanted = np.dtype("u1" if kind == "bool" else CODES[kind])
-    values = raw.astype(f"u{wanted.itemsize}").view(wanted)
-    return (values != 0 if kind == "bool" else values).tolist()  # type: ignore[no-any-return]
 
 
 class HookReader:
@@ -95,70 +74,84 @@ class HookReader:
 
     @cached_property
     def _walks(self) -> dict[str, Callable[[bytes], Any]]:
-        names = [name for name in self.sources if self.field(name)["kind"] == "walk"]
+        names = [name for name in self.names if name in self.sources and self.field(name)["kind"] == "walk"]
         if not names:
             return {}
         from twinrun.captures.walks import WalkReader  # Its schemas are slow to import.
 
         return {name: WalkReader(self.log.capture, self.field(name), self.log.notes) for name in names}
 
-    def column(self, calls: Calls, name: str) -> Iterable[Any]:
-        """One of `OWN` or of `names`. A list, unless its values may be large."""
+    def column(self, calls: Calls, name: str) -> Column:
+        """One of `OWN` or of `names`, for at least one call."""
         if name not in self.sources:
             return self._own(calls, name)
         table, column = self.sources[name]
-        at_entry = table is self.hook.entries
+        field, at_entry = table.fields[column], table is self.hook.entries
         rows = calls.entries if at_entry else calls.exits
         indices = calls.start + np.arange(len(rows)) if at_entry else calls.exit_rows
-        states = np.where(indices < 0, -1, status(rows, column).astype(np.int64))
-        if table.fields[column]["ring"] is not None:
-            return self._buffers(name, indices, states)
-        values = _numbers(rows[:, FIELDS + column], table.fields[column]["type"], self.log.notes)
-        for at in np.flatnonzero(states).tolist():
-            values[at] = _GAPS.get(states[at]) or Gap("cut short", values[at])
-        return values
+        states = np.where(indices < 0, -1, status(rows, column).view(np.int64))
+        if field["ring"] is None:
+            return _with_gaps(of_words(rows[:, FIELDS + column], field["type"], self.log.notes), states)
+        blobs: Iterable[bytes] = table.blobs(column, indices)
+        read = self._walks.get(name) or partial(typed, field, notes=self.log.notes)
+        if field["kind"] == "bytes" and field["type"] in CODES and states.max() < CUT:
+            blobs = list(blobs)
+            if arrays := of_arrays(blobs, np.flatnonzero(states == 0), field["type"]):
+                return _with_gaps(arrays, states)
+        if field["kind"] == "walk" or field["type"] in CODES:  # Lists cannot be shared between events.
+            return Column(map(partial(_read_or_gap, read), blobs, states.tolist()))
+        distinct: dict[bytes, int] = {}
+        codes = np.array([distinct.setdefault(raw, len(distinct)) for raw in blobs])
+        return _with_gaps(Column(list(map(read, distinct)), codes), states)
 
-    def _own(self, calls: Calls, name: str) -> list[Any]:
+    def _own(self, calls: Calls, name: str) -> Column:
         entries = calls.entries
-        if name == "hook":
-            return [self.hook.name] * len(entries)
-        if name == "caller":
-            return _numbers(entries[:, LINK], "ptr", self.log.notes)
-        if name == "pinned":
-            return list(map(bool, ((entries[:, FLAGS] | calls.exits[:, FLAGS]) & np.uint64(PINNED)).tolist()))
-        return _numbers(
-            entries[:, SEQ if name == "seq" else FLAGS], "u64" if name == "seq" else "u32", self.log.notes
-        )
-
-    def _buffers(self, name: str, indices: NDArray[np.int64], states: NDArray[np.int64]) -> Iterator[Any]:
-        (table, column), walk = self.sources[name], self._walks.get(name)
-        for raw, state in zip(table.blobs(column, indices.tolist()), states.tolist(), strict=True):
-            if state in _GAPS:
-                yield _GAPS[state]
-            else:
-                value = walk(raw) if walk else typed(table.fields[column], raw, self.log.notes)
-                yield Gap("cut short", value) if state == CUT else value
+        match name:
+            case "seq":
+                return Column(entries[:, SEQ])
+            case "hook":
+                return Column([self.hook.name], np.zeros(len(entries), np.int64))
+            case "thread":
+                return repeating(entries[:, FLAGS] & np.uint64(THREAD), int)
+            case "caller":
+                return repeating(entries[:, LINK], self.log.notes.name)
+        return repeating((entries[:, FLAGS] | calls.exits[:, FLAGS]) & np.uint64(PINNED), bool)
 
     def events(self, calls: Calls) -> Iterator[Event]:
-        own = zip(*(self._own(calls, name) for name in OWN), strict=True)
-        for head, *values in zip(own, *(self.column(calls, name) for name in self.names), strict=True):
-            yield Event(*head, dict(zip(self.names, values, strict=True)))  # type: ignore[call-arg]
+        columns = [self.column(calls, name) for name in self.names]
+        values = zip(*columns, strict=True) if columns else repeat(())
+        fields = map(dict, map(zip, repeat(self.names), values))
+        seqs, hooks, threads, callers = (self._own(calls, name) for name in OWN)
+        return map(Event, seqs, hooks, threads, callers, fields)
+
+
+def _with_gaps(column: Column, states: Indices) -> Column:
+    if not states.any():
+        return column
+    gaps = [(gap, np.flatnonzero(states == state)) for state, gap in _GAPS.items()]
+    if len(cut := np.flatnonzero(states >= CUT)):
+        values = list(column)
+        gaps += [(Gap("cut short", values[at[0]]), at) for at in cut.reshape(-1, 1)]
+    return replace(column, gaps=gaps)
+
+
+def _read_or_gap(read: Callable[[bytes], Any], raw: bytes, state: int) -> Any:
+    return read(raw) if not state else _GAPS.get(state) or Gap("cut short", read(raw))
 
 
 def readers(log: EventLog, hooks: Iterable[str] | None = None) -> list[HookReader]:
     return [HookReader(log, log.hook(name)) for name in dict.fromkeys(hooks or log.hooks)]
 
 
-def in_order(chosen: list[HookReader], convert: Callable[[HookReader, Calls], Iterable[T]]) -> Iterator[T]:
-    """What `convert` makes of each call, merged across the hooks."""
-    size = max(_ROWS_AT_ONCE // (len(chosen) or 1), 64)
-
-    def numbered(reader: HookReader) -> Iterator[tuple[int, T]]:
-        for calls in reader.hook.calls(size):
-            yield from zip(calls.entries[:, SEQ].tolist(), convert(reader, calls), strict=True)
-
-    return map(itemgetter(1), heapq.merge(*map(numbered, chosen), key=itemgetter(0)))
-
-
 def read_events(log: EventLog, hooks: Iterable[str] | None = None) -> Iterator[Event]:
-    return in_order(readers(log, hooks), HookReader.events)
+    chosen = readers(log, hooks)
+
+    def in_order(window: Window) -> Iterator[Event]:
+        """Each is made when it is asked for, since a walk may be large."""
+        sources = [chosen[number].events(calls) for number, calls in window.parts]
+        turns = window.merged(
+            [np.full(len(calls.entries), at, np.uint64) for at, (_, calls) in enumerate(window.parts)]
+        )
+        return map(next, map(sources.__getitem__, turns.tolist()))
+
+    return chain.from_iterable(map(in_order, windows([each.hook for each in chosen], _CALLS_AT_ONCE)))

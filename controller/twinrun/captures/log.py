@@ -16,6 +16,7 @@ from twinrun.errors import UsageError, suggest
 from twinrun.runner.job import ROW_HEADER, Field, Hook, Phase
 
 Rows = NDArray[np.uint64]
+Indices = NDArray[np.int64]
 SEQ, FLAGS, LINK, FIELDS = 0, 1, 2, ROW_HEADER // 8
 """Columns of a row. `FLAGS` has the thread in its low half."""
 UNREADABLE, CUT = 1, 2
@@ -92,23 +93,31 @@ class Table:
 
     def blob(self, field: int, row: int) -> bytes:
         """The bytes of a field that is not a value."""
-        return next(self.blobs(field, [row]))
+        return next(self.blobs(field, np.array([row])))
 
-    def blobs(self, field: int, rows: list[int]) -> Iterator[bytes]:
-        """The same for rows that lie near each other, read together. Row -1 has none."""
-        ring, present = self.fields[field]["ring"], [row for row in rows if row >= 0] or [0]
+    def blobs(self, field: int, rows: Indices) -> Iterator[bytes]:
+        """The same for many rows, read together where they lie near each other. Row -1 has none."""
+        ring, present = self.fields[field]["ring"], rows >= 0
         assert ring is not None
-        first = min(present)
-        edges = [0] * (first == 0) + self.read(max(first - 1, 0), max(present) + 1)[
-            :, FIELDS + field
-        ].tolist()
-        held, start = b"", 0
-        for row in rows:
-            begin, end = edges[row - first : row - first + 2] if row >= 0 else (start, start)
-            if not start <= begin <= end <= start + len(held):
-                ahead = max(end, min(edges[-1], begin + _READ_AHEAD)) if begin <= end else end
-                held, start = self.ring_bytes(ring, begin, ahead - begin), begin
+        begins, ends = np.zeros((2, len(rows)), np.uint64)
+        if len(wanted := rows[present]):
+            first = max(int(wanted.min()) - 1, 0)
+            edges = self.read(first, int(wanted.max()) + 1)[:, FIELDS + field]
+            begins[present], ends[present] = edges[wanted - first - 1] * (wanted > 0), edges[wanted - first]
+        held, start, stop, last = b"", 0, 0, int(ends.max(initial=0))
+        for begin, end in zip(begins.tolist(), ends.tolist(), strict=True):
+            if begin != end and not start <= begin <= end <= stop:
+                start, stop = begin, max(end, min(last, begin + _READ_AHEAD)) if begin <= end else end
+                held = self.ring_bytes(ring, start, stop - start)
             yield held[begin - start : end - start]
+
+    def buffered(self, start: int, stop: int) -> int:
+        """How many bytes of buffers these rows have, from the offsets at which those end."""
+        columns = [FIELDS + at for at, field in enumerate(self.fields) if field["ring"] is not None]
+        if not columns or start >= (stop := min(stop, self.count)):
+            return 0
+        before = sum(self.read(start - 1, start)[0, columns].tolist()) if start else 0
+        return int(sum(self.read(stop - 1, stop)[0, columns].tolist()) - before)
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,7 @@ class Calls:
     entries: Rows
     exits: Rows
     """Aligned with `entries`. All zeros where there is none."""
-    exit_rows: NDArray[np.int64]
+    exit_rows: Indices
     """Where each exit is in its table, or -1."""
 
 
@@ -128,6 +137,10 @@ class HookLog:
         self.hook, self.name = hook, hook["name"]
         self.entries = Table(capture, hook["entry"])
         self.exits = Table(capture, hook["exit"]) if hook["exit"] else None
+
+    def buffered(self, start: int, stop: int) -> int:
+        """About how many bytes of buffers these calls have."""
+        return self.entries.buffered(start, stop) + (self.exits.buffered(start, stop) if self.exits else 0)
 
     def span(self, start: int, stop: int) -> Calls:
         """The calls from `start` up to `stop`, each with its exit."""

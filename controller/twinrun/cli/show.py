@@ -31,13 +31,17 @@ def show(
     """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
     from twinrun.captures.walk_settings import walk_settings
     from twinrun.operations.reading import opened
-    from twinrun.operations.show import batches, check_commands, events, json_lines
+    from twinrun.operations.show import batches, check_commands, events
     from twinrun.verdicts.faults import faults
 
     run = opened(capture, layouts)
     if jsonl:
+        from twinrun.captures.events import readers
+        from twinrun.captures.log import EventLog
+        from twinrun.exports.rows import json_lines
+
         with until_closed():
-            sys.stdout.buffer.writelines(map(str.encode, islice(json_lines(run, hook), limit)))
+            sys.stdout.buffer.writelines(json_lines(readers(EventLog(run), hook), limit=limit))
         return
     most = _EVENTS if limit is None else limit
     listed, turns = list(islice(events(run, hook), most)), list(islice(batches(run), most))

@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from twinrun.captures.log import CHUNK, FIELDS, Rows, Table
+from twinrun.captures.log import CHUNK, FIELDS, Indices, Rows, Table
 
-Indices = NDArray[np.int64]
 SHORT = 64
 """Longer contents are known by their hash."""
 _PIECE = 4 << 20

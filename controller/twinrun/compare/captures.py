@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import jsonable
 from twinrun.captures.log import EventLog
+from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any
 
-from twinrun.captures.events import Event, jsonable
+from twinrun.captures.events import Event
 from twinrun.captures.log import EventLog
 from twinrun.captures.nearby import event_at, events_before
+from twinrun.captures.values import jsonable
 from twinrun.compare.events import Divergence, EventDiff
 from twinrun.compare.fields import NUMBERS, Spot
 from twinrun.compare.sides import CALLER, fields_of

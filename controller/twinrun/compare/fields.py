@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.captures.log import FIELDS, FLAGS, PINNED, SEQ, Rows
-from twinrun.compare.buffers import SHORT, Indices, words_of
+from twinrun.captures.log import FIELDS, FLAGS, PINNED, SEQ, Indices, Rows
+from twinrun.compare.buffers import SHORT, words_of
 from twinrun.compare.sides import CALLER, Batch, Side, Source
 
 NUMBERS = {f"{kind}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)}

@@ -17,11 +17,12 @@ from twinrun.captures.log import (
     UNREADABLE,
     EventLog,
     HookLog,
+    Indices,
     Rows,
     Table,
     status,
 )
-from twinrun.compare.buffers import Indices, digests_of
+from twinrun.compare.buffers import digests_of
 from twinrun.compare.pointers import Pointers
 from twinrun.generators.calls import declared
 from twinrun.probe.generator_fields import is_guess

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from twinrun.captures.log import Rows
-from twinrun.compare.buffers import Indices, mixed
+from twinrun.captures.log import Indices, Rows
+from twinrun.compare.buffers import mixed
 from twinrun.compare.order import Part, merged, read_size
 from twinrun.compare.sides import NO_THREAD, Side
 

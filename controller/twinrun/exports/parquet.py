@@ -1,16 +1,20 @@
 """Events as one Parquet table, written a group of rows at a time."""
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from twinrun.captures.columns import Column
 from twinrun.captures.events import HookReader
-from twinrun.captures.log import FIELDS, SEQ, Calls
+from twinrun.captures.log import Calls, Indices
 from twinrun.captures.values import CODES, Gap
+from twinrun.captures.windows import windows
 from twinrun.errors import UsageError
-from twinrun.exports.rows import PINNED_RUN, headings, json_text, names_of
+from twinrun.exports.cells import cells, json_cell
+from twinrun.exports.rows import PINNED_RUN, headings, names_of
 
 try:
     import pyarrow as pa  # type: ignore[import-untyped]
@@ -20,7 +24,6 @@ except ImportError:
 
 GAPS = "(gaps)"
 _GROUP = 1 << 16
-_GROUP_BYTES = 16 << 20
 _OWN = {
     "seq": pa.uint64(),
     "hook": pa.string(),
@@ -51,53 +54,39 @@ def _types(chosen: list[HookReader]) -> dict[str, Any]:
     return found | {PINNED_RUN: pa.bool_(), GAPS: pa.string()}
 
 
-def _columns(reader: HookReader, calls: Calls, types: dict[str, Any]) -> dict[str, Any]:
-    columns = {}
-    gaps: dict[int, dict[str, Gap]] = {}
+def _array(column: Column, kind: Any, count: int) -> tuple[Any, Sequence[tuple[Gap, Indices]]]:
+    """Null where there is a gap, and the gaps."""
+    if isinstance(column.values, Iterator):
+        made = list(column.values)
+        lacking = [(each, np.array([at])) for at, each in enumerate(made) if isinstance(each, Gap)]
+        column = Column(made, np.arange(count), lacking)
+    missing = np.zeros(count, bool)
+    for _, calls in column.gaps:
+        missing[calls] = True
+    mask = missing if column.gaps else None
+    if kind is None:
+        return pa.array(list(cells(column, json_cell)), pa.string(), mask=mask), column.gaps
+    if column.codes is None:
+        return pa.array(column.values, kind, mask=mask), column.gaps
+    return pa.array(column.values, kind).take(pa.array(column.codes, mask=mask)), column.gaps
+
+
+def _table(reader: HookReader, calls: Calls, types: dict[str, Any], schema: Any, *, pinned: bool) -> Any:
+    count = len(calls.entries)
+    columns = {PINNED_RUN: pa.repeat(pinned, count)}
+    missing: dict[int, list[bytes]] = defaultdict(list)
     for name in names_of(reader):
-        values = list(reader.column(calls, name))
-        missing = (
-            [at for at, value in enumerate(values) if type(value) is Gap] if Gap in map(type, values) else []
-        )
-        for at in missing:
-            gaps.setdefault(at, {})[name], values[at] = values[at], None
-        if types[name] is None:
-            values = [None if value is None else json_text(value) for value in values]
-        columns[name] = pa.array(values, types[name] or pa.string())
-    if gaps:
-        columns[GAPS] = pa.array(
-            [json_text(gaps[at]) if at in gaps else None for at in range(len(calls.entries))]
-        )
-    return columns
-
-
-def _buffered(reader: HookReader, start: int, stop: int) -> int:
-    """About how many bytes of buffers these calls have, from the offsets at which those end."""
-    total = 0
-    for table in filter(None, [reader.hook.entries, reader.hook.exits]):
-        columns = [FIELDS + at for at, field in enumerate(table.fields) if field["ring"] is not None]
-        last = min(stop, table.count)
-        if columns and start < last:
-            before = table.read(start - 1, start)[0, columns].sum() if start else 0
-            total += int(table.read(last - 1, last)[0, columns].sum()) - int(before)
-    return total
-
-
-def _groups(chosen: list[HookReader]) -> Iterator[list[tuple[HookReader, Calls]]]:
-    """All the calls of one stretch of `seq` after another."""
-    starts, size = [0] * len(chosen), _GROUP
-    while heads := [
-        int(reader.hook.entries.read(start, start + 1)[0, SEQ])
-        for reader, start in zip(chosen, starts, strict=True)
-        if start < reader.hook.entries.count
-    ]:
-        stops = [reader.hook.entries.first_row(min(heads) + size) for reader in chosen]
-        parts = [part for part in zip(chosen, starts, stops, strict=True) if part[1] < part[2]]
-        if size > 1 and sum(_buffered(*part) for part in parts) > _GROUP_BYTES:
-            size //= 2
-            continue
-        yield [(reader, reader.hook.span(start, stop)) for reader, start, stop in parts]
-        starts, size = stops, min(2 * size, _GROUP)
+        columns[name], gaps = _array(reader.column(calls, name), types[name], count)
+        for gap, where in gaps:
+            text = json_cell({name: gap})[1:-1]
+            for at in where.tolist():
+                missing[at].append(text)
+    if missing:
+        texts = np.full(count, None)
+        texts[list(missing)] = [b"{%b}" % b", ".join(each) for each in missing.values()]
+        columns[GAPS] = pa.array(texts, pa.string())
+    filled = [columns[each.name] if each.name in columns else pa.nulls(count, each.type) for each in schema]
+    return pa.Table.from_arrays(filled, schema=schema)
 
 
 def write_parquet(file: BinaryIO, chosen: list[HookReader], origin: dict[str, Any]) -> None:
@@ -105,15 +94,12 @@ def write_parquet(file: BinaryIO, chosen: list[HookReader], origin: dict[str, An
     schema = pa.schema(
         {name: kind or pa.string() for name, kind in types.items()}, {"twinrun": json.dumps(origin)}
     )
-    with pq.ParquetWriter(file, schema) as writer:
-        for group in _groups(chosen):
-            tables = []
-            for reader, calls in group:
-                rows = len(calls.entries)
-                columns = _columns(reader, calls, types) | {PINNED_RUN: pa.repeat(origin["pinned"], rows)}
-                filled = [
-                    columns[each.name] if each.name in columns else pa.nulls(rows, each.type)
-                    for each in schema
-                ]
-                tables.append(pa.table(filled, schema=schema))
-            writer.write_table(pa.concat_tables(tables).sort_by("seq"))
+    # Looking for repeats among numbers takes most of the writer's time, and seldom finds any.
+    texts = [each.name for each in schema if each.type in (pa.string(), pa.binary())]
+    with pq.ParquetWriter(file, schema, use_dictionary=[*texts, "thread"]) as writer:
+        for window in windows([each.hook for each in chosen], _GROUP):
+            tables = [
+                _table(chosen[at], calls, types, schema, pinned=origin["pinned"])
+                for at, calls in window.parts
+            ]
+            writer.write_table(pa.concat_tables(tables).take(window.order) if tables[1:] else tables[0])

@@ -1,18 +1,17 @@
 """Events as JSON Lines and CSV. Both are made a column at a time, in constant memory."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
-from json.encoder import encode_basestring_ascii
-from typing import Any
+from collections.abc import Iterator
 
-from twinrun.captures.events import OWN, HookReader, in_order
+from twinrun.captures.events import OWN, HookReader
 from twinrun.captures.log import Calls
-from twinrun.captures.values import Gap, jsonable
+from twinrun.captures.windows import windows
 from twinrun.errors import UsageError
+from twinrun.exports.cells import APART, Spell, cells, csv_cell, json_cell
 
 PINNED_RUN = "pinned_run"
-_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+Form = list[bytes | str]
+"""A line: bytes stand for themselves, and a name for that column's cell."""
+_CALLS_AT_ONCE = 1 << 13
 
 
 def names_of(reader: HookReader) -> list[str]:
@@ -30,62 +29,59 @@ def headings(chosen: list[HookReader]) -> list[str]:
     return list(dict.fromkeys([*OWN, PINNED_RUN, *fields]))
 
 
-def json_text(value: Any) -> str:
-    return encode_basestring_ascii(value) if type(value) is str else json.dumps(jsonable(value))
+def _filled(form: Form, reader: HookReader, calls: Calls, spell: Spell) -> bytes:
+    """The form once for each call. The pieces are laid out by slices, so no line costs a step of Python."""
+    fixed, varying = [b""], []
+    for piece in form:
+        if isinstance(piece, bytes):
+            fixed[-1] += piece
+            continue
+        column = reader.column(calls, piece)
+        if isinstance(column.values, list) and len(column.values) == 1 and not column.gaps:
+            fixed[-1] += spell(column.values[0])
+        else:
+            varying.append(cells(column, spell))
+            fixed.append(b"")
+    first, *following = fixed
+    line = [each for text in following for each in (b"", text)]
+    line[-1] += first
+    pieces = [first, *line * len(calls.entries)]
+    pieces[-1] = following[-1]
+    for at, each in enumerate(varying):
+        pieces[1 + 2 * at :: len(line)] = each
+    return b"".join(pieces)
 
 
-def _spelled(column: Iterable[Any], spell: Callable[[Any], str]) -> Iterable[Any]:
-    """Whole numbers spell themselves, and names and flags repeat, so few values need `spell`."""
-    if isinstance(column, list):
-        kinds = set(map(type, column))
-        if kinds == {int}:
-            return column
-        if kinds in ({str}, {bool}):
-            return map({value: spell(value) for value in set(column)}.__getitem__, column)
-    return map(spell, column)
+def _lines(chosen: list[HookReader], forms: list[Form], spell: Spell, limit: int | None) -> Iterator[bytes]:
+    """Whole lines, many at a time."""
+    left = sum(each.hook.entries.count for each in chosen) if limit is None else limit
+    for window in windows([each.hook for each in chosen], min(left, _CALLS_AT_ONCE)) if left else ():
+        ending = [APART] * (len(window.parts) > 1 or len(window) > left)
+        text = b"".join(_filled(forms[at] + ending, chosen[at], calls, spell) for at, calls in window.parts)
+        yield b"".join(map(text.split(APART).__getitem__, window.order[:left].tolist())) if ending else text
+        if (left := left - len(window)) <= 0:
+            return
 
 
-def _lines(
-    reader: HookReader, calls: Calls, form: str, names: list[str], spell: Callable[[Any], str]
-) -> Iterator[str]:
-    columns = [_spelled(reader.column(calls, name), spell) for name in names]
-    return map(str.__mod__, repeat(form), zip(*columns, strict=True))
-
-
-def json_lines(chosen: list[HookReader], *, pinned: bool | None = None) -> Iterator[str]:
+def json_lines(
+    chosen: list[HookReader], *, pinned: bool | None = None, limit: int | None = None
+) -> Iterator[bytes]:
     """With `pinned`, each line says whether the run was."""
-    ending = "}\n" if pinned is None else f', "{PINNED_RUN}": {json.dumps(pinned)}}}\n'
+    ending = b"}\n" if pinned is None else b', "%b": %b}\n' % (PINNED_RUN.encode(), json_cell(pinned))
 
-    def convert(reader: HookReader, calls: Calls) -> Iterator[str]:
-        names = names_of(reader)
-        form = "{" + ", ".join(f"{json.dumps(name).replace('%', '%%')}: %s" for name in names) + ending
-        return _lines(reader, calls, form, names, json_text)
+    def form(reader: HookReader) -> Form:
+        pieces = [each for name in names_of(reader) for each in (b", ", json_cell(name), b": ", name)]
+        return [b"{", *pieces[1:], ending]
 
-    return in_order(chosen, convert)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        # A spreadsheet would run such text as a formula.
-        text = "'" * value.lstrip(" ").startswith(_FORMULA) + value
-    elif isinstance(value, bytes):
-        return f"0x{value.hex()}"
-    elif isinstance(value, bool):
-        return "true" if value else "false"
-    elif isinstance(value, int | float):
-        return repr(value)
-    else:
-        text = str(value) if isinstance(value, Gap) and value.part is None else json_text(value)
-    return '"' + text.replace('"', '""') + '"'
+    return _lines(chosen, list(map(form, chosen)), json_cell, limit)
 
 
-def csv_lines(chosen: list[HookReader], *, pinned: bool) -> Iterator[str]:
+def csv_lines(chosen: list[HookReader], *, pinned: bool) -> Iterator[bytes]:
     columns = headings(chosen)
 
-    def convert(reader: HookReader, calls: Calls) -> Iterator[str]:
-        cells = dict.fromkeys(names_of(reader), "%s") | {PINNED_RUN: _cell(pinned)}
-        form = ",".join(cells.get(name, "") for name in columns) + "\r\n"
-        return _lines(reader, calls, form, [name for name in columns if cells.get(name) == "%s"], _cell)
+    def form(reader: HookReader) -> Form:
+        own = {name: name for name in names_of(reader)} | {PINNED_RUN: csv_cell(pinned)}
+        return [*[each for name in columns for each in (b",", own.get(name, b""))][1:], b"\r\n"]
 
-    yield ",".join(map(_cell, columns)) + "\r\n"
-    yield from in_order(chosen, convert)
+    yield b",".join(map(csv_cell, columns)) + b"\r\n"
+    yield from _lines(chosen, list(map(form, chosen)), csv_cell, None)

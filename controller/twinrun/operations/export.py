@@ -1,22 +1,26 @@
 """A capture, written for other programs."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+
+import msgspec
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
 from twinrun.captures.log import EventLog
 from twinrun.captures.walk_settings import settings_text
-from twinrun.compare.counter import CounterCheck, check_counter
 from twinrun.errors import UsageError
 from twinrun.exports import rows
-from twinrun.exports.document import document, origin
-from twinrun.exports.seeds import DECLARE, read_seeds, seed_list
+from twinrun.exports.origin import origin
 from twinrun.operations.reading import Source, opened, write_file
+from twinrun.operations.show import check_commands
 from twinrun.verdicts.faults import faults
+
+if TYPE_CHECKING:
+    from twinrun.compare.counter import CounterCheck
 
 Format = Literal["json", "ai-seed", "jsonl", "csv", "parquet"]
 _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet"}
@@ -26,7 +30,7 @@ _SUFFIXES: dict[str, Format] = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "
 class ExportResult:
     capture: Capture
     format: str
-    counter: CounterCheck | None
+    counter: "CounterCheck | None"
     """Only where the export holds the commands."""
 
     @property
@@ -46,7 +50,13 @@ class ExportResult:
 
 def export_document(capture: Source, *, layouts: Path | str | None = None) -> dict[str, Any]:
     """What the JSON export holds."""
-    return document(opened(capture, layouts, verified=True))
+    return _document(opened(capture, layouts, verified=True))
+
+
+def _document(run: Capture) -> dict[str, Any]:
+    from twinrun.exports.document import document  # Its schemas are slow to import, and events need none.
+
+    return document(run)
 
 
 def export(
@@ -75,23 +85,26 @@ def export(
         elif template:
             from twinrun.exports.template import render
 
-            file.write(render(Path(template), document(run)).encode(errors="backslashreplace"))
+            file.write(render(Path(template), _document(run)).encode(errors="backslashreplace"))
         else:
-            file.writelines(map(str.encode, _lines(run, kind, hooks, in_file=file is not to)))
+            file.writelines(_lines(run, kind, hooks, in_file=file is not to))
 
     if isinstance(to, Path | str):
         with write_file(Path(to), [run]) as file:
             write(file)
     else:
         write(to)
-    return ExportResult(run, kind, check_counter(run) if kind in ("json", "template") else None)
+    return ExportResult(run, kind, check_commands(run) if kind in ("json", "template") else None)
 
 
-def _lines(run: Capture, kind: str, hooks: Iterable[str] | None, *, in_file: bool) -> Iterator[str]:
+def _lines(run: Capture, kind: str, hooks: Iterable[str] | None, *, in_file: bool) -> Iterable[bytes]:
     pinned = run.arm == "pin"
     if kind == "json":
-        return iter([json.dumps(document(run), indent=1), "\n"])
+        # Asked to indent, the standard library leaves its C encoder for one in Python.
+        return [msgspec.json.format(json.dumps(_document(run)).encode(), indent=1), b"\n"]
     if kind == "ai-seed":
+        from twinrun.exports.seeds import DECLARE, read_seeds, seed_list
+
         if not (seeds := read_seeds(run)):
             fix = (
                 DECLARE
@@ -100,7 +113,10 @@ def _lines(run: Capture, kind: str, hooks: Iterable[str] | None, *, in_file: boo
             )
             raise UsageError(f"{run.folder} has no seeds to list.", fix)
         # On standard output the line stands alone, so that a shell can splice it into a command.
-        return iter([f"--ai-seed {seed_list(seeds)}\n", "# This run was pinned.\n" * (pinned and in_file)])
+        return [
+            f"--ai-seed {seed_list(seeds)}\n".encode(),
+            b"# This run was pinned.\n" * (pinned and in_file),
+        ]
     chosen = readers(EventLog(run), hooks)
     if kind not in ("csv", "jsonl"):
         raise UsageError(f"There is no format {kind!r}.", "Use json, ai-seed, jsonl, csv or parquet.")

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import Event, read_events, readers
+from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
-from twinrun.exports import rows
 from twinrun.operations.reading import Source, opened
 
 if TYPE_CHECKING:
@@ -20,11 +19,6 @@ def events(
 ) -> Iterator[Event]:
     """The events of all hooks, or of those named, in the order in which the calls were entered."""
     return read_events(EventLog(opened(capture, layouts)), hooks)
-
-
-def json_lines(capture: Capture, hooks: Iterable[str] | None = None) -> Iterator[str]:
-    """The same events, each as a line of JSON."""
-    return rows.json_lines(readers(EventLog(capture), hooks))
 
 
 def batches(capture: Source, *, layouts: Path | str | None = None) -> Iterator["Batch"]:

@@ -1,0 +1,80 @@
+"""One field of many calls, typed. Each way of converting it works on the whole column, or once for each distinct value."""
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinrun.captures.log import Indices, Rows
+from twinrun.captures.notes import Notes
+from twinrun.captures.values import CODES, Gap
+from twinrun.runner.job import Field
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Column:
+    values: NDArray[Any] | Iterable[Any]
+    """Numbers are an array, as are arrays of one length. Values that are made one by one have their gaps among them."""
+    codes: Indices | None = None
+    """If there are any, `values` are the distinct ones, and these say which one each call has."""
+    gaps: Sequence[tuple[Gap, Indices]] = ()
+    """The calls that have a gap in place of their value."""
+
+    def converted(self, one: Callable[[Any], T], numbers: Callable[[NDArray[Any]], list[T]]) -> Iterable[T]:
+        if isinstance(self.values, np.ndarray):
+            found = numbers(self.values)
+        elif self.codes is None:
+            return map(one, self.values)
+        else:
+            found = np.fromiter(map(one, self.values), object)[self.codes].tolist()
+        for gap, calls in self.gaps:
+            value = one(gap)
+            for at in calls.tolist():
+                found[at] = value
+        return found
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.converted(lambda value: value, np.ndarray.tolist))
+
+
+def repeating(raw: Rows, meaning: Callable[[int], Any]) -> Column:
+    if raw.min() == raw.max():
+        return Column([meaning(int(raw[0]))], np.zeros(len(raw), np.int64))
+    distinct, codes = np.unique(raw, return_inverse=True)
+    return Column(list(map(meaning, distinct.tolist())), codes)
+
+
+def of_words(raw: Rows, kind: str, notes: Notes) -> Column:
+    if kind == "ptr":
+        return repeating(raw, notes.name)
+    wanted = np.dtype("u1" if kind == "bool" else CODES[kind])
+    values = raw.astype(f"u{wanted.itemsize}").view(wanted)
+    return Column(values != 0 if kind == "bool" else values)
+
+
+def of_arrays(blobs: list[bytes], whole: Indices, kind: str) -> Column | None:
+    """None unless those that are `whole` have one length. The others are zeros."""
+    sizes = set(map(len, map(blobs.__getitem__, whole.tolist())))
+    if len(sizes) != 1 or not (size := sizes.pop()) or size % struct.calcsize(CODES[kind]):
+        return None
+    data = np.zeros((len(blobs), size), np.uint8)
+    data[whole] = np.frombuffer(b"".join(map(blobs.__getitem__, whole.tolist())), np.uint8).reshape(-1, size)
+    return Column(data != 0 if kind == "bool" else data.view(CODES[kind]))
+
+
+def typed(field: Field, raw: int | bytes, notes: Notes) -> Any:
+    """One value of any field but a walk."""
+    kind = field["type"]
+    if isinstance(raw, int):
+        return next(iter(of_words(np.array([raw], np.uint64), kind, notes)))
+    if field["kind"] == "string":
+        return raw.decode(kind, "backslashreplace")
+    if kind not in CODES:
+        return raw
+    count, rest = divmod(len(raw), struct.calcsize(CODES[kind]))
+    return raw if rest else list(struct.unpack(f"<{count}{CODES[kind]}", raw))
