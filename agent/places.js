@@ -91,31 +91,45 @@ function match(module, pattern) {
   throw new Error(`the pattern matches ${found.length} times in the code of ${module.name}, and must match once`);
 }
 
+/** @type {WeakMap<Module, ModuleExportDetails[]>} Listing a large library's takes milliseconds. */
+const listings = new WeakMap();
+
+/**
+ * @param {string} name
+ * @param {Module} module
+ * @returns {NativePointer | null}
+ */
+function exported(name, module) {
+  // Asking the loader for an export would keep the module from ever being unloaded.
+  if (late.has(module)) {
+    if (!listings.has(module)) listings.set(module, module.enumerateExports());
+    return listings.get(module)?.find((each) => each.name === name)?.address ?? null;
+  }
+  // The loader will not open a position-independent program as a module, but it is first in the global scope.
+  return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
+}
+
+/** @type {(module: Module) => boolean} */
+const isMain = (module) => module.base.equals(Process.mainModule.base);
+
 /**
  * @param {string} name
  * @param {Module[]} modules
+ * @param {Module | undefined} owner The one whose symbols are searched too.
  * @returns {NativePointer | null}
  */
-function symbol(name, modules) {
+function symbol(name, modules, owner) {
   for (const module of modules) {
-    // Asking the loader for an export would keep the module from ever being unloaded.
-    if (late.has(module)) {
-      const listed = module.enumerateExports().find((each) => each.name === name);
-      if (listed) return listed.address;
-      continue;
-    }
-    // The loader will not open a position-independent program as a module, but it is first in the global scope.
-    const global = module.base.equals(Process.mainModule.base) ? Module.findGlobalExportByName(name) : null;
-    const address = global ?? module.findExportByName(name);
+    const address = exported(name, module);
     if (address) return address;
   }
-  const own = modules[0].findSymbolByName(name);
-  return own?.isNull() ? null : own;
+  const own = owner?.findSymbolByName(name);
+  return own && !own.isNull() ? own : null;
 }
 
 /**
  * @param {Place} place
- * @param {Module[]} modules The program first.
+ * @param {Module[]} modules Those that have not been searched yet, the program first.
  * @returns {NativePointer | null}
  */
 export function locate(place, modules) {
@@ -126,13 +140,13 @@ export function locate(place, modules) {
   if (place.kind === "symbol" && place.module === null) {
     const module = place.offset === 0 ? undefined : moduleNamed(place.name, modules);
     if (module) return inside(module, module.base.add(place.offset));
-    return symbol(place.name, modules)?.add(place.offset) ?? null;
+    return symbol(place.name, modules, modules.find(isMain))?.add(place.offset) ?? null;
   }
   const module = moduleNamed(place.module, modules);
   if (!module) return null;
   switch (place.kind) {
     case "symbol": {
-      const address = symbol(place.name, [module]);
+      const address = symbol(place.name, [module], module);
       if (!address) throw new Error(`${module.name} has no symbol ${place.name}`);
       return address.add(place.offset);
     }

@@ -35,6 +35,16 @@ interface Phase {
   fields: Field[];
 }
 
+interface Rule {
+  caller: number | null;
+  by: string | null;
+  any_key: boolean;
+  salt: number | null;
+  clock?: { hold: number; tick: number };
+  optional?: boolean;
+  queues: { key: string; repeat: boolean; values: string[] }[];
+}
+
 interface Hook {
   name: string;
   at: number;

@@ -1,15 +1,10 @@
 import os
-from pathlib import Path
 
 import platformdirs
 import pytest
 from hypothesis import settings
 
-pytest_plugins = [
-    f"support.{name}"
-    for name in ("sshd", "rig", "programs")
-    if Path(__file__).with_name("support").joinpath(f"{name}.py").exists()
-]
+pytest_plugins = ["support.sshd", "support.rig", "support.programs"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -14,6 +14,13 @@ from .operations.diff import diff as diff
 from .operations.doctor import doctor as doctor
 from .operations.export import export as export
 from .operations.export import export_document as export_document
+from .operations.guests import add_guest as add_guest
+from .operations.guests import list_guests as list_guests
+from .operations.guests import remove_guest as remove_guest
+from .operations.guests import set_up_guest as set_up_guest
+from .operations.holds import hold_guest as hold_guest
+from .operations.holds import release_guest as release_guest
+from .operations.holds import reset_guest as reset_guest
 from .operations.hunt import hunt as hunt
 from .operations.hunt_result import HuntResult as HuntResult
 from .operations.ledger import ledger as ledger

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import PureWindowsPath
 
+ABSENT = "(absent)"
 _LONGEST = 64
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 

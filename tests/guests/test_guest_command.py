@@ -7,7 +7,6 @@ import pytest
 from typer.testing import CliRunner
 
 from support.sshd import free_port
-from twinrun.cli import guest_leases
 from twinrun.cli.guest import app
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import install, registry
@@ -18,7 +17,7 @@ WRONG = "SHA256:" + "A" * 43
 @pytest.fixture(autouse=True)
 def nobody_holds(monkeypatch):
     """The echo runner knows no leases. tests/sweeps lists them on real ones."""
-    monkeypatch.setattr(guest_leases, "holder_of", lambda _: {})
+    monkeypatch.setattr("twinrun.operations.guests.hold_on", lambda _: None)
 
 
 def guest(*arguments):

@@ -3,7 +3,7 @@ import re
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
+from importlib.metadata import requires, version
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,7 @@ from support.echo_runner import evaluate
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import bootstrap, bundles, install, registry, shell
 from twinrun.guests.connect import open_link
+from twinrun.guests.ssh import Connection
 
 WINDOWS_SFTP = f"{sys.executable} {windows_sftp.__file__}"
 PLAIN = re.compile(r"[\w ./:-]+", re.ASCII)
@@ -25,6 +26,11 @@ def program(path, text):
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
+
+
+def status(guest):
+    with Connection(guest) as connection:
+        return install.survey(connection)
 
 
 def parts(folder):
@@ -40,7 +46,7 @@ def test_a_guest_gets_the_controllers_frida_and_sees_no_other_package(ssh_guest,
 
 
 def test_a_second_set_up_copies_nothing(sshd):
-    assert not install.status(sshd.guest()).current
+    assert not status(sshd.guest()).current
     assert list(install.setup(sshd.guest()).missing) == ["runner", "wheels"]
     assert install.setup(sshd.guest()).current
     assert sshd.commands().count("sftp") == 2
@@ -49,7 +55,7 @@ def test_a_second_set_up_copies_nothing(sshd):
 def test_a_link_updates_a_stale_runner_and_leaves_frida(sshd, monkeypatch, tmp_path):
     assert evaluate(sshd.guest(), "VERSION") == "one"
     echo_runner.use(monkeypatch, tmp_path, "two")
-    assert list(install.status(sshd.guest()).missing) == ["runner"]
+    assert list(status(sshd.guest()).missing) == ["runner"]
     assert evaluate(sshd.guest(), "VERSION") == "two"
     assert sshd.commands().count("sftp") == 3
 
@@ -156,7 +162,7 @@ def test_nothing_is_removed_while_it_holds_files_of_the_users(sshd, kept):
     with pytest.raises(UsageError, match=f"runner-home/{kept}. Nothing was removed"):
         install.remove(sshd.guest())
     assert save.exists()
-    assert install.status(sshd.guest()).current
+    assert status(sshd.guest()).current
     save.unlink()
     install.remove(sshd.guest())
     assert not any(sshd.home.iterdir())
@@ -210,3 +216,8 @@ def test_a_wheel_that_cannot_be_had_is_named_and_not_cached(index, tmp_path):
     with pytest.raises(GuestError, match=r"Cannot download frida==.* on linux-riscv64"):
         bundles.wheels("linux-riscv64", "3.12")
     assert not list(tmp_path.rglob("*.zip"))
+
+
+def test_a_windows_guest_gets_the_libraries_that_a_windows_controller_installs():
+    own = [each.partition(";")[0].strip() for each in requires("twinrun") if "win32" in each]
+    assert sorted(own) == sorted(bundles.WINDOWS_WHEELS)

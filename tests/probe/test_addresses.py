@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twinrun.errors import UsageError
-from twinrun.probe.addresses import Address, read_addresses
+from twinrun.probe.address_files import MAX_BYTES, read_addresses
+from twinrun.probe.addresses import Address
 
 SYMBOLS = """\
 "Name","Location","Type","Namespace","Source","Reference Count"
@@ -129,3 +130,10 @@ def test_the_functions_window_gives_sizes(read):
 def test_what_is_not_an_address_file_is_refused(read, text, suffix):
     with pytest.raises(UsageError, match="not an address file"):
         read(text, suffix=suffix)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(UsageError, match="larger than 64 MiB"):
+        read_addresses([tmp_path])

@@ -5,24 +5,10 @@ import shutil
 import pytest
 
 import twinrun
+from support.generators import STAND_IN_GENERATOR
 from support.programs import Lab
 
-STAND_IN = """
-include: stand-in.yaml
-generators:
-  RNG:
-    algorithm: mt19937
-    object: this
-    state: 4
-    index: 0x9c8
-    seed: {at: RNG_Seed, value: arg0}
-    draws:
-      NextUInt: {at: RNG_NextUInt, words: 1}
-      NextInt: {at: RNG_NextInt, bound: arg0}
-      NextFloat: {at: RNG_NextFloat, words: 1}
-      Chance: {at: RNG_Chance, words: 1}
-    regions:
-      TryResearchCandidate: {at: TryResearchCandidate, object: this+0x134, id: u32(this)}
+PREDICTIONS = """
 predictions:
   pins are enough: {verdict: reproducible-when-pinned}
   twelve commands: {value: /Sim/ModCount, equals: 12}
@@ -35,7 +21,7 @@ predictions:
 def checked_once(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("checked"))
     lab.stand_in()
-    lab.probe(STAND_IN)
+    lab.probe(f"include: stand-in.yaml{STAND_IN_GENERATOR}{PREDICTIONS}")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(lab.folder)
         patch.setenv("TWINRUN_HOME", str(tmp_path_factory.mktemp("home")))

@@ -115,3 +115,9 @@ def test_addresses_are_held_still_only_when_the_probe_asks(lab):
     c = 'int main() { printf("%p", main); }'
     assert twinrun.check(lab.probe("fixed_addresses: true", c), runs=2).verdict == "reproducible"
     assert twinrun.check(lab.probe("", c), runs=2).verdict == "varies"
+
+
+def test_what_a_failed_run_step_printed_is_kept_privately(lab):
+    result = twinrun.run(lab.probe("command: [cat]\nsteps: [{run: [ls, no-such-file]}]"))
+    assert "private/run.log" in result.faults[0]
+    assert "no-such-file" in (result.capture.folder / "private/run.log").read_text()

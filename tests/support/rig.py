@@ -107,8 +107,7 @@ def windows_guest(rig, kept_runner, monkeypatch):
 
     def swap(session):
         if session.guest.name == rig.host:
-            session._link, kept_runner._link = kept_runner._link, session._link
-            session._buffer, kept_runner._buffer = kept_runner._buffer, session._buffer
+            session._channel, kept_runner._channel = kept_runner._channel, session._channel
         return session
 
     monkeypatch.setattr(Session, "__enter__", swap)

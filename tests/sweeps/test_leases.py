@@ -15,7 +15,7 @@ from twinrun.guests.session import LeaseLostError, Session
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.run import run
 from twinrun.operations.sweep import sweep
-from twinrun.operations.take import quiet
+from twinrun.progress import quiet
 from twinrun.runner import leases
 
 

@@ -7,7 +7,7 @@ from twinrun.guests import holds
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.run import run
-from twinrun.operations.take import quiet
+from twinrun.progress import quiet
 
 pytestmark = pytest.mark.windows
 

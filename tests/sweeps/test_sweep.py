@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.die import Die
+from support.generators import declaring
 from support.sots import lay_sots
 from twinrun.captures.capture import open_capture
 from twinrun.compare.files import read_leaves
@@ -187,23 +188,8 @@ def test_reloaded_samples_are_marked_and_each_has_its_own_outputs_and_calls(lab)
 
 
 def test_a_regions_word_cost_can_be_the_outcome(lab):
-    lab.stand_in()
-    probe = lab.write(
-        "p.yaml",
-        """
-        include: stand-in.yaml
-        generators:
-          RNG:
-            algorithm: mt19937
-            object: this
-            state: 4
-            index: 0x9c8
-            seed: {at: RNG_Seed, value: arg0}
-            draws: {NextUInt: {at: RNG_NextUInt, words: 1}, NextInt: {at: RNG_NextInt, bound: arg0}}
-            regions: {Try: {at: TryResearchCandidate, object: this+0x134, id: u32(this)}}
-        sweep: {outcome: {cost: {words: Try, where: {id: 512}}, scripted: {words: Try, where: {id: 32}}}}
-        """,
-    )
+    cost = "{words: TryResearchCandidate, where: {id: %d}}"
+    probe = declaring(lab, more=f"sweep: {{outcome: {{cost: {cost % 512}, scripted: {cost % 32}}}}}")
     values = [each.value for each in sweep(probe, 4, repeats=0).outcomes]
     assert min(each["cost"] for each in values) == 2  # NextUInt, and a NextInt that did not redraw.
     assert {each["scripted"] for each in values} == {0}

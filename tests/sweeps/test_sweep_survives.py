@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from support.die import Die, ended, runner_of, until
-from twinrun.guests import fleet, holds, registry, session
+from twinrun.guests import channel, fleet, holds, registry, session
 from twinrun.operations.sweep import sweep
 
 SEEDS = 5
@@ -157,7 +157,7 @@ def test_a_guest_that_is_down_is_set_aside_and_rejoins_when_it_is_back(
 def test_a_frozen_guests_sample_goes_to_another(die, aside, start_sshd, add_ssh_guest, monkeypatch):
     server, frozen = start_sshd(), []
     server.config.write_text(server.stanza("ConnectTimeout 4"))
-    monkeypatch.setattr(session, "SILENCE", 4)
+    monkeypatch.setattr(channel, "SILENCE", 4)
     # The other guest joins only once the first is in the middle of a run.
     other = start_sshd()
     guests = [add_ssh_guest("freezing", server), add_ssh_guest("other", other)]

@@ -87,6 +87,16 @@ def test_a_program_seeded_from_the_clock_in_seconds_is_never_reproducible(lab, g
     assert twinrun.check(probe, guest=guest, runs=runs).verdict == "varies"
 
 
+@pytest.mark.parametrize(("seconds", "verdict", "runs"), [(15, "varies", 6), (0.5, "reproducible", 2)])
+def test_a_slow_program_gets_six_runs_if_they_are_affordable(lab, monkeypatch, seconds, verdict, runs):
+    monkeypatch.setattr("twinrun.operations.check.SURE_SECONDS", seconds)
+    monkeypatch.setattr("twinrun.operations.check.CHEAP_SECONDS", 0)
+    count = lab.folder / "count"
+    sixth_differs = f"echo >> {count}; sleep 0.5; expr $(wc -l < {count}) / 6; true"
+    result = twinrun.check(lab.probe(f"command: [sh, -c, '{sixth_differs}']"))
+    assert (result.verdict, len(result.captures)) == (verdict, runs)
+
+
 def test_history_refutes_todays_agreement_until_the_fingerprint_changes(lab):
     hidden = lab.write("hidden", "monday")
     probe = lab.probe(f"command: [cat, {hidden}]")

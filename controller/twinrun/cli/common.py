@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twinrun.errors import UsageError
-from twinrun.wording import plain as plain
+from twinrun.wording import plain
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -61,6 +61,16 @@ def table(headings: list[str], rows: list[list[object]]) -> "Table":
     for row in rows:
         result.add_row(*map(plain, row))
     return result
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.text import Text
+
+    screen = console()
+    for line in screen.render_lines(table(list(headings), list(map(list, rows))), pad=False):
+        text = Text.assemble(*((part.text, part.style or "") for part in line))
+        text.rstrip()  # A table pads its last column.
+        screen.print(text, soft_wrap=True)
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import typer
 from twinrun.cli import common
 from twinrun.cli.check import print_check
 from twinrun.cli.common import say
+from twinrun.cli.views import conclude
 
 _STORY = """\
 This is a stand-in, not the real game: a small C program that, like it, seeds three AI clients afresh in every process.
@@ -34,9 +35,9 @@ def demo(
         progress("building the stand-in (slow only the first time)")
         probe = lay_stand_in(folder or captures / "stand-in", target_for(guest))
         result = twinrun.check(probe, guest=guest, captures=captures, progress=progress)
-    if json:
-        common.print_json(result.as_json())
-    else:
+
+    def show(result: twinrun.CheckResult) -> None:
         print_check(result)
         say(f"\nThat was `twinrun check {probe}`. Open that file to see a whole probe.")
-    raise typer.Exit(result.exit_status)
+
+    conclude(result, show, json=json)

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.check import print_report_hint, prose
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
 from twinrun.cli.show import print_last_words
-from twinrun.cli.views import print_differences
+from twinrun.cli.views import conclude, print_differences, print_report_hint, prose
 from twinrun.wording import count
 
 if TYPE_CHECKING:
@@ -49,11 +48,7 @@ def hunt(
             captures=captures,
             progress=progress,
         )
-    if json:
-        common.print_json(result.as_json())
-    else:
-        _print(result)
-    raise typer.Exit(result.exit_status)
+    conclude(result, _print, json=json)
 
 
 def _print(result: "HuntResult") -> None:
@@ -68,7 +63,8 @@ def _print(result: "HuntResult") -> None:
     if result.ruled_out:
         callers = Counter(each.name for each in result.ruled_out)
         listing = ", ".join(name + f" ({number} callers)" * (number > 1) for name, number in callers.items())
-        prose(f"{'Pinned, and not enough' if result.remains else 'Ruled out'}: {listing}.")
+        idle = "Need no pin once that is pinned" if result.inputs else "Ruled out"
+        prose(f"{'Pinned, and not enough' if result.remains else idle}: {listing}.")
     for each in result.not_pinned:
         prose(f"Not pinned: {each}: {each.why}.")
     if result.remains:
@@ -90,5 +86,5 @@ def _print_inputs(heading: str, inputs: tuple["Input", ...]) -> None:
     if inputs:
         say(heading)
         rows: list[list[object]] = [[each, each.kind, each.calls, each.where] for each in inputs]
-        console().print(table(["input", "kind", "calls", "moves"], rows))
+        print_table(["input", "kind", "calls", "moves"], rows)
         say()

@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.check import print_predictions
 from twinrun.cli.common import say
 from twinrun.cli.show import print_summary
+from twinrun.cli.views import print_predictions
 
 
 def run(

@@ -25,7 +25,7 @@ def scan(
 
     from twinrun.binaries.constants import parse_constant
     from twinrun.binaries.scan import scan_file
-    from twinrun.probe.addresses import read_addresses
+    from twinrun.probe.address_files import read_addresses
 
     hits = scan_file(
         file, [parse_constant(text) for text in constants or ()], read_addresses(addresses or [])

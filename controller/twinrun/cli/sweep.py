@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
+from twinrun.cli.views import conclude, print_predictions, print_report_hint, prose
 from twinrun.errors import UsageError
+from twinrun.wording import count, short
 
 if TYPE_CHECKING:
     from twinrun.operations.sweep_result import SweepResult
@@ -72,11 +74,7 @@ def sweep(
             captures=captures,
             progress=progress,
         )
-    if json:
-        common.print_json(result.as_json())
-    else:
-        print_sweep(result)
-    raise typer.Exit(130 if result.interrupted else result.exit_status)
+    conclude(result, _print, json=json, status=130 if result.interrupted else None)
 
 
 def _read(path: Path) -> str:
@@ -102,10 +100,8 @@ def _varied(options: list[str]) -> dict[str, list[str]]:
     return varied
 
 
-def print_sweep(result: "SweepResult") -> None:
-    from twinrun.cli.check import print_predictions, print_report_hint, prose
+def _print(result: "SweepResult") -> None:
     from twinrun.verdicts.judge import EXIT_STATUS
-    from twinrun.wording import count
 
     if result.outcomes:
         _print_outcomes(result)
@@ -120,7 +116,7 @@ def print_sweep(result: "SweepResult") -> None:
         + "."
     )
     prose(
-        f"{result.verdict}: {result.judgement.reason}",
+        f"{result.verdict}: {result.reason}",
         common.STATUS_STYLES[EXIT_STATUS[result.verdict]],
         gap=True,
     )
@@ -129,13 +125,12 @@ def print_sweep(result: "SweepResult") -> None:
     print_predictions(result.predictions)
     for name in result.judgement.differing:
         say(f"Differs: {result.store / name}")
-    prose(f"Next: {result.judgement.next_step}", gap=bool(result.predictions))
+    prose(f"Next: {result.next_step}", gap=bool(result.predictions))
     print_report_hint(result.finding)
 
 
 def _print_outcomes(result: "SweepResult") -> None:
     from twinrun.operations.outcome_set import label
-    from twinrun.wording import short
 
     outside = set(result.declared.outside if result.declared else ())
     shown = sorted(result.outcomes, key=lambda each: label(each.value) not in outside)[:_ROWS]
@@ -156,6 +151,6 @@ def _print_outcomes(result: "SweepResult") -> None:
                 {None: "not tried", True: "yes", False: "NO"}[each.reproduced],
             ]
         )
-    console().print(table(["outcome", "count", *["by setting"] * varied, "seed", "reproduced"], rows))
+    print_table(["outcome", "count", *["by setting"] * varied, "seed", "reproduced"], rows)
     if len(result.outcomes) > _ROWS:
         say(f"... and {len(result.outcomes) - _ROWS:,} more, which --json lists.")

@@ -1,22 +1,73 @@
-"""How values and differences look in the terminal."""
+"""How results look in the terminal."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from twinrun.cli.common import console, say, table
-from twinrun.wording import count as count
-from twinrun.wording import short as short
+import typer
+
+from twinrun.cli.common import STORE, console, print_json, print_table, say
+from twinrun.wording import ABSENT, plain
 
 if TYPE_CHECKING:
-    from twinrun.compare.files import Difference
+    from twinrun.formats.base import Difference
+    from twinrun.operations.conclusion import Conclusion
+    from twinrun.verdicts.predictions import Tested
+
+C = TypeVar("C", bound="Conclusion")
+_STATUS_COLOURS = {"held": "green", "falsified": "bold red", "untested": "yellow"}
+
+
+def conclude(result: C, show: Callable[[C], None], *, json: bool, status: int | None = None) -> NoReturn:
+    print_json(result.as_json()) if json else show(result)
+    raise typer.Exit(status or result.exit_status)
 
 
 def print_differences(differences: Sequence["Difference"], most: int) -> None:
     rows = [
-        [each.path, *("(absent)" if side is None else side for side in (each.a, each.b))]
+        [each.path, *(ABSENT if side is None else side for side in (each.a, each.b))]
         for each in differences[:most]
     ]
     if rows:
-        console().print(table(["where", "a", "b"], [list[object](row) for row in rows]))
+        print_table(["where", "a", "b"], rows)
     if len(differences) > most:
-        say(f"... and {len(differences) - most:,} more.")
+        say(f"... and {len(differences) - most:,} more, which --json lists.")
+
+
+def print_report_hint(finding: Path | None) -> None:
+    from twinrun.operations.findings import command_line
+
+    if finding:
+        store = ["--captures", str(finding.parent)] * (finding.parent != STORE)
+        say(f"Report: {command_line(['twinrun', 'report', *store])}")
+
+
+def print_predictions(tested: Sequence["Tested"]) -> None:
+    from twinrun.reports.phrases import tally
+
+    if tested:
+        say(f"\nPredictions: {tally(each.status for each in tested)}", "bold")
+    for each in tested:
+        why = {
+            "held": "",
+            "untested": f": {each.detail}",
+            "falsified": f": predicted that {each.claim}; {each.detail}",
+        }
+        prose(each.name + why[each.status], _STATUS_COLOURS[each.status], lead=f"{each.status:11}")
+
+
+def prose(text: str, style: str | None = None, *, lead: str = "", gap: bool = False) -> None:
+    """Wrapped between words on a terminal, so that a capture's name stays whole. In a log, one line."""
+    screen = console()
+    lines = [lead + text]
+    if screen.is_terminal:
+        lines = textwrap.wrap(
+            plain(text),
+            screen.width,
+            initial_indent=lead,
+            subsequent_indent=" " * len(lead),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    say("\n" * gap + "\n".join(lines), style)

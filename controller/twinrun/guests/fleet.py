@@ -14,6 +14,7 @@ from twinrun.guests import registry
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
+from twinrun.progress import Progress
 
 T = TypeVar("T")
 REST = 5.0
@@ -44,9 +45,7 @@ def choose(names: str | Sequence[str]) -> list[Guest]:
 class Fleet:
     """Safe to use from many threads. A guest that fails is set aside, and its work goes to another."""
 
-    def __init__(
-        self, guests: Sequence[Guest], purpose: str, say: Callable[[str], None], outage: float = OUTAGE
-    ) -> None:
+    def __init__(self, guests: Sequence[Guest], purpose: str, say: Progress, outage: float = OUTAGE) -> None:
         """If guests that have worked all fail, they get `outage` seconds to come back."""
         self.guests, self.purpose, self.outage = tuple(guests), purpose, outage
         self.sessions = {guest.name: Session(guest, purpose, patient=False) for guest in guests}

@@ -11,6 +11,7 @@ from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import LeaseLostError, Session
 from twinrun.guests.waiting import describe_lease
+from twinrun.progress import Progress
 from twinrun.runner.leases import TERM, Lease, Seen
 
 RESET_SECONDS = 900.0
@@ -19,15 +20,13 @@ NOTICE = 1.5
 """Those who wait hear of the holder every second, and must hear of the reset before it cuts them off."""
 _RENEWAL = 1.0
 
-Say = Callable[[str], None]
-
 
 def lease_of(session: Session) -> Seen | None:
     seen: Seen | None = session.ask({"op": "lease", "do": "tell"})
     return seen
 
 
-def hold(session: Session, purpose: str, seconds: float | None, say: Say) -> Seen:
+def hold(session: Session, purpose: str, seconds: float | None, say: Progress) -> Seen:
     """A person's hold lasts for `seconds`. A controller's, with None, lasts while it shows signs of life."""
     lease: Lease = {
         "holder": session.holder,
@@ -54,14 +53,14 @@ def is_mine(session: Session, seen: Seen | None) -> bool:
     return bool(seen and seen["lease"]["kind"] == "person" and seen["lease"]["holder"] == session.holder)
 
 
-def hold_by_hand(session: Session, purpose: str, seconds: float, say: Say) -> Seen:
+def hold_by_hand(session: Session, purpose: str, seconds: float, say: Progress) -> Seen:
     """Renews the user's own hold, if they have one."""
     if (seen := lease_of(session)) and is_mine(session, seen):
         return keep(session, {**seen["lease"], "purpose": purpose}, seconds)
     return hold(session, purpose, seconds, say)
 
 
-def reset(session: Session, say: Say) -> None:
+def reset(session: Session, say: Progress) -> None:
     """Under the user's own hold, if they have one, which then goes on."""
     require_reset(session)
     if (seen := lease_of(session)) and is_mine(session, seen):
@@ -93,7 +92,7 @@ def require_reset(session: Session) -> None:
 
 
 @contextlib.contextmanager
-def freshly_reset(session: Session, purpose: str, say: Say) -> Iterator[None]:
+def freshly_reset(session: Session, purpose: str, say: Progress) -> Iterator[None]:
     """Holds the guest, unless the session already does, from before its reset until the block ends."""
     require_reset(session)
     own = session.token is None
@@ -110,7 +109,7 @@ def freshly_reset(session: Session, purpose: str, say: Say) -> Iterator[None]:
                 session.ask({"op": "lease", "do": "release", "token": token})
 
 
-def _reset(session: Session, seen: Seen, say: Say) -> None:
+def _reset(session: Session, seen: Seen, say: Progress) -> None:
     """The hold is renewed all the while, which puts it back as soon as the reverted guest answers."""
     name, began = session.guest.name, time.monotonic()
 

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from twinrun.errors import GuestError, UsageError
 from twinrun.guests import bootstrap, bundles, shell
 from twinrun.guests.registry import Guest
 from twinrun.guests.ssh import Connection
-from twinrun.guests.ssh_hosts import Trust
+from twinrun.guests.ssh_config import Hop
+from twinrun.guests.ssh_hosts import HostKey, Trust
+from twinrun.progress import Progress, quiet
 
 _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
@@ -30,8 +32,6 @@ else:
 sys.stdout.write("\\n{marker}" + json.dumps(answer) + "\\n")
 """
 
-Progress = Callable[[str], None]
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -44,15 +44,21 @@ class Survey:
     current: bool
 
 
-def status(guest: Guest) -> Survey:
-    """Changes nothing on the guest."""
-    with Connection(guest) as connection:
-        return survey(connection)
+def setup(
+    guest: Guest, fingerprints: Sequence[str] = (), trust: Trust | None = None, progress: Progress = quiet
+) -> Survey:
+    """Brings a guest to the controller's version, and tells how it was before. `fingerprints` overrule `trust`."""
 
+    def listed(_: Hop, key: HostKey) -> bool:
+        return key.fingerprint in fingerprints
 
-def setup(guest: Guest, trust: Trust | None = None, progress: Progress | None = None) -> Survey:
-    """Brings a guest to the controller's version, and tells how it was before."""
-    with Connection(guest, trust) as connection:
+    with Connection(guest, listed if fingerprints else trust) as connection:
+        shown = [key.fingerprint for key in connection.host_keys]
+        if unseen := [given for given in fingerprints if given not in shown]:
+            raise UsageError(
+                f"No host on the way to {guest.name} has the key {unseen[0]}. They show {', '.join(shown)}.",
+                "Check the destination and the fingerprint.",
+            )
         return update(connection, progress, check=True)
 
 
@@ -71,14 +77,13 @@ def remove(guest: Guest) -> None:
         )
 
 
-def update(connection: Connection, progress: Progress | None = None, *, check: bool = False) -> Survey:
+def update(connection: Connection, progress: Progress = quiet, *, check: bool = False) -> Survey:
     """Two commands in all, since starting one is the slow part. `check` loads frida and the runner there."""
     guest = connection.guest
     found = survey(connection, "prepare")
     uploads = {}
     for part, name in found.missing.items():
-        if progress:
-            progress(f"Copying the {part} to {guest.name} ({found.platform})")
+        progress(f"Copying the {part} to {guest.name} ({found.platform})")
         archive = bundles.runner() if part == "runner" else bundles.wheels(found.platform, found.version)
         # SFTP only ever creates a new file. Win32-OpenSSH's rename, mkdir and errors are not POSIX's.
         upload = f"upload-{secrets.token_hex(8)}.zip"

@@ -1,28 +1,23 @@
 """A conversation with one guest's runner, which serves any number of runs."""
 
 import contextlib
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from twinrun.errors import GuestError, UsageError
-from twinrun.guests.connect import open_link
-from twinrun.guests.link import Link
+from twinrun.guests.channel import Channel, garbled
 from twinrun.guests.registry import Guest
-from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, whoami
+from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, given_token, whoami
+from twinrun.progress import Progress, quiet
 from twinrun.runner import wire
 from twinrun.runner.job import Job, Record
 from twinrun.runner.leases import Claim
 
-SILENCE = 60.0
-"""The runner speaks every second, so a guest that says nothing for this long is frozen."""
-_STARTUP = 180.0
 _CANCEL = 15.0
 _GRACE = 900.0
 """For all that a run does outside its steps."""
-_NOISE = 1 << 20
 _LAST_WORDS = {"record", "taken", "answer", "need"}
 
 
@@ -43,13 +38,11 @@ class Session:
     def __init__(self, guest: Guest, purpose: str | None = None, *, patient: bool = True) -> None:
         self.guest, self.purpose, self.patient = guest, purpose, patient
         self.holder = whoami()
-        held = (each.strip().partition(":") for each in os.environ.get("TWINRUN_LEASE", "").split(","))
-        self.token = next((token for name, _, token in held if name == guest.name), None)
+        self.token = given_token(guest.name)
         """Of the hold that it acts under."""
         self._sighting: Sighting | None = None
         self._stopping = False
-        self._link: Link | None = None
-        self._buffer = bytearray()
+        self._channel: Channel | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -58,49 +51,24 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        if self._link:
-            self._link.close()
-        self._link = None
-        self._buffer.clear()
+        if self._channel:
+            self._channel.close()
+        self._channel = None
 
     def stop(self) -> None:
         """From any thread: within a heartbeat, the run raises StoppedError unless it has just finished."""
         self._stopping = True
 
-    def connect(self) -> Link:
-        if self._link is None:
-            link = open_link(self.guest)
-            try:
-                while (at := self._buffer.find(wire.GREETING)) < 0:
-                    if len(self._buffer) > _NOISE:
-                        raise self._garbled("no greeting")
-                    self._buffer += link.read(_STARTUP)
-            except BaseException:
-                link.close()
-                self._buffer.clear()
-                raise
-            del self._buffer[: at + len(wire.GREETING)]
-            self._link = link
-        return self._link
+    def connect(self) -> Channel:
+        self._channel = self._channel or Channel(self.guest)
+        return self._channel
 
-    def send(self, message: wire.Message, payload: bytes = b"") -> None:
-        self.connect().write(wire.encode(message, payload), SILENCE)
+    def _send(self, message: wire.Message, payload: bytes = b"") -> None:
+        self.connect().send(message, payload)
 
-    def receive(self) -> tuple[wire.Message, bytes]:
-        """The next message. A heartbeat is an empty one."""
-        link = self.connect()
-
-        def read(size: int) -> bytes:
-            while len(self._buffer) < size:
-                self._buffer += link.read(SILENCE)
-            data = bytes(self._buffer[:size])
-            del self._buffer[:size]
-            return data
-
-        try:
-            message, payload = wire.decode(read)
-        except (ValueError, RecursionError) as error:
-            raise self._garbled(error) from None
+    def _receive(self) -> tuple[wire.Message, bytes]:
+        """The next message, unless it is a failure."""
+        message, payload = self.connect().receive()
         if "refused" in message:
             raise UsageError(*map(str, message["refused"]))
         if "lost" in message:
@@ -115,7 +83,7 @@ class Session:
             )
         return message, payload
 
-    def ask(self, request: wire.Message, progress: Callable[[str], None] = lambda _: None) -> Any:
+    def ask(self, request: wire.Message, progress: Progress = quiet) -> Any:
         """The runner's answer to a request that is not a run."""
         with self._talking():
             return next(
@@ -128,7 +96,7 @@ class Session:
         blobs: Mapping[str, Path],
         folder: Path,
         keep: Callable[[str, bytes], None],
-        progress: Callable[[str], None],
+        progress: Progress,
         purpose: str = "a run",
     ) -> Record:
         """A local runner writes into `folder`; from another, `keep` gets each file piece by piece.
@@ -169,7 +137,7 @@ class Session:
                     progress(str(message["progress"]))
                 if self._stopping and not cancelled:
                     cancelled = True
-                    self.send({"op": "cancel"})
+                    self._send({"op": "cancel"})
                 if message:
                     deadline = time.monotonic() + allowed
                 elif time.monotonic() > deadline:
@@ -178,15 +146,15 @@ class Session:
                     )
 
     def _replies(
-        self, request: wire.Message, progress: Callable[[str], None], job_id: str | None = None
+        self, request: wire.Message, progress: Progress, job_id: str | None = None
     ) -> Iterator[tuple[wire.Message, bytes]]:
         """Makes the request again for as long as the runner is taken, or lacks a file."""
         while True:
             if self._stopping and request.get("do") != "release":
                 raise StoppedError
             try:
-                self.send({**request, "witnessed": self._sighting and self._sighting.now()})
-                while not {"taken", "need"} & (reply := self.receive())[0].keys():
+                self._send({**request, "witnessed": self._sighting and self._sighting.now()})
+                while not {"taken", "need"} & (reply := self._receive())[0].keys():
                     self._sighting = None if reply[0] else self._sighting
                     yield reply
             except LeaseLostError:
@@ -220,7 +188,7 @@ class Session:
             raise
         except (ValueError, LookupError, TypeError) as error:
             self.close()
-            raise self._garbled(error) from None
+            raise garbled(self.guest, error) from None
         except (GuestError, OSError):
             self.close()
             if self._stopping:
@@ -231,14 +199,14 @@ class Session:
         """Lets the guest drop its copy of a capture that is safely stored."""
         if self.guest.ssh:
             with contextlib.suppress(GuestError):
-                self.send({"op": "forget", "id": job["id"]})
+                self._send({"op": "forget", "id": job["id"]})
 
     def _upload(self, sha256: str, path: Path) -> None:
         with path.open("rb") as file:
             first = True
             while True:
                 chunk = file.read(wire.CHUNK)
-                self.send({"op": "blob", "sha256": sha256, "first": first}, chunk)
+                self._send({"op": "blob", "sha256": sha256, "first": first}, chunk)
                 if not chunk:
                     return
                 first = False
@@ -247,12 +215,8 @@ class Session:
         """Waits until the runner has ended the program and put the user's files back."""
         deadline = time.monotonic() + _CANCEL
         with contextlib.suppress(GuestError, UsageError):
-            if self._link:
-                self.send({"op": "cancel"})
-                while not _LAST_WORDS & self.receive()[0].keys() and time.monotonic() < deadline:
+            if self._channel:
+                self._send({"op": "cancel"})
+                while not _LAST_WORDS & self._receive()[0].keys() and time.monotonic() < deadline:
                     pass
         self.close()
-
-    def _garbled(self, cause: object) -> GuestError:
-        name = self.guest.name
-        return GuestError(f"{name} sent what no runner would: {cause}.", f"Run `twinrun guest setup {name}`.")

@@ -1,6 +1,7 @@
-"""What a controller knows of the holder that it waits for."""
+"""What a controller knows of leases: whose it acts under, and whom it waits for."""
 
 import getpass
+import os
 import socket
 import time
 from dataclasses import dataclass, field
@@ -34,6 +35,12 @@ def whoami() -> str:
     except (OSError, KeyError):  # A container's user may have no name.
         user = "someone"
     return f"{user}@{socket.gethostname()}"
+
+
+def given_token(guest: str) -> str | None:
+    """Of the hold under which the user lets runs on that guest go."""
+    held = (each.strip().partition(":") for each in os.environ.get("TWINRUN_LEASE", "").split(","))
+    return next((token for name, _, token in held if name == guest), None)
 
 
 def describe_lease(seen: Seen) -> str:

@@ -16,9 +16,10 @@ from twinrun.operations.check_result import CheckResult, conclude
 from twinrun.operations.findings import keep
 from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
 from twinrun.operations.predictions import evaluate
-from twinrun.operations.take import Progress, quiet, take
+from twinrun.operations.take import take
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
+from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, next_second, run_of
 from twinrun.verdicts.judge import Judgement, judge
@@ -29,6 +30,8 @@ CHEAP_SECONDS = 1.5
 _BYTES_A_SECOND = 100e6
 """What a capture's size adds to its cost."""
 MOST_RUNS = 10
+SURE_RUNS, SURE_SECONDS = 6, 15.0
+"""Fewer agreeing runs miss one of two equally likely outcomes over 1 time in 20. A check spends this to reach them."""
 EXTRA_RUNS = 20
 """How many more a verdict may ask for, or three times as many if runs are cheap."""
 _SPACED_EXTRAS = 6
@@ -61,6 +64,11 @@ def check(
 def require_twins(runs: int | None) -> None:
     if runs is not None and runs < 2:
         raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
+
+
+def _cost(capture: Capture) -> float:
+    stored = sum(digest["size"] for digest in capture.run["files"].values())
+    return capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001
 
 
 class Check:
@@ -105,12 +113,18 @@ class Check:
                 )
                 if self.evidence.runs[-1].faults:
                     return self._conclude(judge(self.evidence))
-                stored = sum(digest["size"] for digest in capture.run["files"].values())
-                affordable = int(CHEAP_SECONDS / (capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001))
+                affordable = int(CHEAP_SECONDS / _cost(capture))
                 targets[arm] = runs or max(targets.get(arm, 2), min(affordable, MOST_RUNS))
         cheap = min(targets.values()) >= MOST_RUNS
+        spare = 0.0 if runs else SURE_SECONDS
         for extra in range(EXTRA_RUNS * (3 if cheap else 1)):
-            if not (wants := judge(self.evidence).wants):
+            judgement = judge(self.evidence)
+            wants = judgement.wants
+            if 0 < len(judgement.agreeing) < SURE_RUNS:
+                cheapest = min(self._repeatable(judgement), key=_cost)
+                spare -= _cost(cheapest)
+                wants = ("main", cheapest.arm) if spare >= 0 else None
+            if not wants:
                 break
             role, arm = wants
             done = self.evidence.of(arm, role=role)
@@ -120,6 +134,11 @@ class Check:
         changed = {str(path) for plan in self.plans.values() for path in plan.changed_files()}
         self.evidence = replace(self.evidence, changed=tuple(sorted(changed)))
         return self._conclude(judge(self.evidence))
+
+    def _repeatable(self, judgement: Judgement) -> list[Capture]:
+        """The agreeing runs whose twins would agree too: so not the logged run that pins replay."""
+        agreeing = [each for each in self.captures if each.folder.name in judgement.agreeing]
+        return [each for each in agreeing if each.arm == "pin"] or agreeing
 
     def _wants_more(self, arm: Arm, target: int, asked: int | None) -> bool:
         done = self.evidence.of(arm)

@@ -16,9 +16,9 @@ from twinrun.guests.session import Session
 from twinrun.operations.check import Check
 from twinrun.operations.demo import guest_facts, lay_stand_in, lay_window_probe, target_of
 from twinrun.operations.doctor_probe import Item, probe_items
-from twinrun.operations.take import Progress, quiet
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import Plan, make_plan
+from twinrun.progress import Progress, quiet
 from twinrun.runner.desktop import UNLOCK, VERBS
 from twinrun.runner.inspect_guest import Facts
 

@@ -8,8 +8,9 @@ from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
 from twinrun.guests.session import Session
 from twinrun.operations.misplaced import misplaced
-from twinrun.operations.take import Progress, take
+from twinrun.operations.take import take
 from twinrun.probe.plan import Plan
+from twinrun.progress import Progress
 
 
 @dataclass(frozen=True)

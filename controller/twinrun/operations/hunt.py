@@ -21,8 +21,8 @@ from twinrun.operations.findings import command_line, keep, near
 from twinrun.operations.hunt_file import ProbeFile
 from twinrun.operations.hunt_result import LISTED, HuntResult, described, explained, what_remains
 from twinrun.operations.hunt_trials import Trials
-from twinrun.operations.take import Progress, quiet
 from twinrun.probe.load import Probe, load_probe
+from twinrun.progress import Progress, quiet
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.judge import Judgement
 from twinrun.wording import count

@@ -15,10 +15,11 @@ from twinrun.hunting.catalogue import Kind, catalogue_for
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.sites import Site, merged, objection, sightings
 from twinrun.operations.pins import bind_pins
-from twinrun.operations.take import Progress, take
+from twinrun.operations.take import take
 from twinrun.probe.hook_schema import HookSpec
 from twinrun.probe.load import Probe
 from twinrun.probe.plan import Plan, digest_of, make_plan
+from twinrun.progress import Progress
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import next_second, run_of
 from twinrun.verdicts.faults import faults

@@ -42,8 +42,8 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
             lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
             cause = note.get("error") or f"no module that the program loaded {lacking}"
             known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-            fix = suggest(
-                place.get("name"), known, "Correct it, or give its address under `target.addresses`."
-            )
+            mangled = "Write a C++ function by its mangled name, as `nm -D` or `dumpbin /exports` prints it"
+            first = mangled if "::" in place.get("name", "") else "Correct it"
+            fix = suggest(place.get("name"), known, f"{first}, or give its address under `target.addresses`.")
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found

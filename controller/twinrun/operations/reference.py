@@ -18,7 +18,7 @@ from twinrun.errors import UsageError, suggest
 from twinrun.formats.base import Value
 from twinrun.formats.wrapping import read_content
 from twinrun.verdicts.faults import faults
-from twinrun.wording import count, plain
+from twinrun.wording import ABSENT, count, plain
 
 _LISTED = 20
 
@@ -85,7 +85,7 @@ class Reference:
             if diff.equal or (inflate and _inflated(expected) == _inflated(ours)):
                 return
         lines = [
-            f"  {each.path}: the capture has {each.a or '(absent)'}, and yours {each.b or '(absent)'}"
+            f"  {each.path}: the capture has {each.a or ABSENT}, and yours {each.b or ABSENT}"
             for each in diff.differences[:_LISTED]
         ]
         lines += [f"  ... and {diff.total - _LISTED:,} more"] * (diff.total > _LISTED)

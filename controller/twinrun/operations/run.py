@@ -12,9 +12,10 @@ from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.operations.pins import bind_pins, parse_seeds
 from twinrun.operations.predictions import evaluate
-from twinrun.operations.take import Progress, quiet, take
+from twinrun.operations.take import take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
+from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.predictions import Tested, status_with

@@ -22,8 +22,9 @@ from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.describe import describe
 from twinrun.operations.pins import Pins, bind_pins
-from twinrun.operations.take import ATTEMPTS, quiet, setup_of, take
+from twinrun.operations.take import ATTEMPTS, setup_of, take
 from twinrun.probe.plan import Plan
+from twinrun.progress import quiet
 from twinrun.verdicts.evidence import run_of
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken

@@ -18,9 +18,9 @@ from twinrun.operations import workers
 from twinrun.operations.findings import keep
 from twinrun.operations.samples import Samples
 from twinrun.operations.sweep_result import Course, SweepResult, conclude
-from twinrun.operations.take import Progress, quiet
 from twinrun.probe import seeds as seeding
 from twinrun.probe.sweep_plan import plan_sweep
+from twinrun.progress import Progress, quiet
 from twinrun.verdicts.evidence import Run, differing_files, next_second
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken, Tally, tally

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import hashlib
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,11 @@ from twinrun.operations.describe import describe
 from twinrun.operations.misplaced import misplaced
 from twinrun.operations.pins import Pins
 from twinrun.probe.plan import Plan, digest_of
+from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm, Instrument, Job, Record, Workload
 
-Progress = Callable[[str], None]
 ATTEMPTS = 3
 _BARE_WAIT = 1.0
-
-
-def quiet(_: str) -> None:
-    """The progress of a caller that wants none."""
 
 
 def take(

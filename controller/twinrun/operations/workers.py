@@ -17,7 +17,7 @@ from twinrun.guests.fleet import Fleet
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import StoppedError
 from twinrun.operations.samples import Order
-from twinrun.operations.take import Progress, quiet
+from twinrun.progress import Progress, quiet
 
 _CONNECT_SECONDS = 15
 

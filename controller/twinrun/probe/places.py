@@ -4,7 +4,8 @@ import re
 from functools import cached_property
 
 from twinrun import numbers
-from twinrun.probe.addresses import Addresses, read_addresses
+from twinrun.probe.address_files import read_addresses
+from twinrun.probe.addresses import Addresses
 from twinrun.probe.load import Probe
 from twinrun.probe.place_schema import PlaceSpec
 from twinrun.runner.job import Place

@@ -8,8 +8,6 @@ from typing import Any
 from twinrun.formats.base import Difference
 from twinrun.wording import count
 
-ABSENT = "(absent)"
-
 
 def odds(chance: float) -> str:
     return f"1 time in {1 / chance:,.0f}" if chance > 1e-9 else "less than 1 time in a billion"
@@ -38,7 +36,7 @@ def where_runs_differ(
     differences: Sequence[Difference], outputs: Iterable[str], same_places: bool | None = None
 ) -> tuple[str, list[Difference]]:
     """A heading, and the differences without their file's name if the heading has it."""
-    same = {None: "", True: ", the same places each time", False: ", not the same places each time"}[
+    same = {None: "", True: ", and other pairs in the same places", False: ", and other pairs elsewhere"}[
         same_places
     ]
     for name in outputs:

@@ -12,7 +12,7 @@ from twinrun.reports.document import Bar, Picture, Section, table
 from twinrun.reports.results import hashes, twins
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.predictions import Tested
-from twinrun.wording import count
+from twinrun.wording import ABSENT, count
 
 MAX_PICTURES = 12
 MAX_PICTURE_BYTES = 8 << 20
@@ -70,10 +70,7 @@ def differences(
 ) -> Section:
     outputs = captures[0].outputs if captures else ()
     title, places = phrases.where_runs_differ([Difference(**each) for each in found], outputs, same)
-    rows = [
-        (each.path, *(phrases.ABSENT if side is None else side for side in (each.a, each.b)))
-        for each in places
-    ]
+    rows = [(each.path, *(ABSENT if side is None else side for side in (each.a, each.b))) for each in places]
     return Section(title, table=table({"where": "code", "in one": "code", "in the other": "code"}, rows))
 
 

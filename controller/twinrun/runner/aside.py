@@ -11,6 +11,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from twinrun.runner import durable
+
 SUFFIX = ".twinrun-aside"
 
 
@@ -35,12 +37,7 @@ def _journal(home: Path) -> Path:
 
 def _write(journal: Path, entry: dict[str, object]) -> None:
     journal.parent.mkdir(exist_ok=True)
-    draft = journal.parent.with_name("aside.draft")
-    with draft.open("w") as file:
-        json.dump(entry, file)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(journal)
+    durable.write_json(journal, entry, draft=journal.parent.with_suffix(".draft"))
 
 
 def set_aside(home: Path, root: Path, remove: Iterable[str], keep: Iterable[str]) -> None:

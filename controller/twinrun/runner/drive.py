@@ -5,11 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+from typing import TypeVar
 
 from twinrun.runner.job import CancelledError, Job, RunFailedError
 from twinrun.runner.rings import Rings
 from twinrun.runner.system import POLL, Process
 from twinrun.runner.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -31,13 +34,16 @@ class Drive:
     """Part of the title of the window that desktop steps act on."""
 
     def until(
-        self, ready: Callable[[], object], state: Callable[[], str] = str, *, alive: bool = True
-    ) -> None:
-        """Waits for `ready`. `state` says how far things got; with `alive`, the program's end is a failure."""
+        self, ready: Callable[[], T | None], state: Callable[[], str] = str, *, alive: bool = True
+    ) -> T:
+        """Waits for `ready` to give something true.
+
+        `state` says how far things got. With `alive`, the program's end is a failure.
+        """
         while True:
             ended = self.process.wait(0) is not None
-            if ready():
-                return
+            if found := ready():
+                return found
             if self.cancelled.is_set():
                 raise CancelledError
             if self.rings and self.rings.error:

@@ -1,9 +1,6 @@
 """One job, from an empty folder to a capture."""
 
-import os
 import platform
-import shutil
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -13,19 +10,17 @@ from threading import Event
 import frida
 
 from twinrun.runner import desktop, digests
+from twinrun.runner.blobs import blob_path
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
-from twinrun.runner.job import PRIVATE, STREAMS, Ending, Job, Record, RefusedError, RunFailedError
+from twinrun.runner.job import PRIVATE, STREAMS, Ending, Job, Record, RunFailedError
+from twinrun.runner.program import Program
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
-from twinrun.runner.system import Process, account, fix_addresses, named
+from twinrun.runner.system import account
 from twinrun.runner.workspace import Workspace
 
-_PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
-_ATTACH_DEADLINE = 120
-_WATCH = "TWINRUN_CRASH_WATCH"
-"""A probe sets this to `off` in `env` for a program that will not run under a debugger."""
 _STEPS = STEPS | RELOAD_STEPS | desktop.DESKTOP_STEPS
 
 
@@ -37,14 +32,7 @@ class Execution:
         self.workload = job["workload"]
         self.workspace = Workspace(self.workload, home, account(self.workload["user"]))
         self.streams = {name: folder / PRIVATE / name for name in STREAMS}
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_PER_CONNECTION)}
-        self.env["PWD"] = str(self.workspace.root)
-        if self.workspace.user:
-            self.env["HOME"] = self.env["PWD"]
-        fold = str.upper if sys.platform == "win32" else str
-        self.env |= {fold(name): value for name, value in self.workload["env"].items()}
-        self.strangers: set[int] = set()
-        """Processes with the name to attach to that were there before the run, and so are not fresh."""
+        self.program = Program(self.workload, self.workspace)
         self.pid: int | None = None
         self.step_seconds: list[float] = []
 
@@ -52,7 +40,7 @@ class Execution:
         desktop.require(self.workload["steps"])
         (self.folder / PRIVATE).mkdir()
         with self.workspace.laid(), ExitStack() as stack:
-            executable = self._executable()
+            executable = self.program.executable()
             before = self._identify(executable)
             rings = None
             if instrument := self.job["instrument"]:
@@ -89,18 +77,6 @@ class Execution:
             "files": files,
         }
 
-    def _executable(self) -> Path:
-        name = self.workload["command"][0]
-        here = self.workspace.root / Path(name).expanduser()
-        search = None if Path(name).name != name else shutil.which(name, path=self.env.get("PATH"))
-        found = search or shutil.which(here) or shutil.which(f"{here}.exe")
-        if not found:
-            raise RefusedError(
-                f"The program {name!r} is not on the guest's PATH, nor an executable file in the working directory.",
-                "Install it there, give its whole path, or list it under `inputs`.",
-            )
-        return Path(found).absolute()
-
     def _identify(self, executable: Path) -> dict[str, str | None]:
         named = {"binary": self.workload["binary"] or executable} | {
             name: name for name in self.workload["watch"]
@@ -117,37 +93,20 @@ class Execution:
             "detail": f"the binary is not the target's: its SHA-256 is {found}, not {wanted}",
         }
 
-    def _start(self, executable: Path) -> Process:
-        fix_addresses(self.workload["fixed_addresses"])
-        attach = self.workload["attach"]
-        self.strangers = named(attach, None) if attach else set()
-        # On Windows the watch for a crash also has to be in place first.
-        held = not attach and (self.job["instrument"] is not None or sys.platform == "win32")
-        with self.streams["stdout"].open("wb") as stdout, self.streams["stderr"].open("wb") as stderr:
-            try:
-                return Process(
-                    self.workload["command"],
-                    str(self.workspace.root),
-                    self.env,
-                    stdout,
-                    stderr,
-                    held,
-                    executable=str(executable),
-                    user=self.workspace.user,
-                )
-            except OSError as error:
-                raise RefusedError(
-                    f"The guest cannot start {executable.name}: {error.strerror}.",
-                    "Check that it is built for the guest, and that it runs there by hand.",
-                ) from None
-
     def _run(self, executable: Path, rings: Rings | None) -> Ending:
         try:
-            process = self._start(executable)
+            process = self.program.start(executable, self.streams, hooked=rings is not None)
         except RunFailedError as error:
             return {"how": "failed", "detail": str(error)}
         drive = Drive(
-            self.job, process, self.workspace, self.env, self.folder, self.streams, rings, self.cancelled
+            self.job,
+            process,
+            self.workspace,
+            self.program.env,
+            self.folder,
+            self.streams,
+            rings,
+            self.cancelled,
         )
         injection = Injection()
         with closing(injection), closing(process):
@@ -174,23 +133,11 @@ class Execution:
         process = drive.process
         if name := self.workload["attach"]:
             self.say(f"waiting for {name}")
-            drive.deadline = time.monotonic() + _ATTACH_DEADLINE
-            found: list[int] = []
-
-            def launched() -> bool:
-                found[:] = sorted(named(name, process) - self.strangers)
-                return bool(found)
-
-            advice = "; one was running already, so close it first" if self.strangers else ""
-            drive.until(
-                launched, lambda: f"the launcher started no process named {name}{advice}", alive=False
-            )
-            process.adopt(found[0])
+            self.program.follow_launcher(drive, name)
         self.pid = process.pid
-        if sys.platform == "win32" and self.env.get(_WATCH) != "off":
-            process.watch_for_crash(self.folder / PRIVATE / "crash.dmp")
+        self.program.watch_for_crash(process, self.folder / PRIVATE / "crash.dmp")
         if (instrument := self.job["instrument"]) and drive.rings:
-            blob = self.home / "blobs" / str(self.job["agent"])
+            blob = blob_path(self.home, str(self.job["agent"]))
             injection.start(process.pid, blob, instrument, drive.rings, process.interrupt)
         process.release()
 

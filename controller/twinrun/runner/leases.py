@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NotRequired, TypedDict
 
-from twinrun.runner import lock
+from twinrun.runner import durable, lock
 
 TERM = 300.0
 """How long a controller's hold lasts after its last sign of life."""
@@ -196,13 +196,8 @@ class Leases:
             state: dict[str, Any] = {"hold": None, "granted": []} | _read(self._file)
             before = json.dumps(state)
             yield state
-            if (after := json.dumps(state)) != before:
-                draft = self._file.with_suffix(".draft")
-                with draft.open("w") as file:
-                    file.write(after)
-                    file.flush()
-                    os.fsync(file.fileno())  # A hold must outlast a guest that is switched off.
-                draft.replace(self._file)
+            if json.dumps(state) != before:
+                durable.write_json(self._file, state, draft=self._file.with_suffix(".draft"))
 
 
 def _read(path: Path) -> dict[str, Any]:

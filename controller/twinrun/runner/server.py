@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import hashlib
 import json
 import os
 import queue
@@ -14,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from twinrun.runner import digests, wire
+from twinrun.runner import blobs, wire
 from twinrun.runner.execute import Execution
 from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, Record, RefusedError
@@ -39,7 +38,7 @@ class Server:
         self._leases = Leases(home)
         self._running: Claim | None = None
         self._fence = threading.Lock()
-        self._verified: set[str] = set()
+        self._blobs = blobs.Blobs(home)
 
     def serve(self) -> None:
         self._write(wire.GREETING)
@@ -48,7 +47,9 @@ class Server:
             threading.Thread(target=work, daemon=True).start()
         handlers: dict[str, Callable[[wire.Message, bytes], None]] = {
             "run": self._run,
-            "blob": self._blob,
+            "blob": lambda message, piece: self._blobs.receive(
+                message["sha256"], piece, first=message["first"]
+            ),
             "forget": self._forget,
             "spooled": self._spooled,
             "lease": self._lease,
@@ -111,23 +112,12 @@ class Server:
                     self._cancelled.set()
 
     def _tidy(self) -> None:
-        for name in ("blobs", "spool"):
+        for name in (blobs.FOLDER, "spool"):
             (self.home / name).mkdir(exist_ok=True)
             for path in (self.home / name).iterdir():
                 with contextlib.suppress(OSError):
                     if time.time() - path.stat().st_mtime > _UNUSED_FOR:
                         remove_tree(path) if path.is_dir() else path.unlink()
-
-    def _blob(self, message: wire.Message, payload: bytes) -> None:
-        path = self.home / "blobs" / message["sha256"]
-        draft = path.with_suffix(f".{os.getpid()}")
-        if message["first"]:
-            self._hash = hashlib.sha256()
-        with draft.open("wb" if message["first"] else "ab") as file:
-            file.write(payload)
-        self._hash.update(payload)
-        if not payload:
-            draft.replace(path) if self._hash.hexdigest() == path.name else draft.unlink()
 
     def _forget(self, message: wire.Message, _: bytes) -> None:
         remove_tree(self.home / "spool" / message["id"])
@@ -147,7 +137,7 @@ class Server:
 
     def _run(self, message: wire.Message, _: bytes) -> None:
         job: Job = message["job"]
-        if need := [name for name in job["blobs"] if not self._has(name)]:
+        if need := [name for name in job["blobs"] if not self._blobs.has(name)]:
             self.send({"need": need})
             return
         if message["into"]:
@@ -178,16 +168,9 @@ class Server:
             raise
         (folder / "draft").replace(done)
 
-    def _has(self, name: str) -> bool:
-        """A guest that lost power may have kept a file's name without its content."""
-        path = self.home / "blobs" / name
-        if name not in self._verified and digests.current(path) == name:
-            self._verified.add(name)
-        return name in self._verified and path.exists()
-
     def _execute(self, job: Job, folder: Path) -> Record:
-        blobs = [self.home / "blobs" / name for name in job["blobs"]]
-        for path in blobs:
+        needed = [blobs.blob_path(self.home, name) for name in job["blobs"]]
+        for path in needed:
             path.touch()
         claim = self._running
         try:
@@ -202,7 +185,7 @@ class Server:
             raise LostError
         # A program that ran out of room may have cut its output short and said nothing. Its inputs are gone by now.
         for place in (folder, self.home):
-            if shutil.disk_usage(place).free < _ROOM + sum(path.stat().st_size for path in blobs):
+            if shutil.disk_usage(place).free < _ROOM + sum(path.stat().st_size for path in needed):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(place))
         return record
 

@@ -1,7 +1,6 @@
 """The steps that drive a program. Each takes its settings from the probe as keywords."""
 
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +8,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from twinrun.runner.drive import Drive
-from twinrun.runner.job import RunFailedError
+from twinrun.runner.job import PRIVATE, RunFailedError
 from twinrun.runner.wire import CHUNK
+
+_RUN_LOG = f"{PRIVATE}/run.log"
 
 
 def wait_hook(drive: Drive, hook: str, count: int, bare: float) -> None:
@@ -112,7 +113,7 @@ def send(drive: Drive, text: str) -> None:
 
 
 def run(drive: Drive, command: list[str]) -> None:
-    with tempfile.TemporaryFile() as output:
+    with (drive.folder / _RUN_LOG).open("ab") as output:
         try:
             child = subprocess.Popen(
                 command,
@@ -130,7 +131,7 @@ def run(drive: Drive, command: list[str]) -> None:
             child.kill()
             child.wait()
     if child.returncode != 0:
-        raise RunFailedError(f"it exited with {child.returncode}")
+        raise RunFailedError(f"it exited with {child.returncode}; what it printed is in {_RUN_LOG}")
 
 
 def sleep(drive: Drive, seconds: float) -> None:

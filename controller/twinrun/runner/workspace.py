@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twinrun.runner import aside
+from twinrun.runner.blobs import blob_path
 from twinrun.runner.job import STREAMS, RefusedError, Workload
 
 LAID_AT = 1_000_000_000
@@ -75,7 +76,7 @@ class Workspace:
         for each in self.workload["inputs"]:
             path = self.root / each["path"]
             path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(self.home / "blobs" / each["sha256"], path)
+            shutil.copyfile(blob_path(self.home, each["sha256"]), path)
             path.chmod(0o755 if each["executable"] else 0o644)
             os.utime(path, (LAID_AT, LAID_AT))
         if self.user:

@@ -30,6 +30,11 @@ def account(user: str | None) -> str | None:
         ) from None
 
 
+def named(name: str) -> set[int]:
+    """The runner's descendants whose executable has this file name."""
+    return {pid for pid in tree.descendants() if Path(tree.image(pid)).name.lower() == name.lower()}
+
+
 def fix_addresses(fixed: bool) -> None:
     """For the programs that this thread starts. Always set, so that a capture says what was really so."""
     others = tree.libc.personality(_ASK) & ~_ADDR_NO_RANDOMIZE
@@ -121,9 +126,6 @@ class Process:
     def pids(self) -> list[int]:
         return [pid for pid in tree.descendants() if tree.image(pid)]
 
-    def image(self, pid: int) -> str:
-        return tree.image(pid)
-
     def writing(self, path: Path) -> bool:
         """Whether any of the run's processes has the file open for writing."""
         for pid in self.pids():
@@ -134,16 +136,13 @@ class Process:
         return False
 
     def interrupt(self) -> None:
-        """Ends the program. Unlike `kill`, another thread may call it."""
+        """Ends the program. Unlike `close`, another thread may call it."""
         with contextlib.suppress(ProcessLookupError):
             if self._status is None:
                 os.kill(self.pid, signal.SIGKILL)
 
-    def kill(self) -> None:
+    def close(self) -> None:
         # All at once: a process that a sibling traces cannot be reaped while that sibling lives.
         tree.kill_descendants()
         self._child.poll()
-
-    def close(self) -> None:
-        self.kill()
         self.stdin.close()

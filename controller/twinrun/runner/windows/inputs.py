@@ -16,8 +16,7 @@ import pydirectinput
 from twinrun.runner.windows import api
 from twinrun.runner.windows.desktop import DesktopError, Window
 
-# DirectInput polls, and misses a key that goes down and up within one frame.
-HOLD_SECONDS = 0.05
+_BETWEEN_CHORDS = 0.05
 BUTTONS = {"left": (0x2, 0x4), "right": (0x8, 0x10), "middle": (0x20, 0x40)}
 """The flags for down and up."""
 MOVE_ON_THE_WHOLE_DESKTOP = 0xC001
@@ -40,7 +39,7 @@ def key_names(chord: str) -> list[str]:
     return names
 
 
-def press(window: Window, chord: str, hold: float = HOLD_SECONDS) -> None:
+def press(window: Window, chord: str, hold: float) -> None:
     """Press the keys of `chord` in order, by scan code, hold them, and let go in reverse."""
     names = key_names(chord)
     window.focus()
@@ -49,10 +48,10 @@ def press(window: Window, chord: str, hold: float = HOLD_SECONDS) -> None:
             held.callback(pydirectinput.keyUp, name)
             _require_sent(pydirectinput.keyDown(name, auto_shift=False))
         time.sleep(hold)
-    time.sleep(HOLD_SECONDS)
+    time.sleep(_BETWEEN_CHORDS)
 
 
-def type_text(window: Window, text: str, hold: float = HOLD_SECONDS) -> None:
+def type_text(window: Window, text: str, hold: float) -> None:
     """Type characters, the same ones on any keyboard layout. A program that reads keys needs `press`."""
     for character in text:
         if character in "\n\t":
@@ -64,10 +63,8 @@ def type_text(window: Window, text: str, hold: float = HOLD_SECONDS) -> None:
         pydirectinput.unicode_charUp(character)
 
 
-def click(window: Window, x: int, y: int, button: str = "left", hold: float = HOLD_SECONDS) -> None:
+def click(window: Window, x: int, y: int, button: str, hold: float) -> None:
     """Click at (x, y), counted from the top left of the window's client area."""
-    if button not in BUTTONS:
-        raise DesktopError(f"there is no mouse button {button!r}; use one of {', '.join(BUTTONS)}")
     window.focus()
     place = window.part(x, y)
     left, top, width, height = map(_metric, DESKTOP_LEFT_TOP_WIDTH_HEIGHT)

@@ -21,7 +21,6 @@ CREATE_SUSPENDED = 0x4
 SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX = 0x1, 0x2
 LIMIT_DIE_ON_UNHANDLED_EXCEPTION, LIMIT_KILL_ON_JOB_CLOSE = 0x400, 0x2000
 JOB_PROCESS_ID_LIST, JOB_EXTENDED_LIMITS = 3, 9
-INFINITE = 0xFFFFFFFF
 MOST_PROCESSES = 4096
 KILL_SECONDS = 60
 FILE_READ_DATA, FILE_SHARE_READ_DELETE, OPEN_EXISTING, ERROR_SHARING_VIOLATION = 0x1, 0x5, 3, 32
@@ -61,15 +60,15 @@ def account(user: str | None) -> str | None:
     return None
 
 
-def find(name: str) -> list[int]:
-    """The processes, in the job or not, whose executable has this file name."""
+def named(name: str) -> set[int]:
+    """All processes whose executable has this file name: a launcher such as Steam has another start the game."""
     ids, used = (DWORD * MOST_PROCESSES)(), DWORD()
     _list_processes(ids, sizeof(ids), byref(used))
-    found = []
+    found = set()
     for pid in ids[: used.value // sizeof(DWORD)]:
         with suppress(OSError):  # Gone by now, or the system's own.
             if Path(api.image(pid)).name.casefold() == name.casefold():
-                found.append(pid)
+                found.add(pid)
     return found
 
 
@@ -162,10 +161,9 @@ class Process:
         api.close_handle(handle)
         return False
 
-    def wait(self, timeout: float | None) -> int | None:
+    def wait(self, timeout: float) -> int | None:
         """The exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
-        milliseconds = INFINITE if timeout is None else max(0, round(timeout * 1000))
-        if self._code is None and _wait(self._handles[-1], milliseconds) == 0:
+        if self._code is None and _wait(self._handles[-1], round(timeout * 1000)) == 0:
             code = DWORD()
             _exit_code(self._handles[-1], byref(code))
             self._code = code.value

@@ -19,18 +19,12 @@ SCREENSHOTS = "screenshots"
 
 def _window(drive: Drive) -> desktop.Window:
     """Found anew for each step, since a game replaces its window when it changes its display mode."""
-    found: list[desktop.Window] = []
-
-    def opened() -> bool:
-        found[:] = filter(None, [desktop.find_window(drive.process.pids(), drive.title)])
-        return bool(found)
 
     def others() -> str:
         titles = ", ".join(repr(each.title) for each in desktop.windows(drive.process.pids()))
         return f"the program's windows are {titles}" if titles else "the program has no window"
 
-    drive.until(opened, others)
-    return found[0]
+    return drive.until(lambda: desktop.find_window(drive.process.pids(), drive.title), others)
 
 
 def wait_window(drive: Drive, title: str) -> None:

@@ -1,0 +1,96 @@
+// Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
+import { locate, similar } from "./places.js";
+import { attach, note, rowWriter } from "./recorder.js";
+import { hookable } from "./vdso.js";
+import { arm, drop } from "./watchpoints.js";
+
+/** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
+const watched = [];
+
+/**
+ * @param {Hook} hook
+ * @param {NativePointer} slots
+ */
+export function watch({ name, at, entry, watchpoint }, slots) {
+  if (!watchpoint) return;
+  /** @type {(typeof watched)[number]["watcher"]} */
+  const watcher = {
+    slot: watched.length,
+    size: watchpoint.size,
+    address: () => slots.add(at * Process.pointerSize).readPointer(),
+    refuse: (error) => note({ note: "refused", hook: name, error }),
+    record: rowWriter(entry.ring),
+  };
+  watched.push({ spec: watchpoint, watcher });
+}
+
+/** Arms the watchpoints that wait for no hook. */
+export function armAtStart() {
+  for (const { spec, watcher } of watched) if (spec.from === null) arm(watcher);
+}
+
+/**
+ * @param {Hook} hook
+ * @param {NativePointer} address
+ */
+function attachWatchers(hook, address) {
+  for (const { spec, watcher } of watched) {
+    if (spec.from === hook.name) Interceptor.attach(address, { onEnter: () => arm(watcher) });
+    if (spec.until === hook.name) Interceptor.attach(address, { onEnter: () => drop(watcher) });
+  }
+}
+
+/**
+ * Finds the places that can be found now, before any is patched, and then hooks them.
+ * @param {Settings} settings
+ * @param {NativePointer} slots
+ * @param {Set<number>} pending
+ * @param {Module[]} modules
+ * @returns {boolean} Whether no place is wrong.
+ */
+export function install({ places, hooks }, slots, pending, modules) {
+  let right = true;
+  /** @type {(place: number, action: () => void) => void} */
+  const attempt = (place, action) => {
+    try {
+      action();
+    } catch (error) {
+      const message = /** @type {Error} */ (error).message;
+      note({ note: "misplaced", place, error: message, similar: similar(places[place], modules) });
+      pending.delete(place);
+      right = false;
+    }
+  };
+  /** @type {Map<number, NativePointer>} */
+  const found = new Map();
+  for (const place of [...pending]) {
+    attempt(place, () => {
+      const address = locate(places[place], modules);
+      if (address === null) return;
+      slots.add(place * Process.pointerSize).writePointer(address);
+      found.set(place, address);
+      pending.delete(place);
+    });
+  }
+  note(...[...found].map(([place, address]) => ({ note: "place", place, address })));
+  /** @type {Map<number, NativePointer>} */
+  const hooked = new Map();
+  for (const place of new Set(hooks.filter((hook) => !hook.watchpoint).map((hook) => hook.at))) {
+    const address = found.get(place);
+    if (!address) continue;
+    attempt(place, () => {
+      const target = hookable(places[place], address);
+      if ([...hooked.values()].filter((other) => other.equals(target)).length >= 2) {
+        throw new Error("two other places are this same function, and a third must be written as one of them is");
+      }
+      attach(hooks, place, target);
+      hooked.set(place, target);
+    });
+  }
+  for (const hook of hooks) {
+    const target = hooked.get(hook.at);
+    if (target) attachWatchers(hook, target);
+  }
+  Interceptor.flush();
+  return right;
+}

@@ -1,0 +1,84 @@
+// Compiles recorder.c with the hooks' own C, and is the way into it from JavaScript.
+import { actor, walker } from "./callbacks.js";
+import { hookSource, listener } from "./codegen.js";
+import { mapShared } from "./memory.js";
+import { allocate, layRules } from "./pins.js";
+
+/** @type {CModule} */
+let recorder;
+/** @type {Record<string, NativePointer>} */
+let symbols;
+/** @type {(line: NativePointer, length: number) => void} */
+let append;
+
+/** @param {object[]} facts Lines for the capture's notes. */
+export function note(...facts) {
+  const ascii = (/** @type {string} */ letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const text = facts.map((fact) => `${JSON.stringify(fact).replace(/[^ -~]/g, ascii)}\n`).join("");
+  append(Memory.allocUtf8String(text), text.length);
+}
+
+/**
+ * @param {Settings} settings
+ * @param {NativePointer} places
+ * @returns {boolean} Whether every hook suits this processor.
+ */
+export function compile(settings, places) {
+  const shared = mapShared(settings.memory);
+  const tallies = shared.add(settings.memory.tallies);
+  const rules = settings.hooks.flatMap((hook) => hook.pin?.rules ?? []);
+  const [thread_key, regions] = [allocate(8), allocate(Process.pointerSize * settings.hooks.length)];
+  const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
+  const latest = allocate(8 * settings.latest);
+  symbols = { shared, tallies, places, latest, thread_key, regions, ...callbacks, ...layRules(rules, tallies) };
+  /** @type {object[]} */
+  const faults = [];
+  const words = new Map();
+  const hooks = settings.hooks.map((hook, number) => {
+    try {
+      return hookSource(settings.hooks, number, rules, words);
+    } catch (error) {
+      faults.push({ note: "refused", hook: hook.name, error: /** @type {Error} */ (error).message });
+      return "";
+    }
+  });
+  const listeners = faults.length > 0 ? [] : settings.places.map((_, place) => listener(settings.hooks, place).source);
+  recorder = new CModule(settings.recorder + [...hooks, ...listeners].join("\n"), symbols);
+  append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
+  const newKey = new NativeFunction(recorder.new_key, "void", ["pointer"]);
+  newKey(thread_key);
+  settings.hooks.forEach(({ name }, number) => {
+    if (settings.hooks.some(({ within }) => within === name)) newKey(regions.add(number * Process.pointerSize));
+  });
+  const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
+  if (atFork) {
+    new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"])(NULL, NULL, recorder.forked, NULL);
+  }
+  note(...faults);
+  return faults.length === 0;
+}
+
+/**
+ * @param {Hook[]} hooks
+ * @param {number} place
+ * @param {NativePointer} address
+ */
+export function attach(hooks, place, address) {
+  if (!Memory.queryProtection(address).includes("x")) throw new Error("it is data, not code");
+  const { enter, leave } = listener(hooks, place);
+  const onEnter = recorder[`${enter}`];
+  Interceptor.attach(address, leave ? { onEnter, onLeave: recorder[leave] } : { onEnter });
+}
+
+/**
+ * @param {number} ring
+ * @returns {(caller: NativePointer, values: (NativePointer | UInt64)[]) => void} Writes one row there.
+ */
+export function rowWriter(ring) {
+  const recordValues = new NativeFunction(recorder.record_values, "void", ["uint", "pointer", "pointer", "uint"]);
+  return (caller, values) => {
+    const row = Memory.alloc(8 * values.length);
+    values.forEach((value, column) => row.add(8 * column).writeU64(uint64(`${value}`)));
+    recordValues(ring, caller, row, values.length);
+  };
+}

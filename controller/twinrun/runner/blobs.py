@@ -1,0 +1,39 @@
+"""The inputs and the agent, which a guest keeps by their SHA-256 so that each is sent once."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from twinrun.runner import digests
+
+FOLDER = "blobs"
+
+
+def blob_path(home: Path, sha256: str) -> Path:
+    return home / FOLDER / sha256
+
+
+class Blobs:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._verified: set[str] = set()
+        self._hash = hashlib.sha256()
+
+    def has(self, sha256: str) -> bool:
+        """A guest that lost power may have kept a file's name without its content."""
+        path = blob_path(self._home, sha256)
+        if sha256 not in self._verified and digests.current(path) == sha256:
+            self._verified.add(sha256)
+        return sha256 in self._verified and path.exists()
+
+    def receive(self, sha256: str, piece: bytes, *, first: bool) -> None:
+        """An empty piece ends the file, which is kept only if it has that hash."""
+        path = blob_path(self._home, sha256)
+        draft = path.with_suffix(f".{os.getpid()}")
+        if first:
+            self._hash = hashlib.sha256()
+        with draft.open("wb" if first else "ab") as file:
+            file.write(piece)
+        self._hash.update(piece)
+        if not piece:
+            draft.replace(path) if self._hash.hexdigest() == sha256 else draft.unlink()

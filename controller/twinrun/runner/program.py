@@ -1,0 +1,81 @@
+"""Finds and starts a workload's program, alike in every arm."""
+
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from twinrun.runner.drive import Drive
+from twinrun.runner.job import RefusedError, Workload
+from twinrun.runner.system import Process, fix_addresses, named
+from twinrun.runner.workspace import Workspace
+
+_PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
+_ATTACH_DEADLINE = 120
+_WATCH = "TWINRUN_CRASH_WATCH"
+"""A probe sets this to `off` in `env` for a program that will not run under a debugger."""
+
+
+class Program:
+    def __init__(self, workload: Workload, workspace: Workspace) -> None:
+        self.workload, self.workspace = workload, workspace
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(_PER_CONNECTION)}
+        self.env["PWD"] = str(workspace.root)
+        if workspace.user:
+            self.env["HOME"] = self.env["PWD"]
+        fold = str.upper if sys.platform == "win32" else str
+        self.env |= {fold(name): value for name, value in workload["env"].items()}
+        self._strangers: set[int] = set()
+        """Processes with the name to attach to that were there before the run, and so are not fresh."""
+
+    def executable(self) -> Path:
+        name = self.workload["command"][0]
+        here = self.workspace.root / Path(name).expanduser()
+        search = None if Path(name).name != name else shutil.which(name, path=self.env.get("PATH"))
+        found = search or shutil.which(here) or shutil.which(f"{here}.exe")
+        if not found:
+            raise RefusedError(
+                f"The program {name!r} is not on the guest's PATH, nor an executable file in the working directory.",
+                "Install it there, give its whole path, or list it under `inputs`.",
+            )
+        return Path(found).absolute()
+
+    def start(self, executable: Path, streams: dict[str, Path], *, hooked: bool) -> Process:
+        fix_addresses(self.workload["fixed_addresses"])
+        attach = self.workload["attach"]
+        self._strangers = named(attach) if attach else set()
+        # On Windows the watch for a crash also has to be in place first.
+        held = not attach and (hooked or sys.platform == "win32")
+        with streams["stdout"].open("wb") as stdout, streams["stderr"].open("wb") as stderr:
+            try:
+                return Process(
+                    self.workload["command"],
+                    str(self.workspace.root),
+                    self.env,
+                    stdout,
+                    stderr,
+                    held,
+                    executable=str(executable),
+                    user=self.workspace.user,
+                )
+            except OSError as error:
+                raise RefusedError(
+                    f"The guest cannot start {executable.name}: {error.strerror}.",
+                    "Check that it is built for the guest, and that it runs there by hand.",
+                ) from None
+
+    def follow_launcher(self, drive: Drive, name: str) -> None:
+        """Makes the process of that name, once the launcher has started it, the one that is driven."""
+        drive.deadline = time.monotonic() + _ATTACH_DEADLINE
+        advice = "; one was running already, so close it first" if self._strangers else ""
+        launched = drive.until(
+            lambda: named(name) - self._strangers,
+            lambda: f"the launcher started no process named {name}{advice}",
+            alive=False,
+        )
+        drive.process.adopt(min(launched))
+
+    def watch_for_crash(self, process: Process, dump: Path) -> None:
+        if sys.platform == "win32" and self.env.get(_WATCH) != "off":
+            process.watch_for_crash(dump)
