@@ -1,7 +1,6 @@
-"""The manual's examples work, and its links lead somewhere."""
+"""The manual names only what exists. tests/manual runs its examples."""
 
 import re
-import shlex
 
 import jsonschema
 import pytest
@@ -9,39 +8,28 @@ import typer
 import yaml
 
 import twinrun
-from support.programs import CONFIGS, needs
+from support.examples import PAGES, ROOT, examples
 from twinrun.cli.main import app
 from twinrun.probe.json_schema import probe_schema
 
-ROOT = CONFIGS.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *CONFIGS.rglob("*.md")]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def probes(page):
+    found = examples(page.read_text("utf-8"))
+    return [
+        yaml.safe_load(each.code) for each in found if each.language == "yaml" and not each.mark("load as")
+    ]
 
 
-@pytest.fixture
-def clone(lab):
-    needs("perl", "perl")
-    (lab.folder / "configs").symlink_to(CONFIGS)
-    return lab
+def test_the_readme_shows_the_probe_that_it_runs():
+    (probe,) = probes(ROOT / "README.md")
+    assert probe.items() <= yaml.safe_load((ROOT / "configs/perl-rand.yaml").read_text()).items()
 
 
-def test_the_readmes_commands_and_its_probe_reach_its_verdict(clone):
-    (commands,), (probe,) = blocks(PAGES[0], "sh"), blocks(PAGES[0], "yaml")
-    for line in commands.splitlines():
-        assert "reproducible-when-pinned" in clone.cli(*shlex.split(line, comments=True)[3:]).stdout
-    assert yaml.safe_load(probe).items() <= yaml.safe_load((CONFIGS / "perl-rand.yaml").read_text()).items()
-
-
-def test_the_api_example_runs_and_the_page_names_every_function(clone):
-    page = ROOT / "docs/api.md"
-    exec(blocks(page, "python")[0], {})
-    assert [
-        name for name in twinrun.__all__ if not getattr(twinrun, name) or f"`{name}" not in page.read_text()
-    ] == []
+def test_the_api_page_names_every_function():
+    text = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in twinrun.__all__ if not getattr(twinrun, name) or f"`{name}" not in text] == []
 
 
 @each_page
@@ -53,10 +41,8 @@ def test_a_pages_links_keys_verbs_and_options_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", other.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-    if page.name not in ("guests.md", "leases.md"):  # Theirs are guest files.
-        for block in blocks(page, "yaml"):
-            if not block.lstrip().startswith("mask:"):
-                assert jsonschema.Draft202012Validator(probe_schema()).is_valid(yaml.safe_load(block)), block
+    for probe in probes(page):
+        assert jsonschema.Draft202012Validator(probe_schema()).is_valid(probe), probe
     fenced = "".join(text.split("```")[1::2])
     for line in re.findall(r"`twinrun ([^`]*)`", text) + re.findall(
         r"^(?:\$ |uv run )?twinrun ([^#\n]*)", fenced, re.M
