@@ -32,6 +32,25 @@ def test_the_api_page_names_every_function():
     assert [name for name in twinrun.__all__ if not getattr(twinrun, name) or f"`{name}" not in text] == []
 
 
+def keys_of(schema):
+    if isinstance(schema, dict | list):
+        yield from schema.get("properties", ()) if isinstance(schema, dict) else ()
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from keys_of(part)
+
+
+def options_of(command):
+    for verb in getattr(command, "commands", {}).values():
+        yield from (name for each in verb.params for name in each.opts if name.startswith("--"))
+        yield from options_of(verb)
+
+
+def test_every_key_of_a_probe_and_every_option_is_in_the_manual():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    assert {key for key in keys_of(probe_schema()) if not re.search(rf"`{key}\b|\b{key}:", text)} == set()
+    assert set(options_of(typer.main.get_command(app))) - set(re.findall(r"--[a-z-]+", text)) == set()
+
+
 @each_page
 def test_a_pages_links_keys_verbs_and_options_exist(page):
     text = page.read_text("utf-8")
