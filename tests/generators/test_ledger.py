@@ -24,15 +24,14 @@ def accounts(found):
 
 
 def test_the_reference_has_the_state_on_record_after_seed_zero():
-    assert mt19937.twisted(mt19937.seeded(0))[:3].tolist() == [2443250962, 1093594115, 1878467924]
+    assert mt19937.seeded(0, 1)[:3].tolist() == [2443250962, 1093594115, 1878467924]
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(0, 2))
 def test_a_seed_is_recovered_from_three_words_until_the_second_twist(seed, twists):
-    state = mt19937.seeded(seed)
-    for _ in range(twists):
-        state = mt19937.twisted(state)
-    assert mt19937.recover_seed(mt19937.mark(state), int(state[227])) == (seed if twists < 2 else None)
+    state = mt19937.seeded(seed, twists)
+    found = mt19937.recover(int(state[:2].view("<u8")[0]), int(state[227]))
+    assert (found and found[::2]) == ((seed, twists) if twists < 2 else None)
 
 
 def test_the_stand_in_balances_and_every_seed_is_explained(lab):
@@ -121,7 +120,7 @@ TWISTER = """
     G fixed;
     static void init(G *g, uint32_t s) {
         g->mt[0] = s;
-        for (int i = 1; i < 624; i++) g->mt[i] = 1812433253u * (g->mt[i - 1] ^ g->mt[i - 1] >> 30) + i;
+        for (int i = 1; i < 624; i++) g->mt[i] = (1812433253u * (g->mt[i - 1] ^ g->mt[i - 1] >> 30) + i) & ~0u;
         g->index = 624, g->left = 1;
     }
     static uint32_t raw(G *g) {
@@ -135,7 +134,7 @@ TWISTER = """
         return g->mt[g->index++];
     }
     static void skip(G *g, int words) { while (words--) raw(g); }
-    void seed(G *g, uint32_t s) { init(g, s == 13 ? 14 : s); }
+    void seed(G *g, uint32_t s) { if (g) init(g, s == 13 ? 14 : s); }
     uint32_t next(G *g) { return raw(g); }
     void pair(G *g) { next(g); next(g); }
     void look(G *g) {}
@@ -153,6 +152,7 @@ TWISTER = """
         case 'w': seed(&g, 13); next(&g); break;
         case 'm': seed(&g, 7); next(&g); make(&g); break;
         case 'f': seed(&g, 0); init(&g, 8); skip(&g, 192); next(&g); break;
+        case 'z': seed(0, 7); seed(&g, 7); next(&g); break;
         case 'n': seed(&g, 7); break;
         }
         puts("done");
@@ -160,7 +160,7 @@ TWISTER = """
 """
 
 
-def twister(lab, case, counter="index: 2496"):
+def twister(lab, case, counter="index: 2496", word_size=4):
     probe = f"""
         env: {{CASE: {case}}}
         generators:
@@ -168,13 +168,15 @@ def twister(lab, case, counter="index: 2496"):
             algorithm: mt19937
             object: arg0
             state: 0
+            word_size: {word_size}
             {counter}
             seed: {{at: seed, value: arg1}}
             draws: {{next: {{at: next, words: 1}}, pair: pair}}
             objects: {{fixed: fixed}}
             regions: {{look: {{at: look, object: arg0}}, make: {{at: make, object: arg0}}}}
     """
-    return ledger(twinrun.run(lab.probe(probe, TWISTER)).capture)
+    source = TWISTER.replace("uint32_t mt[", f"uint{8 * word_size}_t mt[")
+    return ledger(twinrun.run(lab.probe(probe, source)).capture)
 
 
 @pytest.mark.parametrize("counter", ["index: 2496", "left: 2500"])
@@ -193,6 +195,17 @@ class TestEitherCounter:
     def test_words_before_the_first_hooked_draw_of_an_inlined_seeding_are_found(self, lab, counter):
         account = accounts(twister(lab, "inlined", counter))["fixed"]
         assert (account.seed, account.remainder, account.position) == (99, 10, 11)
+
+
+def test_a_state_of_eight_byte_words_is_checked_followed_recovered_and_searched_behind(lab):
+    (account,) = twister(lab, "skips", "index: 4992", 8).accounts
+    assert (account.state_check, account.remainder, account.remainder_exact) == (
+        "untwisted",
+        3 * 624 + 5,
+        True,
+    )
+    assert accounts(twister(lab, "inlined", "index: 4992", 8))["fixed"].seed == 99
+    assert "`index: 0x1380`" in twister(lab, "twists", "index: find", 8).notes[0]
 
 
 def test_an_object_of_unknown_seed_balances_from_its_first_reading(lab):
@@ -236,6 +249,15 @@ def test_a_state_that_is_not_the_seeds_is_a_finding(lab):
         "differs",
         0,
     )
+
+
+def test_a_null_object_that_is_only_seeded_is_noted_and_listed_after_those_drawn_on(lab):
+    found = twister(lab, "zero")
+    assert found.balanced
+    assert found.notes == ("The state of G#1 could not be read at its seeding, in call 0.",)
+    printed = lab.cli("ledger", next(lab.captures.glob("2*")), "--limit", 1).stdout
+    assert printed.startswith("G#2: seed")
+    assert "1 more, seeded and never drawn on" in printed
 
 
 def test_a_ledger_without_draws_does_not_balance(lab):

@@ -137,6 +137,11 @@ class HookLog:
         self.hook, self.name = hook, hook["name"]
         self.entries = Table(capture, hook["entry"])
         self.exits = Table(capture, hook["exit"]) if hook["exit"] else None
+        self.fields = {
+            field["name"]: field
+            for table in filter(None, [self.entries, self.exits])
+            for field in table.fields
+        }
 
     def buffered(self, start: int, stop: int) -> int:
         """About how many bytes of buffers these calls have."""

@@ -29,9 +29,11 @@ def ledger(
     if json:
         common.print_json(result.as_json())
         raise typer.Exit(result.exit_status)
-    for account in result.accounts[:limit]:
+    accounts = sorted(result.accounts, key=_is_idle)
+    for account in accounts[:limit]:
         _print_account(account, limit)
-    _print_rest(len(result.accounts), limit, "")
+    idle = accounts[limit:] and _is_idle(accounts[limit])
+    _print_rest(len(accounts), limit, "", ", seeded and never drawn on" * bool(idle))
     for region in result.regions:
         _print_region(region, limit)
     for sentences, style in ((result.notes, None), (result.faults, "yellow"), (result.findings, "red")):
@@ -42,13 +44,17 @@ def ledger(
     raise typer.Exit(result.exit_status)
 
 
+def _is_idle(account: "Account") -> bool:
+    return bool(account.seeded_by) and not (account.sites or account.unexplained)
+
+
 def _words(number: int, *, exact: bool) -> str:
     return "at least " * (not exact) + count(number, "word")
 
 
-def _print_rest(total: int, limit: int, indent: str) -> None:
+def _print_rest(total: int, limit: int, indent: str, which: str = "") -> None:
     if total > limit:
-        say(f"{indent}... and {total - limit:,} more: use --limit or --json.")
+        say(f"{indent}... and {total - limit:,} more{which}: use --limit or --json.")
 
 
 def _print_account(account: "Account", limit: int) -> None:

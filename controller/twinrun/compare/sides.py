@@ -43,8 +43,7 @@ class Shared:
 
 
 def fields_of(log: HookLog) -> dict[str, Field]:
-    both = [*log.entries.fields, *(log.exits.fields if log.exits else [])]
-    return {field["name"]: field for field in both if field["name"] not in ("observed", CALLER)}
+    return {name: field for name, field in log.fields.items() if name not in ("observed", CALLER)}
 
 
 def shared(a: EventLog, b: EventLog) -> Shared:

@@ -51,9 +51,9 @@ def _window(
     calls = list(islice(read_calls(log, functions, start.seq), WINDOW)) if start else []
     if start and calls:
         names = Names(log, generator, calls[-1].seq)
-        for call in calls:
-            if call.thread == start.thread and (name := names.of(call)):
-                by_name[name].append(call)
+        for call, number in zip(calls, names.of(calls), strict=True):
+            if call.thread == start.thread and number != names.nobody:
+                by_name[names.listed[number]].append(call)
     return by_name, len(calls) == WINDOW
 
 

@@ -4,181 +4,189 @@ from collections import Counter
 
 import numpy as np
 
-from twinrun.captures.log import EventLog
+from twinrun.captures.log import EventLog, Indices
 from twinrun.generators import mt19937
-from twinrun.generators.calls import Call, Generator, read_calls, timeline
+from twinrun.generators.calls import Call, Generator
+from twinrun.generators.grouping import Groups, Runs, oldest_open
+from twinrun.generators.leaks import Leaks
 from twinrun.generators.names import Names
-from twinrun.generators.position import Follower, Move, Reading, reading
-from twinrun.generators.tallies import Book, Drawing, Leak, RegionTally, Visit
-from twinrun.probe.generator_fields import STATE_BYTES, WORDS
+from twinrun.generators.position import Follower, Moves, Readings
+from twinrun.generators.regions import Regions
+from twinrun.generators.spending import Spending, add_to_sites
+from twinrun.generators.tallies import Book, Spot
+from twinrun.generators.timeline import NEVER, Flags, Stretch, Timeline, ranks
+from twinrun.probe.generator_fields import WORDS
 
-LISTED_VISITS = 200
 _SEED_LIKE = 1 << 16
 """A smaller number is too likely to equal some result by chance."""
+_NO_OBJECT = "the object of {hook} could not be read"
+_NO_STATE = "the state could not be read in {hook}"
 
 
 class Bookkeeper:
     def __init__(self, log: EventLog, generator: Generator, seeds: set[int]) -> None:
         """`seeds` are those to look out for among the results of draws."""
-        self.log, self.generator, self._seeds = log, generator, seeds
-        self.books: dict[str, Book] = {}
-        self.regions = {each.name: RegionTally() for each in generator.having("region")}
-        self.sources: dict[int, tuple[str, Call]] = {}
-        """The draw that returned each of `seeds`."""
+        self.log, self.generator = log, generator
+        self._seeds = np.array([seed for seed in seeds if seed >= _SEED_LIKE], np.uint64)
+        names = Names(log, generator)
+        self.books = list(map(Book, names.listed))
+        self.timeline, self.follower = Timeline(log, generator, names), Follower(generator, self.books)
+        self.regions = Regions(log, generator, self.timeline, names.listed)
+        self.sources: dict[int, tuple[str, Spot]] = {}
+        """The object and the draw that returned each of `seeds`."""
         self.doubts: Counter[str] = Counter()
         """What was odd, and in how many calls."""
-        self._visits: list[Visit] = []
-        self._origin = WORDS if generator.direction > 0 else 0
-        """What twists and counter add up to right after a seeding."""
-        names = Names(log, generator)
-        for call, returns in timeline(read_calls(log, generator.having("seed", "draw", "region"))):
-            self._step(call, names.of(call, returns=returns), returns=returns)
-        for name, book in self.books.items():
-            for unfinished in book.drawing[:1]:
-                self._book(name, unfinished.call, Move(unfinished.words, exact=False))
-                self.doubts[f"{unfinished.call.function.hook} never returned"] += 1
-        for visit in list(self._visits):
-            visit.exact = False
-            self._leave(visit.call)
+        functions = list(zip(self.timeline.functions, self.timeline.hooks, strict=True))
+        self._is_draw = np.array([each.role == "draw" for each, _ in functions])
+        self._has_object = np.array(["object" in hook.fields for _, hook in functions])
+        self._tries = np.array([each.words or 1 for each, _ in functions])
+        self._is_fixed = np.array(
+            [bool(each.words) and "bound" not in hook.fields for each, hook in functions]
+        )
+        # For each object, and for `names.nobody`: when its seeding ended, and when its first draw began.
+        self._ready = np.append(np.zeros(len(self.books), np.int64), 2 * NEVER + 1)
+        self._first_draw = np.full(len(self.books) + 1, 2 * NEVER + 1)
+        self._leaks = Leaks(self.timeline, self.books)
+        for call, owner in zip(names.seedings, names.of(names.seedings), strict=True):
+            self._seed(call, owner)
+        for stretch in self.timeline.stretches():
+            self._add(stretch)
+        # Nothing is claimed of an object that was only seeded, so it casts no doubt.
+        for book in self.books:
+            if book.seeding and book.unreadable and book.was_read:
+                self.doubts[_NO_STATE.format(hook=book.seeding.function.hook)] += 1
 
-    def _step(self, call: Call, name: str | None, *, returns: bool) -> None:
-        role = call.function.role
-        if name is None:
-            if not returns and (role != "region" or "object" in call.values):
-                self.doubts[f"the object of {call.function.hook} could not be read"] += 1
-        else:
-            book = self.books.get(name) or self.books.setdefault(name, Book(Follower(self.generator)))
-            if role == "seed":
-                self._seed(book, call, returns=returns)
-            elif not book.is_seeding:  # Draws that warm a generator up belong to its seeding.
-                self._read(name, call, returns=returns)
-                if role == "draw" and returns:
-                    self._drawn(name, call)
-                elif role == "draw":
-                    book.drawing.append(Drawing(call))
-        if role == "region" and returns:
-            self._leave(call)
-        elif role == "region":
-            self._visits.append(Visit(call, name, exact=bool(name and self.generator.direction)))
-
-    def _seed(self, book: Book, call: Call, *, returns: bool) -> None:
-        book.seeding, book.seed, book.is_seeding = call, call.values["seed"], not returns
-        if not returns:
+    def _seed(self, call: Call, owner: int) -> None:
+        if owner == len(self.books):
+            self.doubts[_NO_OBJECT.format(hook=call.function.hook)] += 1
             return
-        now, state = reading(call, after=True), None
+        book = self.books[owner]
+        book.seeding, book.seed = call, call.values["seed"]
+        # Draws that warm a generator up belong to its seeding.
+        self._ready[owner] = 2 * min(NEVER if call.end is None else call.end, NEVER)
         exits = self.log.hook(call.function.hook).exits
-        if exits and (column := exits.column("state")) is not None:
-            content = exits.blob(column, call.exit_row)
-            state = np.frombuffer(content, "<u4") if len(content) == STATE_BYTES else None
-        if now is None or (self.generator.is_mt19937 and state is None):
-            self.doubts[f"the state could not be read in {call.function.hook}"] += 1
-        elif state is not None and book.seed is not None:
-            reference = mt19937.seeded(book.seed)
-            twists = int(np.array_equal(state, mt19937.twisted(reference)))
-            book.state_check = (
-                "twisted" if twists else "untwisted" if np.array_equal(state, reference) else "differs"
-            )
-            if book.state_check != "differs":
-                self._origin = self._offset(twists, now)
-        book.follower.start(now, state)
-        book.position, book.last = 0, (call, True)
-
-    def _offset(self, twists: int, now: Reading) -> int:
-        return WORDS * twists + self.generator.direction * (now.counter or 0)
-
-    def _read(self, name: str, call: Call, *, returns: bool) -> None:
-        book, generator = self.books[name], self.generator
-        now = reading(call, after=returns)
-        if now is None:
-            self.doubts[f"the state could not be read in {call.function.hook}"] += 1
-            self._blur(name, book)
+        if call.end is None or not exits:
             return
-        move = book.follower.move(now, drawing=bool(book.drawing))
-        if generator.is_mt19937 and now.mark and not 0 <= (now.counter or 0) <= WORDS + 1:
-            self.doubts[f"the counter was outside 0 to {WORDS + 1}, so its offset is probably wrong"] += 1
-        if move is None or move.replaced:
-            book.position = None
-            if move:
-                book.replaced += 1
-                book.broken |= book.drawn or bool(book.drawing)
-                self._blur(name, book)
-            if (seed := book.follower.recovered_seed) is not None:
-                words = max(self._offset(book.follower.twists, now) - self._origin, 0) * abs(
-                    generator.direction
-                )
-                # After another seeding it is probably a loaded state, whose words an earlier process drew.
-                book.position = words
-                if book.seed is None:
-                    book.seed, book.position, book.last, move = seed, 0, None, Move(words)
-        if move and (move.words or not move.exact):
-            self._moved(name, move, call, returns=returns)
-        book.last = call, returns
+        column = exits.column("state")
+        state = None if column is None else mt19937.from_bytes(exits.blob(column, call.exit_row))
+        book.unreadable = not self.follower.start(owner, call, state)
+        self._leaks.start(owner, call)
 
-    def _blur(self, name: str, book: Book) -> None:
-        for drawing in book.drawing:
-            drawing.exact = False
-        for visit in self._visits:
-            visit.exact &= visit.owner != name
+    def _doubt(self, text: str, functions: Indices) -> None:
+        for number, times in enumerate(np.bincount(functions).tolist()):
+            if times:
+                self.doubts[text.format(**vars(self.timeline.functions[number]))] += times
 
-    def _moved(self, name: str, move: Move, call: Call, *, returns: bool) -> None:
-        book = self.books[name]
-        book.position = book.position + move.words if book.position is not None and move.exact else None
-        if book.drawing:
-            if self.generator.direction:
-                book.drawing[0].words += move.words
-        elif move.words:
-            last = book.last
-            key = last and (last[0].function, last[0].caller, last[1]), call.function, call.caller, returns
-            leak = book.leaks.get(key) or book.leaks.setdefault(key, Leak(last, (call, returns)))
-            leak.words += move.words
-            leak.exact &= move.exact
-            leak.times += 1
-            for visit in self._visits:
-                # Only words that went between two readings inside a region are surely its own.
-                starts_inside = last and (last[0] is visit.call or visit.call.contains(last[0]))
-                if starts_inside and (call is visit.call or visit.call.contains(call)):
-                    visit.unexplained += move.words
-                    visit.objects[name] += move.words
-                    visit.exact &= move.exact
+    def _add(self, stretch: Stretch) -> None:
+        calls, count = stretch.calls, len(stretch)
+        owners, is_draw = calls.owner.ravel(), self._is_draw[calls.function]
+        nameless = calls.function[stretch.present[:count] & (calls.owner[0] == len(self.books))]
+        self._doubt(_NO_OBJECT, nameless[self._has_object[nameless]])
+        # From here on the moments go object after object. NumPy sorts 16-bit keys by radix.
+        order = stretch.order[np.argsort(owners[stretch.order].astype(np.uint16), kind="stable")]
+        place = ranks(order)
+        ready = stretch.times > self._ready[owners]
+        # A region that seeds its object may return at the very time that the seeding does.
+        ready[count:] |= (stretch.times == self._ready[owners])[count:] & ~is_draw
+        opens = is_draw & ready[:count]
+        steps = np.concatenate([opens, -opens.astype(np.int64)])[order]
+        still_open = np.cumsum(steps)
+        draws = order[steps > 0]
+        np.minimum.at(self._first_draw, owners[draws], stretch.times[draws])
 
-    def _drawn(self, name: str, call: Call) -> None:
-        book = self.books[name]
-        at = next((at for at, each in enumerate(book.drawing) if each.call is call), None)
-        if at is None:
-            return
-        drawing, function = book.drawing.pop(at), call.function
-        outer = next((each for each in book.drawing if each.call.contains(call)), None)
-        if book.drawing and not outer:
-            self.doubts[f"two threads drew on {name} at once, so their words cannot be told apart"] += 1
-        fixed = function.words is not None and "bound" not in call.values
+        looked = stretch.present & ready
+        unreadable = np.flatnonzero(looked & ~calls.readable.ravel())
+        self._doubt(_NO_STATE, calls.function[unreadable % count])
+        at = np.flatnonzero((looked & calls.readable.ravel())[order])
+        moments, drawing = order[at], (still_open - steps)[at] > 0
+        moves, leaked = self._read(stretch, moments, drawing)
         if self.generator.direction:
-            cost = Move(drawing.words, drawing.exact)
-            if fixed and not book.drawing and cost.exact and cost.words != function.words:
-                self.doubts[
-                    f"by the counter, {function.hook} did not take its `words: {function.words}`"
-                ] += 1
+            taking = np.flatnonzero(drawing & (moves.words > 0))
+            oldest = oldest_open(place[draws], place[count + draws], at[taking])
+            np.add.at(calls.words, draws[oldest], moves.words[taking])
+        self._blur(stretch, np.concatenate([unreadable, moments[moves.replaced]]))
+
+        booked = self._close(stretch, draws, still_open[place[count + draws]] > 0)
+        booked = booked[np.argsort(place[count + booked], kind="stable")]
+        add_to_sites(self.books, owners[booked], calls, booked, self._tries)
+        if not is_draw.all():
+            drawn = Spending(
+                count + booked, owners[booked], calls.words[booked], calls.exact[booked], calls.seq[booked]
+            )
+            self.regions.add(stretch, np.flatnonzero(~is_draw), drawn, leaked, self._tries)
+
+    def _read(self, stretch: Stretch, moments: Indices, drawing: Flags) -> tuple[Moves, Spending]:
+        """The moves from reading to reading, and among them those that no draw explains."""
+        calls = stretch.calls
+        now = Readings._make(
+            [
+                *(each.ravel()[moments] for each in (calls.owner, calls.counter, calls.mark, calls.far)),
+                drawing,
+            ]
+        )
+        runs = Runs(now.owner)
+        moves = self.follower.moves(now, runs)
+        for number in runs.keys.tolist():
+            self.books[number].was_read = True
+        if self.generator.is_mt19937 and (
+            odd := np.count_nonzero((now.counter.view(np.uint64) > WORDS + 1) & (now.mark > 0))
+        ):
+            self.doubts[f"the counter was outside 0 to {WORDS + 1}, so its offset is probably wrong"] += int(
+                odd
+            )
+        replaced = now.owner[moves.replaced]
+        for number, times in Counter(replaced.tolist()).items():
+            self.books[number].replaced += times
+        for number in set(
+            replaced[self._first_draw[replaced] < stretch.times[moments[moves.replaced]]].tolist()
+        ):
+            self.books[number].broken = True
+
+        return moves, self._leaks.add(stretch, moments, runs, moves, drawing)
+
+    def _blur(self, stretch: Stretch, moments: Indices) -> None:
+        """At these moments an object was lost track of, so the calls that were open on it have no exact cost."""
+        if len(moments):
+            calls, each = stretch.calls, np.arange(len(stretch))
+            lost = np.sort(stretch.in_lane(calls.owner.ravel()[moments], moments))
+            entered, left = (
+                np.searchsorted(lost, stretch.in_lane(calls.owner[0], each + side), "right")
+                for side in (0, len(stretch))
+            )
+            calls.exact[left > entered] = False
+
+    def _close(self, stretch: Stretch, draws: Indices, others_open: Flags) -> Indices:
+        """Prices the draws that return, and gives those that no other draw called."""
+        calls, count = stretch.calls, len(stretch)
+        owner, returning = calls.owner[0], stretch.present[count + draws]
+        done, crowded = draws[returning], others_open[returning]
+        function, outer = calls.function[done], done.copy()
+        if crowded.any():
+            lanes = Groups(owner << 32 | calls.thread).codes
+            entries = stretch.in_lane(lanes[draws], draws)
+            by_lane, entries = draws[order := np.argsort(entries, kind="stable")], entries[order]
+            exits, moments = (stretch.in_lane(lanes[each], count + each) for each in (by_lane, done[crowded]))
+            outer[crowded] = by_lane[oldest_open(entries, exits, moments)]
+        nested: Flags = outer != done
+        fixed, tries = self._is_fixed[function], self._tries[function]
+        for number, times in Counter(owner[done[crowded & ~nested]].tolist()).items():
+            name = self.books[number].name
+            self.doubts[f"two threads drew on {name} at once, so their words cannot be told apart"] += times
+        if self.generator.direction:
+            odd = fixed & ~crowded & calls.exact[done] & (calls.words[done] != tries)
+            self._doubt("by the counter, {hook} did not take its `words: {words}`", function[odd])
         else:
-            cost = Move(function.words or 0) if fixed else Move(drawing.words or function.words or 1, False)
-            if outer:
-                outer.words += cost.words
-        if not outer:
-            self._book(name, call, cost)
-        if (result := call.values.get("result")) in self._seeds and result >= _SEED_LIKE:
-            self.sources.setdefault(result, (name, call))
-
-    def _book(self, name: str, call: Call, cost: Move) -> None:
-        self.books[name].sites.add(call, cost)
-        self.books[name].drawn = True
-        for visit in self._visits:
-            if visit.call.contains(call):
-                visit.sites.add(call, cost)
-                visit.objects[name] += cost.words
-                visit.exact &= cost.exact
-
-    def _leave(self, call: Call) -> None:
-        visit = self._visits.pop(next(at for at, each in enumerate(self._visits) if each.call is call))
-        region = self.regions[call.function.name]
-        region.costs[visit.objects.total()] += 1
-        region.exact &= visit.exact
-        if len(region.first) < LISTED_VISITS:
-            region.first.append(visit)
+            np.add.at(calls.words, outer[nested], tries[nested])
+            calls.words[done] = np.where(fixed | (calls.words[done] == 0), tries, calls.words[done])
+            calls.exact[done] = fixed
+        telling = done[np.isin(calls.result[done], self._seeds)]
+        telling = telling[np.argsort(stretch.rank[count + telling])]
+        for at in telling[Groups(calls.result[telling]).first].tolist():
+            source = self.books[owner[at]].name, 2 * int(calls.site[at]) + 1
+            self.sources.setdefault(int(calls.result[at]), source)
+        if not stretch.is_last:
+            return done[~nested]
+        unfinished = draws[~returning][Runs(owner[draws[~returning]]).first]
+        calls.exact[unfinished] = False
+        self._doubt("{hook} never returned", calls.function[unfinished])
+        return np.concatenate([done[~nested], unfinished])

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, Rows, status
 from twinrun.probe.generator_fields import hook_name
 from twinrun.runner.job import Field
 
 Role = Literal["seed", "draw", "owner", "region"]
+LAST_SEQ = (1 << 44) - 4
+"""No sound log comes near it. It leaves room for other numbers beside a `seq` in one word."""
 _SPAN = 2048
 
 
@@ -31,6 +36,8 @@ class Generator:
     direction: int
     """1 if its counter rises with each word, -1 if it falls, and 0 if none is known."""
     state: int | None
+    word_size: int
+    """The bytes in which each word of its state is kept."""
     objects: tuple[str, ...]
     functions: tuple[Function, ...]
 
@@ -61,7 +68,15 @@ def _generator(name: str, spec: dict[str, Any]) -> Generator:
     ]
     direction = 1 if isinstance(spec.get("index"), int) else -1 if "left" in spec else 0
     objects = tuple(spec.get("objects", ()))
-    return Generator(name, "algorithm" in spec, direction, spec.get("state"), objects, tuple(functions))
+    return Generator(
+        name,
+        "algorithm" in spec,
+        direction,
+        spec.get("state"),
+        spec.get("word_size", 4),
+        objects,
+        tuple(functions),
+    )
 
 
 class Call(NamedTuple):
@@ -86,15 +101,19 @@ class Call(NamedTuple):
         return inside and self.thread == other.thread
 
 
+def numbers(field: Field, index: int, rows: Rows) -> tuple[NDArray[Any], NDArray[np.bool]]:
+    """A field of some rows in 64 bits, signed if its type is, and where it could be read."""
+    values = rows[:, FIELDS + index]
+    if field["type"] in ("i8", "i16", "i32", "i64"):
+        values = values.astype(f"i{field['size']}").astype(np.int64)
+    return values, status(rows, index) == 0
+
+
 def _values(fields: list[Field], rows: Rows) -> Iterator[dict[str, int | None]]:
     columns = {}
     for index, field in enumerate(fields):
-        numbers = rows[:, FIELDS + index]
-        if field["type"] in ("i8", "i16", "i32", "i64"):
-            numbers = numbers.astype(f"i{field['size']}")
-        column = numbers.astype(object)
-        column[status(rows, index) != 0] = None
-        columns[field["name"]] = column.tolist()
+        values, read = numbers(field, index, rows)
+        columns[field["name"]] = np.where(read, values.astype(object), np.array(None)).tolist()
     each_row = zip(*columns.values(), strict=True) if columns else [()] * len(rows)
     return (dict(zip(columns, row, strict=True)) for row in each_row)
 
@@ -120,16 +139,3 @@ def read_calls(log: EventLog, functions: list[Function], seq: int = 0) -> Iterat
     return heapq.merge(
         *(_calls(log.hook(each.hook), each, seq) for each in functions), key=lambda call: call.seq
     )
-
-
-def timeline(calls: Iterator[Call]) -> Iterator[tuple[Call, bool]]:
-    """Each call as it is entered, and again, with True, as it returns."""
-    open_calls: list[tuple[int, int, Call]] = []
-    for call in calls:
-        while open_calls and open_calls[0][0] <= call.seq:
-            yield heapq.heappop(open_calls)[2], True
-        yield call, False
-        if call.end is not None:
-            heapq.heappush(open_calls, (call.end, -call.seq, call))
-    for _, _, call in sorted(open_calls):
-        yield call, True

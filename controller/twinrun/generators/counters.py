@@ -12,7 +12,7 @@ _WORD = 0xFFFFFFFF
 
 def suggest_counters(log: EventLog, generator: Generator) -> list[str]:
     """A sentence for each word that rose, or fell, in every draw that did not twist."""
-    fields = behind_state(generator.state or 0)
+    fields = behind_state(generator.state or 0, generator.word_size)
     draws = generator.having("draw")
     if log.hook(draws[0].hook).entries.column(next(iter(fields))) is None:
         return []

@@ -7,14 +7,15 @@ import numpy as np
 
 from twinrun.captures.log import EventLog
 from twinrun.captures.nearby import events_from
-from twinrun.captures.notes import Notes
 from twinrun.generators import mt19937
 from twinrun.generators.bookkeeper import Bookkeeper
 from twinrun.generators.calls import Generator, read_calls
 from twinrun.generators.counters import suggest_counters
 from twinrun.generators.names import MAX_OBJECTS
-from twinrun.generators.result import Account, Ledger, Region, RegionCall, Unexplained
-from twinrun.generators.tallies import Book, Moment, Visit
+from twinrun.generators.position import UNKNOWN
+from twinrun.generators.result import Account, Ledger, Region, RegionCall, Site, Unexplained
+from twinrun.generators.tallies import SEEDING, SiteTally, Spot, Visit
+from twinrun.wording import count
 
 _LISTED_EVENTS = 20
 _SEARCHED_WORDS = 1 << 20
@@ -26,8 +27,8 @@ def make_ledger(log: EventLog, generators: list[Generator]) -> Ledger:
     keepers = [Bookkeeper(log, generator, seeds) for generator in generators]
     own = {function.hook for generator in generators for function in generator.functions}
     others = [name for name in log.hooks if name not in own]
-    accounts = [_account(keeper, name, book) for keeper in keepers for name, book in keeper.books.items()]
-    sources = _seed_sources(keepers, accounts, log.notes)
+    accounts = [_account(keeper, number) for keeper in keepers for number in range(len(keeper.books))]
+    sources = _seed_sources(keepers, accounts)
     accounts = [replace(each, seed_source=sources.get((each.generator, each.name))) for each in accounts]
     regions = [region for keeper in keepers for region in _regions(keeper, others)]
     faults = [fault for keeper in keepers for fault in _faults(keeper)]
@@ -36,6 +37,12 @@ def make_ledger(log: EventLog, generators: list[Generator]) -> Ledger:
         f"The state of {each.name} was replaced where no hook saw, as by a load."
         for each in accounts
         if each.replaced
+    ]
+    notes += [
+        f"The state of {book.name} could not be read at its seeding, in call {book.seeding.seq}."
+        for keeper in keepers
+        for book in keeper.books
+        if book.seeding and book.unreadable
     ]
     # A remainder by a counter that misbehaves is no finding.
     trusted = {keeper.generator.name for keeper in keepers if not keeper.doubts}
@@ -54,50 +61,61 @@ def make_ledger(log: EventLog, generators: list[Generator]) -> Ledger:
 
 def _faults(keeper: Bookkeeper) -> list[str]:
     generator, books = keeper.generator, keeper.books
-    found = [f"In {generator.name}, {doubt} ({times:,} times)." for doubt, times in keeper.doubts.items()]
+    found = [
+        f"In {generator.name}, {doubt} ({count(times, 'time')})." for doubt, times in keeper.doubts.items()
+    ]
     if not generator.direction:
         found.append(
-            f"{generator.name} has no `index` or `left`, so draws that no hook saw cannot be counted."
+            f"{generator.name} has no `index` or `left`, so draws that no hook saw cannot be counted. "
+            "If its state holds a counter of words, name it. If not, the hooked calls are all that can be known."
         )
-    if not any(book.drawn or book.leaks for book in books.values()):
+    if not any(book.sites or book.leaks for book in books):
         found.append(f"No draw on {generator.name} was recorded.")
-    elif not any(
-        book.leaks or any(site.words for site in book.sites.listed(keeper.log.notes))
-        for book in books.values()
-    ):
+    elif not any(book.leaks or any(site.words for site in book.sites.values()) for book in books):
         found.append(f"The counter of {generator.name} never moved, so its offset is probably wrong.")
     return found + [
-        f"The words of {name} cannot be counted across the replacement of its state."
-        for name, book in books.items()
+        f"The words of {book.name} cannot be counted across the replacement of its state."
+        for book in books
         if book.broken
     ]
 
 
-def _moment(moment: Moment | None, notes: Notes) -> str:
-    if moment is None:
+def _spot(keeper: Bookkeeper, spot: Spot) -> str:
+    if spot == SEEDING:
         return "its seeding"
-    call, returns = moment
-    side = f"the {'exit' if returns else 'entry'} of " * (call.function.role == "region")
-    return f"{side}{call.function.name} from {notes.disassembled(call.caller)}"
+    function, caller = keeper.timeline.sites[spot // 2]
+    side = f"the {'exit' if spot % 2 else 'entry'} of " * (function.role == "region")
+    return f"{side}{function.name} from {keeper.log.notes.disassembled(caller)}"
 
 
-def _account(keeper: Bookkeeper, name: str, book: Book) -> Account:
-    notes, counted = keeper.log.notes, bool(keeper.generator.direction)
-    counted &= book.last is not None and book.last[0] is not book.seeding
-    sites = book.sites.listed(notes)
-    leaks = tuple(
-        Unexplained(
-            leak.words,
-            leak.exact,
-            _moment(leak.after, notes),
-            _moment(leak.before, notes),
-            leak.before[0].seq,
-            leak.times,
+def _sites(keeper: Bookkeeper, tallies: dict[int, SiteTally]) -> tuple[Site, ...]:
+    found = []
+    for number, each in tallies.items():
+        function, caller = keeper.timeline.sites[number]
+        signed = each.bounds and keeper.log.hook(function.hook).fields["bound"]["type"][0] == "i"
+        found.append(
+            Site(
+                function.name,
+                keeper.log.notes.disassembled(caller),
+                each.calls,
+                each.words,
+                each.exact,
+                each.redraws if each.exact else None,
+                {bits - (bits >> 63 << 64 if signed else 0): calls for bits, calls in each.bounds.items()},
+            )
         )
-        for leak in book.leaks.values()
+    return tuple(found)
+
+
+def _account(keeper: Bookkeeper, number: int) -> Account:
+    book, notes, position = keeper.books[number], keeper.log.notes, int(keeper.follower.positions[number])
+    counted, sites = bool(keeper.generator.direction) and book.was_read, _sites(keeper, book.sites)
+    leaks = tuple(
+        Unexplained(leak.words, leak.exact, _spot(keeper, after), _spot(keeper, before), leak.seq, leak.times)
+        for (after, before), leak in book.leaks.items()
     )
     return Account(
-        name=name,
+        name=book.name,
         generator=keeper.generator.name,
         seed=book.seed,
         seeded_by=book.seeding and notes.disassembled(book.seeding.caller),
@@ -108,23 +126,21 @@ def _account(keeper: Bookkeeper, name: str, book: Book) -> Account:
         exact=all(site.exact for site in sites),
         remainder=sum(leak.words for leak in leaks) if counted or leaks else None,
         remainder_exact=counted and not book.broken and all(leak.exact for leak in leaks),
-        position=book.position if counted else None,
+        position=position if counted and position != UNKNOWN else None,
         replaced=book.replaced,
         sites=sites,
         unexplained=leaks,
     )
 
 
-def _seed_sources(
-    keepers: list[Bookkeeper], accounts: list[Account], notes: Notes
-) -> dict[tuple[str, str], str]:
+def _seed_sources(keepers: list[Bookkeeper], accounts: list[Account]) -> dict[tuple[str, str], str]:
     """For each account whose seed is another's output: by the reference's words, or by a recorded result."""
     by_seed: dict[int, tuple[str, str]] = {
-        seed: (name, f"{name}, returned by {_moment((call, True), notes)}")
+        seed: (name, f"{name}, returned by {_spot(keeper, spot)}")
         for keeper in keepers
-        for seed, (name, call) in keeper.sources.items()
+        for seed, (name, spot) in keeper.sources.items()
     }
-    seeds = np.array([each.seed & 0xFFFFFFFF for each in accounts if each.seed is not None], np.uint64)
+    seeds = np.array(sorted(each.seed & 0xFFFFFFFF for each in accounts if each.seed is not None), np.uint64)
     standard = {keeper.generator.name for keeper in keepers if keeper.generator.is_mt19937}
     for each in accounts:
         if each.generator in standard and each.seed is not None and each.state_check != "differs":
@@ -132,7 +148,9 @@ def _seed_sources(
             drawn = each.words + (each.remainder or 0) + 64 * (each.remainder is None and each.words > 0)
             if drawn:
                 words = mt19937.outputs(each.seed, min(drawn, _SEARCHED_WORDS))
-                for at in np.flatnonzero(np.isin(words, seeds)).tolist():
+                for at in np.flatnonzero(
+                    seeds.take(np.searchsorted(seeds, words), mode="clip") == words
+                ).tolist():
                     by_seed[int(words[at])] = each.name, f"word {at} of {each.name}"
     return {
         (each.generator, each.name): by_seed[each.seed][1]
@@ -150,12 +168,9 @@ def _regions(keeper: Bookkeeper, others: list[str]) -> list[Region]:
             words=sum(words * calls for words, calls in tally.costs.items()),
             exact=tally.exact,
             costs=dict(sorted(tally.costs.items())),
-            first_calls=tuple(
-                _region_call(keeper, visit, others)
-                for visit in sorted(tally.first, key=lambda each: each.call.seq)
-            ),
+            first_calls=tuple(_region_call(keeper, visit, others) for visit in tally.first),
         )
-        for name, tally in keeper.regions.items()
+        for name, tally in keeper.regions.tallies.items()
     ]
 
 
@@ -171,6 +186,6 @@ def _region_call(keeper: Bookkeeper, visit: Visit, others: list[str]) -> RegionC
         unexplained=visit.unexplained,
         measured=visit.owner is not None and bool(keeper.generator.direction),
         objects=({visit.owner: 0} if visit.owner else {}) | visit.objects,
-        sites=visit.sites.listed(keeper.log.notes),
+        sites=_sites(keeper, visit.sites),
         events=tuple(event.as_json() for event in islice(inside, _LISTED_EVENTS)),
     )

@@ -4,13 +4,16 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
-from twinrun.captures.log import FIELDS, SEQ, EventLog, status
+from twinrun.captures.log import FIELDS, SEQ, EventLog, Indices, Rows, status
 from twinrun.errors import UsageError
-from twinrun.generators.calls import Call, Generator, Role, read_calls
+from twinrun.generators.calls import LAST_SEQ, Call, Generator, Role, read_calls
+from twinrun.generators.grouping import Groups
 from twinrun.probe.generator_fields import address_field
 
 MAX_OBJECTS = 20_000
+_LIFE = 2 * LAST_SEQ
 
 
 class Names:
@@ -20,7 +23,7 @@ class Names:
         """Only the objects that appear before the call `until` are sure to be named."""
         fixed = _fixed(log, generator)
         born: list[tuple[int, int, str | None]] = []
-        seeds = _bounded(log, generator, "seed")
+        self.seedings = seeds = _bounded(log, generator, "seed")
         owners = _owners(seeds, _bounded(log, generator, "owner"))
         first_seed: dict[int, int] = {}
         for call in seeds:
@@ -30,20 +33,38 @@ class Names:
         for address, seq in _first_uses(log, generator, until).items():
             if seq < first_seed.get(address, seq + 1):
                 born.append((seq, address, fixed.get(address)))
-        self._lives: dict[int, list[tuple[int, str]]] = defaultdict(list)
+        born.sort(key=lambda each: each[0])
+        self.listed: list[str] = []
+        """An object's number is its place here."""
         taken: Counter[str] = Counter()
-        for number, (seq, address, name) in enumerate(sorted(born, key=lambda each: each[0]), 1):
+        for number, (_, _, name) in enumerate(born, 1):
             if name:
                 taken[name] += 1
                 name += f"#{taken[name]}" * (taken[name] > 1)
-            self._lives[address].append((seq, name or f"{generator.name}#{number}"))
+            self.listed.append(name or f"{generator.name}#{number}")
+        self.nobody = len(born)
+        """The number for an object that could not be read."""
+        self._addresses, codes = np.unique(
+            np.array([each[1] for each in born], np.uint64), return_inverse=True
+        )
+        births = codes * _LIFE + np.array([min(each[0], LAST_SEQ) for each in born], np.int64)
+        self._numbers = np.argsort(births, kind="stable")
+        self._births = births[self._numbers]
 
-    def of(self, call: Call, *, returns: bool = False) -> str | None:
-        """The name of the call's object, if it has one that could be read. A region may seed it anew."""
-        if call.address is None or not (lives := self._lives.get(call.address)):
-            return None
-        seq = call.end - 1 if returns and call.end and call.function.role == "region" else call.seq
-        return lives[bisect_right(lives, seq, key=lambda life: life[0]) - 1][1]
+    def numbers(self, addresses: Rows, readable: NDArray[np.bool], seqs: Indices) -> Indices:
+        """Of the objects that were at these addresses at these times."""
+        if not self.nobody:
+            return np.zeros(len(seqs), np.int64)
+        codes = np.searchsorted(self._addresses, addresses).clip(max=len(self._addresses) - 1)
+        at = np.searchsorted(self._births, codes * _LIFE + seqs, "right") - 1
+        return np.where(readable & (self._addresses[codes] == addresses), self._numbers[at], self.nobody)
+
+    def of(self, calls: list[Call]) -> list[int]:
+        """The numbers of these calls' objects."""
+        addresses = np.array([call.address or 0 for call in calls], np.uint64)
+        readable = np.array([call.address is not None for call in calls], bool)
+        seqs = np.array([min(call.seq, LAST_SEQ) for call in calls], np.int64)
+        return list(self.numbers(addresses, readable, seqs).tolist())
 
 
 def _too_many(generator: Generator) -> UsageError:
@@ -100,11 +121,9 @@ def _first_uses(log: EventLog, generator: Generator, until: int | None) -> dict[
                 first[0] = min(seq, first.get(0, seq))
             continue
         for _, rows in table.chunks():
-            addresses = rows[:, FIELDS + column]
-            changes = np.flatnonzero(np.concatenate([[True], addresses[1:] != addresses[:-1]]))
-            changes = changes[status(rows[changes], column) == 0]
-            found, at = np.unique(addresses[changes], return_index=True)
-            for address, seq in zip(found.tolist(), rows[changes[at], SEQ].tolist(), strict=True):
+            read = np.flatnonzero(status(rows, column) == 0)
+            news = read[Groups(rows[read, FIELDS + column]).first]
+            for seq, address in rows[news][:, [SEQ, FIELDS + column]].tolist():
                 first[address] = min(seq, first.get(address, seq))
             if len(first) > MAX_OBJECTS:
                 raise _too_many(generator)

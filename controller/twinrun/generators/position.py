@@ -1,89 +1,122 @@
-"""Follows one generator object from reading to reading, across twists."""
+"""Follows a generator's objects from reading to reading, across twists."""
 
 from typing import NamedTuple
 
+import numpy as np
+
+from twinrun.captures.log import Indices, Rows
 from twinrun.generators import mt19937
 from twinrun.generators.calls import Call, Generator
+from twinrun.generators.grouping import Runs
+from twinrun.generators.tallies import Book
+from twinrun.generators.timeline import Flags
 from twinrun.probe.generator_fields import AFTER, WORDS
 
-
-class Reading(NamedTuple):
-    """None for what the probe does not record."""
-
-    counter: int | None
-    mark: int | None
-    far: int | None
+UNKNOWN = -1
 
 
-_NAMES = {False: Reading._fields, True: tuple(name + AFTER for name in Reading._fields)}
+class Readings(NamedTuple):
+    """Object after object, and each one's in order. What the probe does not record is 0."""
+
+    owner: Indices
+    counter: Indices
+    mark: Rows
+    far: Rows
+    drawing: Flags
+    """Whether a draw on the object was open."""
 
 
-def reading(call: Call, *, after: bool) -> Reading | None:
-    """None if the object could not be read."""
-    found = [call.values.get(name, ...) for name in _NAMES[after]]
-    return None if None in found else Reading(*(None if each is ... else each for each in found))
+class Moves(NamedTuple):
+    """How far each reading is from the one before."""
 
-
-class Move(NamedTuple):
-    words: int
-    exact: bool = True
+    words: Indices
+    exact: Flags
     """Otherwise it is at least that many."""
-    replaced: bool = False
+    replaced: Flags
     """The state is not one that drawing leads to: it was loaded, rewound, or seeded where no hook saw."""
+    from_seeding: Flags
+    """The words count from a seeding that no hook saw."""
 
 
 class Follower:
-    def __init__(self, generator: Generator) -> None:
-        self._generator = generator
-        self._last: Reading | None = None
-        self._state: mt19937.State | None = None
-        """The whole state that goes with the last reading, while it is known."""
-        self.recovered_seed: int | None = None
-        """Of the last replacement, or of the first reading."""
-        self.twists = 0
-        """Since the seeding, at the reading from which `recovered_seed` came."""
+    def __init__(self, generator: Generator, books: list[Book]) -> None:
+        self._generator, self._books = generator, books
+        self._counter, self._mark = np.zeros(len(books), np.int64), np.zeros(len(books), np.uint64)
+        self._was_read = np.zeros(len(books), bool)
+        self._states: dict[int, mt19937.State] = {}
+        """The whole state that goes with an object's last reading, while it is known."""
+        self._origin = WORDS if generator.direction > 0 else 0
+        """What twists and counter add up to right after a seeding."""
+        self.positions = np.full(len(books), UNKNOWN)
+        """Words since the seeding, at the last reading."""
 
-    def start(self, now: Reading | None, state: mt19937.State | None) -> None:
-        """From a seeding."""
-        self._last, self._state = now, state
+    def start(self, owner: int, seeding: Call, state: mt19937.State | None) -> bool:
+        """Checks the state against the seed. False if the object could not be read."""
+        book = self._books[owner]
+        counter, mark, far = (seeding.values.get(name + AFTER, 0) for name in ("counter", "mark", "far"))
+        self.positions[owner] = 0
+        if state is not None:
+            self._states[owner] = state
+        if counter is None or mark is None or far is None:
+            return False
+        self._was_read[owner], self._counter[owner], self._mark[owner] = True, counter, mark
+        if state is not None and book.seed is not None:
+            book.state_check = "differs"
+            for twists in (0, 1):
+                if np.array_equal(state, mt19937.seeded(book.seed, twists)):
+                    book.state_check = "twisted" if twists else "untwisted"
+                    self._origin = WORDS * twists + self._generator.direction * counter
+        return state is not None or not self._generator.is_mt19937
 
-    def move(self, now: Reading, *, drawing: bool) -> Move | None:
-        """How far it went since the last reading. None for the first."""
-        last, self._last = self._last, now
-        if last is None:
-            self._recover(now)
-            return None
-        changed = now.mark != last.mark
-        steps = self._generator.direction * ((now.counter or 0) - (last.counter or 0))
-        if not self._generator.is_mt19937:
-            if not self._generator.direction:
-                return Move(int(changed), exact=False)
-            steps = (steps + (1 << 31)) % (1 << 32) - (1 << 31)
-            return Move(0, replaced=True) if steps < 0 or (changed and not steps) else Move(steps)
-        twists, exact = 0, True
-        if changed:
-            assert now.mark is not None
-            reached = None if self._state is None else mt19937.advance(self._state, now.mark)
-            if reached:
-                self._state, twists = reached
-            elif self._state is None and (drawing or not self._recover(now)):
-                twists, exact = 1, drawing  # No one call takes a whole twist's words.
-            else:
-                self._recover(now)
-                return Move(0, replaced=True)
-        if not self._generator.direction:
-            return Move(max(WORDS * (twists - 1) + 1, 0), exact=False)
-        words = WORDS * twists + steps
-        if words < 0:
-            self.recovered_seed = None
-        return Move(words, exact) if words >= 0 else Move(0, replaced=True)
+    def moves(self, now: Readings, runs: Runs) -> Moves:
+        direction, count = self._generator.direction, len(now.owner)
+        first = ~runs.previous(np.ones(count, bool), self._was_read)
+        changed = now.mark != runs.previous(now.mark, self._mark)
+        steps = direction * (now.counter - runs.previous(now.counter, self._counter))
+        exact, from_seeding = np.full(count, bool(direction)), np.zeros(count, bool)
+        restarts = np.full(count, UNKNOWN)
+        if self._generator.is_mt19937:
+            twists = np.zeros(count, np.int64)
+            for at in np.flatnonzero(first | changed).tolist():
+                twists[at], sure, restarts[at], from_seeding[at] = self._leap(now, at, first=first[at])
+                exact[at] &= sure
+            words = WORDS * twists + steps if direction else np.maximum(WORDS * (twists - 1) + 1, 0)
+            replaced = (twists < 0) | (words < 0)
+        else:
+            words = (steps + (1 << 31)) % (1 << 32) - (1 << 31) if direction else changed.astype(np.int64)
+            replaced = (words < 0) | (changed & (words == 0))
+        anew = first | replaced
+        words[anew], exact[anew] = 0, True
+        self._place(runs, words, np.flatnonzero(anew | ~exact), restarts)
+        return Moves(np.where(from_seeding, restarts, words), exact, replaced & ~first, from_seeding)
 
-    def _recover(self, now: Reading) -> bool:
-        self._state = self.recovered_seed = None
-        if now.mark is not None and now.far is not None:
-            self.recovered_seed = mt19937.recover_seed(now.mark, now.far)
-            if self.recovered_seed is not None:
-                reached = mt19937.advance(mt19937.seeded(self.recovered_seed), now.mark, 1)
-                assert reached
-                self._state, self.twists = reached
-        return self.recovered_seed is not None
+    def _leap(self, now: Readings, at: int, *, first: bool) -> tuple[int, bool, int, bool]:
+        """At a new state: how many twists led to it or `UNKNOWN`, and whether exactly so.
+
+        If no twists did: the position, where the state gives its seed away, and whether that seed is news.
+        """
+        owner, mark = int(now.owner[at]), int(now.mark[at])
+        state = self._states.pop(owner, None)
+        if not first and state is not None and (reached := mt19937.advance(state, mark)):
+            self._states[owner], twists = reached
+            return twists, True, UNKNOWN, False
+        followed = not first and state is None
+        if followed and now.drawing[at]:
+            return 1, True, UNKNOWN, False  # No one call takes a whole twist's words.
+        if not (recovered := mt19937.recover(mark, int(now.far[at]))):
+            return 1 if followed else UNKNOWN, False, UNKNOWN, False
+        seed, self._states[owner], twists = recovered
+        book, direction = self._books[owner], self._generator.direction
+        position = max(WORDS * twists + direction * int(now.counter[at]) - self._origin, 0) * abs(direction)
+        # After another seeding it is probably a loaded state, whose words an earlier process drew.
+        if news := book.seed is None:
+            book.seed = seed
+        return UNKNOWN, True, position, news
+
+    def _place(self, runs: Runs, words: Indices, breaks: Indices, restarts: Indices) -> None:
+        """Each position is where the object's last break left it, and the words since."""
+        latest = np.append(-1, breaks)[np.searchsorted(breaks, runs.last, "right")]
+        broke, total = latest >= runs.first, np.append(0, np.cumsum(words))
+        start = np.where(broke, restarts[latest], self.positions[runs.keys])
+        since = total[runs.last + 1] - total[np.where(broke, latest + 1, runs.first)]
+        self.positions[runs.keys] = np.where(start == UNKNOWN, UNKNOWN, start + since)

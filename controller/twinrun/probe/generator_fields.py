@@ -2,7 +2,6 @@
 
 WORDS = 624
 """In MT19937's state. A twist makes as many."""
-STATE_BYTES = 4 * WORDS
 FAR = 227
 """The word of the state that, with the first two, gives the seed away."""
 AFTER = "_after"
@@ -17,9 +16,10 @@ def address_field(name: str) -> str:
     return f"address_of_{name}"
 
 
-def behind_state(state: int) -> dict[str, int]:
+def behind_state(state: int, word_size: int) -> dict[str, int]:
     """The fields, of two words each, in which `index: find` looks, and their offsets."""
-    return {"behind0": state + STATE_BYTES, "behind8": state + STATE_BYTES + 8}
+    end = state + WORDS * word_size
+    return {"behind0": end, "behind8": end + 8}
 
 
 def is_reading(field: str) -> bool:
@@ -29,4 +29,4 @@ def is_reading(field: str) -> bool:
 
 def is_guess(field: str) -> bool:
     """Such a field may hold anything, addresses too."""
-    return field.removesuffix(AFTER) in behind_state(0)
+    return field.removesuffix(AFTER) in behind_state(0, 4)

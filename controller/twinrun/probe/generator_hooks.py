@@ -64,13 +64,17 @@ def _functions(generator: str, spec: GeneratorSpec) -> list[tuple[str, Key, Fiel
     if spec.seed:
         fields = _readings(spec, spec.object, at_object, entry=False)
         if spec.algorithm:
-            state = {"bytes": f"{spec.object}+{spec.state}", "size": str(words.STATE_BYTES), "when": "exit"}
+            state = {
+                "bytes": f"{spec.object}+{spec.state}",
+                "size": str(words.WORDS * spec.word_size),
+                "when": "exit",
+            }
             fields["state"] = state, at_object
         add(words.hook_name(generator, "seed"), (*top, "seed"), fields, value=spec.seed.value)
     for name, draw in spec.draws.items():
         fields = _readings(spec, spec.object, at_object, entry=True)
         if spec.index == "find" and spec.left is None:
-            for label, offset in words.behind_state(spec.state or 0).items():
+            for label, offset in words.behind_state(spec.state or 0, spec.word_size).items():
                 fields |= _twice(label, f"u64({spec.object}+{offset})", at_object)
         add(
             words.hook_name(generator, name),
@@ -110,6 +114,6 @@ def _readings(spec: GeneratorSpec, address: str | None, key: Key, *, entry: bool
     if spec.state is not None:
         fields |= _twice("mark", f"{'u64' if spec.algorithm else 'u32'}({address}+{spec.state})", key)
         if spec.algorithm:
-            fields |= _twice("far", f"u32({address}+{spec.state + 4 * words.FAR})", key)
+            fields |= _twice("far", f"u32({address}+{spec.state + spec.word_size * words.FAR})", key)
     kept = {label: each for label, each in fields.items() if entry or label.endswith(words.AFTER)}
     return {"object": (f"{address} as ptr", key), **(kept or _returns(key))}

@@ -80,6 +80,8 @@ class GeneratorSpec(_Optional):
     """The object, in its seed and draw functions: `this` or `arg0`. Leave it out if they take none."""
     state: Offset | None = None
     """The offset of its state."""
+    word_size: Annotated[Literal[4, 8], BeforeValidator(integer)] = 4
+    """The bytes in which each word of an MT19937's state is kept: 8 in GCC's `std::mt19937` on 64 bits."""
     index: Index | None = None
     """The offset of a 32-bit counter that rises with each word, or `find` to have the ledger suggest one."""
     left: Offset | None = None
@@ -101,6 +103,8 @@ class GeneratorSpec(_Optional):
             raise MisplacedError(key, f"this `{key}` needs `state`, the offset of the state in the object")
         if self.index == "find" and not self.algorithm:
             raise MisplacedError("index", "`find` looks behind the state, so it needs `algorithm`")
+        if self.word_size != 4 and not self.algorithm:
+            raise MisplacedError("word_size", "`word_size` describes an MT19937, so it needs `algorithm`")
         if self.owners and not self.seed:
             raise MisplacedError("owners", "an owner names the objects that it seeds, so it needs `seed`")
         if self.object is None and any(region.object for region in self.regions.values()):
