@@ -3,6 +3,7 @@ include: target.yaml
 vars:
   installation: {unknown: "the game's folder on the guest"}
   game: [./Sword of the Stars.exe]
+  extra_inputs: [] # Files to lay in the installation for each run, beside the save.
   end_turn: {unknown: "the steps that end the turn, such as pressing the key bound to UIC_END_TURN"}
   # The game translates these names.
   autosave: SavedGames/(Autosave).sav

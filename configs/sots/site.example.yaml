@@ -17,6 +17,7 @@ vars:
 
   ## Only if yours differ from game.yaml's
   # game: [./Sword of the Stars.exe]
+  # extra_inputs: []               # Files to lay in the installation for each run. Those that they replace are put back.
   # autosave: SavedGames/(Autosave).sav
   # autosave_before: SavedGames/(Autosave EndTurn).sav
 

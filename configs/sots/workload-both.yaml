@@ -1,5 +1,5 @@
 # The varying workload, with the control workload to show that the hooks and pins change nothing else.
 include: workload-varying.yaml
 control:
-  inputs: [{from: "${control_save}", to: SavedGames/}]
+  inputs: ["${extra_inputs}", {from: "${control_save}", to: SavedGames/}]
   steps: ["${load_control}", "${end_turn}", {stop: true, quiet: "${quiet}"}]

@@ -3,5 +3,5 @@ include: game.yaml
 vars:
   varying_save: {unknown: "the save turn1-state.sav, on this machine"}
   load_varying: {unknown: "the steps from starting the game to having turn1-state.sav loaded"}
-inputs: [{from: "${varying_save}", to: SavedGames/}]
+inputs: ["${extra_inputs}", {from: "${varying_save}", to: SavedGames/}]
 steps: ["${load_varying}", "${end_turn}", {stop: true, quiet: "${quiet}"}]

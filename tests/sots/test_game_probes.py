@@ -2,13 +2,15 @@
 
 import gzip
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
 
 import twinrun
 from support.programs import CONFIGS
-from support.sots import lay_sots
+from support.sots import REHEARSE, lay_sots
 
 SEEDS = {32: 0xE70A4703, 496: 0x0C63CA36, 512: 0x372BE4DF}
 AUTOSAVE = "SavedGames/(Autosave).sav"
@@ -32,6 +34,9 @@ def game(lab):
         ("pin-runai", "reproducible-when-pinned"),
         ("pin-runai-control", "reproducible"),
         ("pin-global", "reproducible-when-pinned"),
+        ("commands", "reproducible-when-pinned"),
+        ("commands-control", "reproducible"),
+        ("word-cost", "reproducible-when-pinned"),
     ],
 )
 def test_each_probe_gives_its_verdict(probe, verdict):
@@ -74,10 +79,11 @@ def test_the_watchpoint_finds_the_code_that_seeds_the_global_generator(game):
 @pytest.mark.usefixtures("game")
 def test_the_players_own_saves_are_as_they_were_after_a_run(lab):
     saves = lab.folder / "game" / "SavedGames"
+    saves.mkdir(parents=True)
     own = {name: name.encode() for name in ("(Autosave).sav", "turn1-state.sav", "my campaign.sav")}
     for name, content in own.items():
         (saves / name).write_bytes(content)
-    capture = twinrun.run("varying.yaml").capture
+    capture = twinrun.run("varying.yaml", variables={"installation": str(saves.parent)}).capture
     assert b"ModCount\x0c" in gzip.decompress(capture.output(AUTOSAVE).read_bytes())
     assert {path.name: path.read_bytes() for path in saves.iterdir()} == own
 
@@ -88,6 +94,13 @@ def test_without_a_site_file_a_probe_lists_exactly_what_it_needs(lab):
     error = lab.cli("run", "log-seeds-control.yaml", status=2).stderr
     needed = "sha256 address_files installation control_save load_control end_turn runai_net_id"
     assert set(re.findall(r"^  (\w+): ", error, re.M)) == set(needed.split())
+
+
+def test_a_rehearsal_never_overwrites_a_folder(lab):
+    own = lab.write("mine/site.yaml", "vars: {}")
+    done = subprocess.run([sys.executable, REHEARSE, "mine"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()[0]) == (2, "error: mine already exists.")
+    assert (list(own.parent.iterdir()), own.read_text()) == ([own], "vars: {}")
 
 
 def test_the_example_site_file_and_the_readme_leave_out_no_unknown_and_no_probe():

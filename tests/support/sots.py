@@ -1,64 +1,33 @@
-"""The real game's probes, pointed at the stand-in by a site.yaml and nothing else."""
+"""The real game's probes, pointed at the stand-in by the manual's own command."""
 
-import hashlib
+import contextlib
+import io
 import json
+import runpy
 import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
 
 from support.programs import CONFIGS
-from twinrun.operations.demo import SCREENS, lay_screens
 from twinrun.standin.build import build
 
-KNOWN = ("StrategyClient_SeedCall", "StrategyClient_SeedReturn", "g_GlobalRNG", "TryResearchCandidate")
-"""The addresses that target.yaml has, which are the real game's."""
+REHEARSE = CONFIGS / "sots" / "rehearse.py"
 
 
-def _typed(save):
-    return [{"send": f"load {save}"}, {"wait_output": "loaded"}]
+def lay_sots(lab, variables=None, *, guest="local"):
+    """Puts a rehearsal in the lab, with `variables` over its site.yaml, and gives the native build.
 
-
-def _clicked():
-    """The installation has no other save, so the one that a run lays is in the first row."""
-    menu, saves, game = ({"wait_picture": f"{name}.png", "at": [10, 10]} for name in SCREENS)
-    load = [{"click": [320, 200]}, saves, {"click": [320, 118]}, {"click": [320, 420]}]
-    return [{"wait_window": "Stand-in"}, menu, *load, game]
-
-
-def lay_sots(lab, variables=None, *, installation=None):
-    """Copies configs/sots into the lab, with its site.yaml, and gives the stand-in's build.
-
-    Natively the stand-in is installed in `game`, and driven by lines. With `installation`, a folder on the
-    rig such as the fixture `rig_installation` gives, it is driven through its window.
+    The script runs in this process, so that it shares the rig's runner.
     """
-    shutil.copytree(
-        CONFIGS / "sots", lab.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("site.yaml")
-    )
-    game = build("windows-x86" if installation else "native")
-    if installation:
-        lay_screens(lab.folder)
-        driving = {"load_varying": _clicked(), "load_control": _clicked(), "end_turn": [{"press": "e"}]}
-    else:
-        installation = lab.folder / "game"
-        (installation / "SavedGames").mkdir(parents=True, exist_ok=True)
-        shutil.copy(game.executable, installation)
-        driving = {
-            "load_varying": _typed("turn1-state.sav"),
-            "load_control": _typed("ref-turn2.sav"),
-            "end_turn": [{"send": "end"}, {"wait_output": "turn ended"}],
-            "quiet": 0,
-        }
-    known = {
-        "sha256": hashlib.sha256(game.executable.read_bytes()).hexdigest(),
-        "address_files": [str(game.addresses_file)],
-        "installation": str(installation),
-        "game": [f"./{game.executable.name}"],
-        "varying_save": str(game.saves / "turn1-state.sav"),
-        "control_save": str(game.saves / "ref-turn2.sav"),
-        "runai_net_id": "arg0",
-        "initialize": "Application_Initialize",
-        "snm_run_ai": "StrategyApp_RunAI",
-        "quiet": 0.5,
-    }
-    addresses = {name: f"{game.addresses[name]:#010x}" for name in KNOWN}
-    site = {"vars": known | driving | (variables or {}), "target": {"addresses": addresses}}
-    lab.write("site.yaml", json.dumps(site, indent=1, ensure_ascii=False))
-    return game
+    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+        made = Path(scratch, "rehearsal")
+        patch.setattr("sys.argv", [str(REHEARSE), str(made), "--guest", guest])
+        with contextlib.redirect_stdout(io.StringIO()):
+            runpy.run_path(str(REHEARSE), run_name="__main__")
+        shutil.copytree(made, lab.folder, dirs_exist_ok=True)
+    if variables:
+        (lab.folder / "site.yaml").replace(lab.folder / "rehearsed.yaml")
+        lab.write("site.yaml", json.dumps({"include": "rehearsed.yaml", "vars": variables}))
+    return build()

@@ -9,21 +9,9 @@ HOP = {"path": "events/ApplyTurnCommandBatch[1]/batch[player=32]/list8[0]/route[
 
 
 def command_variables(pointer=8, compiler="2010"):
-    """What docs/stand-in.md says of its blocks."""
+    """What depends on whose containers the stand-in imitates."""
     string = 16 + pointer * (2 if compiler == "2012" else 3)
-    return {
-        "compiler": compiler,
-        "batch": "arg0",
-        "batch_container": "vector",
-        "block_size": 0x40 + 27 * 8 * pointer,
-        "player_at": 0,
-        "lists": {
-            "list": {"repeat": 27, "at": 0x40, "step": 8 * pointer, "container": "vector"},
-            "list1": {"size": 0x38 + 2 * string},
-            "list14": {"container": "list"},
-        },
-        "research_fields": {"name": {"string": "arg0", "type": "cp1252"}, "tech": "ret"},
-    }
+    return {"compiler": compiler, "lists": {"list1": {"size": 0x38 + 2 * string}}}
 
 
 def listing(batch):
@@ -31,22 +19,25 @@ def listing(batch):
 
 
 class Turns:
-    """With `installation`, the program is the 32-bit Windows one, on `guest`."""
+    """With `installation`, the program is the 32-bit Windows one, installed there on `guest`."""
 
     def __init__(self, lab, installation=None, guest="local"):
-        self.lab, self.installation, self.guest = lab, installation, guest
+        self.lab, self.guest = lab, guest
+        self.installed = {"installation": installation, "extra_inputs": []} if installation else {}
         self.site()
 
     def site(self, compiler="2010", hop=7, **more):
-        program, pointer = ("./stand-in.exe", 4) if self.installation else ("./stand-in", 8)
-        # Lines are quicker than the window under emulation.
-        game = {
+        program, pointer = ("./stand-in.exe", 4) if self.installed else ("./stand-in", 8)
+        variables = command_variables(pointer, compiler) | {
+            # Lines are quicker than the window under emulation.
             "game": [program, "--layout", compiler, "--hop", hop, "--stdin"],
-            "load_varying": {"send": "load turn1-state.sav"},
-            "load_control": {"send": "load ref-turn2.sav"},
+            "load_varying": [{"send": "load turn1-state.sav"}],
+            "load_control": [{"send": "load ref-turn2.sav"}],
             "end_turn": [{"send": "end"}, {"wait_output": "turn ended"}],
         }
-        lay_sots(self.lab, command_variables(pointer, compiler) | game | more, installation=self.installation)
+        for name, value in more.items():  # By way of text, since a mapping would merge with the site's.
+            variables |= {name: f"${{given_{name}}}", f"given_{name}": value}
+        lay_sots(self.lab, variables | self.installed, guest=self.guest)
 
     def run(self, probe, seeds=(), **variables):
         result = twinrun.run(probe, seeds=seeds, variables=variables, guest=self.guest)
