@@ -6,4 +6,5 @@ hooks:
   RNG_Seed:
     pin:
       - {field: seed, caller: StrategyClient_SeedReturn}
-      - {field: seed, caller: "${unidentified_caller}"}
+      # Any constant will do. --seeds gives the clients' values, and --pin-from replays all four.
+      - {field: seed, caller: "${unidentified_caller}", value: 1}
