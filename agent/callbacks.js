@@ -1,6 +1,7 @@
 // The two things for which the recorder calls back into JavaScript: walks, and calling the program's functions.
 
 import { walk } from "./walk.js";
+import { exact } from "./x87.js";
 
 /** @type {ArrayBuffer} The recorder's lock keeps the next walk from replacing it too early. */
 let walked;
@@ -12,11 +13,11 @@ let walked;
 export function walker(hooks) {
   const fields = hooks.flatMap((hook) => [...hook.entry.fields, ...(hook.exit?.fields ?? [])]);
   return new NativeCallback(
-    (ring, start, length) => {
+    exact((ring, start, length) => {
       walked = walk(/** @type {Walk} */ (fields.find((field) => field.ring === ring)?.walk), start);
       length.writeU32(walked.byteLength);
       return walked.unwrap();
-    },
+    }),
     "pointer",
     ["uint", "pointer", "pointer"],
   );

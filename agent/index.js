@@ -4,12 +4,23 @@ import { allocate } from "./pins.js";
 import { late, linkedBase, similar } from "./places.js";
 import { compile, note } from "./recorder.js";
 import { handle } from "./watchpoints.js";
+import { exact } from "./x87.js";
 
 /**
  * @param {Module} module
  * @returns {object}
  */
 const describe = ({ name, base, size }) => ({ note: "module", name, base, size });
+
+/**
+ * @param {ExceptionDetails} exception
+ * @returns {boolean} Whether it was the agent's own.
+ */
+function onException(exception) {
+  if (handle(exception)) return true;
+  if (exception.type !== "system") note({ note: "exception", type: exception.type, address: exception.address });
+  return false;
+}
 
 /**
  * @param {Settings} settings
@@ -35,27 +46,23 @@ function start(settings) {
 
   let observing = false;
   Process.attachModuleObserver({
-    onAdded(module) {
+    onAdded: exact((module) => {
       if (!observing) return;
       late.add(module);
       note(describe(module));
       if (pending.size > 0) install(settings, slots, pending, [module]);
-    },
+    }),
     // A module that is loaded again has lost its hooks, so its places are looked for anew.
-    onRemoved(module) {
+    onRemoved: exact((module) => {
       for (const place of settings.places.keys()) {
         const offset = slots.add(place * Process.pointerSize).readPointer().sub(module.base);
         if (offset.compare(module.size) < 0) pending.add(place);
       }
-    },
+    }),
   });
   observing = true;
 
-  Process.setExceptionHandler((exception) => {
-    if (handle(exception)) return true;
-    if (exception.type !== "system") note({ note: "exception", type: exception.type, address: exception.address });
-    return false;
-  });
+  Process.setExceptionHandler(exact(onException));
   armAtStart();
   return !right ? "wrong" : pending.size > 0 ? "pending" : "ready";
 }

@@ -3,6 +3,7 @@ import { locate, similar } from "./places.js";
 import { attach, note, rowWriter } from "./recorder.js";
 import { hookable } from "./vdso.js";
 import { arm, drop } from "./watchpoints.js";
+import { exact } from "./x87.js";
 
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
 const watched = [];
@@ -35,8 +36,8 @@ export function armAtStart() {
  */
 function attachWatchers(hook, address) {
   for (const { spec, watcher } of watched) {
-    if (spec.from === hook.name) Interceptor.attach(address, { onEnter: () => arm(watcher) });
-    if (spec.until === hook.name) Interceptor.attach(address, { onEnter: () => drop(watcher) });
+    if (spec.from === hook.name) Interceptor.attach(address, { onEnter: exact(() => arm(watcher)) });
+    if (spec.until === hook.name) Interceptor.attach(address, { onEnter: exact(() => drop(watcher)) });
   }
 }
 

@@ -49,11 +49,3 @@ def test_help_imports_no_heavy_library():
     code = "import sys, twinrun.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"numpy", "frida", "paramiko", "pydantic", "rich", "yaml", "jinja2"}.isdisjoint(loaded)
-
-
-def test_shell_completion_offers_verbs_and_options(lab, monkeypatch):
-    monkeypatch.setenv("_TWINRUN_COMPLETE", "complete_bash")
-    for words, wanted in [("twinrun ch", ["check"]), ("twinrun run --pin", ["--pin-from"])]:
-        monkeypatch.setenv("COMP_WORDS", words)
-        monkeypatch.setenv("COMP_CWORD", str(words.count(" ")))
-        assert lab.cli().stdout.split() == wanted

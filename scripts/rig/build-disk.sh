@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds disk.img and vmlinuz in the current folder: x86 Debian with sshd, Xvfb, Wine and Windows Python.
+# Builds disk.img and vmlinuz in the current folder: x86 Debian with sshd, Xvfb, Wine, and Python for both systems.
 # Packages are only unpacked, so nothing foreign runs on the host and it needs no binfmt handler.
 set -euo pipefail
 
@@ -21,6 +21,8 @@ unpack_python() {
   rm -rf python/{lib,bin}
   # Compiling is many times slower under emulation.
   python3 -m compileall -qq -f -x '/(tests?|idlelib|lib2to3)/' --invalidation-mode unchecked-hash python/Lib
+  MAMBA_ROOT_PREFIX=$PWD/mamba micromamba create -y -q --platform linux-64 -p "$PWD/python-linux" -c conda-forge python=3.11
+  python3 -m compileall -qq -f -x '/(tests?|idlelib|lib2to3|site-packages)/' --invalidation-mode unchecked-hash python-linux/lib/python3.11
 }
 
 # What the packages' install scripts would have done.
@@ -37,6 +39,7 @@ configure() {
     xz -dc "$(find root/usr/lib/modules -name $name.ko.xz)" > root/modules/$name.ko
   done
   mv python root/C:/Python311
+  mv python-linux root/python
   cat > root/init <<'INIT'
 #!/bin/busybox sh
 busybox mount -t devtmpfs dev /dev
@@ -47,7 +50,7 @@ INIT
   chmod +x root/init
 }
 
-rm -rf root python mamba disk.img
+rm -rf root python python-linux mamba disk.img
 unpack_python &
 python_job=$!
 unpack_debian

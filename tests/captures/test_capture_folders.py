@@ -144,3 +144,11 @@ def test_show_gives_each_field_under_its_name_and_diff_names_what_differs(lab):
 def test_a_name_that_the_terminal_cannot_show_is_escaped(lab, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     assert r"caf\xe9" in lab.cli("run", lab.probe("command: [sh, -c, 'echo x > café']\noutputs: café")).stdout
+
+
+def test_verify_takes_a_whole_store_and_names_the_capture_that_is_damaged(lab):
+    sound, damaged = (twinrun.run(lab.probe("command: [echo, x]")).capture for _ in range(2))
+    assert lab.json("verify")["whole"]
+    damaged.output("stdout").write_text("y")
+    problems = lab.json("verify", "captures", status=1)["problems"]
+    assert problems == {str(sound.folder): [], str(damaged.folder): ["outputs/stdout has been changed"]}

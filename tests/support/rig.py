@@ -37,6 +37,12 @@ class Rig:
         """The runner's folder stays on the rig's disk, so frida is copied there only once."""
         return registry.Guest(name=self.host, ssh=self.host, ssh_config=self.ssh_config, python="python")
 
+    def linux_guest(self):
+        host, python = self.admin_host, "/python/bin/python3.11"
+        return registry.Guest(
+            name=host, ssh=host, ssh_config=self.ssh_config, python=python, folder="/runner"
+        )
+
     def ssh(self, host, command):
         return ["ssh", "-F", str(self.ssh_config), host, command]
 

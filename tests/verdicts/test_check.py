@@ -168,3 +168,25 @@ def test_the_demo_tells_the_story(lab):
     assert "stand-in" in told
     assert "reproducible-when-pinned" in told
     assert "/Sim/Player[512]/ResRoll" in told
+
+
+def test_a_mistyped_pin_value_is_refused_before_any_run(lab):
+    hooks = "hooks: {a: {at: srand, fields: {s: arg0}, pin: [{field: s, caller: main, value: 0123}, s]}}"
+    assert "0123 is ambiguous" in lab.cli("check", lab.probe(f"command: [echo]\n{hooks}"), status=2).stderr
+    assert not lab.captures.exists()
+
+
+@pytest.mark.parametrize("watched", ["data", "data/**/*.txt"])
+def test_a_watched_folder_or_glob_is_part_of_the_fingerprint(lab, watched):
+    def fingerprint():
+        result = twinrun.run(lab.probe(f"command: [echo, x]\nwatch: '{lab.folder / watched}'"))
+        assert result.faults == []
+        return result.capture.manifest["fingerprint"]
+
+    rules = lab.write("data/deep/rules.txt", "a")
+    first = fingerprint()
+    assert fingerprint() == first
+    rules.write_text("b")
+    changed = fingerprint()
+    rules.rename(rules.with_stem("renamed"))
+    assert len({first, changed, fingerprint()}) == 3

@@ -81,3 +81,25 @@ def test_every_convention_is_read_and_pinned_at_the_disassemblers_addresses(lab,
     assert {hook: {name: seen[hook][name] for name in fields} for hook, fields in wanted.items()} == wanted
     assert events[5].caller == f"program.exe+{rvas['method_return']:#x}"
     assert rvas["writer"] < int(seen["write"]["instruction"].removeprefix("program.exe+"), 16) < rvas["end"]
+
+
+def test_hooks_and_walks_are_exact_in_single_precision_and_leave_the_x87_unit_as_it_was(lab, windows_guest):
+    source = (Path(__file__).with_name("programs") / "single_precision.c").read_text()
+    shutil.copy(compiled(source, target="windows-x86"), "program.exe")
+    probe = """
+        command: [./program.exe]
+        inputs: [program.exe]
+        timeout: 120
+        hooks:
+          third:
+            at: third
+            fields:
+              times: arg1
+              words: {type: u32, walk: {start: arg0, compiler: 2012, container: vector, size: 4}}
+              nodes: {type: u32, when: exit, walk: {start: arg0+12, compiler: 2012, container: list, size: 4}}
+            pin: {field: times, value: 2}"""
+    result = twinrun.run(lab.probe(probe), arm="pin", guest=windows_guest)
+    assert result.faults == []
+    assert result.capture.output("stdout").read_text() == "0.666666687 0.333333343267 7f"
+    (event,) = twinrun.events(result.capture)
+    assert (event.fields["words"]["value"], event.fields["nodes"]["value"]) == ([7, 8, 9], [10, 20])

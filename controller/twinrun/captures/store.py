@@ -105,18 +105,30 @@ class Store:
         """Oldest first, with those that are incomplete."""
         return [self.root / name for name in self._names()]
 
+    def captures(self) -> list[Path]:
+        """The folders that are or were to be one, whatever their names."""
+        return [each for each in self.folders() if (each / MANIFEST).exists() or (each / INCOMPLETE).exists()]
+
+    def newest(self) -> Capture:
+        for folder in reversed(self.folders()):
+            if _NAMED.fullmatch(folder.name):
+                return open_capture(folder)
+        raise UsageError(
+            f"{self.root} holds no capture.",
+            "Name one, name the store with --captures, or take one with `twinrun run`.",
+        )
+
     def _names(self) -> list[str]:
         if not self.root.is_dir():
             return []
         with os.scandir(self.root) as entries:
             return sorted(entry.name for entry in entries if entry.is_dir())
 
-    def matching(self, fingerprints: set[str]) -> Iterator[Capture]:
-        """The whole captures that have one of these fingerprints, also those that the user has renamed."""
-        marks = {fingerprint[:_MARK] for fingerprint in fingerprints}
+    def matching(self, fingerprint: str) -> Iterator[Capture]:
+        """The whole captures that have this fingerprint, also those that the user has renamed."""
         for name in self._names():
-            if not (named := _NAMED.fullmatch(name)) or named[1] in marks:
+            if not (named := _NAMED.fullmatch(name)) or named[1] == fingerprint[:_MARK]:
                 with contextlib.suppress(UsageError):
                     capture = open_capture(self.root / name)
-                    if capture.manifest["fingerprint"] in fingerprints:
+                    if capture.manifest["fingerprint"] == fingerprint:
                         yield capture

@@ -37,7 +37,19 @@ Seeds = Annotated[
 PinFrom = Annotated[
     Path | None, typer.Option("--pin-from", metavar="CAPTURE", help="Pin to the values that this run had.")
 ]
+SomeCapture = Annotated[
+    Path | None, typer.Argument(metavar="[CAPTURE]", help="A capture's folder. Default: the store's newest.")
+]
 STORE = Path("captures")
+
+
+def chosen(capture: Path | None, captures: Path) -> Path:
+    from twinrun.captures.store import Store
+
+    if capture is None:
+        capture = Store(captures).newest().folder
+        say(f"The newest capture is {capture}", stderr=True)
+    return capture
 
 
 def console(*, stderr: bool = False) -> "Console":

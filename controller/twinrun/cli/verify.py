@@ -8,13 +8,20 @@ from twinrun.cli.common import say
 
 
 def verify(
-    captures: Annotated[list[Path], typer.Argument(metavar="CAPTURE...", help="Captures' folders.")],
+    captures: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[CAPTURE]...", help="Captures' folders, or stores. Default: the store `captures`."
+        ),
+    ] = None,
     json: common.Json = False,
 ) -> None:
     """Check captures against their hashes."""
     import twinrun
+    from twinrun.captures.store import Store
 
-    found = {str(folder): twinrun.verify(folder) for folder in captures}
+    folders = [each for named in captures or [common.STORE] for each in Store(named).captures() or [named]]
+    found = {str(folder): twinrun.verify(folder) for folder in folders}
     whole = not any(found.values())
     if json:
         common.print_json({"whole": whole, "problems": found})

@@ -170,7 +170,7 @@ class Check:
         fingerprint = capture.manifest["fingerprint"]
         stored = []
         if all(each.manifest["fingerprint"] != fingerprint for each in self.captures):
-            stored = [each for each in self.store.matching({fingerprint}) if each.folder != capture.folder]
+            stored = [each for each in self.store.matching(fingerprint) if each.folder != capture.folder]
         self.captures.append(capture)
         self.history += stored
         sound = (replace(run, role=role) for run in map(run_of, stored) if not run.faults)

@@ -52,7 +52,7 @@ def hold_guest(
 ) -> Hold:
     """Waits for the guest's run to end. Renews the user's own hold, if they have one."""
     if not 0 < seconds <= _LONGEST:
-        raise UsageError(f"A hold cannot last {seconds:,.0f} s.", "Ask for more than 0, and up to 30 days.")
+        raise UsageError("A hold cannot last that long, or no time at all.", "Ask for up to 30 days.")
     if len(reason) > _LONGEST_REASON:
         raise UsageError(f"The reason is over {_LONGEST_REASON} characters.", "Shorten it.")
     with Session(registry.find(name)) as session:

@@ -103,9 +103,8 @@ def bind_pins(
                     open_capture(plan.probe.file(key, pin.source)) if pin.source else logged
                 )
                 if capture is None:
-                    raise ValueError(
-                        "it has no values: give them here, with --seeds, or with --pin-from CAPTURE"
-                    )
+                    fix = "Give them there, with --seeds, or with --pin-from CAPTURE."
+                    raise plan.probe.error(key, f"the pin of {hook['name']} has no values.", fix)
                 _replay(capture, instrument, hook, rule)
                 source = capture.folder.name
         except ValueError as error:

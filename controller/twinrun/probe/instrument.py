@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from twinrun.errors import suggest
+from twinrun.probe import pin_values
 from twinrun.probe.fields import can_be_pinned, make_field, uses, value_field
 from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
@@ -175,12 +176,18 @@ class _Layout:
                     raise ValueError(
                         "pin an argument at entry, a register, `ret`, a number in memory, or `bytes`"
                     )
+                by = None
                 if rule.by:
                     known, by = found[rule.by]
                     if by is field or by["kind"] != "value" or (known, when) == ("exit", "entry"):
                         raise ValueError(
                             f"{rule.by} cannot be the key: use another number that is known by then"
                         )
+                # A mistyped value should cost a moment, not the runs before the first pinned one.
+                if rule.value:
+                    pin_values.constant(rule.value, field)
+                if rule.values:
+                    pin_values.queues(rule.values, field, by)
                 if rule.caller:
                     self.places.index(rule.caller, (*key, "caller"))
         phases[when].append(field | {"name": "observed"})

@@ -90,7 +90,7 @@ class WorkloadSpec(Model):
     protect: Paths = ()
     """Files that the program changes, to be restored after the run."""
     watch: Paths = ()
-    """Files on the guest that belong to the fingerprint, such as the game's data."""
+    """Files, folders or globs on the guest that belong to the fingerprint, such as the game's data."""
 
 
 class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSpec):

@@ -78,10 +78,8 @@ class Execution:
         }
 
     def _identify(self, executable: Path) -> dict[str, str | None]:
-        named = {"binary": self.workload["binary"] or executable} | {
-            name: name for name in self.workload["watch"]
-        }
-        return {name: digests.current(self.workspace.root / path) for name, path in named.items()}
+        binary = digests.current(self.workspace.root / (self.workload["binary"] or executable))
+        return {"binary": binary} | {name: self.workspace.identify(name) for name in self.workload["watch"]}
 
     def _refuse_binary(self, found: str | None) -> Ending | None:
         """Hooks at another build's addresses would corrupt this one, so it is never started."""

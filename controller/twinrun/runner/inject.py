@@ -26,6 +26,12 @@ def _agent(session: frida.Session, blob: Path) -> tuple[bytes, str]:
     return _agents[blob]
 
 
+def _let_go(script: frida.Script) -> None:
+    """A script's native half holds two of its methods, so it would never be collected."""
+    script._impl.off("message", script._on_message)
+    script._impl.off("destroyed", script._on_destroyed)
+
+
 class Injection:
     """Holds the agent in place for as long as the process lives."""
 
@@ -56,7 +62,9 @@ class Injection:
             if state == "pending":
                 # Frida answers before its thread has ended its transaction, and until then a hook on a module
                 # that has just loaded would not take effect. Loading a script waits for that thread.
-                self._session.create_script("").load()
+                barrier = self._session.create_script("")
+                barrier.load()
+                _let_go(barrier)
         except _FRIDA_ERRORS as error:
             cause = f"it took over {DEADLINE:g} s" if watchdog.finished.is_set() else str(error)
             raise RunFailedError(f"Frida could not instrument the program: {cause}") from None
@@ -84,5 +92,5 @@ class Injection:
             self._detached.wait(5)
             self._session.off("detached", self._on_detached)
         if self._script:
-            self._script.off("message", self._on_message)
+            _let_go(self._script)
         self._script = self._session = None

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import json
 import os
 import shutil
 import stat
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from twinrun.runner import aside
+from twinrun.runner import aside, digests
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.job import STREAMS, RefusedError, Workload
 
@@ -87,6 +88,20 @@ class Workspace:
         """The files of this run that a pattern names."""
         found = aside.matches(pattern, self.root)
         return [path for path in found if path not in self._inputs or path.stat().st_mtime != LAID_AT]
+
+    def identify(self, pattern: str) -> str | None:
+        """The SHA-256 of a file, or one for all the files of a folder or a glob. None if any cannot be read."""
+        pattern = os.path.expanduser(pattern)  # noqa: PTH111
+        if (self.root / pattern).is_file():
+            return digests.current(self.root / pattern)
+        # Counted from the pattern, since the working directory differs from guest to guest.
+        listing = {
+            Path(os.path.relpath(path, self.root / pattern)).as_posix(): digests.current(path)
+            for path in aside.matches(pattern, self.root)
+        }
+        if not listing or None in listing.values():
+            return None
+        return hashlib.sha256(json.dumps(listing, sort_keys=True).encode()).hexdigest()
 
     def collect(self, folder: Path) -> tuple[list[str], list[str], list[str]]:
         """Copies the outputs into `folder`. Gives their names, then the patterns that were missing and stale."""
