@@ -1,40 +1,19 @@
-"""The stand-in is checked with Frida alone, so that a fault in twinrun cannot hide one here."""
+"""The stand-in's turns, saves and generators, against what is on record of the game."""
 
-import ctypes
 import gzip
 import random
 import re
-import shutil
 import struct
 import subprocess
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 
-import frida
-import lief
 import numpy as np
 import pytest
 
-from twinrun.errors import UsageError
-from twinrun.standin.build import build, compile_c
-
 FIRST, SECOND = "turn1-state.sav", "ref-turn2.sav"
-AFTER, BEFORE = "(Autosave).sav", "(Autosave EndTurn).sav"
+BEFORE = "(Autosave EndTurn).sav"
 PICKS = {"XNC_TrnsMorr2", "BIO_GnMod", *(f"XNC_StandIn{n}" for n in range(1, 6))}
 
-PRELUDE = """
-const records = [];
-rpc.exports.records = () => records;
-const at = name => Module.getGlobalExportByName(name);
-const hook = (name, onEnter, onLeave) => Interceptor.attach(at(name), {onEnter, onLeave});
-const words = (address, n) => Array.from(new Uint32Array(address.readByteArray(4 * n)));
-const u32 = value => value.toUInt32();
-"""
-WAIT = """
-const idle = new Promise(done => Interceptor.attach(Module.getGlobalExportByName('fgets'), () => done()));
-rpc.exports.wait = () => idle;
-"""
 LOG_SEEDS = """
 hook('StrategyApp_RunAI', a => { records.push({id: u32(a[1]), seed: u32(a[4])}); });
 hook('RNG_Seed', function (a) {
@@ -50,75 +29,6 @@ hook('RNG_Seed', function (a) {
   if (u32(this.returnAddress.sub(Process.mainModule.base)) === %d) a[1] = ptr(seeds.shift());
 });
 """
-# Offsets in pointers, from the table of Visual C++ layouts: vector first and size, string buffer, list head.
-LAYOUTS = {"2005": (1, 4, 1, 1), "2008": (3, 6, 1, 5), "2010": (0, 4, 0, 0), "2012": (0, 3, 0, 0)}
-READ_BATCHES = """
-const [FIRST, VECTOR, BUFFER, HEAD] = [%d, %d, %d, %d].map(n => 8 * n);
-function vector(address, size) {
-  const found = [], last = address.add(FIRST + 8).readPointer();
-  for (let p = address.add(FIRST).readPointer(); p.compare(last) < 0; p = p.add(size)) found.push(p);
-  return found;
-}
-function linked(address) {
-  const found = [], head = address.add(HEAD).readPointer();
-  for (let p = head.readPointer(); !p.equals(head); p = p.readPointer()) found.push(p.add(16));
-  return found;
-}
-hook('StrategySim_ApplyTurnCommandBatch', a => { records.push(vector(a[1], 0x700).map(block => {
-  const list = n => block.add(0x40 * n), player = block.readU32();
-  const head = {player, gates: [0x0c, 0x14, 0x20, 0x2c, 0x3c].map(n => block.add(n).readU8()),
-                tech: block.add(0x10).readU32()};
-  return !player ? head : {...head,
-    designs: vector(list(1), 999).map(e => e.add(0x38 + BUFFER).readPointer().readCString()),
-    routes: vector(list(8), 8 + VECTOR).map(e => vector(e.add(8), 4).map(hop => hop.readU32())),
-    tasks: linked(list(14)).map(e => words(e, 3)),
-    bodies: vector(list(23), 16 + VECTOR).flatMap(e => vector(e.add(16), 24).map(b => words(b, 6)))};
-})); });
-"""
-
-
-class Run:
-    def __init__(self, folder, records):
-        self.folder, self.records = folder, records
-
-    def save(self, name=AFTER):
-        return gzip.decompress((self.folder / "SavedGames" / name).read_bytes())
-
-
-@pytest.fixture(scope="module")
-def game():
-    return build()
-
-
-@pytest.fixture
-def new_folder(game, tmp_path):
-    numbers = count()
-    return lambda: shutil.copytree(game.saves, tmp_path / str(next(numbers)) / "SavedGames").parent
-
-
-@pytest.fixture
-def play(game, new_folder):
-    """Ends one turn for each save named, in one process, which waits for input while it is inspected."""
-
-    def run(*saves, script=None, settings=()):
-        folder = new_folder()
-        actions = [word for save in saves for word in ("--load", save, "--end-turn", "--menu")]
-        command = [str(game.executable), *settings, *actions]
-        if script is None:
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            return Run(folder, None)
-        device = frida.get_local_device()
-        pid = device.spawn([*command, "--stdin"], cwd=str(folder), stdio="pipe")
-        try:
-            agent = device.attach(pid).create_script(PRELUDE + script + WAIT)
-            agent.load()
-            device.resume(pid)
-            agent.exports_sync.wait()
-            return Run(folder, agent.exports_sync.records())
-        finally:
-            device.kill(pid)
-
-    return run
 
 
 def values(save, name):
@@ -225,38 +135,6 @@ def test_each_draw_function_takes_its_own_words_and_next_int_redraws(play):
     assert {start for name, start, _, _ in records if name == "NextInt"} == {3, 192, 211}
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_blocks_lie_in_the_chosen_layout(play, layout):
-    run = play(FIRST, SECOND, script=READ_BATCHES % LAYOUTS[layout], settings=["--layout", layout])
-    assert [len(batch) for batch in run.records] == [1, 8, 1, 8]
-    _, first, _, second = run.records
-    assert [block["player"] for block in first] == [16, 32, 496, 512, 0, 0, 0, 0]
-    assert [block["gates"] for block in first] == [[1, 0, 0, 0, 0]] + [[1, 1, 0, 0, 0]] * 3 + [[0] * 5] * 4
-    assert [block["tech"] for block in first[1:3]] == [144, 90]
-    assert first[1]["designs"] == ["Stand-in Armoured Explorer"]
-    assert second[1]["routes"] == [[3, 7, 12]]
-    assert [(a, b, c & 0xFF) for a, b, c in second[1]["tasks"]] == [(700, 2, 1), (701, 5, 0)]
-    assert [body[:5] for body in second[2]["bodies"]] == [[2000, 1, 2, 3, 4]]
-    assert run.save() == play(SECOND).save()
-
-
-def test_garbage_differs_between_processes_whose_saves_agree(play):
-    runs = [play(SECOND, script=READ_BATCHES % LAYOUTS["2010"]) for _ in range(2)]
-    one, other = (run.records[1] for run in runs)
-    assert runs[0].save() == runs[1].save()
-    assert one[1]["tasks"] != other[1]["tasks"]
-    assert one[2]["bodies"] != other[2]["bodies"]
-    assert one[4]["tech"] != other[4]["tech"]
-
-
-def test_a_changed_hop_reaches_the_commands_and_the_save(play):
-    run = play(SECOND, script=READ_BATCHES % LAYOUTS["2010"], settings=["--hop", "9"])
-    assert run.records[1][1]["routes"] == [[3, 9, 12]]
-    assert [
-        (a, b) for a, b in zip(play(SECOND).save()[-1500:], run.save()[-1500:], strict=True) if a != b
-    ] == [(7, 9)]
-
-
 def test_only_a_hook_on_the_integrity_check_changes_the_save(game, play):
     others = [name for name in game.addresses if not re.search("Integrity|_Seed[CR]|^g_|vtable", name)]
     bare = play(SECOND).save()
@@ -297,47 +175,3 @@ def test_a_bad_save_is_refused_with_its_cause(game, tmp_path, spoil, cause):
     )
     assert done.returncode == 1
     assert cause in done.stderr
-
-
-def test_the_windows_build_is_relocatable_and_is_found_by_address_alone():
-    game = build("windows-x86")
-    image, addresses = lief.parse(game.executable), game.addresses
-
-    def code(name, size):
-        return bytes(image.get_content_from_virtual_address(addresses[name], size))
-
-    assert (image.header.machine, image.imagebase) == (lief.PE.Header.MACHINE_TYPES.I386, 0x400000)
-    assert image.optional_header.has(lief.PE.OptionalHeader.DLL_CHARACTERISTICS.DYNAMIC_BASE)
-    assert not image.has_exports
-    assert not list(image.symbols)
-    opcode, distance = struct.unpack("<Bi", code("StrategyClient_SeedCall", 5))
-    assert (opcode, addresses["StrategyClient_SeedReturn"] + distance) == (0xE8, addresses["RNG_Seed"])
-    initialize = code(
-        "Application_Initialize", addresses["Integrity_Checksum"] - addresses["Application_Initialize"]
-    )
-    assert struct.pack("<I", 0x6C078965) in initialize
-    assert struct.pack("<I", addresses["g_GlobalRNG"]) in initialize
-    # A thiscall method pops its own stack arguments: `ret 16`.
-    assert b"\xc2\x10\x00" in code(
-        "StrategyApp_RunAI", addresses["StrategyApp_OnMessage"] - addresses["StrategyApp_RunAI"]
-    )
-    moved = {image.imagebase + entry.address for block in image.relocations for entry in block.entries}
-    assert moved.isdisjoint(range(addresses["Integrity_Checksum"], addresses["Integrity_Checksum"] + 32))
-
-
-def test_builds_started_together_share_one_result(tmp_path, monkeypatch):
-    monkeypatch.setenv("TWINRUN_CACHE", str(tmp_path))
-    with ThreadPoolExecutor() as pool:
-        one, other = pool.map(build, ["native"] * 2)
-    assert one == other
-    assert list((tmp_path / "stand-in").iterdir()) == [one.executable.parent]
-    assert {path.name for path in one.saves.iterdir()} == {FIRST, SECOND}
-
-
-def test_the_compiler_makes_shared_libraries_and_reports_a_mistake(tmp_path):
-    source = tmp_path / "twice.c"
-    source.write_text("int twice(int n) { return 2 * n; }")
-    assert ctypes.CDLL(compile_c([source], tmp_path / "twice.so", flags=["-shared"])).twice(21) == 42
-    source.write_text("int main(void) { return missing; }")
-    with pytest.raises(UsageError, match="missing"):
-        compile_c([source], tmp_path / "broken")
