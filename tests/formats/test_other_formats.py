@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from twinrun.compare.files import Difference, compare_files, read_leaves
 from twinrun.errors import UsageError
+from twinrun.formats import json_keys, wrapping
 from twinrun.formats.align import gaps
+from twinrun.formats.json_keys import MAX_DEPTH
 
 
 @pytest.fixture
@@ -60,10 +62,46 @@ def test_json_gets_a_key_diff_that_tells_one_from_true(diff):
     )
 
 
-@pytest.mark.parametrize("other", [b'{"b":2,"a":1}', b'{"a":1}\n{"b":2}', b"[" * 100_000])
-def test_json_with_no_key_to_blame_is_compared_by_line(diff, other):
+@pytest.mark.parametrize(
+    ("other", "notes"),
+    [(b'{"b":2,"\\u0061":1}', 1), (b'{"a":1}\n{"b":2}', 0), (b'{"a":"\xff"}', 0), (b"[" * 100_000, 0)],
+    ids=["respelled", "lines", "not UTF-8", "endless"],
+)
+def test_json_with_no_key_to_blame_is_compared_by_line(diff, other, notes):
     result = diff(b'{"a":1,"b":2}', other)
-    assert (result.equal, result.differences[0].path, len(result.notes)) == (False, "line 1", 1)
+    assert (result.equal, result.differences[0].path, len(result.notes)) == (False, "line 1", notes)
+
+
+@pytest.mark.parametrize(("depth", "path"), [(MAX_DEPTH, "/0" * MAX_DEPTH), (MAX_DEPTH + 1, "line 1")])
+def test_json_is_compared_by_key_down_to_its_limit_of_nesting(diff, depth, path):
+    a, b = (b"[" * depth + leaf + b"]" * depth for leaf in (b"1", b"2"))
+    assert diff(a, b).differences[0].path == path
+
+
+WORDS = st.sampled_from(["", "NaN", "Infinity", "9E-0777000", "a/~", "é"])
+DOCUMENTS = st.recursive(
+    st.sampled_from([None, True, 1, 1.0, 10**30, -0.0, 0, float("nan"), float("-inf")]) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(DOCUMENTS, DOCUMENTS, st.booleans())
+def test_json_differs_by_key_exactly_when_its_values_do(a, b, same):
+    b = a if same else b
+    ours, theirs = json.dumps([a]), json.dumps([b], indent=1, sort_keys=True, ensure_ascii=False)
+    found = list(json_keys.compare(ours.encode(), theirs.encode()))
+    by_key = isinstance(found[0], Difference) and found[0].path.startswith("/")
+    assert by_key == (json.dumps(a, sort_keys=True) != json.dumps(b, sort_keys=True))
+    if not isinstance(a, list | dict):
+        assert repr(json_keys.read(ours.encode(), "/0")) == repr({"/0": a})
+
+
+def test_a_stored_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(wrapping.MAX_BYTES + 1)
+    with pytest.raises(UsageError, match="is more than 256 MiB"):
+        compare_files(tmp_path / "large", tmp_path / "large")
 
 
 @pytest.mark.parametrize(

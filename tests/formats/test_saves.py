@@ -10,7 +10,7 @@ from support.saves import Int64, encode, game, pack, systems
 from twinrun.compare.files import Difference, compare_files, read_leaves
 from twinrun.errors import UsageError
 from twinrun.formats import wrapping
-from twinrun.formats.save import leaves
+from twinrun.formats.save import heads, leaves
 from twinrun.standin.build import build
 
 PASSWORD = "hunter2secret"
@@ -127,6 +127,7 @@ def test_no_damage_near_a_password_exposes_it(diff):
     good = encode(game())
     at = good.index(b"Pwd")
     damaged = [encode(game()[1:]), b"plain text\n", b""]
+    damaged += [good[: at - 8] + b"x" + good[at:], good[:20] + b"x" + good[20:]]
     for offset in [0, *range(at - 24, at + 28)]:
         damaged += [good[:offset] + good[offset + size :] for size in (1, 3, 4)]
         damaged += [good[:offset] + filler + good[offset:] for filler in (b"\0", b"x", b"\1\0\0\0", b"xxxxx")]
@@ -209,6 +210,20 @@ def test_any_damage_gives_a_difference_and_no_crash(tree, edits):
         bad = bad[:at] + splice + bad[at + size :]
     assert any(isinstance(found, Difference) for found in leaves.compare(good, bad)) == (good != bad)
     leaves.read(bad, "/*/*")
+
+
+@pytest.mark.parametrize("shift", range(0, 24, 4))
+def test_a_long_flat_frame_is_read_across_the_parts_that_it_is_scanned_in(diff, monkeypatch, shift):
+    monkeypatch.setattr(heads, "_AT_ONCE", 7 + shift)
+    before = [leaf for _, frame in systems(100, 6)[1::2] for leaf in frame] + [("N" * 64, [("Pwd", "x")])]
+    after = [*before[:100], ("New", 1), *before[100:400], (before[400][0], -1), *before[401:]]
+    found = diff([("Top", before)], [("Top", after)]).differences
+    assert [(each.path, each.b) for each in found] == [("/Top/New", "1"), ("/Top/Quality0[#80]", "-1")]
+
+
+@pytest.mark.parametrize(("size", "read"), [(64, True), (65, False)])
+def test_a_name_has_at_most_64_characters(size, read):
+    assert bool(leaves.read(encode([("Top", [("N" * size, 1)])]), "/Top/*")) == read
 
 
 def test_the_stand_ins_saves_are_read_whole():

@@ -1,13 +1,15 @@
 """Where two files differ, and the values at a path in one."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from twinrun.errors import UsageError
-from twinrun.formats import binary, json_keys, text
+from twinrun.formats import binary, text
 from twinrun.formats.base import SECRET, Difference, Format, Value
-from twinrun.formats.save import leaves
+from twinrun.formats.save import markers
 from twinrun.formats.wrapping import read_content
 
 __all__ = ["Difference", "FileDiff", "compare_files", "read_leaves"]
@@ -28,7 +30,8 @@ class FileDiff:
 
 
 def compare_files(a: Path, b: Path) -> FileDiff:
-    left, right = read_content(a), read_content(b)
+    with ThreadPoolExecutor(2) as pool:
+        left, right = pool.map(read_content, (a, b))
     kind = _format_of(left.inflated, right.inflated)
     if left.stored == right.stored:
         return FileDiff(True, kind.name)
@@ -87,11 +90,22 @@ def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
 
 def _format_of(*contents: bytes) -> Format:
     # Saves come first, so that no other format is ever handed a password.
-    saves = [leaves.FORMAT.recognises(content) for content in contents]
+    saves = list(map(markers.recognises, contents))
+    if all(saves):
+        return _built_in("save.leaves")
     if any(saves):
-        return leaves.FORMAT if all(saves) else binary.FORMAT
-    formats = (*_plugged_in(), json_keys.FORMAT, text.FORMAT, binary.FORMAT)
-    return next(kind for kind in formats if all(map(kind.recognises, contents)))
+        return binary.FORMAT
+    for kind in _plugged_in():
+        if all(map(kind.recognises, contents)):
+            return kind
+    if all(map(text.looks_like_json, contents)):
+        return _built_in("json_keys")
+    return text.FORMAT if all(map(text.recognises, contents)) else binary.FORMAT
+
+
+def _built_in(module: str) -> Format:
+    """Its libraries are imported only for the files that need them."""
+    return import_module(f"twinrun.formats.{module}").FORMAT  # type: ignore[no-any-return]
 
 
 def _plugged_in() -> Iterator[Format]:

@@ -33,6 +33,9 @@ def common_run(a: Sequence[Any], b: Sequence[Any], i: int, j: int) -> int:
 def gaps(a: Sequence[Any], b: Sequence[Any], key: Key | None = None) -> Iterator[Gap]:
     """The stretches with no counterpart, in order. `key` stands in for items that cannot be hashed."""
     for left, right in _gaps(a, b, _IN_STEP, key):
+        if len(left) == len(right) == 1:
+            yield left, right
+            continue
         part_a, part_b = a[left.start : left.stop], b[right.start : right.stop]
         fine = list(_gaps(part_a, part_b, 1, key))
         edits = sum(max(len(x), len(y)) for x, y in fine)
@@ -62,6 +65,8 @@ def _way_back(
 ) -> tuple[int, int]:
     """The fewest items to skip on each side before `run` items are equal."""
     rest_a, rest_b = len(a) - i, len(b) - j
+    if rest_a == rest_b and a[i + 1 : i + 1 + run] == b[j + 1 : j + 1 + run]:
+        return 1, 1  # One changed item is the commonest case, and nothing costs less.
 
     def cost(skip: tuple[int, int]) -> tuple[int, int]:
         drift = skip[0] - skip[1]

@@ -1,5 +1,6 @@
 """Text: the lines that differ."""
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -8,6 +9,7 @@ from twinrun.formats.base import HIDDEN, SECRET, Difference, Format, shorten
 
 _CONTROLS = bytes(range(1, 7)) + bytes(range(14, 27)) + bytes(range(28, 32))
 _SAMPLE = 8192
+_BRACKET = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 
 
 def recognises(data: bytes) -> bool:
@@ -15,8 +17,16 @@ def recognises(data: bytes) -> bool:
     return 0 not in data and len(sample.translate(None, _CONTROLS)) >= 0.99 * len(sample)
 
 
+def looks_like_json(data: bytes) -> bool:
+    return bool(_BRACKET.match(data)) and recognises(data)
+
+
 def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
-    if a.count(b"\r") != b.count(b"\r") and a.replace(b"\r\n", b"\n") == b.replace(b"\r\n", b"\n"):
+    if (
+        (b"\r" in a or b"\r" in b)
+        and len(a) != len(b)
+        and a.replace(b"\r\n", b"\n") == b.replace(b"\r\n", b"\n")
+    ):
         yield "Only the line endings differ."
     lines_a, lines_b = a.splitlines(keepends=True), b.splitlines(keepends=True)
     for left, right in gaps(lines_a, lines_b):

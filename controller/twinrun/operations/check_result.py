@@ -15,8 +15,6 @@ from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.luck import unseen_rate
 
 _PAIRS = 4
-_BY_LINES = "so lines are compared."
-"""Ends a note that only says what the differences show."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     silent = [
         name for name in (captures[0].calls if judgement.verdict != "inconclusive" else ()) if not calls[name]
     ]
-    compared = [note for pair in pairs[:1] for note in pair.notes if not note.endswith(_BY_LINES)]
+    compared = [note for pair in pairs[:1] for note in pair.notes]
     notes = [*judgement.notes, *compared, *event_notes]
     notes += [f"Never called: {', '.join(silent)}."] if silent else []
     if captures[0].manifest["workload"]["attach"] and captures[0].calls:

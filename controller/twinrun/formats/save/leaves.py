@@ -2,26 +2,33 @@
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from twinrun.formats.align import gaps
 from twinrun.formats.base import HIDDEN, Difference, Format, Value, shorten
-from twinrun.formats.save.items import Frame, Kind, Save, recognises
+from twinrun.formats.save.heads import Save
+from twinrun.formats.save.items import Frame, Kind
+from twinrun.formats.save.markers import recognises
 from twinrun.formats.save.values import Passwords, decode, show
 
 _UNPARSED = "Part of a save could not be parsed and was compared as bytes."
+_FEW = 256
+"""Up to so many items, a plain list is quicker to line up."""
 _STEP = re.compile(r"(?P<name>[^\[]*)(\[(?P<id>-?\d{1,10}|0x[0-9a-fA-F]{1,8}|\*)\])?(?P<rank>\[#\d+\])?")
 
 
 def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
-    saves = Save(a), Save(b)
+    with ThreadPoolExecutor(2) as pool:
+        saves = list(pool.map(Save, (a, b)))
     for side, save in zip("ab", saves, strict=True):
-        if len(save.data) in save.ends.values():
+        if save.is_cut_short:
             yield f"A frame in {side} never ends: the save is cut short or damaged, and paths may be wrong."
-    yield from _compare(saves[0].top(), saves[1].top(), "", Passwords(a, b))
+    yield from _compare(Frame(saves[0]), Frame(saves[1]), "", Passwords(a, b))
 
 
 def _compare(a: Frame, b: Frame, path: str, passwords: Passwords) -> Iterator[Difference | str]:
-    contents_a, contents_b = a.contents(), b.contents()
+    few = max(len(a.contents), len(b.contents)) <= _FEW
+    contents_a, contents_b = (list(each.contents) if few else each.contents for each in (a, b))
     for left, right in gaps(contents_a, contents_b):
         for i, j in _pairs(a, b, left, right):
             if i is not None and j is not None and contents_a[i] == contents_b[j]:
@@ -71,7 +78,7 @@ def _show(frame: Frame, index: int | None, passwords: Passwords, counterpart: by
 
 def read(data: bytes, path: str) -> dict[str, Value]:
     *parents, last = path.split("/")[1:]
-    frames = {"": Save(data).top()}
+    frames = {"": Frame(Save(data))}
     for step in parents:
         frames = {where: frame.enter(index) for where, frame, index in _matches(frames, step, Kind.FRAME)}
     passwords = Passwords(data)
@@ -90,8 +97,12 @@ def _matches(frames: dict[str, Frame], step: str, kind: Kind) -> Iterator[tuple[
     name = wanted["name"].replace("~2", "[").replace("~1", "/").replace("~0", "~").encode(errors="replace")
     number = None if wanted["id"] in (None, "*") else int(wanted["id"], 16 if "x" in wanted["id"] else 10)
     for parent, frame in frames.items():
-        for index, item in enumerate(frame.items):
-            if item[0] is kind and name in (item[1], b"*") and number in (None, frame.ids[index]):
+        for index in frame.perhaps_named(name):
+            if (
+                frame.kind(index) is kind
+                and name in (frame.name(index), b"*")
+                and number in (None, frame.id(index))
+            ):
                 found = frame.step(index)
                 ranked = found if "[#" in found else f"{found}[#0]"
                 if ranked.endswith(wanted["rank"] or ""):

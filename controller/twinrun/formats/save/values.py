@@ -51,12 +51,11 @@ class Passwords:
     """The passwords in some saves, found without the parser, so that no misreading can expose one."""
 
     def __init__(self, *saves: bytes) -> None:
-        each = [
-            {data[found.end() : found.end() + 4 + found[1][0]] for found in _PASSWORD.finditer(data)}
+        self._stored = {
+            data[found.end() : found.end() + 4 + found[1][0]]
             for data in saves
-        ]
-        self._stored = set.union(*each)
-        self._lost = self._stored - set.intersection(*each)
+            for found in _PASSWORD.finditer(data)
+        }
 
     def within(self, name: bytes, value: bytes) -> bool:
         """Whether an item is a password, has swallowed one, or is one whose name was damaged."""
@@ -64,5 +63,5 @@ class Passwords:
         return _SECRET in name or swallowed or any(stored in value for stored in self._stored)
 
     def passes_for(self, name: bytes) -> bool:
-        """Whether a name may be a password whose own name is gone: the two are stored alike."""
-        return any(stored[4:] == name for stored in self._lost)
+        """Whether a name may be a password whose own name is gone or misread: the two are stored alike."""
+        return any(stored[4:] == name for stored in self._stored)
