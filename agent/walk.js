@@ -1,6 +1,6 @@
 // Follows Visual C++'s containers and records their elements as bytes. captures/walks.py gives them their types.
 
-import { NOTHING, POINTER, least, read, word } from "./walk_memory.js";
+import { NOTHING, POINTER, read, word } from "./walk_memory.js";
 
 // Work is bounded by counts, never by the clock, so that twins are cut short at the same place.
 const MAX_READS = 50_000;
@@ -72,7 +72,7 @@ class Walker {
   /** @type {(shape: Shape) => number} */
   window(shape) {
     const window = shape.window ?? 4 * this.settings.words;
-    return least(window, shape.size ?? window);
+    return Math.min(window, shape.size ?? window);
   }
 
   /**
@@ -93,9 +93,9 @@ class Walker {
     if (first === last) return this.read(first, 1).length > 0 ? { pieces: [] } : UNREADABLE;
     // Garbage often starts in readable memory, and is not worth more than a sample.
     const absurd = end - first > MAX_VECTOR || this.read(last - 1, 1).length === 0;
-    const limit = least(this.settings.limit, absurd ? SAMPLE : this.settings.limit);
+    const limit = Math.min(this.settings.limit, absurd ? SAMPLE : this.settings.limit);
     if (shape.size === null) {
-      const bytes = this.read(first, least(last - first, absurd ? 4 * SAMPLE : MAX_PIECE));
+      const bytes = this.read(first, Math.min(last - first, absurd ? 4 * SAMPLE : MAX_PIECE));
       return bytes.length > 0 ? contents([{ address: first, bytes }], bytes.length === last - first) : UNREADABLE;
     }
     const pieces = [];
@@ -130,7 +130,7 @@ class Walker {
   string(_, core) {
     const [length, capacity] = [word(core, BUFFER), word(core, BUFFER + POINTER)];
     if (!(length <= capacity && capacity >= BUFFER - 1)) return UNREADABLE;
-    const text = capacity < BUFFER ? core : this.read(word(core, 0), least(length + 1, MAX_PIECE));
+    const text = capacity < BUFFER ? core : this.read(word(core, 0), Math.min(length + 1, MAX_PIECE));
     if (text.length === 0 || (text.length > length && text[length] !== 0)) return UNREADABLE;
     return contents([{ address: 0, bytes: text.subarray(0, length) }], text.length > length);
   }

@@ -6,12 +6,6 @@ export const POINTER = Process.pointerSize;
 export const NOTHING = new Uint8Array(0);
 
 /**
- * Not Math.min, whose floating-point path failed in a 32-bit program under Wine.
- * @type {(a: number, b: number) => number}
- */
-export const least = (a, b) => (a < b ? a : b);
-
-/**
  * @param {Uint8Array} bytes
  * @param {number} at
  * @returns {number} The pointer or count there. NaN, which fails every comparison, if it can be neither.
@@ -41,7 +35,7 @@ function unguarded(address, size) {
     if (region.add(4 * POINTER + 4).readU32() & PAGE_GUARD) break;
     end = Number(region.readPointer()) + Number(region.add(3 * POINTER).readPointer());
   }
-  return least(size, end - address);
+  return Math.min(size, end - address);
 }
 
 /**

@@ -67,7 +67,7 @@ def test_the_log_arm_pins_nothing(lab):
     [
         ("{field: value, values: [1, 2]}", "ran out of values"),
         ("{field: value, values: [1, 2, 3, 4]}", "left over: it used 3 of 4"),
-        ("{field: value, by: id, values: {32: 1, 33: 2}}", "left over: it used 1 of 2"),
+        ("{field: value, by: id, values: {32: 1, 33: 2}}", "left over: it used 1 of 2, for id 32, 33"),
         ("{field: value, caller: main, value: 1}", "never fired: none of its 3 calls matched"),
     ],
 )
@@ -133,3 +133,11 @@ def test_memory_that_changes_without_raising_the_watchpoint_is_said_so(lab):
         int main() { int ends[2]; pipe(ends); write(ends[1], "abcd", 4); read(ends[0], &watched, 4); end(); puts("x"); }"""
     with pytest.raises(twinrun.UsageError, match="no hardware watchpoints"):
         twinrun.run(lab.probe("hooks: {end: end, write: {at: watched, watchpoint: {until: end}}}", c))
+
+
+def test_seeds_reach_a_hooks_second_pin_and_a_logged_run_says_that_it_pinned_nothing(lab):
+    hooks = "hooks: {h: {at: f, fields: {id: arg0, n: arg1}, pin: [{field: n, by: id, values: 1=5, caller: f}, n]}}"
+    probe = lab.probe(hooks, 'void f(int id, int n) { printf("%d", n); } int main() { f(1, 2); }')
+    assert twinrun.run(probe, seeds="h[1]:7").capture.output("stdout").read_text() == "7"
+    assert "pins were not applied" in lab.cli("run", probe).stdout
+    assert "has no pin" in lab.cli("run", lab.probe("command: [echo]"), "--seeds", 1, status=2).stderr

@@ -153,3 +153,11 @@ def test_a_register_of_another_processor_is_refused(lab):
         twinrun.run(
             lab.probe(f"hooks: {{f: {{at: target, fields: {{n: {'ecx' if ARM else 'x0'}}}}}}}", PROGRAM)
         )
+
+
+def test_a_wrong_place_is_traced_to_the_address_behind_its_name(lab):
+    names = "target: {addresses: {Seed: {callee: SeedCall}, SeedCall: 0x7fff0000}}\nhooks: {h: Seed}"
+    with pytest.raises(
+        twinrun.UsageError, match=r"the callee at SeedCall \(0x7fff0000\), and it lies outside"
+    ):
+        twinrun.run(lab.probe(names, "int main() {}"))

@@ -146,13 +146,12 @@ def test_a_set_written_after_the_samples_can_be_falsified_but_does_not_hold(lab)
 
 
 def test_the_stand_in_reaches_its_whole_set_and_a_member_left_out_is_flagged(lab):
-    site = {"xnc_techs": XENO, "pick_leaf": "/Sim/Player[512]/ResTNm"}
-    lay_sots(lab, site)
+    lay_sots(lab)
     found = lab.json("sweep", "outcome-set.yaml", "--seeds", 30)
     assert {each["label"] for each in found["outcomes"]} == {*XENO, "BIO_GnMod"}
     assert (found["verdict"], found["predictions"][-1]["status"]) == ("reproducible-when-pinned", "held")
 
-    lay_sots(lab, site | {"xnc_techs": [*XENO[1:], "XNC_Never"]})
+    lay_sots(lab, {"xnc_techs": [*XENO[1:], "XNC_Never"]})
     shown = lab.cli("sweep", "outcome-set.yaml", "--seeds", 30, status=1).stdout
     assert f"{XENO[0]}  (not declared)" in shown
     assert f"outside it: {XENO[0]}; not reached: XNC_Never" in shown

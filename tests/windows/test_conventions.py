@@ -85,7 +85,9 @@ def test_every_convention_is_read_and_pinned_at_the_disassemblers_addresses(lab,
 
 def test_hooks_and_walks_are_exact_in_single_precision_and_leave_the_x87_unit_as_it_was(lab, windows_guest):
     source = (Path(__file__).with_name("programs") / "single_precision.c").read_text()
-    shutil.copy(compiled(source, target="windows-x86"), "program.exe")
+    binary = lief.PE.parse(compiled(source, target="windows-x86").read_bytes())
+    binary.header.add_characteristic(lief.PE.Header.CHARACTERISTICS.LARGE_ADDRESS_AWARE)
+    binary.write("program.exe")
     probe = """
         command: [./program.exe]
         inputs: [program.exe]

@@ -103,3 +103,5 @@ def _print_runs(captures: Sequence["Capture"]) -> None:
     if not any(seeds for _, _, seeds, _ in rows):
         headings, rows = ["arm", "runs", "outputs"], [[arm, runs, outputs] for arm, runs, _, outputs in rows]
     print_table(headings, rows)
+    if len(names := captures[0].outputs) == 2:
+        say(f"The outputs are {' and '.join(names)}.", "dim")

@@ -125,7 +125,7 @@ def _report(name: str, found: "Survey", json: bool) -> None:
         print_json({"guest": name, "copied": list(found.missing), **facts})
     else:
         say(f"{name} is ready: Python {found.version} on {found.platform}.")
-        say(f"Next: twinrun check PROBE --guest {name}")
+        say(f"Next: twinrun doctor --guest {name}")
 
 
 def _as_json(state: "GuestState") -> dict[str, Any]:

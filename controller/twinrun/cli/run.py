@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -6,6 +6,9 @@ from twinrun.cli import common
 from twinrun.cli.common import say
 from twinrun.cli.show import print_summary
 from twinrun.cli.views import print_predictions
+
+if TYPE_CHECKING:
+    from twinrun.operations.run import RunResult
 
 
 def run(
@@ -44,6 +47,19 @@ def run(
                 "bold",
             )
         print_predictions(result.predictions)
-        say("\nOne run proves nothing; `twinrun check` takes twins.")
-        say(f"Next: twinrun show {result.capture.folder}")
+        _print_next(result)
     raise typer.Exit(result.exit_status)
+
+
+def _print_next(result: "RunResult") -> None:
+    manifest = result.capture.manifest
+    hooks = manifest["instrument"]["hooks"] if manifest["instrument"] else []
+    say()
+    if manifest["arm"] == "log" and any(hook["pin"] for hook in hooks):
+        say("The probe's pins were not applied: that takes --arm pin, --seeds or --pin-from.")
+    if not result.faults:
+        say("One run proves nothing; `twinrun check` takes twins.")
+    verb = (
+        "ledger" if hooks and not result.faults and "generators" in manifest["probe"]["declares"] else "show"
+    )
+    say(f"Next: twinrun {verb} {result.capture.folder}")

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from twinrun import numbers
 from twinrun.captures.capture import Capture
 from twinrun.captures.notes import Notes
 from twinrun.errors import suggest
 from twinrun.probe.plan import Plan
+from twinrun.runner.job import Place
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,21 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
             place = instrument["places"][number]
             lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
             cause = note.get("error") or f"no module that the program loaded {lacking}"
+            if (meant := _meant(place)) != place["text"]:
+                cause = f"it is {meant}, and {cause}"
             known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
             mangled = "Write a C++ function by its mangled name, as `nm -D` or `dumpbin /exports` prints it"
             first = mangled if "::" in place.get("name", "") else "Correct it"
             fix = suggest(place.get("name"), known, f"{first}, or give its address under `target.addresses`.")
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found
+
+
+def _meant(place: Place) -> str:
+    """What a name stands for, since the line that gives it may be in another file."""
+    if place["kind"] == "callee":
+        name, call = str(place["call"]["text"]), _meant(place["call"])
+        return f"the callee at {name}" + f" ({call})" * (call != name)
+    if place["kind"] == "address" and numbers.address(place["text"]) is None:
+        return f"{int(place['address'], 16) + place['offset']:#010x}"
+    return str(place["text"])

@@ -23,34 +23,43 @@ class Pins:
     origin: dict[str, Any]
 
 
+def _label(hook: str, number: int) -> str:
+    return f"{hook}[{number}]" if number else hook
+
+
+def _labelled(plan: Plan) -> dict[str, PinSpec]:
+    if not plan.has_pins:
+        raise UsageError(
+            f"{plan.probe.path} has no pin.", "Add `pin: FIELD` to a hook, or run `twinrun hunt`."
+        )
+    hooks = plan.probe.spec.hooks.items()
+    return {_label(name, number): pin for name, hook in hooks for number, pin in enumerate(hook.pin)}
+
+
 def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
-    """`[HOOK:]VALUES` by hook. The hook may be left out if only one has a pin."""
-    pinned = [name for name, hook in plan.probe.spec.hooks.items() if hook.pin]
+    """`[HOOK:]VALUES` by pin. The hook may be left out if only one has pins, and its second is `HOOK[1]`."""
     given: dict[str, str] = {}
     for text in [texts] if isinstance(texts, str) else texts:
+        known, hooks = (
+            list(_labelled(plan)),
+            [name for name, hook in plan.probe.spec.hooks.items() if hook.pin],
+        )
         name, _, values = text.rpartition(":")
-        if not name and len(pinned) != 1:
+        if not name and len(hooks) > 1:
             raise UsageError(
-                f"--seeds {text}: the probe pins {len(pinned)} hooks.",
-                f"Write HOOK:VALUES. {suggest('', pinned)}",
+                f"--seeds {text}: the probe pins {len(hooks)} hooks.",
+                f"Write HOOK:VALUES. {suggest('', known)}",
             )
-        name = name or pinned[0]
-        if name not in pinned or name in given:
-            raise UsageError(
-                f"--seeds {text}: {name!r} has no pin, or is given twice.", suggest(name, pinned)
-            )
+        name = name or hooks[0]
+        if name not in known or name in given:
+            raise UsageError(f"--seeds {text}: {name!r} has no pin, or is given twice.", suggest(name, known))
         given[name] = values
     return given
 
 
 def needs_logged_run(plan: Plan, seeds: dict[str, str]) -> bool:
     """Whether some pin has no values of its own."""
-    hooks = plan.probe.spec.hooks.items()
-    return any(
-        not pin.has_values and (number or name not in seeds)
-        for name, hook in hooks
-        for number, pin in enumerate(hook.pin)
-    )
+    return any(not pin.has_values and label not in seeds for label, pin in _labelled(plan).items())
 
 
 def bind_pins(
@@ -62,17 +71,13 @@ def bind_pins(
     sweep_seed: int | None = None,
 ) -> Pins:
     """In order of precedence: `seeds`, a sweep's seed, `pin_from`, the probe's values, the `logged` run."""
-    if not plan.has_pins:
-        raise UsageError(
-            f"{plan.probe.path} has no pin.", "Add `pin: FIELD` to a hook, or run `twinrun hunt`."
-        )
+    swept = _swept(list(_labelled(plan).values()), sweep_seed)
     instrument = copy.deepcopy(plan.instrument)
     specs = [
         (hook, number, pin)
         for hook in instrument["hooks"]
         for number, pin in enumerate(plan.probe.spec.hooks[hook["name"]].pin)
     ]
-    swept = _swept([pin for *_, pin in specs]) if sweep_seed is not None else []
     sources: dict[str, str] = {}
     for hook, number, pin in specs:
         assert hook["pin"]
@@ -82,7 +87,7 @@ def bind_pins(
         if pin.optional:
             rule["optional"] = True
         field, by = _field(hook, pin.field), _field(hook, pin.by) if pin.by else None
-        typed = (seeds or {}).get(hook["name"]) if number == 0 else None
+        typed = (seeds or {}).get(_label(hook["name"], number))
         source = "the probe"
         try:
             if typed is not None:
@@ -112,7 +117,7 @@ def bind_pins(
                 raise UsageError(f"--seeds {typed}: {error}.", "Correct it and run again.") from None
             raise plan.probe.error(key, f"the pin of {hook['name']}: {error}") from None
         hook["pin"]["rules"].append(rule)
-        sources[f"{hook['name']}[{number}]" if number else hook["name"]] = source
+        sources[_label(hook["name"], number)] = source
     replays = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
     return Pins(instrument, {"sources": sources, "replays": replays, "sweep_seed": sweep_seed})
 
@@ -123,8 +128,10 @@ def _replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) ->
     rule["queues"], rule["any_key"] = replayed(capture, instrument, hook, rule), True
 
 
-def _swept(pins: list[PinSpec]) -> list[PinSpec]:
+def _swept(pins: list[PinSpec], sweep_seed: int | None) -> list[PinSpec]:
     """Those marked `sweep`; failing that, those without values; then those with a `seed`; then all."""
+    if sweep_seed is None:
+        return []
     return (
         [pin for pin in pins if pin.sweep]
         or [pin for pin in pins if not pin.has_values]

@@ -1,6 +1,7 @@
 """Why a capture cannot be evidence. Nothing is not agreement."""
 
 from twinrun.captures.capture import Capture
+from twinrun.wording import short
 
 
 def faults(capture: Capture, *, pins: bool = True) -> list[str]:
@@ -51,7 +52,7 @@ def _pin_faults(capture: Capture) -> list[str]:
                 f"the pin of {name} never fired" + (f": none of its {calls} calls matched" if calls else "")
             )
         elif tally["used"] < tally["supplied"]:
-            found.append(
-                f"the pin of {name} has values left over: it used {tally['used']} of {tally['supplied']}"
-            )
+            left = f"the pin of {name} has values left over: it used {tally['used']} of {tally['supplied']}"
+            keys = short(", ".join(queue["key"] for queue in rule["queues"]))
+            found.append(left + f", for {rule['by']} {keys}" * bool(rule["by"]))
     return found

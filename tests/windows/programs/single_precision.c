@@ -13,7 +13,7 @@ EXPORT float third(Holder *holder, int times) { return times * one / three; }
 int main(void) {
   unsigned short mode = 0x7f;
   __asm__ volatile("fldcw %0" : : "m"(mode));
-  char *high = VirtualAlloc((void *)0x5abc0000, 1 << 16, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE);
+  char *high = VirtualAlloc((void *)0x9abc0000, 1 << 16, MEM_COMMIT | MEM_RESERVE, PAGE_READWRITE);
   int *words = (int *)(high + 0x1234);
   Node *nodes = (Node *)(high + 0x4564);
   Holder *holder = (Holder *)(high + 0x7894);
