@@ -11,8 +11,11 @@ hooks:
     pin: seed
 generators:
   RNG:
+    algorithm: mt19937 # GCC's std::mt19937, on 64 bits.
     object: arg0
-    index: 5000 # SUMO's own count of its draws, behind a std::mt19937 on 64 bits.
+    state: 0
+    word_size: 8
+    index: 4992
     draws:
       rand: {at: _ZN10RandHelper4randEP7SumoRNG, words: 1} # RandHelper::rand(SumoRNG*)
 sweep:

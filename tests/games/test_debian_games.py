@@ -40,7 +40,11 @@ def test_sumo_repeats_its_traffic_when_the_clock_is_pinned(ssh_guest):
     probe = CONFIGS / "sumo/traffic.yaml"
     capture, paths = checked(probe, ssh_guest)
     assert paths[0] == "events/clock[0]/seed"
-    assert twinrun.ledger(capture).balanced is True
+
+    ledger = twinrun.ledger(capture)
+    assert ledger.balanced is True
+    clock = {event.fields["seed"] for event in twinrun.events(capture, ["clock"])}
+    assert {account.seed for account in ledger.accounts} <= clock  # No hook told it these.
 
     swept = twinrun.sweep(probe, 3, guest=ssh_guest).as_json()
     assert swept["verdict"] == "reproducible-when-pinned"

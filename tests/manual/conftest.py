@@ -8,10 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.examples import Reader
-from support.programs import CONFIGS, Lab, needs
-from support.sots import lay_sots
+from support.programs import CONFIGS, needs
 from support.sshd import free_port
-from support.turns import command_variables
 from twinrun.operations.demo import lay_screens
 
 
@@ -45,18 +43,6 @@ def given_ssh_config(lab, start_sshd):
 def given_guests(add_ssh_guest):
     for name in ("vm140", "vm141"):
         add_ssh_guest(name, tags=("lab",), reset=("true",))
-
-
-@pytest.fixture
-def given_site(lab):
-    """configs/sots has a site.yaml that points at the stand-in."""
-    lay_sots(Lab(lab.folder / "configs/sots"))
-
-
-@pytest.fixture
-def given_commands_site(lab):
-    """The same, with what the command probes need."""
-    lay_sots(Lab(lab.folder / "configs/sots"), command_variables())
 
 
 @pytest.fixture
