@@ -9,11 +9,12 @@ import pytest
 import yaml
 
 import twinrun
-from support.programs import CONFIGS
-from support.sots import REHEARSE, lay_sots
+from support.sots import REHEARSE, SOTS, lay_sots
 
 SEEDS = {32: 0xE70A4703, 496: 0x0C63CA36, 512: 0x372BE4DF}
 AUTOSAVE = "SavedGames/(Autosave).sav"
+README = (SOTS / "README.md").read_text("utf-8")
+EXPERIMENTS = [line.split("|")[1:] for line in README.splitlines() if "| `twinrun " in line]
 
 
 @pytest.fixture
@@ -22,25 +23,34 @@ def game(lab):
 
 
 @pytest.mark.usefixtures("game")
+@pytest.mark.parametrize("row", EXPERIMENTS, ids=lambda row: row[0].strip())
+def test_each_experiment_in_the_readme_gives_what_it_says(lab, row):
+    *commands, expected = re.findall("`(.*?)`", "".join(row[1:]))
+    typed = {"GAME.exe": "stand-in/stand-in", "ADDRESSES.json": "stand-in/addresses.json"}
+    if "CALLER" in commands[0]:
+        caller = list(twinrun.events(twinrun.run("log-seeds.yaml").capture))[1].caller
+        typed["unidentified_caller=CALLER"] = f"unidentified_caller={caller}"
+    status = 1 if expected == "varies" else 0
+    printed = [
+        lab.cli(*(typed.get(word, word) for word in command.split()[1:]), status=status).stdout
+        for command in commands
+    ]
+    assert re.search(rf"(?<![\w-]){expected}(?![\w-])", "".join(printed)), printed
+
+
+@pytest.mark.usefixtures("game")
 @pytest.mark.parametrize(
-    ("probe", "verdict"),
-    [
-        ("varying", "varies"),
-        ("control", "reproducible"),
-        ("log-seeds", "varies"),
-        ("log-seeds-control", "reproducible"),
-        ("pin-seed", "reproducible-when-pinned"),
-        ("pin-seed-control", "reproducible"),
-        ("pin-runai", "reproducible-when-pinned"),
-        ("pin-runai-control", "reproducible"),
-        ("pin-global", "reproducible-when-pinned"),
-        ("commands", "reproducible-when-pinned"),
-        ("commands-control", "reproducible"),
-        ("word-cost", "reproducible-when-pinned"),
-    ],
+    "probe", sorted(path.name for path in SOTS.glob("*-control.yaml") if "workload" not in path.name)
 )
-def test_each_probe_gives_its_verdict(probe, verdict):
-    assert twinrun.check(f"{probe}.yaml", runs=2).verdict == verdict
+def test_no_hook_or_pin_changes_the_control_turn(probe):
+    assert twinrun.check(probe, runs=2).verdict == "reproducible"
+
+
+@pytest.mark.usefixtures("game")
+def test_a_save_that_is_written_slowly_is_taken_whole(lab):
+    whole = twinrun.run("control.yaml").capture.outputs
+    lay_sots(lab, {"game": ["./stand-in", "--slow-save", "150"], "end_turn": [{"send": "end"}]})
+    assert twinrun.run("control.yaml").capture.outputs == whole
 
 
 @pytest.mark.usefixtures("game")
@@ -104,10 +114,9 @@ def test_a_rehearsal_never_overwrites_a_folder(lab):
 
 
 def test_the_example_site_file_and_the_readme_leave_out_no_unknown_and_no_probe():
-    folder = CONFIGS / "sots"
-    files = {path.name: yaml.safe_load(path.read_text("utf-8")) or {} for path in folder.glob("*.yaml")}
-    example, readme = ((folder / name).read_text("utf-8") for name in ("site.example.yaml", "README.md"))
+    files = {path.name: yaml.safe_load(path.read_text("utf-8")) or {} for path in SOTS.glob("*.yaml")}
+    example = (SOTS / "site.example.yaml").read_text("utf-8")
     variables = [item for file in files.values() for item in (file.get("vars") or {}).items()]
     unknown = {name for name, value in variables if isinstance(value, dict) and "unknown" in value}
     assert {name for name in unknown if f"# {name}:" not in example} == set()
-    assert {name for name, file in files.items() if "description" in file and name not in readme} == set()
+    assert {name for name, file in files.items() if "description" in file and name not in README} == set()

@@ -13,7 +13,8 @@ import pytest
 from support.programs import CONFIGS
 from twinrun.standin.build import build
 
-REHEARSE = CONFIGS / "sots" / "rehearse.py"
+SOTS = CONFIGS / "sots"
+REHEARSE = SOTS / "rehearse.py"
 
 
 def lay_sots(lab, variables=None, *, guest="local"):
