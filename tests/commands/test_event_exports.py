@@ -2,11 +2,18 @@ import csv
 import io
 import json
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 import twinrun
 from twinrun import UsageError
+from twinrun.captures.columns import Column
+from twinrun.captures.values import CODES
+from twinrun.exports.cells import cells, csv_cell, json_cell
 from twinrun.operations.export import export
 
 SOURCE = r"""
@@ -106,3 +113,29 @@ def test_a_failed_export_leaves_the_earlier_file_and_never_writes_into_the_captu
 def test_the_export_of_an_unsound_run_says_so_in_its_file_and_its_exit_status(lab):
     capture = twinrun.run(lab.probe("command: [sh, -c, 'echo x; exit 4']")).capture
     assert "exit_code" in lab.json("export", capture.folder, status=3)["faults"][0]
+
+
+def test_show_ledger_and_export_take_the_newest_capture_and_show_stops_at_its_limit(lab, run):
+    run()
+    newest = run(variables={"calls": "7"})
+    assert lab.json("export")["capture"] == lab.json("show")["id"] == newest.manifest["id"]
+    assert newest.folder.name in lab.cli("ledger", status=2).stderr
+    lines = lab.cli("show", "--jsonl").stdout.splitlines()
+    for limit in (0, 3, 99):
+        assert lab.cli("show", "--jsonl", "--limit", limit).stdout.splitlines() == lines[:limit]
+
+
+def test_show_gives_a_pointer_by_the_name_that_the_probe_has_for_it(lab):
+    source = 'void take(void *at) {} int main() { take(take); puts("done"); }'
+    twinrun.run(lab.probe("hooks: {take: {at: take, fields: {at: arg0 as ptr}}}", source))
+    assert "at=take" in lab.cli("show").stdout
+
+
+@given(
+    arrays(
+        st.sampled_from([np.dtype(code) for code in CODES.values()]), array_shapes(max_dims=2, max_side=4)
+    ),
+    st.sampled_from([json_cell, csv_cell]),
+)
+def test_a_column_of_numbers_is_spelled_as_each_of_them_would_be(values, spell):
+    assert cells(Column(values), spell) == list(map(spell, values.tolist()))

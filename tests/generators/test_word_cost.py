@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from support.generators import WORD_COST_SITE
 from support.sots import lay_sots
 
 SEED = 0x372BE4DF
@@ -29,12 +28,12 @@ def assert_word_cost(found):
 
 
 def test_the_probe_gives_the_cost_the_bounds_and_the_producer(lab):
-    lay_sots(lab, WORD_COST_SITE)
+    lay_sots(lab)
     assert_word_cost(read(lab, "word-cost.yaml"))
 
 
 def test_the_probe_runs_before_the_counters_are_known(lab):
-    lay_sots(lab, WORD_COST_SITE | {"next_index": "find", "research_generator": "none"})
+    lay_sots(lab, {"next_index": "find", "research_generator": "none"})
     found = read(lab, "word-cost.yaml", status=3)
     assert any("`index: 0x9c8`" in note for note in found["notes"])
     last = found["regions"][0]["first_calls"][2]

@@ -26,18 +26,3 @@ def declaring(lab, *, without=None, replacing=("", ""), more="", target="native"
     lines = STAND_IN_GENERATOR.replace(*replacing).splitlines(keepends=True)
     kept = "".join(line for line in lines if not (without and line.lstrip().startswith(without)))
     return lab.write("ledger.yaml", f"include: {lab.stand_in(target).name}{kept}{more}")
-
-
-WORD_COST_SITE = {
-    "next_uint": "RNG_NextUInt",
-    "next_int": "RNG_NextInt",
-    "next_float": "RNG_NextFloat",
-    "chance": "RNG_Chance",
-    "next_int_bound": "arg0",
-    "next_index": "0x9c8",
-    "research_generator": "this+0x134",
-    "producer1": "ResearchProducer_Scripted",
-    "producer2": "ResearchProducer_Xeno",
-    "producer3": "ResearchProducer_Fallback",
-}
-"""The stand-in's values for the variables of the game's word-cost.yaml."""

@@ -1,6 +1,7 @@
 """The layouts that a capture is read with, and where their fields lie."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ class Placed:
     at: int
     stride: int
 
-    @property
+    @cached_property
     def stop(self) -> int:
         return self.at + self.stride * (self.slot.count or 1)
 
@@ -65,7 +66,7 @@ class Layout:
     dense: bool
     """Whether its fields follow each other, so that what lies between them is padding."""
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         return self.spec.size or (self.extent if self.dense and not self.spec.partial else None)
 

@@ -40,6 +40,12 @@ class Pointer(str):
         return "+" not in self and self != "0x0"
 
 
+class Garbled(str):
+    """Text with bytes that its encoding lacks. They are shown as escapes, which other text could spell out too."""
+
+    data: bytes
+
+
 class Role(IntEnum):
     """What a layout makes of one recorded byte."""
 
@@ -48,6 +54,9 @@ class Role(IntEnum):
     """Known to be no field: padding, an allocator's slot, what follows the element."""
     NOISE = 2
     FIELD = 3
+
+
+_AT_LEAST = [bytes(max(byte, role) for byte in range(256)) for role in Role]
 
 
 class Record(dict[str, Any]):
@@ -63,8 +72,9 @@ class Record(dict[str, Any]):
         self.noise: dict[str, range] = {}
 
     def claim(self, start: int, stop: int, role: Role) -> None:
-        for at in range(max(start, 0), min(stop, len(self.data))):
-            self.roles[at] = max(self.roles[at], role)
+        """A byte that is claimed twice keeps the higher role."""
+        part = slice(start if start > 0 else 0, stop if stop > 0 else 0)
+        self.roles[part] = self.roles[part].translate(_AT_LEAST[role])
 
 
 def bare(value: Any) -> Any:

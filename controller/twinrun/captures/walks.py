@@ -2,10 +2,10 @@
 
 import json
 import math
+import re
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,24 @@ import numpy as np
 from twinrun.captures.capture import Capture, damaged
 from twinrun.captures.layouts import CONTAINERS, Layout, Layouts, Placed, declared
 from twinrun.captures.notes import Notes
-from twinrun.captures.values import BEYOND, CODES, NOT_FOLLOWED, Gap, Pointer, Record, Role, Unknown, bare
+from twinrun.captures.values import (
+    BEYOND,
+    CODES,
+    NOT_FOLLOWED,
+    Gap,
+    Garbled,
+    Pointer,
+    Record,
+    Role,
+    Unknown,
+    bare,
+)
 from twinrun.probe.containers import STRING_BUFFER, Kind, core_size, slots_before, whole_size
+from twinrun.probe.expressions import SIZES
+from twinrun.probe.layout_schema import RESERVED
 from twinrun.runner.job import Field
 
+_UNNAMED = re.compile(b"%c+" % Role.UNNAMED)
 Node = dict[str, Any]
 Members = dict[tuple[str, int], Node]
 """The containers in an element that no field has taken yet, by their kind and the offset of their core."""
@@ -69,11 +83,11 @@ class WalkReader:
 
     def _element(self, data: bytes, nodes: list[Node], of: str | None, size: int | None) -> Any:
         layout = self._layouts[of]
+        if of in SIZES and len(data) == layout.extent:
+            return self._scalar(of, data)
         members = {(node["kind"], node["at"]): node for node in nodes}
         searched = self._settings["deep"] and not any("name" in node for node in nodes)
         record = self._record(data, 0, members, of, searched)
-        if of not in self._layouts.specs and len(data) == layout.size and of != "string":
-            return record["value"]
         if layout.size and not size:
             record.claim(layout.size, len(data), Role.SPARE)
         for node in members.values():
@@ -94,9 +108,13 @@ class WalkReader:
                 record[field.name] = None
                 record.claim(field.at, field.stop, Role.SPARE)
                 continue
-            offsets = [field.at + field.stride * index for index in range(slot.count or 1)]
-            values = [self._field(record, base, at, field, members, searched) for at in offsets]
-            value = values if slot.count else values[0]
+            if slot.count:
+                offsets = (
+                    range(field.at, field.stop, field.stride) if field.stride else [field.at] * slot.count
+                )
+                value = [self._field(record, base, at, field, members, searched) for at in offsets]
+            else:
+                value = self._field(record, base, field.at, field, members, searched)
             record[field.name] = Unknown(value) if slot.unknown else value
             if slot.noise:
                 record.noise[field.name] = range(field.at, field.stop)
@@ -123,7 +141,10 @@ class WalkReader:
         if len(data) < field.stride:
             return Gap(BEYOND)
         record.claim(at, at + field.stride, Role.NOISE if field.slot.noise else Role.FIELD)
-        return Pointer(self._notes.name(_number(data))) if kind == "ptr" else _scalar(kind, data)
+        return self._scalar(kind, data)
+
+    def _scalar(self, kind: str, data: bytes) -> Any:
+        return Pointer(self._notes.name(_number(data))) if kind == "ptr" else _value(kind, data)
 
     def _nested(self, data: bytes, base: int, members: Members, name: str, searched: bool) -> Record:
         record, layout = self._record(data, base, members, name, searched), self._layouts[name]
@@ -171,7 +192,7 @@ class WalkReader:
                 record.roles[core.start + used : core.start + STRING_BUFFER] = [Role.SPARE] * (
                     STRING_BUFFER - used
                 )
-        label = name if name and name not in record else f"+{max(at, 0):#04x}"
+        label = name if name and name not in record and name not in RESERVED else f"+{max(at, 0):#04x}"
         record[label] = self._container(node, layout.spec.members.get(name or ""))
 
 
@@ -180,7 +201,9 @@ def _finish(record: Record, layout: Layout) -> Record:
         record["wire"] = None
     elif layout.spec.wire:
         record["wire"] = [_part(record[name], index) for name, index in layout.spec.wire_order()]
-    if unnamed := {f"+{run.start:#04x}": record.data[run.start : run.stop] for run in _unnamed(record)}:
+    if unnamed := {
+        f"+{run.start():#04x}": record.data[slice(*run.span())] for run in _UNNAMED.finditer(record.roles)
+    }:
         record["unnamed"] = unnamed
     return record
 
@@ -191,23 +214,21 @@ def _part(value: Any, index: int | None) -> Any:
     return Unknown(value.value[index]) if isinstance(value, Unknown) else value[index]
 
 
-def _unnamed(record: Record) -> Iterator[range]:
-    at = 0
-    for role, run in groupby(record.roles):
-        start, at = at, at + len(list(run))
-        if role == Role.UNNAMED:
-            yield range(start, at)
-
-
 def _number(data: bytes) -> int:
     return int.from_bytes(data, "little")
 
 
 def _text(data: bytes) -> str:
-    return data.decode("cp1252", "backslashreplace")
+    try:
+        return data.decode("cp1252")
+    except UnicodeError:
+        text = Garbled(data.decode("cp1252", "backslashreplace"))
+        text.data = data
+        return text
 
 
-def _scalar(kind: str, data: bytes) -> Any:
+@lru_cache(1 << 12)
+def _value(kind: str, data: bytes) -> Any:
     """No two patterns of bits give the same value, so that comparing values is comparing bytes."""
     if kind == "bool":
         return bool(data[0]) if data[0] <= 1 else data[0]

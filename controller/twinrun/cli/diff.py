@@ -8,11 +8,20 @@ from twinrun.cli.commands import Layouts
 from twinrun.cli.common import say
 from twinrun.cli.views import print_differences
 
+_LISTED, _FEW = 40, 10
+
 
 def diff(
     a: Annotated[Path, typer.Argument(help="A capture or a file.")],
     b: Annotated[Path, typer.Argument(help="Another of the same kind.")],
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="The most differences to list.")] = 40,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help=f"The most differences to list. Default: {_LISTED}, or {_FEW} if events diverge.",
+        ),
+    ] = None,
     mask: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Bytes to pass over in walks, from `twinrun mask`.")
     ] = None,
@@ -26,7 +35,8 @@ def diff(
     if json:
         common.print_json(result.as_json())
     else:
-        print_differences(result.differences, limit)
+        usual = _FEW if result.details.get("first_divergence") else _LISTED
+        print_differences(result.differences, usual if limit is None else limit)
         for note in (*result.notes, *result.faults):
             say(note)
         equal = "Equal in what was compared." if result.partial else "Equal."

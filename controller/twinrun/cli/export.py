@@ -13,7 +13,7 @@ from twinrun.errors import UsageError
 
 
 def export(
-    capture: common.CaptureFolder,
+    capture: common.SomeCapture = None,
     format: Annotated[
         Literal["json", "ai-seed", "jsonl", "csv", "parquet"] | None,
         typer.Option(help="Default: what the suffix of --output names, or json."),
@@ -26,6 +26,7 @@ def export(
     ] = None,
     hook: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this hook's events.")] = None,
     layouts: Layouts = None,
+    captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
     """Write a capture's seeds, commands or events for another program."""
@@ -33,10 +34,11 @@ def export(
 
     if not output and (format == "parquet" or (json and format in ("jsonl", "csv"))):
         raise UsageError(f"This {format} export needs a file.", "Name one with --output.")
+    folder = common.chosen(capture, captures)
     held = io.BytesIO()
     with until_closed():
         to = output or (held if json else sys.stdout.buffer)
-        result = operation.export(capture, to, format=format, template=template, hooks=hook, layouts=layouts)
+        result = operation.export(folder, to, format=format, template=template, hooks=hook, layouts=layouts)
         if json and not output and result.format == "json":
             common.print_json(jsonlib.loads(held.getvalue()))
         elif json:

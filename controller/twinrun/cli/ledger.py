@@ -17,15 +17,16 @@ _STATES = {
 
 
 def ledger(
-    capture: common.CaptureFolder,
+    capture: common.SomeCapture = None,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="The most rows in each list.")] = 20,
+    captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
     """Say what each generator was seeded with, and where its words went."""
     from twinrun.operations.ledger import ledger as read_ledger
     from twinrun.reports.ledger import CONCLUSIONS
 
-    result = read_ledger(capture)
+    result = read_ledger(common.chosen(capture, captures))
     if json:
         common.print_json(result.as_json())
         raise typer.Exit(result.exit_status)

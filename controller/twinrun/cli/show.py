@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,13 +13,14 @@ from twinrun.wording import count, short
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
     from twinrun.captures.events import Event
+    from twinrun.captures.log import EventLog
 
 _EVENTS = 50
 _LAST_WORDS = 600
 
 
 def show(
-    capture: common.CaptureFolder,
+    capture: common.SomeCapture = None,
     hook: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this hook's events.")] = None,
     limit: Annotated[
         int | None,
@@ -26,6 +28,7 @@ def show(
     ] = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each event as a line of JSON.")] = False,
     layouts: Layouts = None,
+    captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
     """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
@@ -34,7 +37,7 @@ def show(
     from twinrun.operations.show import batches, check_commands, events
     from twinrun.verdicts.faults import faults
 
-    run = opened(capture, layouts)
+    run = opened(common.chosen(capture, captures), layouts)
     if jsonl:
         from twinrun.captures.events import readers
         from twinrun.captures.log import EventLog
@@ -61,7 +64,7 @@ def show(
         print_summary(run)
         if listed:
             say()
-            console().print(table(["seq", "thread", "hook", "caller", "fields"], list(map(_row, listed))))
+            console().print(table(["seq", "thread", "hook", "caller", "fields"], _rows(run, listed)))
         if rest := sum(calls for name, calls in run.calls.items() if not hook or name in hook) - len(listed):
             say(f"... and {rest:,} more: use --limit or --jsonl.")
         for batch in turns:
@@ -71,18 +74,50 @@ def show(
     raise typer.Exit(counter.exit_status if counter else 0)
 
 
-def _row(event: "Event") -> list[object]:
-    fields = {
-        name: value
-        for name, value in event.fields.items()
-        if name not in ("observed", "used", "pinned", "caller")
+def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
+    from twinrun.captures.log import EventLog
+    from twinrun.generators.calls import hooks_of
+
+    log, generated = EventLog(capture), hooks_of(capture)
+    familiar = _familiar(log)
+
+    def row(event: "Event") -> list[object]:
+        recorded = log.hooks[event.hook].fields
+        # A generator's hook records `returned` only so that its calls have an end.
+        hidden = ("observed", "used", "pinned", "caller", *["returned"] * (event.hook in generated))
+        fields = {
+            name: familiar(value) if isinstance(value, str) and recorded[name]["type"] == "ptr" else value
+            for name, value in event.fields.items()
+            if name not in hidden
+        }
+        text = "  ".join(
+            f"{name}={short(spelled(value) if isinstance(value, dict) else value)}"
+            for name, value in fields.items()
+        )
+        pinned = (
+            f"  (pinned; observed {short(event.fields['observed'])})" if event.fields.get("pinned") else ""
+        )
+        return [event.seq, event.thread, event.hook, familiar(event.caller), text + pinned]
+
+    return list(map(row, events))
+
+
+def _familiar(log: "EventLog") -> Callable[[str], str]:
+    """A pointer as its user knows it: by the probe's name for that very place, or as a disassembler shows it."""
+    notes, instrument = log.notes, log.capture.manifest["instrument"]
+    named: dict[str, str] = {
+        notes.name(notes.places[number]): place["text"]
+        for number, place in enumerate(instrument["places"] if instrument else [])
+        if number in notes.places and place["kind"] not in ("pattern", "callee")
     }
-    text = "  ".join(
-        f"{name}={short(spelled(value) if isinstance(value, dict) else value)}"
-        for name, value in fields.items()
-    )
-    pinned = f"  (pinned; observed {short(event.fields['observed'])})" if event.fields.get("pinned") else ""
-    return [event.seq, event.thread, event.hook, event.caller, text + pinned]
+
+    def familiar(pointer: str) -> str:
+        module, _, offset = pointer.rpartition("+")
+        if pointer in named or not notes.main or module != notes.main.name:
+            return named.get(pointer, pointer)
+        return notes.disassembled(notes.main.base + int(offset, 16))
+
+    return familiar
 
 
 def print_summary(capture: "Capture") -> None:

@@ -1,4 +1,4 @@
-"""Where two captures differ: in how they ended, in their outputs and in their events."""
+"""Where two captures differ: in their outputs and in their events."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -9,8 +9,8 @@ from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
-from twinrun.compare.sides import fields_of
 from twinrun.errors import UsageError
+from twinrun.generators.calls import hooks_of
 from twinrun.wording import count
 
 _SERIES = 10
@@ -59,7 +59,7 @@ def compare_events(a: Capture, b: Capture) -> Comparison:
     notes += [
         str(each)
         for each in samples
-        if fields_of(logs[0].hooks[each.hook])[each.field]["type"][0] == "f"
+        if logs[0].hooks[each.hook].fields[each.field]["type"][0] == "f"
         or max(each.exact + 1, _SERIES) <= each.samples
     ]
     left_out = [*found.shared.left_out, *_gaps(found)]
@@ -86,7 +86,9 @@ def _gaps(found: EventDiff) -> list[str]:
 def _coverage(log: EventLog, found: EventDiff) -> list[str]:
     if not found.calls:
         return []
-    kinds = {fields_of(log.hooks[hook])[name]["type"] for hook, name in found.fields if name != "caller"}
+    generated = hooks_of(log.capture)
+    own = [(hook, name) for hook, name in found.fields if name != "caller" and hook not in generated]
+    kinds = {log.hooks[hook].fields[name]["type"] for hook, name in own}
     pointers = " Of a pointer outside every module, only whether it is null counts." * ("ptr" in kinds)
     notes = [
         f"Compared {count(sum(found.calls.values()), 'event')} of {count(len(found.calls), 'hook')}.{pointers}"

@@ -4,22 +4,22 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from twinrun.captures.notes import Notes
-from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Gap, Pointer, Record, Role, bare, jsonable
+from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Gap, Garbled, Pointer, Record, Role, bare, jsonable
 from twinrun.formats.base import Difference, shorten
 from twinrun.wording import count
 
 _DERIVED = ("wire", "unnamed")
+_PLAIN = {int, bool, str, type(None)}
 _ABSENT = object()
 UNUSED, LOCAL = "unused slot", "heap pointer"
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     path: str
     pattern: str
     """The path with `*` for every index, which all elements of one kind share."""
@@ -31,22 +31,20 @@ class Place:
         return Place(f"{self.path}[{label}]", f"{self.pattern}[*]")
 
 
-@dataclass(frozen=True)
-class Loose:
+class Loose(NamedTuple):
     """The bytes of two elements that no field's value speaks for."""
 
     place: Place
     a: Record
     b: Record
-    roles: dict[int, Role]
+    roles: bytes
+    """Each byte's `Role`. It is `FIELD` for those that are not loose."""
     differing: frozenset[int]
 
-    def mask_key(self, at: int) -> str:
+    def mask_key(self, role: int) -> str:
         """What has no name may be garbage in one element and data in the next, or data only once a gate is set."""
-        return self._exactly if self.roles[at] == Role.UNNAMED else self.place.pattern
-
-    @cached_property
-    def _exactly(self) -> str:
+        if role != Role.UNNAMED:
+            return self.place.pattern
         gates = [name for name, value in self.a.items() if bare(value) is True]
         return self.place.path + f" with {', '.join(gates)}" * bool(gates)
 
@@ -82,10 +80,11 @@ class Comparer:
         elif isinstance(a, list) and isinstance(b, list):
             labels = _labels(a if len(a) >= len(b) else b)
             for label, x, y in zip_longest(labels, a, b, fillvalue=_ABSENT):
-                yield from self.values(x, y, place.element(label))
+                if not _same(x, y):
+                    yield from self.values(x, y, place.element(label))
         elif isinstance(a, Pointer) and isinstance(b, Pointer) and a.is_local and b.is_local:
             self.left_out[LOCAL] += 1
-        elif type(a) is not type(b) or isinstance(a, Record | Gap) or repr(a) != repr(b):
+        elif not _same(a, b):
             yield Difference(place.path, *shorten(_shown(a), _shown(b)))
 
     def _records(self, a: Record, b: Record, place: Place) -> Iterator[Finding]:
@@ -94,22 +93,22 @@ class Comparer:
             return
         for name in {**a, **b}:
             x, y = a.get(name, _ABSENT), b.get(name, _ABSENT)
-            as_bytes = name in a.noise and name in b.noise and not isinstance(bare(x), Gap)
-            if name not in _DERIVED and not as_bytes:
+            if _same(x, y) or name in _DERIVED:
+                continue
+            if name not in a.noise or name not in b.noise or isinstance(bare(x), Gap):
                 yield from self.values(x, y, place.field(name))
         if len(a.data) != len(b.data):
             yield Difference(place.path, count(len(a.data), "byte"), count(len(b.data), "byte"))
-        pairs = enumerate(zip(a.roles, b.roles, strict=False))
-        roles = {at: Role(min(x, y)) for at, (x, y) in pairs if Role.FIELD not in (x, y)}
-        differing = {at for at in roles if a.data[at] != b.data[at]}
-        size = self.notes[0].pointer_size
+        roles, loose = _loose(bytes(a.roles), bytes(b.roles))
+        if not loose:
+            return
+        ours, theirs, size = a.data, b.data, self.notes[0].pointer_size
+        differing = {at for at in loose if ours[at] != theirs[at]}
         for start in {at - at % size for at in differing}:
-            word = range(start, start + size)
-            left, right = self.pointers(a, b, word)
-            if left and left == right and all(at in roles for at in word):
-                differing.difference_update(word)
-        if roles:
-            yield Loose(place, a, b, roles, frozenset(differing))
+            if loose.issuperset(word := range(start, start + size)):
+                left, right = self.pointers(a, b, word)
+                differing.difference_update(word if left and left == right else ())
+        yield Loose(place, a, b, roles, frozenset(differing))
 
     def pointers(self, a: Record, b: Record, word: range) -> list[str | None]:
         """Each side's word as `module+0xRVA`, if it points into a module."""
@@ -118,6 +117,29 @@ class Comparer:
             notes.name(address) if notes.module_at(address) else None
             for notes, address in zip(self.notes, addresses, strict=True)
         ]
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Whether two values have the same bits, and hold nothing that must be counted or looked into."""
+    kind = type(a)
+    if kind is not type(b):
+        return False
+    if kind in _PLAIN:
+        return a == b  # type: ignore[no-any-return]
+    if kind is float:
+        return a == b and (a != 0 or repr(a) == repr(b))
+    if kind is list:
+        return len(a) == len(b) and all(map(_same, a, b))
+    if kind is Garbled:
+        return a.data == b.data  # type: ignore[no-any-return]
+    return kind is Pointer and a == b and not a.is_local
+
+
+@lru_cache(1 << 10)
+def _loose(ours: bytes, theirs: bytes) -> tuple[bytes, frozenset[int]]:
+    """The roles that two elements' bytes have in common, and the offsets of those that are no field in either."""
+    roles = bytes(Role.FIELD if Role.FIELD in pair else min(pair) for pair in zip(ours, theirs, strict=False))
+    return roles, frozenset(at for at, role in enumerate(roles) if role != Role.FIELD)
 
 
 def _labels(elements: list[Any]) -> list[object]:

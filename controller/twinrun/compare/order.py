@@ -1,60 +1,33 @@
 """The calls of several hooks in the order in which they were entered."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
 from twinrun.captures.log import CHUNK, FLAGS, SEQ, THREAD, Rows
+from twinrun.captures.windows import windows
 from twinrun.compare.fields import Lane, Spot
 from twinrun.compare.sides import NO_THREAD, Side
-
-Part = tuple[Rows, Rows, Rows]
-"""For each of some calls: its `seq`, its thread, and a code."""
-
-
-def read_size(side: Side, hook: str) -> int:
-    """Each hook's share of a span, so that many hooks need no more memory than one."""
-    calls = side.log.capture.calls
-    return max(256, min(CHUNK, 4 * CHUNK * calls[hook] // max(sum(calls.values()), 1)))
-
-
-def merged(parts: Mapping[str, Iterator[Part]]) -> Iterator[tuple[int, Rows, Rows]]:
-    """Windows of consecutive `seq`: the first, and each one's thread and code. `NO_THREAD` is another hook's call."""
-    held = {hook: part for hook, each in parts.items() if (part := next(each, None))}
-    window = 4 * CHUNK
-    while held:
-        low = min(int(seqs[0]) for seqs, _, _ in held.values())
-        threads, codes = np.zeros(window, np.uint64), np.zeros(window, np.uint64)
-        for hook in list(held):
-            while hook in held and held[hook][0][0] < low + window:
-                seqs, owners, values = held.pop(hook)
-                count = int(np.searchsorted(seqs, np.uint64(low + window)))
-                at = seqs[:count].view(np.int64) - low
-                threads[at], codes[at] = owners[:count], values[:count]
-                rest = (
-                    (seqs[count:], owners[count:], values[count:])
-                    if count < len(seqs)
-                    else next(parts[hook], None)
-                )
-                if rest:
-                    held[hook] = rest
-        yield low, threads, codes
-
-
-def _entries(side: Side, hook: str, code: int, start: int) -> Iterator[Part]:
-    table = side.log.hooks[hook].entries
-    for _, rows in table.chunks(table.first_row(start), read_size(side, hook)):
-        yield rows[:, SEQ], rows[:, FLAGS] & np.uint64(THREAD), np.full(len(rows), code, np.uint64)
 
 
 def _calls(lane: Lane, hooks: list[str], start: int) -> Iterator[Rows]:
     """One row for each call of the lane: its `seq`, its thread, and its hook's place in `hooks`."""
-    side, thread, start = lane.side, lane.thread, max(start, lane.start)
-    parts = {hook: _entries(side, hook, code, start) for code, hook in enumerate(hooks)}
-    for low, threads, codes in merged(parts) if thread != NO_THREAD else ():
-        mine = np.flatnonzero(threads != NO_THREAD if thread is None else threads == thread)
-        if len(mine):
-            yield np.array([mine.view(np.uint64) + np.uint64(low), threads[mine], codes[mine]]).T
+    logs = [lane.side.log.hooks[hook] for hook in hooks] if lane.thread != NO_THREAD else []
+    for window in windows(logs, CHUNK, max(start, lane.start)):
+        rows = window.merged(
+            [
+                np.column_stack(
+                    [
+                        calls.entries[:, SEQ],
+                        calls.entries[:, FLAGS] & np.uint64(THREAD),
+                        np.full(len(calls.entries), code, np.uint64),
+                    ]
+                )
+                for code, calls in window.parts
+            ]
+        )
+        if len(mine := rows if lane.thread is None else rows[rows[:, 1] == lane.thread]):
+            yield mine
 
 
 def first_out_of_order(

@@ -15,6 +15,7 @@ from twinrun.captures.log import (
     SEQ,
     THREAD,
     UNREADABLE,
+    Calls,
     EventLog,
     HookLog,
     Indices,
@@ -79,6 +80,11 @@ class Batch:
     exit_rows: Indices
     exits: Rows
 
+    @classmethod
+    def of(cls, calls: Calls) -> Self:
+        rows = np.arange(calls.start, calls.start + len(calls.entries))
+        return cls(rows, calls.entries, calls.exit_rows, calls.exits)
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -131,16 +137,13 @@ class Side:
         self.log = log
         self.pointers = Pointers(log.notes)
 
-    def batches(
-        self, hook: str, thread: int | None = None, seq: int = 0, size: int = CHUNK
-    ) -> Iterator[Batch]:
+    def batches(self, hook: str, thread: int | None = None, seq: int = 0) -> Iterator[Batch]:
         """Of one thread, or of all, from `seq` on."""
-        for calls in self.log.hooks[hook].calls(size, seq) if thread != NO_THREAD else ():
-            rows = np.arange(calls.start, calls.start + len(calls.entries))
-            batch = Batch(rows, calls.entries, calls.exit_rows, calls.exits)
+        for calls in self.log.hooks[hook].calls(CHUNK, seq) if thread != NO_THREAD else ():
+            batch = Batch.of(calls)
             if thread is not None:
                 mine = np.flatnonzero(batch.threads == thread)
-                batch = batch.take(mine) if len(mine) < len(rows) else batch
+                batch = batch.take(mine) if len(mine) < len(batch) else batch
             if len(batch):
                 yield batch
 

@@ -2,17 +2,16 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
-from twinrun.captures.log import Indices, Rows
+from twinrun.captures.log import CHUNK, Indices, Rows
+from twinrun.captures.windows import windows
 from twinrun.compare.buffers import mixed
-from twinrun.compare.order import Part, merged, read_size
-from twinrun.compare.sides import NO_THREAD, Side
+from twinrun.compare.sides import NO_THREAD, Batch, Side
 
 MAX_PAIRS = 16
 """Each pair of threads that differ costs another reading of both captures."""
@@ -32,13 +31,13 @@ class Thread:
     milestones: list[tuple[bytes, int]] = field(default_factory=list)
     """After each `_STAGE` calls: the digest so far, and the `seq` that follows."""
 
-    def add(self, codes: Rows, places: Indices, low: int) -> None:
-        """`low + places` is each call's `seq`."""
+    def add(self, codes: Rows, places: Indices, seqs: Rows) -> None:
+        """`seqs[places]` is each call's `seq`."""
         self.head += codes[: _HEAD - len(self.head)].tolist()
         done = 0
         for stop in range(_STAGE - self.calls % _STAGE, len(codes) + 1, _STAGE):
             self.digest.update(codes[done:stop])
-            self.milestones.append((self.digest.digest(), low + int(places[stop - 1]) + 1))
+            self.milestones.append((self.digest.digest(), int(seqs[places[stop - 1]]) + 1))
             done = stop
         self.digest.update(codes[done:])
         self.calls += len(codes)
@@ -54,32 +53,28 @@ def end_of_agreement(a: Thread | None, b: Thread | None) -> tuple[int, int]:
 
 
 def _codes(
-    side: Side, number: int, hook: str, names: list[str], threads: dict[int, Thread]
-) -> Iterator[Part]:
-    for batch in side.batches(hook, size=read_size(side, hook)):
-        codes, owners = np.zeros(len(batch), np.uint64), batch.threads
-        for name in names:
-            column = side.column(hook, name, batch)
-            codes = mixed(codes + column.values)
-            if column.status is not None:
-                codes += mixed(column.status)
-                for thread, calls in Counter(owners[column.status != 0].tolist()).items():
-                    threads[thread].gaps[hook, name] += calls
-        yield (
-            batch.seqs,
-            owners,
-            mixed(codes) >> np.uint64(_HOOK_BITS) << np.uint64(_HOOK_BITS) | np.uint64(number),
-        )
+    side: Side, number: int, hook: str, names: list[str], batch: Batch, threads: dict[int, Thread]
+) -> Rows:
+    codes = np.zeros(len(batch), np.uint64)
+    for name in names:
+        column = side.column(hook, name, batch)
+        codes = mixed(codes + column.values)
+        if column.status is not None:
+            codes += mixed(column.status)
+            for thread, calls in Counter(batch.threads[column.status != 0].tolist()).items():
+                threads[thread].gaps[hook, name] += calls
+    return mixed(codes) >> np.uint64(_HOOK_BITS) << np.uint64(_HOOK_BITS) | np.uint64(number)
 
 
 def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
     """Each thread by its number."""
     threads: dict[int, Thread] = defaultdict(Thread)
-    parts = {
-        hook: _codes(side, number, hook, names, threads)
-        for number, (hook, names) in enumerate(fields.items())
-    }
-    for low, owners, codes in merged(parts):
+    hooks = list(fields.items())
+    for window in windows([side.log.hooks[hook] for hook in fields], CHUNK):
+        batches = [(number, Batch.of(calls)) for number, calls in window.parts]
+        codes = window.merged([_codes(side, at, *hooks[at], batch, threads) for at, batch in batches])
+        owners = window.merged([batch.threads for _, batch in batches])
+        seqs = window.merged([batch.seqs for _, batch in batches])
         # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
         order = np.argsort(
             owners.astype(np.uint16) if owners.max() >> np.uint64(16) == 0 else owners, kind="stable"
@@ -87,15 +82,14 @@ def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
         owners, codes = owners[order], codes[order]
         edges = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
         for start, stop in pairwise(edges):
-            if (number := int(owners[start])) != NO_THREAD:
-                threads[number].add(codes[start:stop], order[start:stop], low)
+            threads[int(owners[start])].add(codes[start:stop], order[start:stop], seqs)
     return dict(sorted(threads.items()))
 
 
 @dataclass(frozen=True)
 class Pairing:
-    equal: list[int]
-    """The threads of a that have an equal in b."""
+    equal: dict[int, int]
+    """The threads of a that have an equal in b, each with that one."""
     differing: list[tuple[int, int]]
     """The most alike first. A thread with no partner is paired with `NO_THREAD`."""
     beyond: int
@@ -106,11 +100,10 @@ def pair_threads(ours: dict[int, Thread], theirs: dict[int, Thread]) -> Pairing:
     waiting: dict[bytes, list[int]] = defaultdict(list)
     for number, thread in reversed(theirs.items()):
         waiting[thread.digest.digest()].append(number)
-    equal, left = [], []
+    equal, left = {}, []
     for number, thread in ours.items():
         if twins := waiting[thread.digest.digest()]:
-            twins.pop()
-            equal.append(number)
+            equal[number] = twins.pop()
         else:
             left.append(number)
     right = sorted(number for twins in waiting.values() for number in twins)

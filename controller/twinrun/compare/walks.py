@@ -2,17 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
+
+import numpy as np
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
-from twinrun.captures.log import EventLog
+from twinrun.captures.log import CHUNK, FLAGS, THREAD, EventLog, Indices
 from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Role
 from twinrun.captures.walk_settings import settings_text, walk_fields, walk_settings
 from twinrun.compare.captures import Comparison
 from twinrun.compare.elements import LOCAL, UNUSED, Comparer, Finding, Loose, Place, Unproven
 from twinrun.compare.files import MAX_LISTED, Difference
 from twinrun.compare.masks import Mask, runs_of
+from twinrun.compare.sides import Side, shared
+from twinrun.compare.threads import pair_threads, survey
+from twinrun.generators.grouping import Runs
 from twinrun.wording import count
 
 _MOST_FAULTS = 10
@@ -26,26 +32,51 @@ class WalkPair:
         self.comparer = Comparer(self._logs[0].notes, self._logs[1].notes)
         ours, theirs = walk_fields(a), walk_fields(b)
         widths = {log.notes.pointer_size for log in self._logs}
-        shared = [key for key in ours if key in theirs]
-        self.alike = [key for key in shared if ours[key]["walk"] == theirs[key]["walk"] and len(widths) == 1]
-        self.unlike = [key for key in shared if key not in self.alike]
+        both = [key for key in ours if key in theirs]
+        self.alike = [key for key in both if ours[key]["walk"] == theirs[key]["walk"] and len(widths) == 1]
+        self.unlike = [key for key in both if key not in self.alike]
         self.alone = sorted(ours.keys() ^ theirs.keys())
         self.walks = 0
 
     def findings(self) -> Iterator[Finding]:
-        """Call by call, as far as both go."""
+        """Call by call, as far as both go: in each pair of threads, or if those do not pair up, in all together."""
+        partners = self._partners()
         for hook, name in self.alike:
-            sides = (_values(log, hook, name) for log in self._logs)
+            ours, theirs = (_threads(log, hook) for log in self._logs)
+            rows = np.arange(len(theirs))
+            if partners and len(ours) == len(theirs):
+                mine = np.array([partners[each] for each in ours.tolist()], np.int64)
+                rows[np.argsort(mine, kind="stable")] = np.argsort(theirs, kind="stable")
+            sides = (
+                _values(self._logs[0], hook, name, np.arange(len(ours))),
+                _values(self._logs[1], hook, name, rows),
+            )
             for number, (a, b) in enumerate(zip(*sides, strict=False)):
                 self.walks += 1
                 yield from self.comparer.values(a, b, Place(hook, hook).element(number).field(name))
 
+    def _partners(self) -> dict[int, int] | None:
+        """For each thread of a, the one of b that made the same calls. None unless all have one, and it matters."""
+        numbers = (np.unique(_threads(log, hook)).tolist() for log in self._logs for hook, _ in self.alike)
+        if len(set().union(*numbers)) < 2:
+            return None
+        fields = shared(*self._logs).fields
+        pairing = pair_threads(*(survey(Side(log), fields) for log in self._logs))
+        return None if pairing.differing else pairing.equal
 
-def _values(log: EventLog, hook: str, name: str) -> Iterator[Any]:
+
+def _threads(log: EventLog, hook: str) -> Indices:
+    table = log.hooks[hook].entries
+    return (table.read(0, table.count)[:, FLAGS] & np.uint64(THREAD)).view(np.int64)
+
+
+def _values(log: EventLog, hook: str, name: str, rows: Indices) -> Iterator[Any]:
     (reader,) = readers(log, [hook])
-    for calls in reader.hook.calls():
-        for walk in reader.column(calls, name):
-            yield walk["value"] if isinstance(walk, dict) else walk
+    runs = Runs(rows - np.arange(len(rows)))
+    for first, last in zip(rows[runs.first].tolist(), rows[runs.last].tolist(), strict=True):
+        for start in range(first, last + 1, CHUNK):
+            for walk in reader.column(reader.hook.span(start, min(start + CHUNK, last + 1)), name):
+                yield walk["value"] if isinstance(walk, dict) else walk
 
 
 def compare_walks(a: Capture, b: Capture, mask: Mask | None) -> Comparison:
@@ -86,18 +117,24 @@ def compare_walks(a: Capture, b: Capture, mask: Mask | None) -> Comparison:
     return Comparison(tuple(listed), tuple(notes), {"walks": details}, faults=tuple(faults))
 
 
+@lru_cache(1 << 10)
+def _masked(roles: bytes, named: tuple[range, ...], unnamed: tuple[range, ...]) -> tuple[frozenset[int], int]:
+    """The offsets that these entries of a mask cover, and how many of them no layout describes."""
+    spans = {Role.UNNAMED: unnamed, Role.SPARE: named, Role.NOISE: named, Role.FIELD: ()}
+    found = frozenset(at for at, role in enumerate(roles) if any(at in run for run in spans[Role(role)]))
+    return found, sum(roles[at] == Role.UNNAMED for at in found)
+
+
 def _unmasked(loose: Loose, mask: Mask, comparer: Comparer, tally: Counter[str]) -> list[Difference]:
-    masked = (
-        {at for at in loose.roles if any(at in run for run in mask.get(loose.mask_key(at), ()))}
-        if mask
-        else set()
-    )
-    tally.update(
-        masked=len(masked),
-        hidden=len(masked & loose.differing),
-        unnamed=sum(loose.roles[at] == Role.UNNAMED for at in masked),
-    )
-    left = set(loose.differing - masked)
+    masked: frozenset[int] = frozenset()
+    if mask:
+        named, unnamed = (tuple(mask.get(loose.mask_key(role), ())) for role in (Role.SPARE, Role.UNNAMED))
+        masked, without_layout = _masked(loose.roles, named, unnamed)
+        tally["masked"] += len(masked)
+        tally["hidden"] += len(masked & loose.differing)
+        tally["unnamed"] += without_layout
+    if not (left := set(loose.differing - masked)):
+        return []
     differences = []
     for name, span in loose.a.noise.items():
         if left.intersection(span):

@@ -56,7 +56,7 @@ class _Documents:
         found = splitter and splitter.decode(node)
         if self._stand_ins and isinstance(found, dict):
             return {self._spelled(key.encode()).decode(): child for key, child in found.items()}
-        return found  # type: ignore[no-any-return]
+        return found
 
     def value(self, leaf: Raw) -> Value:
         return json.loads(self._spelled(bytes(leaf)))  # type: ignore[no-any-return]

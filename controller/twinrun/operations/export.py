@@ -38,7 +38,7 @@ class ExportResult:
         """What the reader of the export should be told."""
         return [
             *["This run was pinned."] * (self.capture.arm == "pin"),
-            *filter(None, [settings_text(self.capture)]),
+            *filter(None, [settings_text(self.capture)] * (self.format != "ai-seed")),
             *(f"inconclusive: {fault}" for fault in faults(self.capture)),
             *([str(self.counter)] if self.counter else []),
         ]

@@ -1,15 +1,14 @@
 """The draw ledger of a capture."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from twinrun.captures.capture import Capture, damaged, open_capture
+from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
-from twinrun.captures.verify import verify
 from twinrun.errors import UsageError
 from twinrun.generators.calls import declared
 from twinrun.generators.ledger import make_ledger
 from twinrun.generators.result import Ledger
+from twinrun.operations.reading import Source, opened
 from twinrun.verdicts.faults import faults
 
 
@@ -17,12 +16,10 @@ def has_ledger(capture: Capture) -> bool:
     return bool(declared(capture))
 
 
-def ledger(capture: Capture | Path | str) -> Ledger:
+def ledger(capture: Source) -> Ledger:
     """Where the words of each generator object went. A folder is checked against its hashes first."""
     if not isinstance(capture, Capture):
-        capture = open_capture(capture)
-        if problems := verify(capture.folder):
-            raise damaged(capture.folder, "; ".join(problems))
+        capture = opened(capture, verified=True)
     if not (generators := declared(capture)):
         if capture.arm == "bare":
             raise UsageError(

@@ -61,14 +61,18 @@ def mask(
     varying: dict[str, set[int]] = defaultdict(set)
     roles: dict[str, set[Role]] = defaultdict(set)
     unmasked: dict[str, Difference] = {}
+    seen: set[tuple[bytes, int, str]] = set()
     for other in runs[1:]:
         for found in _findings(runs[0], other):
             if isinstance(found, Difference):
                 unmasked.setdefault(found.path, found)
                 continue
             for at in found.differing:
-                varying[found.mask_key(at)].update(_alike(found, at))
-                roles[found.mask_key(at)].add(found.roles[at])
+                key = found.mask_key(role := found.roles[at])
+                if (found.roles, at, key) not in seen:
+                    seen.add((found.roles, at, key))
+                    varying[key].update(_alike(found, at))
+                    roles[key].add(Role(role))
     unnamed = sum(len(offsets) for place, offsets in varying.items() if Role.UNNAMED in roles[place])
     result = MaskResult(
         tuple(runs),
@@ -90,7 +94,7 @@ def _refuse_unless_twins(runs: list[Capture]) -> None:
     for each in runs:
         if not walk_fields(each):
             raise UsageError(f"{each.folder} has no walk, so there is nothing to mask.", fix)
-        for fault in faults(each, pins=each.manifest["role"] == "main"):
+        for fault in faults(each):
             raise UsageError(f"{each.folder} is no evidence: {fault}.", fix)
         if each.result != runs[0].result:
             raise UsageError(
@@ -124,4 +128,4 @@ def _alike(loose: Loose, at: int) -> Sequence[int]:
         return [at]
     word = range(at - at % _WORD, at - at % _WORD + _WORD)
     unit = next((span for span in loose.a.noise.values() if at in span), word)
-    return [each for each in unit if loose.roles.get(each) == loose.roles[at]]
+    return [each for each in unit if each < len(loose.roles) and loose.roles[each] == loose.roles[at]]
