@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import lief
 
@@ -24,12 +24,11 @@ _PAGE = 0x1000
 class Section:
     name: str
     address: int
-    data: bytes = field(repr=False)
+    data: memoryview = field(repr=False)
     executable: bool
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """Unwind tables give a start and a size with no name; address files often a name with no size."""
 
     address: int
@@ -48,7 +47,7 @@ class Image:
     def read(self, address: int, size: int) -> bytes:
         for section in self.sections:
             if 0 <= (offset := address - section.address) < len(section.data):
-                return section.data[offset : offset + size]
+                return bytes(section.data[offset : offset + size])
         return b""
 
 
@@ -58,9 +57,13 @@ def read_image(file: Path) -> Image:
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name a program or a library.") from None
     lief.logging.disable()
-    if data.startswith(b"MZ") and (pe := lief.PE.parse(data)):
+    pe_parts, elf_parts = lief.PE.ParserConfig(), lief.ELF.ParserConfig()
+    pe_parts.parse_reloc = pe_parts.parse_rsrc = pe_parts.parse_signature = elf_parts.parse_relocations = (
+        False
+    )
+    if data.startswith(b"MZ") and (pe := lief.PE.parse(data, pe_parts)):
         return _pe(file, data, pe)
-    if data.startswith(b"\x7fELF") and (elf := lief.ELF.parse(data)):
+    if data.startswith(b"\x7fELF") and (elf := lief.ELF.parse(data, elf_parts)):
         return _elf(file, data, elf)
     raise UsageError(
         f"{file} is not a PE or ELF file.", "Name a whole program or library, not its launcher script."
@@ -73,10 +76,10 @@ def _architecture(file: Path, machine: object) -> Architecture:
     return _ARCHITECTURES[machine]
 
 
-def _stretch(file: Path, data: bytes, offset: int, size: int) -> bytes:
+def _stretch(file: Path, data: bytes, offset: int, size: int) -> memoryview:
     if size and offset + size > len(data):
         raise UsageError(f"{file} is truncated: a section lies past its end.", "Copy it again.")
-    return data[offset : offset + size]
+    return memoryview(data)[offset : offset + size]
 
 
 def _pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:

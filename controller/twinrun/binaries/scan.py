@@ -8,6 +8,7 @@ from pathlib import Path
 from twinrun.binaries import x86
 from twinrun.binaries.constants import SMALLEST, WELL_KNOWN
 from twinrun.binaries.image import Function, Image, Section, read_image
+from twinrun.binaries.search import matches
 from twinrun.errors import UsageError
 from twinrun.probe.addresses import Addresses
 
@@ -69,10 +70,8 @@ def _needles(image: Image, constants: Sequence[int]) -> dict[bytes, int]:
 
 def _uses(image: Image, section: Section, needles: dict[bytes, int]) -> Iterator[tuple[int, int, str | None]]:
     if not section.executable:
-        for needle, constant in needles.items():
-            for offset in x86.offsets(section.data, needle):
-                if (section.address + offset) % 4 == 0:
-                    yield section.address + offset, constant, None
+        for offset, needle in matches(section.data, needles, -section.address % 4, 4):
+            yield section.address + offset, needles[needle], None
     elif image.architecture == "arm64":
         from twinrun.binaries import arm64
 

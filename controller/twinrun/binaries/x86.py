@@ -6,16 +6,11 @@ from collections.abc import Iterator
 import capstone  # type: ignore[import-untyped]
 
 from twinrun.binaries.image import Image, Section
+from twinrun.binaries.search import matches
 
 # Decoding that starts in the middle of an instruction falls into step within a few instructions.
 _RUN_UP = 512
 _LONGEST_INSTRUCTION = 15
-
-
-def offsets(data: bytes, needle: bytes) -> Iterator[int]:
-    at = -1
-    while (at := data.find(needle, at + 1)) >= 0:
-        yield at
 
 
 def uses(image: Image, section: Section, needles: dict[bytes, int]) -> Iterator[tuple[int, int, str]]:
@@ -24,16 +19,16 @@ def uses(image: Image, section: Section, needles: dict[bytes, int]) -> Iterator[
     sweeper, decoder = capstone.Cs(capstone.CS_ARCH_X86, mode), capstone.Cs(capstone.CS_ARCH_X86, mode)
     sweeper.skipdata = decoder.detail = True
     starts = sorted({0, *(function.address - section.address for function in image.functions)})
-    matches = sorted((at, needle) for needle in needles for at in offsets(section.data, needle))
     start = 0
-    for at, needle in matches:
+    for at, needle in matches(section.data, needles, 0, 1):
         known = max(start, starts[bisect_right(starts, at) - 1])
         start = known if at - known <= 8 * _RUN_UP else at - _RUN_UP
-        for offset, size, _, _ in sweeper.disasm_lite(section.data[start : at + _LONGEST_INSTRUCTION], start):
+        run_up = bytes(section.data[start : at + _LONGEST_INSTRUCTION])
+        for offset, size, _, _ in sweeper.disasm_lite(run_up, start):
             start = offset
             if offset + size > at:
                 break
-        code = section.data[start : start + _LONGEST_INSTRUCTION]
+        code = bytes(section.data[start : start + _LONGEST_INSTRUCTION])
         for instruction in decoder.disasm(code, section.address + start, 1):
             if _is_operand(instruction, at - start, len(needle)):
                 yield instruction.address, needles[needle], f"{instruction.mnemonic} {instruction.op_str}"

@@ -111,6 +111,14 @@ class Table:
                 held = self.ring_bytes(ring, start, stop - start)
             yield held[begin - start : end - start]
 
+    def edges(self, field: int, start: int, stop: int) -> Indices:
+        """The offset at which each of these rows' bytes begin, and that at which the last one's end."""
+        ends = self.read(max(start - 1, 0), stop)[:, FIELDS + field].astype(np.int64)
+        edges = ends if start else np.append(0, ends)
+        if edges[0] < 0 or (edges[1:] < edges[:-1]).any():
+            raise damaged(self._capture.folder, f"the bytes of {self.fields[field]['name']} are out of order")
+        return edges
+
     def buffered(self, start: int, stop: int) -> int:
         """How many bytes of buffers these rows have, from the offsets at which those end."""
         columns = [FIELDS + at for at, field in enumerate(self.fields) if field["ring"] is not None]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from twinrun.captures.log import CHUNK, FIELDS, Indices, Rows, Table
+from twinrun.captures.log import CHUNK, Indices, Rows, Table
 
 SHORT = 64
 """Longer contents are known by their hash."""
@@ -30,8 +30,7 @@ def _pieces(table: Table, column: int, rows: Indices) -> Iterator[tuple[Indices,
     while at < len(rows):
         first = int(ordered[at])
         part = ordered[at : np.searchsorted(ordered, first + CHUNK)] - first
-        edges = table.read(max(first - 1, 0), first + int(part[-1]) + 1)[:, FIELDS + column].astype(np.int64)
-        edges = edges if first else np.concatenate([[0], edges])
+        edges = table.edges(column, first, first + int(part[-1]) + 1)
         starts, ends = edges[part] - edges[0], edges[part + 1] - edges[0]
         count = max(int(np.searchsorted(ends, _PIECE)), 1)
         data = table.ring_bytes(ring, int(edges[0]), int(ends[count - 1]))
