@@ -1,5 +1,5 @@
 // Starts the agent with the hooks that the runner sends as data. It knows no program, and reports only through the rings.
-import { armAtStart, install, watch } from "./install.js";
+import { install, startWatching, watch } from "./install.js";
 import { allocate } from "./pins.js";
 import { late, linkedBase, similar } from "./places.js";
 import { compile, note } from "./recorder.js";
@@ -63,7 +63,7 @@ function start(settings) {
   observing = true;
 
   Process.setExceptionHandler(exact(onException));
-  armAtStart();
+  startWatching();
   return !right ? "wrong" : pending.size > 0 ? "pending" : "ready";
 }
 

@@ -2,7 +2,7 @@
 import { locate, similar } from "./places.js";
 import { attach, note, rowWriter } from "./recorder.js";
 import { hookable } from "./vdso.js";
-import { arm, drop } from "./watchpoints.js";
+import { arm, armThisThread, drop } from "./watchpoints.js";
 import { exact } from "./x87.js";
 
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
@@ -25,9 +25,26 @@ export function watch({ name, at, entry, watchpoint }, slots) {
   watched.push({ spec: watchpoint, watcher });
 }
 
-/** Arms the watchpoints that wait for no hook. */
-export function armAtStart() {
+/** Arms the watchpoints that wait for no hook, and has all of them follow new threads. */
+export function startWatching() {
+  if (watched.length === 0) return;
   for (const { spec, watcher } of watched) if (spec.from === null) arm(watcher);
+  // By their routines, since Frida deadlocks if it sets a watchpoint while it observes threads.
+  const routines = new Set();
+  /** @param {InvocationArguments} args Both systems take the routine third. */
+  const onEnter = (args) => {
+    // Frida starts threads of its own to set a watchpoint, and may hide its module.
+    const own = Process.findModuleByAddress(args[2])?.name.startsWith("frida-") ?? true;
+    if (own || routines.has(`${args[2]}`)) return;
+    routines.add(`${args[2]}`);
+    Interceptor.attach(args[2], { onEnter: exact(armThisThread) });
+    Interceptor.flush();
+  };
+  const create =
+    Process.platform === "windows"
+      ? Process.getModuleByName("kernel32.dll").getExportByName("CreateThread")
+      : Module.findGlobalExportByName("pthread_create");
+  if (create) Interceptor.attach(create, { onEnter: exact(onEnter) });
 }
 
 /**

@@ -29,6 +29,19 @@ function read({ address, size }) {
 /** @returns {ThreadDetails} */
 const currentThread = () => /** @type {ThreadDetails} */ (Process.findThreadById(Process.getCurrentThreadId()));
 
+/**
+ * On Linux enumerateThreads stops every thread in turn, Frida's own too, and hangs in one call of 50: the SIGCONT
+ * for a thread that blocks signals cancels the SIGSTOP for the next.
+ * @returns {StableThreadDetails[]}
+ */
+function threads() {
+  if (Process.platform !== "linux") return Process.enumerateThreads();
+  /** @type {StableThreadDetails[]} */
+  const found = [];
+  Process.attachThreadObserver({ onAdded: (thread) => void found.push(thread) }).detach();
+  return found;
+}
+
 /** @param {Watcher} watcher */
 export function arm(watcher) {
   if (armed.has(watcher)) return;
@@ -37,27 +50,31 @@ export function arm(watcher) {
     return watcher.refuse(`its address is unknown or is no multiple of ${watcher.size}`);
   }
   armed.set(watcher, { before: `${read(watcher)}`, hits: 0 });
-  // Only the threads that exist now: Frida deadlocks if it sets a watchpoint while it observes threads.
   try {
-    for (const thread of Process.enumerateThreads()) thread.setHardwareWatchpoint(watcher.slot, address, watcher.size, "w");
+    for (const thread of threads()) thread.setHardwareWatchpoint(watcher.slot, address, watcher.size, "w");
   } catch (error) {
     armed.delete(watcher);
     watcher.refuse(`this machine has no hardware watchpoints (${/** @type {Error} */ (error).message})`);
   }
 }
 
+/** For a thread that has started since they were armed. */
+export function armThisThread() {
+  for (const { slot, address, size } of armed.keys()) currentThread().setHardwareWatchpoint(slot, address(), size, "w");
+}
+
 /** @param {Watcher} watcher */
 export function drop(watcher) {
   const state = armed.get(watcher);
   if (!state) return;
-  for (const thread of Process.enumerateThreads()) thread.unsetHardwareWatchpoint(watcher.slot);
+  for (const thread of threads()) thread.unsetHardwareWatchpoint(watcher.slot);
   armed.delete(watcher);
   const value = read(watcher);
   if (`${value}` === state.before) return;
   if (state.hits > 0) return watcher.record(NULL, [NULL, value, ...Array(CALLERS - 1).fill(NULL)]);
   // Some virtual machines accept a watchpoint and never raise it.
   watcher.refuse(
-    "the memory changed unseen: the kernel or a newer thread wrote it, or this machine has no hardware watchpoints",
+    "the memory changed unseen: the kernel or a thread of the system wrote it, or this machine has no hardware watchpoints",
   );
 }
 

@@ -91,7 +91,9 @@ def test_an_action_calls_a_function_in_the_pin_arm_only_and_is_recorded_as_an_in
     assert twinrun.run("probe.yaml").capture.output("stdout").read_text() == "1"
 
 
-def test_a_watchpoint_names_each_writer_between_two_hooks_and_owns_up_to_one_that_it_missed(lab):
+def test_a_watchpoint_names_each_writer_between_two_hooks_in_any_thread_and_owns_up_to_one_that_it_missed(
+    lab,
+):
     c = """
         int watched;
         void start(void) {}
@@ -104,6 +106,7 @@ def test_a_watchpoint_names_each_writer_between_two_hooks_and_owns_up_to_one_tha
           pthread_t thread;
           writer(1); start(); writer(2); inner();
           pthread_create(&thread, 0, outer, 0); pthread_join(thread, 0);
+          int ends[2]; pipe(ends); write(ends[1], "\\7", 1); read(ends[0], &watched, 1);
           end(); writer(4); printf("%d", watched);
         }"""
     probe = """
@@ -114,7 +117,7 @@ def test_a_watchpoint_names_each_writer_between_two_hooks_and_owns_up_to_one_tha
     result = twinrun.run(lab.probe(probe, c))
     assert result.capture.output("stdout").read_text() == "4"
     *writes, missed = list(twinrun.events(result.capture, ["write"]))
-    assert [each.fields["value"] for each in writes] == [2, 3]
+    assert [each.fields["value"] for each in writes] == [2, 3, 9]
     symbols = lief.parse("program").symbols
 
     def function(address):
@@ -123,7 +126,7 @@ def test_a_watchpoint_names_each_writer_between_two_hooks_and_owns_up_to_one_tha
 
     stack = [writes[1].fields["instruction"], writes[1].caller, writes[1].fields["caller2"]]
     assert list(map(function, stack)) == ["writer", "inner", "main"]
-    assert (missed.fields["value"], missed.fields["instruction"]) == (9, "0x0")
+    assert (missed.fields["value"], missed.fields["instruction"]) == (7, "0x0")
 
 
 def test_memory_that_changes_without_raising_the_watchpoint_is_said_so(lab):

@@ -67,6 +67,8 @@ class Lab:
 
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "twinrun", *map(str, arguments)]
+        # A shell starts a job in the background with Ctrl-C ignored, and its children inherit that.
+        command = ["env", "--default-signal=INT", *command]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
     def cli(self, *arguments, status=0):

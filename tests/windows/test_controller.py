@@ -19,7 +19,7 @@ from twinrun.operations.demo import lay_stand_in
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 
-LIBRARIES = ("isal", "lazy-loader", "numpy", "platformdirs", "pydantic", "pyyaml", "rich", "typer")
+LIBRARIES = ("isal", "lazy-loader", "msgspec", "numpy", "platformdirs", "pydantic", "pyyaml", "rich", "typer")
 """What a local check imports, besides a guest's libraries."""
 
 

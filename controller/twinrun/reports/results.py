@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import read_events
+from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
 from twinrun.verdicts.faults import faults
 from twinrun.wording import short
@@ -59,6 +59,11 @@ def hashes(capture: Capture) -> str:
     return " ".join(digest[: 12 if len(digests) == 1 else 10] for digest in digests) or "(none)"
 
 
+def _only_if_pinned(capture: Capture, event: Event) -> bool:
+    """A `call` that was not made had no value."""
+    return capture.arm == "pin" or "call" in event.fields
+
+
 def _seeds(capture: Capture, most: int) -> list[str]:
     """The values of pinned fields or, failing those, of fields named `seed`. A clock's only if there is no other."""
     if not (instrument := capture.manifest["instrument"]):
@@ -74,7 +79,8 @@ def _seeds(capture: Capture, most: int) -> list[str]:
         found = [
             short(each.fields[field], _SEED_WIDTH)
             for each in (islice(read_events(log, hooks), _SEARCHED) if hooks else ())
-            if field in each.fields and (capture.arm != "pin" or each.fields.get("pinned", True))
+            if field in each.fields
+            and (each.fields.get("pinned", True) or not _only_if_pinned(capture, each))
         ]
         if found:
             return found[:most]

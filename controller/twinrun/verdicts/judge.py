@@ -6,6 +6,7 @@ from typing import Literal
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
 from twinrun.verdicts.luck import coincidence
+from twinrun.wording import count
 
 Verdict = Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed", "inconclusive"]
 EXIT_STATUS: dict[Verdict, int] = {
@@ -188,9 +189,9 @@ def _pins_on_a_varying_program(evidence: Evidence, unpinned: list[Run], cause: s
         reason = f"{facts}, but so would {chance:.0%} of such groups if the pins did nothing."
         return _undecided(reason, "main", "pin" if len(group) <= len(others) else "bare")
     step = "Use a pinned capture as the reference, together with its pins' values."
-    return Judgement(
-        "reproducible-when-pinned", f"{facts}.", step, agreeing=_names(group), coincidence=chance
-    )
+    stored = len(evidence.stored("bare", "log"))
+    notes = (f"The odds of the pins count {count(stored, 'stored unpinned run')} too.",) * bool(stored)
+    return Judgement("reproducible-when-pinned", f"{facts}.", step, notes, _names(group), coincidence=chance)
 
 
 def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:

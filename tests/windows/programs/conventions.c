@@ -19,13 +19,14 @@ EXPORT void __thiscall set(int *self, int value) { *self = value; }
 EXPORT void start(void) { state = 1; }
 EXPORT void writer(int value) { watched = value; }
 EXPORT void end(void) {}
+static DWORD WINAPI later(void *_) { return writer(2), 0; }
 
 int main(void) {
   int object = 1000;
   char text[5] = "";
   writer(1);
   start();
-  writer(2);
+  WaitForSingleObject(CreateThread(0, 0, later, 0, 0, 0), INFINITE);
   end();
   writer(3);
   printf("%d ", plain(1, 2, 3, 4, 5, 6));
