@@ -1,27 +1,12 @@
 """Prints every budget beside its peer or floor: `uv run scripts/benchmarks/all.py [NAME...]`."""
 
-import compileall
-import os
 import sys
-import tempfile
 from importlib import import_module
-from pathlib import Path
 
 from figures import Figure
+from timing import own_home
 
-import twinrun
-from twinrun import folders
-
-BENCHMARKS = (
-    "recording",
-    "memory",
-    "processes",
-    "fleet",
-    "save_diff",
-    "capture_diff",
-    "stored_runs",
-    "startup",
-)
+BENCHMARKS = ("recording", "memory", "processes", "fleet", "save_diff", "capture_diff", "startup")
 
 
 def _ratio(value: float) -> str:
@@ -42,13 +27,10 @@ def _row(figure: Figure) -> str:
 
 
 def main(names: list[str]) -> int:
-    compileall.compile_dir(Path(twinrun.__file__).parent, quiet=1)  # As it is once installed.
-    os.environ["TWINRUN_CACHE"] = str(folders.cache())
     missed = 0
     print("| What | twinrun | Beside | Ratio | Budget |\n|---|---|---|---|---|")
     for name in names or BENCHMARKS:
-        with tempfile.TemporaryDirectory() as home:
-            os.environ["TWINRUN_HOME"] = home  # The user's guests stay out of it.
+        with own_home():
             figures = import_module(name).measure()
         for each in figures:
             print(_row(each), flush=True)

@@ -3,7 +3,6 @@
 With --full it also records 100 million events, which takes 13 GB of disk.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -14,7 +13,7 @@ import time
 from pathlib import Path
 
 from figures import Figure
-from save_diff import ENVIRONMENT, TWINRUN
+from timing import TWINRUN, hash_all, seconds
 
 from twinrun.standin.build import compile_c
 
@@ -56,17 +55,9 @@ def record(folder: Path, events: int, threads: int, odd: int) -> Path:
     return folder / str(json.loads(done.stdout)["captures"][0])
 
 
-def hash_seconds(*captures: Path) -> float:
-    start = time.perf_counter()
-    for path in (path for capture in captures for path in (capture / "events").iterdir()):
-        with path.open("rb") as file:
-            hashlib.file_digest(file, "sha256")
-    return time.perf_counter() - start
-
-
 def diff_seconds(a: Path, b: Path, events: int) -> float:
     start = time.perf_counter()
-    done = subprocess.run([TWINRUN, "diff", a, b, "--json"], stdout=subprocess.PIPE, env=ENVIRONMENT)
+    done = subprocess.run([TWINRUN, "diff", a, b, "--json"], stdout=subprocess.PIPE)
     elapsed, found = time.perf_counter() - start, json.loads(done.stdout)
     first = found["first_divergence"]
     if found["events_compared"] != events or first["b"]["x"] - first["a"]["x"] != 1:
@@ -78,7 +69,8 @@ def figures(folder: Path, events: int, threads: int) -> list[Figure]:
     a, b = (record(folder, events, threads, odd) for odd in (0, 1))
     os.sync()
     rounds = [
-        (diff_seconds(a, b, events), hash_seconds(a, b)) for _ in range(ROUNDS if events == EVENTS else 1)
+        (diff_seconds(a, b, events), seconds(lambda: hash_all(a, b)))
+        for _ in range(ROUNDS if events == EVENTS else 1)
     ]
     ours, reference = map(min, zip(*rounds, strict=True))
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK, str(TWINRUN), "diff", str(a), str(b)]))

@@ -1,15 +1,12 @@
 """A sweep's throughput on 16 and 64 guests, each an sshd on loopback, beside that many times one guest's."""
 
-import contextlib
-import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from figures import Figure
+from loopback import loopback_guests
 
 from twinrun.captures.capture import open_capture
-from twinrun.guests import install, registry
 from twinrun.operations.sweep import sweep
 
 WAIT = 5
@@ -38,32 +35,10 @@ def _per_minute(folder: Path, guests: list[str]) -> float:
     return 60 * sum((len(each) - 1) / (max(each) - min(each)) for each in ends.values() if len(each) > 1)
 
 
-def _share_install(source: Path, folder: Path) -> None:
-    folder.mkdir()
-    for part in source.iterdir():
-        if part.is_file():
-            shutil.copy(part, folder)
-        elif part.name != "runner-home":
-            (folder / part.name).symlink_to(part)
-
-
 def measure(sizes: tuple[int, ...] = (16, 64)) -> list[Figure]:
-    sys.path.append(str(Path(__file__).parents[2] / "tests"))
-    from support.sshd import Sshd  # type: ignore[import-not-found]
-
-    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
-        folder, names = Path(name), [f"vm{number}" for number in range(max(sizes))]
+    with tempfile.TemporaryDirectory() as name, loopback_guests(max(sizes)) as names:
+        folder = Path(name)
         (folder / "probe.yaml").write_text(PROBE)
-        installed = None
-        for guest in names:
-            server = Sshd(folder / guest)
-            stack.callback(server.stop)
-            registry.add(server.guest(guest))
-            if installed:
-                _share_install(installed, server.home / ".twinrun")
-            else:
-                install.setup(server.guest(guest))
-                installed = server.home / ".twinrun"
         alone = _per_minute(folder, names[:1])
         return [
             Figure(

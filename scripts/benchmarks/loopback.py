@@ -1,25 +1,47 @@
-"""A guest behind a real sshd on this machine."""
+"""Guests behind real sshds on this machine."""
 
-import sys
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+import timing  # noqa: F401  It puts tests/ on the path.
+
+from support.sshd import Sshd  # type: ignore[import-not-found]
 from twinrun.guests import install, registry
 
 
 @contextmanager
-def loopback_guest() -> Iterator[str]:
-    sys.path.append(str(Path(__file__).parents[2] / "tests"))
-    from support.sshd import Sshd  # type: ignore[import-not-found]
-
+def loopback_server() -> Iterator[Any]:
     with tempfile.TemporaryDirectory() as folder:
         server = Sshd(folder)
-        registry.add(guest := server.guest("loopback"))
         try:
-            install.setup(guest)
-            yield "loopback"
+            yield server
         finally:
-            registry.remove("loopback")
             server.stop()
+
+
+@contextmanager
+def loopback_guests(count: int = 1) -> Iterator[list[str]]:
+    """Their names. The runner is installed once, and the others link to it."""
+    with ExitStack() as stack:
+        servers = {f"vm{number}": stack.enter_context(loopback_server()) for number in range(count)}
+        for name, server in servers.items():
+            registry.add(server.guest(name))
+            stack.callback(registry.remove, name)
+        first, *others = (server.home / ".twinrun" for server in servers.values())
+        install.setup(registry.find("vm0"))
+        for folder in others:
+            _share_install(first, folder)
+        yield list(servers)
+
+
+def _share_install(source: Path, folder: Path) -> None:
+    folder.mkdir()
+    for part in source.iterdir():
+        if part.is_file():
+            shutil.copy(part, folder)
+        elif part.name != "runner-home":
+            (folder / part.name).symlink_to(part)

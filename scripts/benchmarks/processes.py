@@ -7,7 +7,7 @@ from pathlib import Path
 
 import frida
 from figures import Figure
-from loopback import loopback_guest
+from loopback import loopback_guests
 
 from twinrun.operations.sweep import sweep
 
@@ -39,7 +39,7 @@ def _one_more(guest: str) -> float:
 
 
 def measure() -> list[Figure]:
-    with loopback_guest() as guest:
+    with loopback_guests() as (guest,):
         rounds = [
             (statistics.mean(_floor() for _ in range(20)), _one_more("local"), _one_more(guest))
             for _ in range(ROUNDS)

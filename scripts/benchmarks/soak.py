@@ -1,11 +1,10 @@
 """Fresh processes in a row, watching for leaks: `uv run scripts/benchmarks/soak.py [RUNS]`."""
 
-import os
 import sys
-import tempfile
 from pathlib import Path
 
 import psutil
+from timing import own_home
 
 from twinrun.captures.store import Store
 from twinrun.guests.registry import LOCAL
@@ -32,15 +31,13 @@ def _held() -> dict[str, int]:
 
 def main(runs: int) -> int:
     plan, unsound = make_plan(load_probe(PROBE)), 0
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["TWINRUN_HOME"] = folder
-        with Session(LOCAL) as session:
-            for number in range(1, runs + 1):
-                for fault in faults(take(session, Store(Path(folder, "captures")), plan, "log")):
-                    unsound += 1
-                    print(f"run {number}: {fault}")
-                if number in (WARM, runs // 2, runs):
-                    print(f"after {number} runs: {_held()}", flush=True)
+    with own_home() as folder, Session(LOCAL) as session:
+        for number in range(1, runs + 1):
+            for fault in faults(take(session, Store(Path(folder, "captures")), plan, "log")):
+                unsound += 1
+                print(f"run {number}: {fault}")
+            if number in (WARM, runs // 2, runs):
+                print(f"after {number} runs: {_held()}", flush=True)
     return int(unsound > 0)
 
 

@@ -32,9 +32,10 @@ def test_the_writer_gives_the_published_bytes():
     assert encode([("Summary", [])]).startswith(b"\x07\0\0\0Summary\0\xef\xbe\xef\xbe")
 
 
-def test_a_checksum_that_happens_to_look_like_a_float_is_shown_as_its_counterpart_is(diff):
-    a, b = ([("Summary", [("Checksum", value)])] for value in (1403033588, 1279472699))
-    assert diff(a, b).differences == (Difference("/Summary/Checksum", "1403033588", "1279472699"),)
+@pytest.mark.parametrize(("name", "other"), [("Sum", 1403033588), ("Checksum", 1163677591)])
+def test_a_number_that_happens_to_look_like_a_float_is_told_by_its_counterpart_or_its_name(diff, name, other):
+    a, b = ([("Summary", [(name, value)])] for value in (other, 1279472699))
+    assert diff(a, b).differences == (Difference(f"/Summary/{name}", str(other), "1279472699"),)
 
 
 def test_differing_leaves_are_named_by_path_and_typed(diff):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import Event, read_events
+from twinrun.captures.events import Event, read_events, readers
 from twinrun.captures.layouts import declared
 from twinrun.captures.log import EventLog
 from twinrun.captures.values import Gap, Record, bare, jsonable
@@ -77,6 +77,19 @@ def read_batches(capture: Capture) -> Iterator[Batch]:
             named = []
         else:
             named.append(event)
+
+
+def last_turn(capture: Capture) -> Batch | None:
+    """Read from the end, so the turns before it cost nothing. It lacks its recorded names."""
+    keys, log = declared(capture), EventLog(capture)
+    if not keys.commands or not log.hooks:
+        return None
+    (reader,) = readers(log, [keys.commands.hook])
+    for row in reversed(range(reader.hook.entries.count)):
+        batch = _batch(next(reader.events(reader.hook.span(row, row + 1))), keys.commands, keys.layouts, [])
+        if not batch.load_time:
+            return batch
+    return None
 
 
 def _batch(event: Event, spec: CommandsSpec, layouts: dict[str, LayoutSpec], named: list[Event]) -> Batch:

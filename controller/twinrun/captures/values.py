@@ -9,6 +9,9 @@ CODES = {"bool": "?", "f32": "f", "f64": "d", "u8": "B", "i8": "b", "u16": "H", 
 CODES |= {"u32": "I", "i32": "i", "u64": "Q", "i64": "q"}
 """Each type as `struct` and NumPy name it."""
 
+PLAIN = {int, bool, str, type(None)}
+"""The types whose values are the same in JSON, and equal only if their bits are."""
+
 NOT_FOLLOWED, BEYOND = "not followed", "beyond the window"
 """The gaps that a walk's settings ask for. Any other is a mishap."""
 
@@ -82,6 +85,8 @@ def bare(value: Any) -> Any:
 
 
 def jsonable(value: Any) -> Any:
+    if type(value) in PLAIN:
+        return value
     match value:
         case Gap():
             return {"gap": value.reason} | ({} if value.part is None else {"part": jsonable(value.part)})

@@ -1,10 +1,9 @@
 """A check on the capture itself: do its commands account for the rise of the counter in its saves?"""
 
-from collections import deque
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from twinrun.captures.batches import Batch, read_batches
+from twinrun.captures.batches import Batch, last_turn
 from twinrun.captures.capture import Capture
 from twinrun.captures.layouts import declared
 from twinrun.captures.values import Gap
@@ -74,8 +73,8 @@ def check_counter(capture: Capture) -> CounterCheck | None:
     if not commands or not commands.counter or not capture.calls:
         return None
     spec = commands.counter
-    last = deque((batch for batch in read_batches(capture) if not batch.load_time), maxlen=1)
-    terms, doubts = cost(last[0], spec) if last else ({}, ["no turn's batch was recorded"])
+    last = last_turn(capture)
+    terms, doubts = cost(last, spec) if last else ({}, ["no turn's batch was recorded"])
     computed = None if doubts else sum(terms.values())
 
     def read(output: str) -> int | None:

@@ -9,12 +9,22 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from twinrun.captures.notes import Notes
-from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Gap, Garbled, Pointer, Record, Role, bare, jsonable
+from twinrun.captures.values import (
+    BEYOND,
+    NOT_FOLLOWED,
+    PLAIN,
+    Gap,
+    Garbled,
+    Pointer,
+    Record,
+    Role,
+    bare,
+    jsonable,
+)
 from twinrun.formats.base import Difference, shorten
 from twinrun.wording import count
 
 _DERIVED = ("wire", "unnamed")
-_PLAIN = {int, bool, str, type(None)}
 _ABSENT = object()
 UNUSED, LOCAL = "unused slot", "heap pointer"
 
@@ -124,7 +134,7 @@ def _same(a: Any, b: Any) -> bool:
     kind = type(a)
     if kind is not type(b):
         return False
-    if kind in _PLAIN:
+    if kind in PLAIN:
         return a == b  # type: ignore[no-any-return]
     if kind is float:
         return a == b and (a != 0 or repr(a) == repr(b))

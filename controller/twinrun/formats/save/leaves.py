@@ -73,7 +73,9 @@ def _show(frame: Frame, index: int | None, passwords: Passwords, counterpart: by
     if frame.kind(index) is not Kind.LEAF:
         return f"{frame.kind(index).value}, {len(frame.span(index)):,} bytes"
     value = frame.value(index)
-    return HIDDEN if passwords.within(frame.name(index), value) else show(value, counterpart)
+    return (
+        HIDDEN if passwords.within(frame.name(index), value) else show(frame.name(index), value, counterpart)
+    )
 
 
 def read(data: bytes, path: str) -> dict[str, Value]:

@@ -10,6 +10,8 @@ from twinrun.formats.base import SECRET, Value
 _SECRET = SECRET.encode()
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _PASSWORD = re.compile(_SECRET + rb"(?=([^\0])\0\0\0)")
+_WHOLE = re.compile(rb"(?i)(checksum|crc|hash|seed)$")
+"""Such a leaf holds any bits at all, so it would often pass for a float."""
 # As integers, the floats in this range are all beyond 800 million.
 _FLOATS = (1e-6, 1e9)
 
@@ -37,10 +39,11 @@ def _word(word: bytes) -> int | float:
     return int.from_bytes(word, "little", signed=True)
 
 
-def show(value: bytes, counterpart: bytes = b"") -> str:
+def show(name: bytes, value: bytes, counterpart: bytes) -> str:
     """A leaf has one type: if it is a large integer in the other save, it is no float in this one."""
     decoded, other = decode(value), decode(counterpart)
-    if isinstance(decoded, float) and isinstance(other, int) and 1 << 24 <= abs(other) < 1 << 31:
+    whole = _WHOLE.search(name) or (isinstance(other, int) and 1 << 24 <= abs(other) < 1 << 31)
+    if isinstance(decoded, float) and whole:
         decoded = int.from_bytes(value[:4], "little", signed=True)
     if isinstance(decoded, bytes):
         return f"{len(decoded):,} bytes, CRC-32 {zlib.crc32(decoded):08x}"
