@@ -5,19 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from twinrun.captures.log import CHUNK, Indices, Rows, Table
+from twinrun.formats.words import KEPT, mixed
 
 SHORT = 64
 """Longer contents are known by their hash."""
 _PIECE = 4 << 20
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_KEPT = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
-
-
-def mixed(values: Rows) -> Rows:
-    """One to one, and 0 stays 0."""
-    values = values * _ODD
-    values ^= values >> np.uint64(29)
-    return values
 
 
 def _pieces(table: Table, column: int, rows: Indices) -> Iterator[tuple[Indices, bytes, Indices, Indices]]:
@@ -48,7 +40,7 @@ def words_of(table: Table, column: int, rows: Indices) -> tuple[Indices, Rows]:
         sizes = np.where(long, 0, sizes)
         at_each_byte: Rows = np.ndarray(len(data) + SHORT - 7, "<u8", data + bytes(SHORT), strides=1)
         for word in range(-(-int(sizes.max()) // 8)):
-            words[places, word] = at_each_byte[starts + 8 * word] & _KEPT[np.clip(sizes - 8 * word, 0, 8)]
+            words[places, word] = at_each_byte[starts + 8 * word] & KEPT[np.clip(sizes - 8 * word, 0, 8)]
         spans = zip(starts[long].tolist(), ends[long].tolist(), strict=True)
         words[places[long], 0] = np.array([hash(data[start:end]) for start, end in spans], np.int64).view(
             "<u8"

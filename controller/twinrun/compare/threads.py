@@ -10,8 +10,8 @@ import numpy as np
 
 from twinrun.captures.log import CHUNK, Indices, Rows
 from twinrun.captures.windows import windows
-from twinrun.compare.buffers import mixed
 from twinrun.compare.sides import NO_THREAD, Batch, Side
+from twinrun.formats.words import mixed
 
 MAX_PAIRS = 16
 """Each pair of threads that differ costs another reading of both captures."""

@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 
 from twinrun.formats.base import SECRET
 from twinrun.formats.save.markers import BEGIN, END, MAX_NAME
+from twinrun.formats.words import KEPT, Words, mixed
 
 Offsets = NDArray[np.int64]
-Words = NDArray[np.uint64]
-ODD = np.uint64(0x9E3779B97F4A7C15)
 _SECRET = SECRET.encode()
-_KEPT = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint64)
 _ONES, _SPACES, _HIGH = (np.uint64(byte * 0x0101010101010101) for byte in (1, 0x20, 0x80))
 _AT_ONCE = 1 << 17
 """Words. So few stay in the processor's cache."""
@@ -77,9 +75,9 @@ def _heads(data: bytes, offset: int) -> tuple[Offsets, Offsets, Words, NDArray[n
     printable = np.ones(len(at), bool)
     for done in range(0, MAX_NAME, 8):
         rest = sizes[left] - done
-        kept = _KEPT[np.minimum(rest, 8)]
+        kept = KEPT[np.minimum(rest, 8)]
         text = pairs[at[left] + (1 + done // 4)] & kept
-        names[left] = (names[left] ^ names[left] >> np.uint64(29) ^ text) * ODD
+        names[left] = mixed(names[left] ^ text)
         # Eight characters at once: one below a space borrows, and one above a tilde has or gets the high bit.
         text |= _SPACES & ~kept
         printable[left] = sound = (text | text + _ONES | text - _SPACES) & _HIGH == 0

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from twinrun.formats.base import escape
-from twinrun.formats.save.heads import ODD, Offsets, Save, body_of, is_string
+from twinrun.formats.save.heads import Offsets, Save, body_of, is_string
 from twinrun.formats.save.markers import recognises as recognises
+from twinrun.formats.words import mixed
 
 MAX_DEPTH = 64
 _ID_NAME = re.compile(rb"(ID|Id|^id|_id)$")
@@ -115,7 +116,7 @@ class Frame:
     def _keys(self) -> tuple[Offsets, Offsets, Offsets]:
         """A hash of each item's name and id; the items in the order of those; and the hashes in that order."""
         heads, room = np.asarray(self._heads), len(self._heads).bit_length()
-        hashes = (self.save.names[heads] * (heads != _NO_HEAD) + np.asarray(self._ids).view(np.uint64)) * ODD
+        hashes = mixed(self.save.names[heads] * (heads != _NO_HEAD) + np.asarray(self._ids).view(np.uint64))
         keys = hashes.view(np.int64) >> room
         # With the index in its low bits, a plain sort is stable, and several times quicker than `argsort`.
         both = np.sort(keys << room | np.arange(len(keys)))
