@@ -27,8 +27,9 @@ def rehearse(folder: Path, guest: str) -> None:
         raise UsageError(f"{folder} already exists.", "Name a new folder, or delete that one.")
     target = target_for(guest)
     game = build(target)
-    personal = shutil.ignore_patterns("site.yaml", "captures")
-    shutil.copytree(PROBES, folder, ignore=personal)
+    (folder / "stand-in").mkdir(parents=True)
+    for path in [PROBES / "README.md", *PROBES.glob("*.yaml"), *PROBES.glob("stand-in/*.yaml")]:
+        shutil.copyfile(path, folder / path.relative_to(PROBES))
     (folder / ".gitignore").write_text("*\n")
     lay_stand_in(folder / "stand-in", target)
     lay_screens(folder / "stand-in")

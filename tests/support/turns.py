@@ -8,12 +8,6 @@ SEEDS = ["32=0xe70a4703,496=0x0c63ca36,512=0x372be4df"]
 HOP = {"path": "events/ApplyTurnCommandBatch[1]/batch[player=32]/list8[0]/route[1]", "a": "7", "b": "9"}
 
 
-def command_variables(pointer=8, compiler="2010"):
-    """What depends on whose containers the stand-in imitates."""
-    string = 16 + pointer * (2 if compiler == "2012" else 3)
-    return {"compiler": compiler, "lists": {"list1": {"size": 0x38 + 2 * string}}}
-
-
 def listing(batch):
     return {(each.player, each.step): each.fields for each in batch.commands}
 
@@ -28,7 +22,10 @@ class Turns:
 
     def site(self, compiler="2010", hop=7, **more):
         program, pointer = ("./stand-in.exe", 4) if self.installed else ("./stand-in", 8)
-        variables = command_variables(pointer, compiler) | {
+        string = 16 + pointer * (2 if compiler == "2012" else 3)
+        variables = {
+            "compiler": compiler,
+            "lists": {"list1": {"size": 0x38 + 2 * string}},
             # Lines are quicker than the window under emulation.
             "game": [program, "--layout", compiler, "--hop", hop, "--stdin"],
             "load_varying": [{"send": "load turn1-state.sav"}],
