@@ -1,6 +1,8 @@
 """The cells and tables of commands.py."""
 
+import math
 import shutil
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,6 +16,8 @@ Action = Callable[[], object]
 PROGRAMS = Path(__file__).resolve().with_name("programs")
 _QUICK = 0.5
 """Whatever takes fewer seconds is timed twice, and the lesser counts."""
+_SLOW = math.inf if "--full" in sys.argv else 4
+"""Where a command takes longer, start-up is a tenth of it at most, and timing the API too would double the wait."""
 
 
 def lay(name: str) -> Path:
@@ -53,7 +57,11 @@ def both(
     `after` tidies up, and is not timed.
     """
     command = _least(partial(command_seconds, TWINRUN, *words, status=status), after)
-    return f"{command} / {call(action, status, after=after)}" if action else command
+    cell = command
+    if action:
+        cell += f" / {call(action, status, after=after) if float(command) < _SLOW else '-'}"
+    print(cell, *(getattr(word, "name", word) for word in words), file=sys.stderr)
+    return cell
 
 
 def markdown(columns: Mapping[str, Mapping[str, str]]) -> str:

@@ -1,4 +1,4 @@
-"""Times every command and its API call, and prints the tables: `uv run scripts/benchmarks/commands.py [NAME...]`."""
+"""Times every command and its API call: `uv run scripts/benchmarks/commands.py [--full] [NAME...]`."""
 
 import sys
 from contextlib import chdir
@@ -9,6 +9,6 @@ from timing import own_home
 TABLES = ("command_scales", "command_inputs", "command_others")
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or TABLES:
+    for name in [word for word in sys.argv[1:] if word != "--full"] or TABLES:
         with own_home() as home, chdir(home):
             print(import_module(name).table(), end="\n\n", flush=True)

@@ -44,6 +44,7 @@ def paths(lab):
         probes = (lab.write("probe.yaml", PROBE.format(words=words, member=member)) for words in sides)
         result = twinrun.diff(*(twinrun.run(probe).capture.folder for probe in probes))
         assert result.equal == (not result.differences)
+        assert ("The outputs are equal: 1 file." in result.notes) == (not result.equal)
         return [each.path.removeprefix("events/") for each in result.differences]
 
     return compare

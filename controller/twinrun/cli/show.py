@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,6 @@ from twinrun.wording import count, short
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
     from twinrun.captures.events import Event
-    from twinrun.captures.log import EventLog
 
 _EVENTS = 50
 _LAST_WORDS = 600
@@ -75,11 +73,12 @@ def show(
 
 
 def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
+    from twinrun.captures.familiar import familiar_names
     from twinrun.captures.log import EventLog
     from twinrun.generators.calls import hooks_of
 
     log, generated = EventLog(capture), hooks_of(capture)
-    familiar = _familiar(log)
+    familiar = familiar_names(log)
 
     def row(event: "Event") -> list[object]:
         recorded = log.hooks[event.hook].fields
@@ -100,24 +99,6 @@ def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
         return [event.seq, event.thread, event.hook, familiar(event.caller), text + pinned]
 
     return list(map(row, events))
-
-
-def _familiar(log: "EventLog") -> Callable[[str], str]:
-    """A pointer as its user knows it: by the probe's name for that very place, or as a disassembler shows it."""
-    notes, instrument = log.notes, log.capture.manifest["instrument"]
-    named: dict[str, str] = {
-        notes.name(notes.places[number]): place["text"]
-        for number, place in enumerate(instrument["places"] if instrument else [])
-        if number in notes.places and place["kind"] not in ("pattern", "callee")
-    }
-
-    def familiar(pointer: str) -> str:
-        module, _, offset = pointer.rpartition("+")
-        if pointer in named or not notes.main or module != notes.main.name:
-            return named.get(pointer, pointer)
-        return notes.disassembled(notes.main.base + int(offset, 16))
-
-    return familiar
 
 
 def print_summary(capture: "Capture") -> None:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from twinrun.captures.events import Event
+from twinrun.captures.familiar import familiar_names
 from twinrun.captures.log import EventLog
 from twinrun.captures.nearby import event_at, events_before
 from twinrun.captures.values import jsonable
@@ -101,11 +102,12 @@ def differences(logs: Logs, found: EventDiff) -> list[Difference]:
     ]
 
 
-def _line(event: Event | None, names: list[str]) -> str:
+def _line(log: EventLog, event: Event | None, names: list[str]) -> str:
     if event is None:
         return "no further call"
+    caller = familiar_names(log)(event.caller)
     fields = "".join(f"  {name}={short(event.fields[name])}" for name in names if name != CALLER)
-    return f"seq {event.seq}, thread {event.thread}: {event.hook} from {event.caller}{fields}"
+    return f"seq {event.seq}, thread {event.thread}: {event.hook} from {caller}{fields}"
 
 
 def divergence(logs: Logs, found: EventDiff, first: Divergence) -> tuple[list[str], dict[str, Any]]:
@@ -117,15 +119,15 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> tuple[list[st
 
     differing = _telling(first, generated)
 
-    def line(event: Event | None, also: tuple[str, ...] = ()) -> str:
+    def line(side: EventLog, event: Event | None, also: tuple[str, ...] = ()) -> str:
         names = found.shared.fields[event.hook] if event else []
         if event and event.hook in generated:
             names = [name for name in names if name in ("seed", "bound", "result", "id", *also)]
-        return _line(event, names)
+        return _line(side, event, names)
 
     what = f"in {', '.join(differing)} of {spot.hook}" if differing else "in which call comes next"
-    lines = [f"First divergence, {what}:", *(f"  both  {line(each)}" for each in before)]
-    lines += [f"  a     {line(a, differing)}", f"  b     {line(b, differing)}"]
+    lines = [f"First divergence, {what}:", *(f"  both  {line(log, each)}" for each in before)]
+    lines += [f"  a     {line(logs[0], a, differing)}", f"  b     {line(logs[1], b, differing)}"]
     try:
         objects = out_of_step(logs, found.shared, first) if generated else None
     except UsageError as error:

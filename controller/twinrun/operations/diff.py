@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from twinrun.compare.files import Difference, compare_files
 from twinrun.errors import UsageError
+from twinrun.wording import count
 
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
@@ -77,6 +78,9 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
             for check in checks:
                 check.result()
     differences = tuple(difference for part in parts for difference in part.differences)
+    notes = [note for part in parts for note in part.notes]
+    if differences and runs[0].outputs and runs[0].outputs == runs[1].outputs:
+        notes.append(f"The outputs are equal: {count(len(runs[0].outputs), 'file')}.")
     unsound = (
         *(f"In {each.folder.name}, {fault}." for each in runs for fault in faults(each)),
         *(fault for part in parts for fault in part.faults),
@@ -84,7 +88,7 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
     return DiffResult(
         not differences and not unsound,
         differences,
-        tuple(note for part in parts for note in part.notes),
+        tuple(notes),
         unsound,
         {key: value for part in parts for key, value in part.details.items()},
     )
