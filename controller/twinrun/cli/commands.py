@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
 from twinrun.wording import count, short
 
 if TYPE_CHECKING:
@@ -91,6 +91,6 @@ def print_batch(batch: "Batch") -> None:
             unnamed or not own
         )
     if rows:
-        console().print(table(["player", "applied", "step", "layout", "fields"], rows))
+        print_table(["player", "applied", "step", "layout", "fields"], rows)
     if batch.unused_slots:
         say(f"Unused slots, whose contents are garbage: {', '.join(map(str, batch.unused_slots))}", "dim")

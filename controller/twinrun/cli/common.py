@@ -14,7 +14,6 @@ from twinrun.wording import plain
 
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.table import Table
 
 STATUS_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
@@ -64,22 +63,16 @@ def say(text: object = "", style: str | None = None, *, stderr: bool = False) ->
     console(stderr=stderr).print(plain(text), style=style, soft_wrap=True)
 
 
-def table(headings: list[str], rows: list[list[object]]) -> "Table":
-    from rich.table import Table
-
-    result = Table(box=None, pad_edge=False)
-    for heading in headings:
-        result.add_column(plain(heading), overflow="fold")
-    for row in rows:
-        result.add_row(*map(plain, row))
-    return result
-
-
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.table import Table
     from rich.text import Text
 
-    screen = console()
-    for line in screen.render_lines(table(list(headings), list(map(list, rows))), pad=False):
+    table, screen = Table(box=None, pad_edge=False), console()
+    for heading in headings:
+        table.add_column(plain(heading), overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    for line in screen.render_lines(table, pad=False):
         text = Text.assemble(*((part.text, part.style or "") for part in line))
         text.rstrip()  # A table pads its last column.
         screen.print(text, soft_wrap=True)

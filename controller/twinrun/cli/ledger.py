@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
 from twinrun.wording import count, short
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def _print_sites(sites: "tuple[Site, ...]", limit: int, indent: str) -> None:
         for site in sites[:limit]
     ]
     if rows:
-        console().print(table([f"{indent}function", "caller", "calls", "words", "redraws", "bounds"], rows))
+        print_table([f"{indent}function", "caller", "calls", "words", "redraws", "bounds"], rows)
     _print_rest(len(sites), limit, indent)
 
 

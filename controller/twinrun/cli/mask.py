@@ -5,7 +5,7 @@ import typer
 
 from twinrun.cli import common
 from twinrun.cli.commands import Layouts
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
 from twinrun.cli.views import print_differences
 from twinrun.wording import count
 
@@ -37,7 +37,7 @@ def mask(
         [place, ", ".join(map(spelled, runs)), result.meanings[place]] for place, runs in result.mask.items()
     ]
     if rows:
-        console().print(table(["in", "bytes that vary", "what they are"], rows))
+        print_table(["in", "bytes that vary", "what they are"], rows)
     else:
         say("No byte needs a mask.")
     if result.expected_misses >= _LIKELY:

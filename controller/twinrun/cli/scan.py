@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from twinrun.cli.common import Json, console, print_json, say, table
+from twinrun.cli.common import Json, print_json, print_table, say
 
 
 def scan(
@@ -46,7 +46,7 @@ def scan(
             ]
             for hit in hits
         ]
-        console().print(table(["Address", "Place", "Function", "Instruction", "Constant"], rows))
+        print_table(["Address", "Place", "Function", "Instruction", "Constant"], rows)
     else:
         say(f"Found none of the constants in {file}.")
         say("A compiler may have turned a multiplication into shifts, or the file may be packed.")

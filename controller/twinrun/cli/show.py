@@ -6,7 +6,7 @@ import typer
 
 from twinrun.cli import common
 from twinrun.cli.commands import Layouts, print_batch, spelled, until_closed
-from twinrun.cli.common import console, say, table
+from twinrun.cli.common import print_table, say
 from twinrun.wording import count, short
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def show(
         print_summary(run)
         if listed:
             say()
-            console().print(table(["seq", "thread", "hook", "caller", "fields"], _rows(run, listed)))
+            print_table(["seq", "thread", "hook", "caller", "fields"], _rows(run, listed))
         if rest := sum(calls for name, calls in run.calls.items() if not hook or name in hook) - len(listed):
             say(f"... and {rest:,} more: use --limit or --jsonl.")
         for batch in turns:
