@@ -49,3 +49,9 @@ def test_help_imports_no_heavy_library():
     code = "import sys, twinrun.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"numpy", "frida", "paramiko", "pydantic", "rich", "yaml", "jinja2"}.isdisjoint(loaded)
+
+
+def test_a_local_run_imports_neither_numpy_nor_paramiko(lab):
+    code = f"import sys, twinrun; twinrun.run({str(CONFIGS / 'perl-rand.yaml')!r}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"numpy", "paramiko"}.isdisjoint(loaded)

@@ -25,6 +25,7 @@ int main(int argc, char **argv) {
   memcpy(&code, decoy, sizeof code);
   switch (argv[1][0]) {
     case 'c': n = time(0); break;
+    case 's': usleep(1000000); // Falls through.
     case 'o': n %= k; break;
     case 'r': n = n % k == 0; break;
     case 'p': n = code; break;
@@ -38,6 +39,7 @@ CASES = {
     "deterministic": ("outcomes, 1", USELESS, "reproducible"),
     "seeded from the clock": ("clock, 0", USELESS, "varies"),
     "one of two": ("outcomes, 2", USELESS, "varies"),
+    "one of two, taking 1 s, with no hook": ("slow, 2", "{}", "varies"),
     "one of six": ("outcomes, 6", USELESS, "varies"),
     "one of six, rightly pinned": ("outcomes, 6", USEFUL, "reproducible-when-pinned"),
     "varies in 1 run of 7": ("rarely, 7", USELESS, "varies"),

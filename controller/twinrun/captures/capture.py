@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
@@ -51,7 +51,13 @@ class RuleTally(NamedTuple):
 
 
 def member(folder: Path, name: str) -> Path:
-    """A capture's file. The name comes from a guest or a manifest, so it must not lead out of the folder."""
+    """A capture's file."""
+    return folder.joinpath(*_parts(name))
+
+
+@lru_cache(1 << 10)
+def _parts(name: str) -> tuple[str, ...]:
+    """The name comes from a guest or a manifest, so it must not lead out of the folder."""
     parts = name.split("/")
     odd = any(
         part in ("", ".", "..") or "\0" in part or Path(part).parts != (part,) or Path(part).drive
@@ -59,7 +65,7 @@ def member(folder: Path, name: str) -> Path:
     )
     if odd or len(parts) < 2 or parts[0] not in _FOLDERS:
         raise ValueError(f"{name!r} cannot be a file of a capture")
-    return folder.joinpath(*parts)
+    return tuple(parts)
 
 
 @dataclass(frozen=True)
@@ -148,7 +154,7 @@ def open_capture(folder: Path | str) -> Capture:
                 f"{folder} has format {capture.manifest['format']}.", "Open it with a newer twinrun."
             )
         for name in capture.run["files"]:
-            member(folder, name)
+            _parts(name)
         _ = capture.result, capture.calls, capture.lost_events, capture.tallies
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from twinrun.captures.columns import Column, of_arrays, of_words, repeating
-from twinrun.captures.columns import typed as typed
+from twinrun.captures.columns import Column, of_arrays, of_words, repeating, typed
 from twinrun.captures.log import (
     CUT,
     FIELDS,
@@ -26,8 +25,7 @@ from twinrun.captures.log import (
     Table,
     status,
 )
-from twinrun.captures.values import CODES, Gap
-from twinrun.captures.values import jsonable as jsonable
+from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.captures.windows import Window, windows
 from twinrun.runner.job import Field
 

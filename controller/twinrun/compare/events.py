@@ -46,7 +46,7 @@ def diff_events(a: EventLog, b: EventLog) -> EventDiff:
         found = [_compare_lanes((Lane(left), Lane(right)), common)]
     except SeveralThreadsError:
         with ThreadPoolExecutor(2) as pool:
-            ours, theirs = pool.map(survey, (left, right), [common.fields] * 2)
+            ours, theirs = pool.map(survey, (a, b), [common.fields] * 2)
         pairing, found = pair_threads(ours, theirs), []
         for x, y in pairing.differing:
             starts = end_of_agreement(ours.get(x), theirs.get(y))

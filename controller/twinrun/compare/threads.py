@@ -3,12 +3,13 @@
 import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
-from twinrun.captures.log import CHUNK, Indices, Rows
+from twinrun.captures.log import CHUNK, EventLog, Indices, Rows
 from twinrun.captures.windows import windows
 from twinrun.compare.sides import NO_THREAD, Batch, Side
 from twinrun.formats.words import mixed
@@ -53,7 +54,7 @@ def end_of_agreement(a: Thread | None, b: Thread | None) -> tuple[int, int]:
 
 
 def _codes(
-    side: Side, number: int, hook: str, names: list[str], batch: Batch, threads: dict[int, Thread]
+    side: Side, number: int, hook: str, names: tuple[str, ...], batch: Batch, threads: dict[int, Thread]
 ) -> Rows:
     codes = np.zeros(len(batch), np.uint64)
     for name in names:
@@ -66,11 +67,16 @@ def _codes(
     return mixed(codes) >> np.uint64(_HOOK_BITS) << np.uint64(_HOOK_BITS) | np.uint64(number)
 
 
-def survey(side: Side, fields: dict[str, list[str]]) -> dict[int, Thread]:
+def survey(log: EventLog, fields: dict[str, list[str]]) -> dict[int, Thread]:
     """Each thread by its number."""
+    return _survey(log, tuple((hook, tuple(names)) for hook, names in fields.items()))
+
+
+@lru_cache(4)  # A check compares one log with each of its twins.
+def _survey(log: EventLog, hooks: tuple[tuple[str, tuple[str, ...]], ...]) -> dict[int, Thread]:
+    side = Side(log)
     threads: dict[int, Thread] = defaultdict(Thread)
-    hooks = list(fields.items())
-    for window in windows([side.log.hooks[hook] for hook in fields], CHUNK):
+    for window in windows([log.hooks[hook] for hook, _ in hooks], CHUNK):
         batches = [(number, Batch.of(calls)) for number, calls in window.parts]
         codes = window.merged([_codes(side, at, *hooks[at], batch, threads) for at, batch in batches])
         owners = window.merged([batch.threads for _, batch in batches])

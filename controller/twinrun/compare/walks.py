@@ -16,7 +16,7 @@ from twinrun.compare.captures import Comparison
 from twinrun.compare.elements import LOCAL, UNUSED, Comparer, Finding, Loose, Place, Unproven
 from twinrun.compare.files import MAX_LISTED, Difference
 from twinrun.compare.masks import Mask, runs_of
-from twinrun.compare.sides import Side, shared
+from twinrun.compare.sides import shared
 from twinrun.compare.threads import pair_threads, survey
 from twinrun.generators.grouping import Runs
 from twinrun.wording import count
@@ -61,7 +61,7 @@ class WalkPair:
         if len(set().union(*numbers)) < 2:
             return None
         fields = shared(*self._logs).fields
-        pairing = pair_threads(*(survey(Side(log), fields) for log in self._logs))
+        pairing = pair_threads(*(survey(log, fields) for log in self._logs))
         return None if pairing.differing else pairing.equal
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.events import typed
+from twinrun.captures.columns import typed
 from twinrun.captures.log import FIELDS, FLAGS, LINK, SEQ, THREAD, UNREADABLE, EventLog, HookLog, Rows, status
 from twinrun.hunting.catalogue import Catalogue
 

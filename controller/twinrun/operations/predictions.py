@@ -10,7 +10,7 @@ from twinrun.captures.notes import Notes
 from twinrun.compare.spelling import same_bits
 from twinrun.compare.values import matches, read_values
 from twinrun.errors import UsageError
-from twinrun.formats.save.items import recognises
+from twinrun.formats.save.markers import recognises
 from twinrun.formats.wrapping import read_content
 from twinrun.probe.prediction_schema import Command, PredictionSpec
 from twinrun.probe.schema import ProbeSpec

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import Capture, damaged, open_capture
-from twinrun.captures.events import Event, jsonable, read_events
+from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
+from twinrun.captures.values import jsonable
 from twinrun.captures.verify import verify
 from twinrun.compare.files import compare_files, read_leaves
 from twinrun.errors import UsageError, suggest

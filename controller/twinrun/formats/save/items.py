@@ -11,7 +11,6 @@ import numpy as np
 
 from twinrun.formats.base import escape
 from twinrun.formats.save.heads import Offsets, Save, body_of, is_string
-from twinrun.formats.save.markers import recognises as recognises
 from twinrun.formats.words import mixed
 
 MAX_DEPTH = 64
