@@ -98,14 +98,7 @@ def read(path: Path) -> Document:
     try:
         root = yaml.compose(content, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        fix = (
-            _BACKSLASH
-            if "double-quoted" in str(error.context)
-            else "Check the indentation, quotes and brackets."
-        )
-        cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise UsageError(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {cause}.", fix) from None
+        raise _not_yaml(path, error) from None
     except yaml.YAMLError:
         raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
     except RecursionError:
@@ -120,6 +113,25 @@ def load(path: Path, model: type[M]) -> M:
 
 _BACKSLASH = "In double quotes a backslash starts an escape: put Windows paths in single quotes."
 _MANGLED = set("\0\a\b\v\f\x85\xa0\u2028\u2029")
+_STRAY = {
+    "\t": "Indent with spaces, not tabs.",
+    "`": "Remove the Markdown fence, or put text that starts with a backtick in single quotes.",
+}
+
+
+def _not_yaml(path: Path, error: yaml.MarkedYAMLError) -> UsageError:
+    mark = error.problem_mark or error.context_mark
+    assert mark
+    assert mark.buffer
+    fix = _STRAY.get(mark.buffer[mark.pointer or 0], "Check the indentation, quotes and brackets.")
+    if "double-quoted" in str(error.context):
+        fix = _BACKSLASH
+    # Text pasted from a page has these, and the parser often stumbles only on the line after.
+    for number, line in enumerate(mark.buffer.splitlines()[: mark.line + 1], 1):
+        if number >= mark.line and "\xa0" in line:
+            fix = f"Line {number} has a no-break space, which YAML takes for a letter. Type a plain one."
+    cause = ", ".join(filter(None, [error.context, error.problem]))
+    return UsageError(f"{path}:{mark.line + 1}: not valid YAML: {cause}.", fix)
 
 
 def _convert(node: yaml.Node, key: Key, path: Path, lines: dict[Key, str]) -> Any:

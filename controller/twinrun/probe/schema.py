@@ -13,7 +13,7 @@ from twinrun.probe.place_schema import Name, PlaceSpec, listed
 from twinrun.probe.prediction_schema import PredictionKeys
 from twinrun.probe.step_schema import AnyStep, Seconds, Text
 from twinrun.probe.sweep_schema import SweepKeys
-from twinrun.yamlfile import Model
+from twinrun.yamlfile import MisplacedError, Model
 
 MAX_HOOKS = 500
 
@@ -64,6 +64,14 @@ class TargetSpec(Model):
     """Where the disassembler put that module, if not where it is linked."""
     addresses: dict[str, PlaceSpec] = Field(default_factory=dict)
     address_files: Paths = ()
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("addresses"), str | list):
+            raise MisplacedError(
+                "addresses", "`addresses` takes names and places; files go under `address_files`"
+            )
+        return data
 
 
 class WorkloadSpec(Model):
