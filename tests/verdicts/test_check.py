@@ -89,8 +89,8 @@ def test_a_program_seeded_from_the_clock_in_seconds_is_never_reproducible(lab, g
 
 @pytest.mark.parametrize(("seconds", "verdict", "runs"), [(15, "varies", 6), (0.5, "reproducible", 2)])
 def test_a_slow_program_gets_six_runs_if_they_are_affordable(lab, monkeypatch, seconds, verdict, runs):
-    monkeypatch.setattr("twinrun.operations.check.SURE_SECONDS", seconds)
-    monkeypatch.setattr("twinrun.operations.check.CHEAP_SECONDS", 0)
+    monkeypatch.setattr("twinrun.verdicts.schedule.SURE_SECONDS", seconds)
+    monkeypatch.setattr("twinrun.verdicts.schedule.CHEAP_SECONDS", 0)
     count = lab.folder / "count"
     sixth_differs = f"echo >> {count}; sleep 0.5; expr $(wc -l < {count}) / 6; true"
     result = twinrun.check(lab.probe(f"command: [sh, -c, '{sixth_differs}']"))

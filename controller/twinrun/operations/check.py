@@ -21,21 +21,10 @@ from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
-from twinrun.verdicts.evidence import Evidence, Run, agree, apart, next_second, run_of
-from twinrun.verdicts.judge import Judgement, judge
+from twinrun.verdicts.evidence import Evidence, Run, next_second, run_of
+from twinrun.verdicts.judge import judge
 from twinrun.verdicts.placement import across_guests
-
-CHEAP_SECONDS = 1.5
-"""What an arm may spend on runs beyond its two, for a surer verdict."""
-_BYTES_A_SECOND = 100e6
-"""What a capture's size adds to its cost."""
-MOST_RUNS = 10
-SURE_RUNS, SURE_SECONDS = 6, 15.0
-"""Fewer agreeing runs miss one of two equally likely outcomes over 1 time in 20. A check spends this to reach them."""
-EXTRA_RUNS = 20
-"""How many more a verdict may ask for, or three times as many if runs are cheap."""
-_SPACED_EXTRAS = 6
-ENOUGH_TO_EXPLAIN = 3
+from twinrun.verdicts.schedule import gather
 
 
 def check(
@@ -66,11 +55,6 @@ def require_twins(runs: int | None) -> None:
         raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
 
 
-def _cost(capture: Capture) -> float:
-    stored = sum(digest["size"] for digest in capture.run["files"].values())
-    return capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001
-
-
 class Check:
     def __init__(
         self,
@@ -89,7 +73,7 @@ class Check:
         main = self.plans["main"]
         # The log arm goes first: a wrong hook shows at once, and the others take their values and pace from it.
         wanted: dict[Arm, object] = {"log": probe.spec.hooks, "bare": True, "pin": main.has_pins}
-        self.evidence = Evidence(
+        self._start = Evidence(
             (), tuple(arm for arm in wanted if wanted[arm]), has_control="control" in self.plans
         )
         self.captures: list[Capture] = []
@@ -103,55 +87,20 @@ class Check:
         )
 
     def settle(self, runs: int | None) -> CheckResult:
-        targets: dict[Arm, int] = {}
-        while arms := [arm for arm in self.evidence.arms if self._wants_more(arm, targets.get(arm, 2), runs)]:
-            for arm in arms:
-                done = self.evidence.of(arm)
-                halfway = len(done) >= targets.get(arm, 2) / 2
-                capture = self._take(
-                    "main", arm, done[:1] if halfway and agree(done) and not apart(done) else []
-                )
-                if self.evidence.runs[-1].faults:
-                    return self._conclude(judge(self.evidence))
-                affordable = int(CHEAP_SECONDS / _cost(capture))
-                targets[arm] = runs or max(targets.get(arm, 2), min(affordable, MOST_RUNS))
-        cheap = min(targets.values()) >= MOST_RUNS
-        spare = 0.0 if runs else SURE_SECONDS
-        for extra in range(EXTRA_RUNS * (3 if cheap else 1)):
-            judgement = judge(self.evidence)
-            wants = judgement.wants
-            if 0 < len(judgement.agreeing) < SURE_RUNS:
-                cheapest = min(self._repeatable(judgement), key=_cost)
-                spare -= _cost(cheapest)
-                wants = ("main", cheapest.arm) if spare >= 0 else None
-            if not wants:
-                break
-            role, arm = wants
-            done = self.evidence.of(arm, role=role)
-            # Bare runs in new seconds soon show up a program that reads the clock.
-            spaced = not apart(done) or (arm == "bare" and extra < _SPACED_EXTRAS)
-            self._take(role, arm, done if spaced else [])
+        evidence = gather(self._start, self._take, runs)
         changed = {str(path) for plan in self.plans.values() for path in plan.changed_files()}
-        self.evidence = replace(self.evidence, changed=tuple(sorted(changed)))
-        return self._conclude(judge(self.evidence))
+        evidence = replace(evidence, changed=tuple(sorted(changed)))
+        judgement = judge(evidence)
+        guests = {each.folder.name: each.manifest["guest"] for each in self.captures}
+        held, notes = across_guests(judgement, evidence, guests)
+        result = conclude(replace(judgement, notes=(*judgement.notes, *notes)), self.captures, self.history)
+        return replace(result, across_guests=held)
 
-    def _repeatable(self, judgement: Judgement) -> list[Capture]:
-        """The agreeing runs whose twins would agree too: so not the logged run that pins replay."""
-        agreeing = [each for each in self.captures if each.folder.name in judgement.agreeing]
-        return [each for each in agreeing if each.arm == "pin"] or agreeing
-
-    def _wants_more(self, arm: Arm, target: int, asked: int | None) -> bool:
-        done = self.evidence.of(arm)
-        # Once every unpinned run has differed from every other, more of them would say nothing new.
-        unpinned = [run.result for run in self.evidence.of("bare", "log")]
-        settled = not agree(done) if arm == "pin" else len(set(unpinned)) == len(unpinned)
-        return len(done) < (min(target, ENOUGH_TO_EXPLAIN) if settled and not asked else target)
-
-    def _take(self, role: str, arm: Arm, after: list[Run]) -> Capture:
+    def _take(self, evidence: Evidence, role: str, arm: Arm, after: list[Run]) -> Evidence:
         logged = [each for each in self.captures if each.arm == "log" and each.manifest["role"] == role]
         if arm == "pin" and self.pins is None:
             self.pins = self._bind(logged[0])
-        label = f"{'control, ' * (role == 'control')}{arm} run {len(self.evidence.of(arm, role=role)) + 1}"
+        label = f"{'control, ' * (role == 'control')}{arm} run {len(evidence.of(arm, role=role)) + 1}"
         self.progress(label)
         paced = logged or self.captures[:1]
         capture = self._place(
@@ -174,12 +123,7 @@ class Check:
         self.captures.append(capture)
         self.history += stored
         sound = (replace(run, role=role) for run in map(run_of, stored) if not run.faults)
-        self.evidence = replace(
-            self.evidence,
-            runs=(*self.evidence.runs, run_of(capture)),
-            history=(*self.evidence.history, *sound),
-        )
-        return capture
+        return replace(evidence, runs=(*evidence.runs, run_of(capture)), history=(*evidence.history, *sound))
 
     def _place(self, twins: list[Capture], take_on: Callable[[Session], Capture]) -> Capture:
         """On the guest that has had the fewest of its twins, and is free. The first two are on different ones."""
@@ -197,9 +141,3 @@ class Check:
                     if str(busy) not in told:
                         told.add(str(busy))
                         self.progress(str(busy))
-
-    def _conclude(self, judgement: Judgement) -> CheckResult:
-        guests = {each.folder.name: each.manifest["guest"] for each in self.captures}
-        held, notes = across_guests(judgement, self.evidence, guests)
-        result = conclude(replace(judgement, notes=(*judgement.notes, *notes)), self.captures, self.history)
-        return replace(result, across_guests=held)

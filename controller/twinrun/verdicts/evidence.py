@@ -10,6 +10,7 @@ from twinrun.verdicts.faults import faults, file_label
 
 CLOCK_LAG = 0.02
 """How far the coarse clock that programs read may trail the one that the runner reads."""
+_BYTES_A_SECOND = 100e6
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,12 @@ class Run:
     """Whether any call was pinned."""
     replays: str | None = None
     """The logged run whose values were all that its pins used."""
+    cost: float = 1.0
+    """Its seconds, and one more for each 100 MB that it stores."""
 
 
 def run_of(capture: Capture) -> Run:
+    stored = sum(digest["size"] for digest in capture.run["files"].values())
     return Run(
         name=capture.folder.name,
         arm=capture.arm if capture.manifest["instrument"] else "bare",
@@ -41,6 +45,7 @@ def run_of(capture: Capture) -> Run:
         files=tuple(sorted(capture.run["files_before"].items())),
         pinned=any(each.tally["pinned"] for each in capture.tallies),
         replays=(capture.manifest["pins"] or {}).get("replays"),
+        cost=capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001,
     )
 
 
