@@ -16,7 +16,6 @@ from twinrun.captures.log import (
     LINK,
     PINNED,
     SEQ,
-    THREAD,
     UNREADABLE,
     Calls,
     EventLog,
@@ -24,6 +23,7 @@ from twinrun.captures.log import (
     Indices,
     Table,
     status,
+    threads_of,
 )
 from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.captures.windows import Window, windows
@@ -110,7 +110,7 @@ class HookReader:
             case "hook":
                 return Column([self.hook.name], np.zeros(len(entries), np.int64))
             case "thread":
-                return repeating(entries[:, FLAGS] & np.uint64(THREAD), int)
+                return repeating(threads_of(entries), int)
             case "caller":
                 return repeating(entries[:, LINK], self.log.notes.name)
         return repeating((entries[:, FLAGS] | calls.exits[:, FLAGS]) & np.uint64(PINNED), bool)

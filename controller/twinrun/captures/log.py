@@ -30,6 +30,10 @@ _OPEN_CALLS = 256
 """How far from its entry's row an exit is looked for first."""
 
 
+def threads_of(entries: Rows) -> Rows:
+    return entries[:, FLAGS] & np.uint64(THREAD)
+
+
 def status(rows: Rows, field: int) -> Rows:
     """0, `UNREADABLE` or `CUT` for each row."""
     return rows[:, FLAGS] >> np.uint64(32 + 2 * field) & np.uint64(3)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from twinrun.captures.events import Event, HookReader
-from twinrun.captures.log import FLAGS, SEQ, THREAD, EventLog, HookLog
+from twinrun.captures.log import SEQ, EventLog, HookLog, threads_of
 
 _ROWS = 4096
 
@@ -22,7 +22,7 @@ def _rows(log: HookLog, start: int, stop: int, thread: int, step: int) -> Iterat
     """The `seq`, hook and row of one thread's calls, forwards or backwards."""
     for at in range(start, stop, _ROWS)[::step]:
         rows = log.entries.read(at, min(at + _ROWS, stop))
-        for row in np.flatnonzero(rows[:, FLAGS] & np.uint64(THREAD) == thread)[::step].tolist():
+        for row in np.flatnonzero(threads_of(rows) == thread)[::step].tolist():
             yield int(rows[row, SEQ]), log.name, at + row
 
 

@@ -25,7 +25,6 @@ GuestNames = Annotated[
     typer.Option("--guest", metavar="NAME", help="A guest or a tag; repeat it for several. Default: local."),
 ]
 ProbeFile = Annotated[Path, typer.Argument(metavar="PROBE", help="A probe's YAML file.")]
-CaptureFolder = Annotated[Path, typer.Argument(metavar="CAPTURE", help="A capture's folder.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of the probe.")
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from twinrun.captures.log import CHUNK, FLAGS, SEQ, THREAD, Rows
+from twinrun.captures.log import CHUNK, SEQ, Rows, threads_of
 from twinrun.captures.windows import windows
 from twinrun.compare.fields import Lane, Spot
 from twinrun.compare.sides import NO_THREAD, Side
@@ -19,7 +19,7 @@ def _calls(lane: Lane, hooks: list[str], start: int) -> Iterator[Rows]:
                 np.column_stack(
                     [
                         calls.entries[:, SEQ],
-                        calls.entries[:, FLAGS] & np.uint64(THREAD),
+                        threads_of(calls.entries),
                         np.full(len(calls.entries), code, np.uint64),
                     ]
                 )

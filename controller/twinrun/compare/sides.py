@@ -22,6 +22,7 @@ from twinrun.captures.log import (
     Rows,
     Table,
     status,
+    threads_of,
 )
 from twinrun.compare.buffers import digests_of
 from twinrun.compare.pointers import Pointers
@@ -100,7 +101,7 @@ class Batch:
 
     @property
     def threads(self) -> Rows:
-        return self.entries[:, FLAGS] & np.uint64(THREAD)
+        return threads_of(self.entries)
 
     @cached_property
     def plain_entries(self) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
-from twinrun.captures.log import CHUNK, FLAGS, THREAD, EventLog, Indices
+from twinrun.captures.log import CHUNK, EventLog, Indices, threads_of
 from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Role
 from twinrun.captures.walk_settings import settings_text, walk_fields, walk_settings
 from twinrun.compare.captures import Comparison
@@ -40,9 +40,11 @@ class WalkPair:
 
     def findings(self) -> Iterator[Finding]:
         """Call by call, as far as both go: in each pair of threads, or if those do not pair up, in all together."""
-        partners = self._partners()
+        threads = {hook: [_threads(log, hook) for log in self._logs] for hook in dict(self.alike)}
+        several = len({number for pair in threads.values() for side in pair for number in side.tolist()}) > 1
+        partners = self._partners() if several else None
         for hook, name in self.alike:
-            ours, theirs = (_threads(log, hook) for log in self._logs)
+            ours, theirs = threads[hook]
             rows = np.arange(len(theirs))
             if partners and len(ours) == len(theirs):
                 mine = np.array([partners[each] for each in ours.tolist()], np.int64)
@@ -56,10 +58,7 @@ class WalkPair:
                 yield from self.comparer.values(a, b, Place(hook, hook).element(number).field(name))
 
     def _partners(self) -> dict[int, int] | None:
-        """For each thread of a, the one of b that made the same calls. None unless all have one, and it matters."""
-        numbers = (np.unique(_threads(log, hook)).tolist() for log in self._logs for hook, _ in self.alike)
-        if len(set().union(*numbers)) < 2:
-            return None
+        """For each thread of a, the one of b that made the same calls. None unless all have one."""
         fields = shared(*self._logs).fields
         pairing = pair_threads(*(survey(log, fields) for log in self._logs))
         return None if pairing.differing else pairing.equal
@@ -67,7 +66,7 @@ class WalkPair:
 
 def _threads(log: EventLog, hook: str) -> Indices:
     table = log.hooks[hook].entries
-    return (table.read(0, table.count)[:, FLAGS] & np.uint64(THREAD)).view(np.int64)
+    return threads_of(table.read(0, table.count)).view(np.int64)
 
 
 def _values(log: EventLog, hook: str, name: str, rows: Indices) -> Iterator[Any]:

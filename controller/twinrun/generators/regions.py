@@ -1,6 +1,5 @@
 """What each call of a region cost: the words that were taken while it was open, in its thread."""
 
-from collections import Counter
 from itertools import islice
 
 import numpy as np
@@ -64,7 +63,7 @@ class Regions:
                 self.tallies[self._timeline.functions[number].name],
                 visits[calls.function[visits] == number],
             )
-            tally.costs.update(Counter(calls.words[own].tolist()))
+            tally.costs.update(calls.words[own].tolist())
             tally.exact &= bool(exact[own].all())
         for at in visits[listed[visits] >= 0].tolist():
             visit = self._listed[listed[at]]

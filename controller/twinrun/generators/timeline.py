@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinrun.captures.columns import repeating
-from twinrun.captures.log import FLAGS, LINK, SEQ, THREAD, Calls, EventLog, HookLog, Indices, Rows
+from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, Indices, Rows, threads_of
 from twinrun.captures.windows import windows
 from twinrun.generators.calls import LAST_SEQ, Function, Generator, numbers
 from twinrun.generators.names import Names
@@ -135,7 +135,7 @@ class Timeline:
         return CallColumns(
             seq=seq,
             end=np.where(calls.exit_rows < 0, NEVER, end),
-            thread=(calls.entries[:, FLAGS] & np.uint64(THREAD)).view(np.int64),
+            thread=threads_of(calls.entries).view(np.int64),
             function=np.full(count, number),
             site=np.array(sites.values)[sites.codes],
             bound=bound,

@@ -8,7 +8,17 @@ import numpy as np
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.columns import typed
-from twinrun.captures.log import FIELDS, FLAGS, LINK, SEQ, THREAD, UNREADABLE, EventLog, HookLog, Rows, status
+from twinrun.captures.log import (
+    FIELDS,
+    LINK,
+    SEQ,
+    UNREADABLE,
+    EventLog,
+    HookLog,
+    Rows,
+    status,
+    threads_of,
+)
 from twinrun.hunting.catalogue import Catalogue
 
 
@@ -72,18 +82,18 @@ def _by_caller(
             raw = int(rows[at, FIELDS]) if spec["ring"] is None else table.blob(0, int(indices[at]))
             value = typed(spec, raw, log.notes)
             numbers = [value] if isinstance(value, int) else value if isinstance(value, list) else []
-            threads = len(np.unique(chunk.entries[mine, FLAGS] & np.uint64(THREAD)))
+            threads = len(np.unique(threads_of(chunk.entries[mine])))
             yield address, Sighting(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
 
 
 def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:
     """Which of these calls a thread entered between its entry to one of `outer` and its exit."""
     inside = np.zeros(len(entries), bool)
-    threads = entries[:, FLAGS] & np.uint64(THREAD)
+    threads = threads_of(entries)
     for chunk in (chunk for other in outer for chunk in other.calls()):
         # An exit's `seq` counts the calls entered before it, so most calls enclose nothing.
         enclosing = np.flatnonzero(chunk.exits[:, SEQ] > chunk.entries[:, SEQ] + 1)
-        owners = chunk.entries[enclosing, FLAGS] & np.uint64(THREAD)
+        owners = threads_of(chunk.entries[enclosing])
         for thread in np.unique(owners):
             spans = enclosing[owners == thread]
             last = np.searchsorted(chunk.entries[spans, SEQ], entries[:, SEQ]) - 1

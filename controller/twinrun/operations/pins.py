@@ -38,12 +38,11 @@ def _labelled(plan: Plan) -> dict[str, PinSpec]:
 
 def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
     """`[HOOK:]VALUES` by pin. The hook may be left out if only one has pins, and its second is `HOOK[1]`."""
+    texts = [texts] if isinstance(texts, str) else texts
+    known = list(_labelled(plan)) if texts else []
+    hooks = [name for name, hook in plan.probe.spec.hooks.items() if hook.pin]
     given: dict[str, str] = {}
-    for text in [texts] if isinstance(texts, str) else texts:
-        known, hooks = (
-            list(_labelled(plan)),
-            [name for name, hook in plan.probe.spec.hooks.items() if hook.pin],
-        )
+    for text in texts:
         name, _, values = text.rpartition(":")
         if not name and len(hooks) > 1:
             raise UsageError(

@@ -9,15 +9,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from twinrun.captures.capture import Capture, damaged, open_capture
+from twinrun.captures.capture import Capture
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
 from twinrun.captures.values import jsonable
-from twinrun.captures.verify import verify
 from twinrun.compare.files import compare_files, read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.base import Value
 from twinrun.formats.wrapping import read_content
+from twinrun.operations.reading import opened
 from twinrun.verdicts.faults import faults
 from twinrun.wording import ABSENT, count, plain
 
@@ -25,9 +25,7 @@ _LISTED = 20
 
 
 def open_reference(folder: Path | str) -> "Reference":
-    capture = open_capture(folder)
-    if problems := verify(folder):
-        raise damaged(capture.folder, "; ".join(problems))
+    capture = opened(folder, verified=True)
     if found := faults(capture):
         raise UsageError(
             f"The capture {folder} is inconclusive: {'; '.join(found)}.", "Assert against a sound capture."
