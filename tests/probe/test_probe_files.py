@@ -30,6 +30,7 @@ def plan(lab, text, **variables):
         ("outputs: [a]", 1, "command: this key is required"),
         ("command: perl -e 1", 1, "expected a list"),
         ("command: [x]\ncommand: [y]", 2, "repeated"),
+        ("command: [x]\n\tinputs: []", 2, "not valid YAML"),
         ("command: [x]\n\tinputs: []", 2, "not tabs"),
         ("```yaml\ncommand: [x]\n```", 1, "Markdown fence"),
         ("description:\xa0a\ncommand: [x]", 2, "Line 1 has a no-break space"),

@@ -47,6 +47,11 @@ def test_no_hook_or_pin_changes_the_control_turn(probe):
 
 
 @pytest.mark.usefixtures("game")
+def test_logging_the_seeds_leaves_the_first_turn_varying():
+    assert twinrun.check("log-seeds.yaml", runs=2).verdict == "varies"
+
+
+@pytest.mark.usefixtures("game")
 def test_a_save_that_is_written_slowly_is_taken_whole(lab):
     whole = twinrun.run("control.yaml").capture.outputs
     lay_sots(lab, {"game": ["./stand-in", "--slow-save", "150"], "end_turn": [{"send": "end"}]})
