@@ -19,7 +19,8 @@ const ring = (index) => `(&shared.rings[${index}])`;
  * @returns {string}
  */
 function recordField(code, field, column) {
-  let value = code.value(field);
+  // A field with no type is 32 bits, but only its user knows whether the rest means anything. So that is kept too.
+  let value = field.untyped ? `(guint64) ${code.read(field.expr, field)}` : code.value(field);
   if (field.kind === "walk") {
     value = `record_walk (${field.ring}, ${code.read(field.expr, field)}, &status)`;
   } else if (field.kind !== "value") {
@@ -95,8 +96,8 @@ export function hookSource(hooks, number, rules, words) {
   /** @type {(phase: Phase, link: string, step: string) => (extra: string) => string} */
   const body = (phase, link, step) => {
     const fields = recordPhase(code, phase);
-    const remember = phase.fields.flatMap(({ latest }, column) =>
-      latest === undefined ? [] : `latest[${latest}] = row->fields[${column}];`,
+    const remember = phase.fields.flatMap(({ latest, untyped }, column) =>
+      latest === undefined ? [] : `latest[${latest}] = ${untyped ? "(guint32) " : ""}row->fields[${column}];`,
     );
     const call = phase.fields.some(({ expr }) => expr.op === "given") && hook.call;
     const act = call ? action(code, number, call) : "";

@@ -11,6 +11,14 @@ export function cType(size, signed = false) {
   return `g${signed ? "" : "u"}int${8 * (size || Process.pointerSize)}`;
 }
 
+/**
+ * @param {Field} field
+ * @returns {string} The C type of its constants and sums. A 64-bit value stays whole in a 32-bit program too.
+ */
+function wordType(field) {
+  return field.kind === "value" && field.size === 8 ? "guint64" : "gsize";
+}
+
 /** Compiles the expressions of one hook. What its exit needs from its entry is collected in `saved`. */
 export class Expressions {
   /**
@@ -66,15 +74,20 @@ export class Expressions {
       case "register":
         return register(expr.name);
       case "number":
-        return `(gsize) ${expr.value}`;
+        if (wordType(field) === "gsize" && BigInt(expr.value) >> BigInt(8 * Process.pointerSize)) {
+          throw new Error(`${expr.value} does not fit in this program's ${8 * Process.pointerSize} bits`);
+        }
+        return `(${wordType(field)}) ${expr.value}`;
       case "place":
         return `places[${expr.index}]`;
       case "load": {
-        const address = this.read(expr.address, field);
+        const address = this.read(expr.address, { ...field, size: 0 });
         return `(${cType(expr.size, expr.signed)}) load (${address}, ${expr.size || Process.pointerSize}, &status)`;
       }
-      default:
-        return `((gsize) ${this.read(expr.left, field)} ${expr.op} (gsize) ${this.read(expr.right, field)})`;
+      default: {
+        const type = wordType(field);
+        return `((${type}) ${this.read(expr.left, field)} ${expr.op} (${type}) ${this.read(expr.right, field)})`;
+      }
     }
   }
 
@@ -102,7 +115,7 @@ export class Expressions {
     const expr = field.expr;
     const address = field.kind !== "value" ? expr : expr.op === "load" ? expr.address : null;
     if (address) {
-      return `(length == 0 || gum_memory_write ((gpointer) (gsize) ${this.read(address, field)}, fresh, length))`;
+      return `(length == 0 || gum_memory_write ((gpointer) (gsize) ${this.read(address, { ...field, size: 0 })}, fresh, length))`;
     }
     const targets = expr.op === "ret" ? result(field) : [this.read(expr, field)];
     const type = targets.length === 2 ? "guint32" : cType(field.size, field.type.startsWith("i"));

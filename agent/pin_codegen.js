@@ -3,12 +3,40 @@
 const MOST_DERIVED = 64 << 20;
 
 /**
- * @param {import("./expressions.js").Expressions} code
  * @param {Field} field
+ * @param {Rule} rule
+ * @param {string} call C for the number that tells this call's value from the others'.
+ * @returns {string} C that fills `fresh` with a derived value, within the rule's range if it has one.
+ */
+function derivation(field, rule, call) {
+  const range = (Process.platform === "windows" && rule.range_on_windows) || rule.range;
+  if (!range) return `derive (${rule.salt}u, ${call}, fresh, length)`;
+  const derive = field.type.startsWith("f") ? "derive_float" : "derive_integer";
+  return `${derive} (${rule.salt}u, ${call}, ${range.low}ull, ${range.high}ull, fresh, length)`;
+}
+
+/**
+ * Throws if the rule has a pointer that a 32-bit program cannot hold.
+ * @param {Field} field
+ * @param {Rule} rule
+ */
+function requireFit(field, rule) {
+  if (field.kind !== "value" || field.size !== 0) return;
+  const values = rule.queues.flatMap((queue) => queue.values);
+  if (values.some((value) => /[^0]/.test(value.slice(2 * Process.pointerSize)))) {
+    throw new Error(`a value for ${field.name} does not fit in this program's ${8 * Process.pointerSize} bits`);
+  }
+}
+
+/**
+ * @param {import("./expressions.js").Expressions} code
+ * @param {Field} pinned
  * @param {Rule} rule
  * @returns {string} The branch of a pin that serves one rule.
  */
-export function applyRule(code, field, rule) {
+export function applyRule(code, pinned, rule) {
+  const field = rule.whole_register ? { ...pinned, size: 0 } : pinned;
+  requireFit(field, rule);
   const { hook, rules } = code;
   const number = rules.indexOf(rule);
   const tally = `(&tallies[${number}])`;
@@ -22,10 +50,12 @@ export function applyRule(code, field, rule) {
     code.atExit = atExit;
     key = code.fromEntry(key);
   }
+  // A replayed buffer must have the size that it had. Only a value that the user wrote is repeated to fill one.
+  const exact = rule.any_key && field.kind !== "value";
   const choose =
     rule.salt === null
-      ? `take (${tally}, queues_${number}, ${rule.queues.length}, ${key ?? 0}, ${+rule.any_key}, fresh, length)`
-      : `derive (${rule.salt}u, ${key ?? `${tally}->pinned`}, fresh, length)`;
+      ? `take (${tally}, queues_${number}, ${rule.queues.length}, ${key ?? 0}, ${+rule.any_key}, ${+exact}, fresh, length)`
+      : derivation(field, rule, key ?? `${tally}->pinned`);
   const clock = rule.clock && ` && run_clock (queues_${number}, ${rule.clock.hold}u, ${rule.clock.tick}u, fresh, length)`;
   // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
   const most = rule.salt === null || field.kind === "value" ? field.size || 8 : MOST_DERIVED;

@@ -14,8 +14,9 @@ typedef struct {
 
 extern Tally tallies[];
 
-/* Fills `out` with the next value for `key`, repeated if it is shorter. */
-static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboolean any_key, guint8 *out, gsize length) {
+/* Fills `out` with the next value for `key`, repeated if it is shorter. With `exact`, another size is refused. */
+static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboolean any_key, gboolean exact,
+                      guint8 *out, gsize length) {
   guint32 *bounds, size;
   gsize i;
 
@@ -28,6 +29,10 @@ static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboo
   if (queue->cursor != queue->count) queue->cursor++, tally->used++;
   bounds = (guint32 *) (gsize) queue->bounds + queue->cursor - 1;
   size = bounds[1] - bounds[0];
+  if (exact && size != length) {
+    tally->starved++;
+    return FALSE;
+  }
   for (i = 0; i != length; i++) out[i] = size ? ((guint8 *) (gsize) queue->data)[bounds[0] + i % size] : 0;
   return TRUE;
 }
@@ -71,11 +76,43 @@ static guint32 mix (guint32 x) {
   return x ^ (x >> 16);
 }
 
-/* A sweep's value for one call: the formula is in docs/probes.md. */
+/* A sweep's value for one call: the formula is in docs/sweeps.md. */
 static gboolean derive (guint32 salt, guint32 call, guint8 *out, gsize length) {
   guint32 base = mix (salt + call * 0x9e3779b9u);
   gsize i;
 
   for (i = 0; i != length; i++) out[i] = mix (base + (guint32) (i >> 2)) >> (8 * (i & 3));
+  return TRUE;
+}
+
+/* The same from `low` to `high`, both included. A number that is too large is drawn again, so all are equally likely. */
+static gboolean derive_integer (guint32 salt, guint32 call, guint64 low, guint64 high, guint8 *out, gsize length) {
+  guint32 word = mix (salt + call * 0x9e3779b9u), halves[2];
+  guint64 span = high - low, mask = 0, value;
+
+  while (mask < span) mask += mask + 1;
+  do {
+    halves[0] = mix (word++);
+    halves[1] = mix (word++);
+    memcpy (&value, halves, 8);
+    value &= mask;
+  } while (value > span);
+  value += low;
+  memcpy (out, &value, length);
+  return TRUE;
+}
+
+/* The same for a float from `low` up to, but not including, `high`. Both are given as the bits of a double. */
+static gboolean derive_float (guint32 salt, guint32 call, guint64 low, guint64 high, guint8 *out, gsize length) {
+  gint32 steps = 1 << 24, step = mix (mix (salt + call * 0x9e3779b9u)) >> 8;
+  double from, to, value;
+  float single;
+
+  memcpy (&from, &low, 8);
+  memcpy (&to, &high, 8);
+  value = from + (to - from) * ((double) step / (double) steps);
+  if (length == 4) single = value, value = single;
+  if (value >= to) value = from, single = from;
+  memcpy (out, length == 4 ? (void *) &single : (void *) &value, length);
   return TRUE;
 }

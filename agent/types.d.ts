@@ -27,12 +27,18 @@ interface Field {
   length: Expr | null;
   walk?: Walk;
   latest?: number;
+  untyped?: boolean;
   ring: number | null;
 }
 
 interface Phase {
   ring: number;
   fields: Field[];
+}
+
+interface Bounds {
+  low: string;
+  high: string;
 }
 
 interface Rule {
@@ -42,6 +48,9 @@ interface Rule {
   salt: number | null;
   clock?: { hold: number; tick: number };
   optional?: boolean;
+  range?: Bounds;
+  range_on_windows?: Bounds;
+  whole_register?: boolean;
   queues: { key: string; repeat: boolean; values: string[] }[];
 }
 
