@@ -7,16 +7,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from twinrun.operations.on_record import declarations
 from twinrun.probe.load import Probe
-from twinrun.probe.schema import WorkloadSpec
 
 _GIT_SECONDS = 10
 
 
 def describe(probe: Probe) -> dict[str, Any]:
     """With the probe's keys that matter only when a capture is read, so that it can be read without the probe."""
-    elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control"}
-    declares = probe.spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
+    declares = declarations(probe.spec)
     described = {"name": probe.path.name, "sha256": probe.sources[probe.path], "declares": declares}
     outcome_set = declares["sweep"] if probe.spec.sweep.declared else None
     if not probe.spec.predictions and not outcome_set:

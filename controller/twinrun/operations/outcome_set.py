@@ -1,14 +1,16 @@
 """A sweep's outcomes against the set that its probe declared."""
 
 import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from twinrun.compare.spelling import same_bits
 from twinrun.compare.values import matches
+from twinrun.operations.predictions import by_setting
 from twinrun.probe.sweep_schema import SweepSpec
-from twinrun.verdicts.outcomes import Tally
-from twinrun.verdicts.predictions import Status
+from twinrun.verdicts.outcomes import Setting, Tally
+from twinrun.verdicts.predictions import Status, Tested
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,40 @@ class Declared:
         if unreached or not whole:
             return "untested", f"none fell outside; {unreached or 'the sweep is not whole'}"
         if not foretold:
-            return "untested", "these are the outcomes, but the set was written after some samples were taken"
+            return (
+                "untested",
+                "these are the outcomes, but the set or its meaning was written after some samples",
+            )
         return "held", "none fell outside, and each was reached"
 
 
-def against(spec: SweepSpec, tally: Tally) -> Declared:
+def against_declared(
+    specs: Mapping[Setting, SweepSpec], tally: Tally, *, whole: bool
+) -> tuple[Declared, Tested]:
+    """Test each run against the set that its own variables declare. Settings with the same set fill it together."""
+    sets = {setting: spec.model_dump_json() for setting, spec in specs.items()}
+    outcomes: dict[str, list[str]] = {each: [] for each in sets.values()}
+    # What a repeat gave is no sample, but it did happen.
+    for taken in (*tally.samples, *tally.refuting):
+        outcomes[sets[taken.point.setting]] += taken.outcomes
+    spec_of = {sets[setting]: spec for setting, spec in specs.items()}
+    parts = [_against(spec_of[each], texts) for each, texts in outcomes.items()]
+    declared = Declared(
+        members=_merged(each.members for each in parts),
+        outside=_merged(each.outside for each in parts),
+        unreached=_merged(each.unreached for each in parts),
+        inexact=_merged(each.inexact for each in parts),
+    )
+    claim = by_setting(_merged([f"the outcomes are {', '.join(each.members)}"] for each in parts))
+    foretold = all(each.foretold for each in tally.samples)
+    return declared, Tested("outcome set", claim, *declared.test(whole=whole, foretold=foretold))
+
+
+def _merged(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text for each in lists for text in each))
+
+
+def _against(spec: SweepSpec, outcomes: Sequence[str]) -> Declared:
     def fits(value: Any, member: Any) -> bool:
         if not spec.outcome:
             return bool(value.startswith(member.lower()))
@@ -43,9 +74,7 @@ def against(spec: SweepSpec, tally: Tally) -> Declared:
             for name, each in spec.outcome.items()
         )
 
-    # What a repeat gave is no sample, but it did happen.
-    texts = dict.fromkeys(text for each in (*tally.samples, *tally.refuting) for text in each.outcomes)
-    values = list(map(json.loads, texts))
+    values = list(map(json.loads, dict.fromkeys(outcomes)))
     others = [each for each in values if not any(fits(each, member) for member in spec.declared)]
     return Declared(
         members=tuple(map(label, spec.declared)),

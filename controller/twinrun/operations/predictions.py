@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from twinrun.compare.values import matches, read_values
 from twinrun.errors import UsageError
 from twinrun.formats.save.markers import recognises
 from twinrun.formats.wrapping import read_content
+from twinrun.operations.on_record import Stated
 from twinrun.probe.prediction_schema import Command, PredictionSpec
 from twinrun.probe.schema import ProbeSpec
 from twinrun.probe.value_schema import ValueSpec
@@ -20,6 +22,15 @@ from twinrun.verdicts.predictions import Reading, Status, Tested, on_readings, o
 from twinrun.wording import short
 
 Seen = tuple[bool | None, str]
+_CLAIMS = 4
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The runs of one setting of a probe's variables, and what the probe states under that setting."""
+
+    stated: Stated
+    captures: Sequence[Capture]
 
 
 def evaluate(
@@ -30,29 +41,55 @@ def evaluate(
     sweep: bool = False,
     whole: bool = True,
 ) -> tuple[Tested, ...]:
+    """Test the predictions on runs that all had the same variables."""
+    return evaluate_trials([Trial(Stated.by(spec), captures)], verdict, sweep=sweep, whole=whole)
+
+
+def evaluate_trials(
+    trials: Sequence[Trial], verdict: str | None = None, *, sweep: bool = False, whole: bool = True
+) -> tuple[Tested, ...]:
     """`verdict` is a check's. A sweep tests its declared outcome set itself, and is not `whole` if partial."""
     command: Command = "sweep" if sweep else "check" if verdict else "run"
+    first = trials[0].stated
     tested = []
-    for name, prediction in spec.predictions.items():
+    for name, prediction in first.predictions.items():
+        about = [each for each in trials if command in (each.stated.predictions[name].tested_by or [command])]
         result: tuple[Status, str]
-        if prediction.tested_by and command not in prediction.tested_by:
-            result = "untested", f"it is left to {' and '.join(prediction.tested_by)}"
+        if not about:
+            result = "untested", f"it is left to {' and '.join(prediction.tested_by or ())}"
         elif prediction.verdict:
             result = on_verdict(prediction.verdict, None if sweep else verdict)
         else:
-            result = on_readings(_readings(prediction, captures), whole=whole)
-        tested.append(Tested(name, _claim(prediction), *result))
-    if spec.sweep.declared and not sweep:
-        claim = f"the outcomes are {', '.join(map(_spelled, spec.sweep.declared))}"
+            result = _on_trials(name, about, whole=whole)
+        claims = dict.fromkeys(_claim(each.stated.predictions[name]) for each in trials)
+        tested.append(Tested(name, by_setting(list(claims)), *result))
+    if first.sweep.declared and not sweep:
+        claim = f"the outcomes are {', '.join(map(_spelled, first.sweep.declared))}"
         tested.append(Tested("outcome set", claim, "untested", "it is left to sweep"))
     return tuple(tested)
 
 
-def _readings(prediction: PredictionSpec, captures: Sequence[Capture]) -> list[Reading]:
-    stated = prediction.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+def by_setting(claims: Sequence[str]) -> str:
+    """Join what one prediction says under the different settings of a sweep."""
+    if len(claims) == 1:
+        return claims[0]
+    shown = [*claims[:_CLAIMS], "..."] if len(claims) > _CLAIMS else claims
+    return f"by setting: {'; '.join(shown)}"
+
+
+def _on_trials(name: str, trials: Sequence[Trial], *, whole: bool) -> tuple[Status, str]:
+    readings = [_readings(name, each) for each in trials]
+    status, detail = on_readings([one for each in readings for one in each], whole=whole)
+    if status == "held" and not all(any(one.foretold for one in each) for each in readings):
+        return "untested", "it fits, but under some settings every run is older than the prediction"
+    return status, detail
+
+
+def _readings(name: str, trial: Trial) -> list[Reading]:
+    prediction = trial.stated.predictions[name]
     known: dict[object, Seen] = {}
     readings = []
-    for each in captures:
+    for each in trial.captures:
         about = each.manifest["role"] == prediction.workload and prediction.arm in (None, each.arm)
         if not about or (prediction.needs_hooks and each.arm == "bare"):
             continue
@@ -63,9 +100,8 @@ def _readings(prediction: PredictionSpec, captures: Sequence[Capture]) -> list[R
         elif key in known:
             seen = known[key]
         else:
-            seen = known[key] = _read(prediction, each)
-        on_record = each.manifest["probe"]["declares"].get("predictions", {}).values()
-        readings.append(Reading(each.folder.name, *seen, foretold=stated in on_record))
+            seen = known[key] = _read(prediction, trial.stated.applied_to(each))
+        readings.append(Reading(each.folder.name, *seen, foretold=trial.stated.foretold(name, each)))
     return readings
 
 

@@ -1,31 +1,27 @@
 """A sweep's runs: how one is taken, and how they are found again. The captures are its only journal."""
 
 import contextlib
-import hashlib
-import json
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
-from twinrun.captures.reloads import samples_of
 from twinrun.captures.store import Store
 from twinrun.captures.verify import verify
-from twinrun.compare.values import read_value
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.guests import holds
 from twinrun.guests.fleet import Fleet
 from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.describe import describe
+from twinrun.operations.on_record import Stated
 from twinrun.operations.pins import Pins, bind_pins
+from twinrun.operations.sample_reader import SampleReader
 from twinrun.operations.take import ATTEMPTS, setup_of, take
 from twinrun.probe.plan import Plan
 from twinrun.progress import quiet
-from twinrun.verdicts.evidence import run_of
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken
 
@@ -101,8 +97,12 @@ class Samples:
                 "Vary a variable that the workload or a hook uses.",
             )
         self._described = {setting: describe(plan.probe) for setting, plan in plans.items()}
+        self.stated = {
+            setting: Stated.by(plan.probe.spec, self._described[setting]["declares"])
+            for setting, plan in plans.items()
+        }
+        self._reader = SampleReader(self.stated)
         self._read: set[str] = set()
-        self._values: dict[tuple[Setting, str], str] = {}
 
     def order(self, point: Point, not_before: float = 0.0) -> Order:
         plan, series = self.plans[point.setting], self._series[point.setting]
@@ -119,20 +119,7 @@ class Samples:
 
     def read(self, point: Point, capture: Capture) -> Taken:
         self._read.add(capture.folder.name)
-        run, ending = run_of(capture), capture.run["ending"]
-        taken = Taken(
-            point, run, capture.manifest["guest"], ending["detail"] if ending["how"] == "crashed" else None
-        )
-        if run.faults:
-            return taken
-        samples = samples_of(capture)
-        if len(samples) > 1:
-            run = replace(
-                run, result=hashlib.sha256("".join(each.result for each in samples).encode()).hexdigest()
-            )
-        outcomes = tuple(self._outcome(point.setting, each) for each in samples)
-        declared = capture.manifest["probe"]["declares"].get("sweep", {}).get("declared", [])
-        return replace(taken, run=run, outcomes=outcomes, declared=sys.intern(json.dumps(declared)))
+        return self._reader.read(point, capture)
 
     def stored(self, points: set[Point]) -> Iterator[Taken]:
         """The whole runs of these points that have not been read yet."""
@@ -167,15 +154,3 @@ class Samples:
             setting = self._settings.get(found[1]) if found else None
             if found and setting is not None and (point := Point(int(found[2], 16), setting)) in points:
                 yield point, folder
-
-    def _outcome(self, setting: Setting, sample: Capture) -> str:
-        named = self.plans[setting].probe.spec.sweep.outcome
-        if not named:
-            (only, *others) = sample.outputs.values()
-            return json.dumps(sample.result if others else only["sha256"])
-        # Equal outputs have equal leaves, and a save is slow to read.
-        by_outputs = not any(each.hook or each.words for each in named.values())
-        key = setting, sample.result
-        if not by_outputs or key not in self._values:
-            self._values[key] = json.dumps({name: read_value(sample, each) for name, each in named.items()})
-        return self._values[key]

@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
 from twinrun.captures.capture import Capture
@@ -24,7 +23,7 @@ from twinrun.progress import Progress, quiet
 from twinrun.verdicts.evidence import Run, differing_files, next_second
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken, Tally, tally
-from twinrun.verdicts.sweep_judge import wanted_repeats
+from twinrun.verdicts.sweep_judge import asked_repeats, wanted_repeats
 
 _CANCEL_SECONDS = 15.0
 
@@ -72,7 +71,7 @@ def sweep(
     pool = workers.cluster(cluster, fleet, store.root, progress) if cluster else workers.threads(fleet)
     with contextlib.closing(fleet), pool as hands:
         work.carry_out(hands, repeats)
-    result = conclude(work.tally(), plans, store, work.course(), per_process)
+    result = conclude(work.tally(), work.samples.stated, store, work.course(), per_process)
     return keep(
         result,
         store,
@@ -181,12 +180,8 @@ class Sweep:
         if asked is None:
             named = any(plan.probe.spec.sweep.outcome for plan in self.samples.plans.values())
             return list((Counter(twice) | Counter(wanted_repeats(now, named=named))).elements())
-        order = dict.fromkeys([*(each.first.point for each in now.outcomes), *now.runs])
-        wanted = asked - sum(len(now.checks(point)) for point in now.runs) - len(twice)
-        return [
-            *twice,
-            *islice(cycle(sorted(order, key=lambda point: len(now.checks(point)))), max(wanted, 0)),
-        ]
+        wanted = asked - len(now.checked) - len(twice)
+        return [*twice, *asked_repeats(now, max(wanted, 0))]
 
     def _take(self, hands: workers.Workers, points: list[Point], what: str) -> None:
         """No more are handed out than there are guests, so that none starts after a crash is known."""

@@ -1,21 +1,19 @@
 """What a sweep found, and how far it can be trusted."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from twinrun.captures.capture import open_capture
+from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.operations.conclusion import Conclusion
-from twinrun.operations.outcome_set import Declared, against, is_missing, label, some
-from twinrun.operations.predictions import evaluate
-from twinrun.probe.plan import Plan
+from twinrun.operations.on_record import Stated
+from twinrun.operations.outcome_set import Declared, against_declared, is_missing, label, some
+from twinrun.operations.predictions import Trial, evaluate_trials
 from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.outcomes import Outcome, Setting, Taken, Tally
-from twinrun.verdicts.predictions import Tested
 from twinrun.verdicts.sweep_judge import judge_sweep
 from twinrun.wording import count
 
@@ -116,9 +114,9 @@ class SweepResult(Conclusion):
 
 
 def conclude(
-    tally: Tally, plans: Mapping[Setting, Plan], store: Store, course: Course, per_process: int
+    tally: Tally, stated: Mapping[Setting, Stated], store: Store, course: Course, per_process: int
 ) -> SweepResult:
-    spec = next(iter(plans.values())).probe.spec
+    spec = next(iter(stated.values()))
     judgement = judge_sweep(tally, changed=course.changed, stopped=course.stopped)
     never = [
         name for name in spec.sweep.outcome if all(is_missing(each.value[name]) for each in tally.outcomes)
@@ -131,15 +129,20 @@ def conclude(
     sound = not (tally.missing or course.changed or tally.crashes)
     # A prediction is about a fresh process, so the calls and outputs of one that reloaded say nothing of it.
     wanted = tally.samples + tally.refuting if spec.predictions and per_process == 1 else []
-    captures = [open_capture(store.root / each.run.name) for each in wanted]
-    predictions = evaluate(spec, captures, sweep=True, whole=sound)
-    declared = against(spec.sweep, tally) if spec.sweep.declared and not never else None
-    if declared and judgement.verdict == "reproducible-when-pinned":
-        judgement = replace(judgement, next_step=_next_step(declared, tally, store) or judgement.next_step)
-    if declared:
-        foretold = all(each.declared == json.dumps(spec.sweep.declared) for each in tally.samples)
-        claim = f"the outcomes are {', '.join(declared.members)}"
-        predictions += (Tested("outcome set", claim, *declared.test(whole=sound, foretold=foretold)),)
+    captures: dict[Setting, list[Capture]] = {setting: [] for setting in stated}
+    for each in wanted:
+        captures[each.point.setting].append(open_capture(store.root / each.run.name))
+    trials = [Trial(stated[setting], own) for setting, own in captures.items()]
+    predictions = evaluate_trials(trials, sweep=True, whole=sound)
+    declared = None
+    if spec.sweep.declared and not never:
+        specs = {setting: each.sweep for setting, each in stated.items()}
+        declared, tested = against_declared(specs, tally, whole=sound)
+        predictions += (tested,)
+        if judgement.verdict == "reproducible-when-pinned":
+            judgement = replace(
+                judgement, next_step=_next_step(declared, tally, store) or judgement.next_step
+            )
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
     return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
 

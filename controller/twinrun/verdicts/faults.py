@@ -1,6 +1,7 @@
 """Why a capture cannot be evidence. Nothing is not agreement."""
 
 from twinrun.captures.capture import Capture
+from twinrun.verdicts.reload_faults import reload_faults
 from twinrun.wording import short
 
 
@@ -22,6 +23,8 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     ]
     if not found and not any(digest["size"] for digest in capture.outputs.values()):
         found.append("every output is empty")
+    if not found:
+        found += reload_faults(capture, pins=pins)
     for name, before in run["files_before"].items():
         if before is None:
             found.append(f"{file_label(name)} cannot be read")

@@ -34,8 +34,8 @@ class Taken:
     crash: str | None = None
     outcomes: tuple[str, ...] = ()
     """As JSON text: one, or more if the process reloaded. None for a crash or an unsound run."""
-    declared: str = "[]"
-    """As JSON text, the outcome set that was on record when it ran."""
+    foretold: bool = False
+    """Whether today's declared outcome set, with all that gives it meaning, was on record when it ran."""
 
     @property
     def counts(self) -> bool:
@@ -96,6 +96,16 @@ class Tally:
     def checked(self) -> list[Point]:
         """Each point, once for each of its checks."""
         return [each.point for each in self.samples for _ in self.checks(each.point)]
+
+    def by_setting(self) -> dict[Setting, "Tally"]:
+        """Split the tally, since the runs of one setting say nothing of another."""
+        points: dict[Setting, list[Point]] = {}
+        for point in self.points:
+            points.setdefault(point.setting, []).append(point)
+        return {
+            setting: Tally(tuple(own), {point: self.runs[point] for point in own if point in self.runs})
+            for setting, own in points.items()
+        }
 
     @cached_property
     def _alike(self) -> Counter[tuple[Setting, tuple[str, ...]]]:

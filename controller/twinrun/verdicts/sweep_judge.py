@@ -1,30 +1,57 @@
 """A sweep's verdict, and the repeats that it needs. docs/sweeps.md gives these rules in words."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice, zip_longest
 
 from twinrun.verdicts.judge import PINNED_LUCK, Judgement
 from twinrun.verdicts.outcomes import Point, Tally
 
 MOST_REPEATS = 12
-"""That a sweep takes unasked."""
+"""The most repeats that a sweep takes unasked, under each setting."""
+AGREEING_RUNS = 6
+"""Fewer runs with one result would miss one of two equally likely outcomes more than 1 time in 30."""
+PLANNED_LUCK = 1 / 50
+"""Unasked, a sweep takes repeats until seeds that decide nothing would pass no more often than this."""
 RESUME = "Run the same command again: it keeps the finished samples and takes the rest."
 
 
 def wanted_repeats(tally: Tally, *, named: bool) -> list[Point]:
-    """One seed of each named outcome, and enough in all that their agreement is not luck."""
+    """Return the seeds to run again, so that no setting's agreement is luck. Their cost plays no part."""
+    if tally.refuting:
+        return []
+    return [point for each in tally.by_setting().values() for point in _wanted_under_one(each, named=named)]
+
+
+def asked_repeats(tally: Tally, number: int) -> list[Point]:
+    """Return that many seeds to run again. The settings take turns, and each starts with its least repeated."""
+    settings = sorted(tally.by_setting().values(), key=lambda each: len(each.checked))
+    turns = zip_longest(*map(_least_repeated_first, settings))
+    return list(islice(cycle(point for turn in turns for point in turn if point), number))
+
+
+def _least_repeated_first(tally: Tally) -> list[Point]:
+    points = dict.fromkeys([*(each.first.point for each in tally.outcomes), *tally.runs])
+    return sorted(points, key=lambda point: len(tally.checks(point)))
+
+
+def _wanted_under_one(tally: Tally, *, named: bool) -> list[Point]:
+    """Return one seed of each named outcome of a setting, and as many more as its verdict needs."""
     sound = [each.point for each in tally.samples if not each.crash]
-    if not sound or tally.refuting:
+    if not sound:
         return []
     unconfirmed = [each.first.point for each in reversed(tally.outcomes) if each.reproduced is None]
     wanted = list(dict.fromkeys(unconfirmed if named else []))[:MOST_REPEATS]
     rarest = sorted(sound, key=tally.share)[:MOST_REPEATS]
     if not wanted and not tally.checked:
         wanted = rarest[:1]
+    if tally.share(rarest[0]) == 1:
+        lacking = AGREEING_RUNS - len(tally.samples) - len(tally.repeats) - len(wanted)
+        return [*wanted, *islice(cycle(rarest), max(lacking, 0))]
 
     def chance(*more: Point) -> float:
         return tally.coincidence([*tally.checked, *wanted, *more])
 
-    while tally.share(rarest[0]) < 1 and chance() > PINNED_LUCK and len(wanted) < MOST_REPEATS:
+    while chance() > PLANNED_LUCK and len(wanted) < MOST_REPEATS:
         wanted.append(min(rarest, key=lambda point: (chance(point), wanted.count(point))))
     return wanted
 
@@ -74,13 +101,18 @@ def _on_repeats(tally: Tally) -> Judgement:
             "inconclusive", "No seed was repeated, so none is known to give its outcome again.", more
         )
     facts = f"{len(repeated)} of {len(tally.samples)} {_noun(tally)} were run again, and gave the same result each time"
+    chances = []
+    for setting, own in tally.by_setting().items():
+        under = f" under {' '.join(map('='.join, setting))}" if setting else ""
+        if not own.checked:
+            return Judgement("inconclusive", f"{facts}, but no seed was repeated{under}.", more)
+        if any(own.share(point) < 1 for point in own.runs):
+            chances.append(own.coincidence(own.checked))
+            if chances[-1] > PINNED_LUCK:
+                luck = f"as they would{under} in {chances[-1]:.0%} of sweeps if the seeds decided nothing"
+                return Judgement("inconclusive", f"{facts}, {luck}.", more)
     notes: tuple[str, ...] = ()
-    chance = None
-    if any(tally.share(point) < 1 for point in tally.runs):
-        if (chance := tally.coincidence(tally.checked)) > PINNED_LUCK:
-            reason = f"{facts}, as they would in {chance:.0%} of sweeps if the seeds decided nothing."
-            return Judgement("inconclusive", reason, more)
-    elif len({each.point.seed for each in tally.samples}) > 1:
+    if not chances and len({each.point.seed for each in tally.samples}) > 1:
         notes = ("The seed made no difference: check that the pins reach what you meant to vary.",)
     return Judgement(
         "reproducible-when-pinned",
@@ -88,5 +120,5 @@ def _on_repeats(tally: Tally) -> Judgement:
         "Use an outcome's capture as its reference, or take it again with --seed-list SEED.",
         notes,
         agreeing=tuple(each.run.name for each in (*repeated, *checks)),
-        coincidence=chance,
+        coincidence=max(chances, default=None),
     )

@@ -1,0 +1,80 @@
+"""What a probe states about its runs, and whether a run had that on record when it was taken."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from twinrun.captures.capture import Capture, damaged
+from twinrun.probe.prediction_schema import PredictionSpec
+from twinrun.probe.schema import ProbeSpec, WorkloadSpec
+from twinrun.probe.sweep_schema import SweepSpec
+from twinrun.probe.value_schema import ValueSpec
+
+_STATEMENTS = ("description", "predictions", "sweep")
+"""The keys of `declares` that do not bear on how events are read."""
+
+
+def declarations(spec: ProbeSpec) -> dict[str, Any]:
+    """Return the probe's keys that matter only when a capture is read, as JSON."""
+    elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control"}
+    return spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The predictions and outcomes of a probe under one setting of its variables.
+
+    The workload and the hooks' fields are not here. A run that had others is not a run of this probe.
+    """
+
+    predictions: Mapping[str, PredictionSpec]
+    sweep: SweepSpec
+    declares: Mapping[str, Any]
+    """The same with the layouts and generators, as a capture taken now would record it."""
+
+    @classmethod
+    def by(cls, spec: ProbeSpec, declares: Mapping[str, Any] | None = None) -> Self:
+        return cls(spec.predictions, spec.sweep, declarations(spec) if declares is None else declares)
+
+    @classmethod
+    def recorded_in(cls, capture: Capture) -> Self:
+        declares = _recorded(capture)
+        try:
+            written = declares.get("predictions", {})
+            predictions = {name: PredictionSpec.model_validate(each) for name, each in written.items()}
+            return cls(predictions, SweepSpec.model_validate(declares.get("sweep", {})), declares)
+        except ValueError:
+            raise damaged(capture.folder, "its predictions cannot be read") from None
+
+    def applied_to(self, capture: Capture) -> Capture:
+        """Return the capture as it reads with these layouts and generators, in place of its own."""
+        probe = capture.manifest["probe"] | {"declares": self.declares}
+        return replace(capture, manifest=capture.manifest | {"probe": probe})
+
+    def foretold(self, name: str, capture: Capture) -> bool:
+        """Tell whether the capture has this prediction on record, with all that gives it meaning."""
+        on_record = _recorded(capture).get("predictions", {}).values()
+        if self.declares["predictions"][name] not in on_record:
+            return False
+        value = self.predictions[name].value
+        return value is None or self._means_the_same(value, capture)
+
+    def foretold_outcomes(self, capture: Capture) -> bool:
+        """Tell the same of the declared outcome set."""
+        if _recorded(capture).get("sweep") != self.declares.get("sweep"):
+            return False
+        return all(self._means_the_same(value, capture) for value in self.sweep.outcome.values())
+
+    def _means_the_same(self, value: ValueSpec, capture: Capture) -> bool:
+        if not (value.hook or value.words):
+            return True
+        return _readers(_recorded(capture)) == _readers(self.declares)
+
+
+def _recorded(capture: Capture) -> dict[str, Any]:
+    declares: dict[str, Any] = capture.manifest["probe"]["declares"]
+    return declares
+
+
+def _readers(declares: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in declares.items() if key not in _STATEMENTS}
