@@ -14,6 +14,7 @@ from pathlib import Path
 from twinrun import folders
 from twinrun.errors import GuestError
 from twinrun.guests import bootstrap
+from twinrun.runner.durable import Draft
 
 RUNNER = Path(__file__).parent.parent / "runner"
 # What twinrun.runner.windows imports. Each is installed without its dependencies, so list those too.
@@ -118,10 +119,9 @@ def _archive(name: str, files: Callable[[], Files]) -> Path:
     with _building:  # Many guests are set up at once, and need the same download.
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, path.name)
-                with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            with Draft(path) as draft:
+                with zipfile.ZipFile(draft.file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                     for member, data in files():
                         archive.writestr(member, data)
-                draft.replace(path)
+                draft.publish()
     return path

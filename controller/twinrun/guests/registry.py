@@ -1,7 +1,8 @@
 """The guests file: which machines this user has. twinrun edits it, and so may they."""
 
+import codecs
+import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from pydantic import Field, RootModel, StringConstraints, ValidationError
 
 from twinrun import folders, yamlfile
 from twinrun.errors import UsageError
+from twinrun.runner.durable import Draft
 
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$")]
@@ -109,22 +111,19 @@ def new(name: str, address: str, **settings: Any) -> Guest:
 
 
 def add(guest: Guest) -> None:
+    from twinrun.guests.guests_file import with_entry  # Its library is slow to import.
+
     _require_unused(guest.name)
-    _write("\n".join([*_lines(), _entry(guest)]), [*guests()[1:], guest])
+    _write(with_entry(_text(), _entry(guest)), [*guests()[1:], guest])
 
 
 def remove(name: str) -> None:
-    """Cuts the guest's lines from the file, and keeps the user's comments around them."""
+    """Take the guest out of the file, and keep the user's comments around it."""
+    from twinrun.guests.guests_file import without_entry
+
     if find(name) is LOCAL:
         raise UsageError("The guest local is this machine, and is always there.", "Name another guest.")
-    lines = _lines()
-    places = yamlfile.read(path()).lines
-    starts = {key[0]: int(place.rpartition(":")[2]) - 1 for key, place in places.items() if len(key) == 1}
-    start = starts.get(name, 0)
-    end = min((line for line in starts.values() if line > start), default=len(lines))
-    while end > start and "".join(lines[end - 1 : end]).strip()[:1] in ("", "#"):
-        end -= 1
-    _write("\n".join(lines[:start] + lines[end:]), [other for other in guests()[1:] if other.name != name])
+    _write(without_entry(_text(), name), [other for other in guests()[1:] if other.name != name])
 
 
 def _require_unused(name: str) -> None:
@@ -136,23 +135,27 @@ def _require_unused(name: str) -> None:
 
 def _entry(guest: Guest) -> str:
     settings = {"ssh": guest.ssh} | guest.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
-    return yaml.safe_dump({guest.name: settings}, allow_unicode=True, sort_keys=False).rstrip("\n")
+    return yaml.safe_dump({guest.name: settings}, allow_unicode=True, sort_keys=False)
 
 
-def _lines() -> list[str]:
-    return path().read_text("utf-8-sig", "replace").splitlines() if path().exists() else []
+def _text() -> str:
+    content = path().read_bytes() if path().exists() else b""
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return content.decode(encoding).replace("\r\n", "\n")
 
 
 def _write(edited: str, wanted: list[Guest]) -> None:
-    """Keeps the user's layout, unless editing its lines went wrong, as it can with anchors or `{...}`."""
-    target = path().resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        draft.write_text(edited + "\n", "utf-8")
+    """Replace the file with the edited text, if that reads back as the wanted guests."""
+    with Draft(path().resolve()) as draft:
+        draft.file.write(edited.replace("\n", os.linesep).encode())
+        draft.file.flush()
         try:
-            intact = _load(draft) == wanted
+            intact = _load(draft.path) == wanted
         except UsageError:
             intact = False
         if not intact:
-            draft.write_text("".join(_entry(guest) + "\n" for guest in wanted), "utf-8")
-        draft.replace(target)
+            raise UsageError(
+                f"twinrun cannot make this change to {path()} without changing its other guests.",
+                "Make the change in an editor. The file is as it was.",
+            )
+        draft.publish(sync=True)

@@ -1,13 +1,12 @@
 """The agent, bundled into one script. It is built once for each version of its sources."""
 
 import hashlib
-import json
-import os
 from functools import cache
 from importlib import resources
 from pathlib import Path
 
 from twinrun import folders
+from twinrun.runner import durable
 from twinrun.runner.digests import digest
 
 
@@ -27,16 +26,6 @@ def agent_blob() -> tuple[str, Path]:
         script = frida.Compiler().build(  # type: ignore[no-untyped-call]
             "index.js", project_root=str(root), type_check="none", source_maps="omitted"
         )
-        draft = path.with_suffix(f".{os.urandom(4).hex()}")
-        draft.write_text(
-            json.dumps(
-                {
-                    "script": script,
-                    "recorder": "".join(
-                        (root / name).read_text("utf-8") for name in ("recorder.c", "pins.c")
-                    ),
-                }
-            )
-        )
-        draft.replace(path)
+        recorder = "".join((root / name).read_text("utf-8") for name in ("recorder.c", "pins.c"))
+        durable.write_json(path, {"script": script, "recorder": recorder})
     return digest(path)["sha256"], path

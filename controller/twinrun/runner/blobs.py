@@ -1,10 +1,10 @@
 """The inputs and the agent, which a guest keeps by their SHA-256 so that each is sent once."""
 
 import hashlib
-import os
 from pathlib import Path
 
 from twinrun.runner import digests
+from twinrun.runner.durable import Draft
 
 FOLDER = "blobs"
 
@@ -18,6 +18,7 @@ class Blobs:
         self._home = home
         self._verified: set[str] = set()
         self._hash = hashlib.sha256()
+        self._draft: Draft | None = None
 
     def has(self, sha256: str) -> bool:
         """A guest that lost power may have kept a file's name without its content."""
@@ -28,12 +29,14 @@ class Blobs:
 
     def receive(self, sha256: str, piece: bytes, *, first: bool) -> None:
         """An empty piece ends the file, which is kept only if it has that hash."""
-        path = blob_path(self._home, sha256)
-        draft = path.with_suffix(f".{os.getpid()}")
-        if first:
-            self._hash = hashlib.sha256()
-        with draft.open("wb" if first else "ab") as file:
-            file.write(piece)
+        if first or self._draft is None:
+            if self._draft:
+                self._draft.discard()
+            self._draft, self._hash = Draft(blob_path(self._home, sha256)), hashlib.sha256()
+        self._draft.file.write(piece)
         self._hash.update(piece)
         if not piece:
-            draft.replace(path) if self._hash.hexdigest() == sha256 else draft.unlink()
+            with self._draft as draft:
+                self._draft = None
+                if self._hash.hexdigest() == sha256:
+                    draft.publish()
