@@ -1,21 +1,28 @@
 """Where two files differ, and the values at a path in one."""
 
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from twinrun.errors import UsageError
 from twinrun.formats import binary, text
 from twinrun.formats.base import SECRET, Difference, Format, Value
 from twinrun.formats.save import markers
-from twinrun.formats.wrapping import read_content
+from twinrun.formats.wrapping import Content, read_content
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
 
 __all__ = ["Difference", "FileDiff", "compare_files", "read_leaves"]
 
 MAX_LISTED = 1_000
 MAX_COUNTED = 20_000
+_WORTH_A_THREAD = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,7 @@ class FileDiff:
 
 
 def compare_files(a: Path, b: Path) -> FileDiff:
-    with ThreadPoolExecutor(2) as pool:
-        left, right = pool.map(read_content, (a, b))
+    left, right = _read_both(a, b)
     kind = _format_of(left.inflated, right.inflated)
     if left.stored == right.stored:
         return FileDiff(True, kind.name)
@@ -54,6 +60,15 @@ def compare_files(a: Path, b: Path) -> FileDiff:
             if total <= MAX_LISTED:
                 listed.append(found)
     return FileDiff(False, kind.name, tuple(listed), total, tuple(notes))
+
+
+def _read_both(a: Path, b: Path) -> tuple[Content, Content]:
+    """Read two files, side by side if they are large enough to repay the threads."""
+    if not a.is_file() or a.stat().st_size < _WORTH_A_THREAD:
+        return read_content(a), read_content(b)
+    with ThreadPoolExecutor(2) as pool:
+        left, right = pool.map(read_content, (a, b))
+    return left, right
 
 
 def read_leaves(file: Path, path: str) -> dict[str, Value]:
@@ -108,10 +123,16 @@ def _built_in(module: str) -> Format:
     return import_module(f"twinrun.formats.{module}").FORMAT  # type: ignore[no-any-return]
 
 
-def _plugged_in() -> Iterator[Format]:
+@cache
+def _entry_points(search_path: tuple[str, ...]) -> "EntryPoints":
+    """Return the formats that packages offer. Finding them takes milliseconds, so it is done once for a `sys.path`."""
     from importlib.metadata import entry_points
 
-    for entry in entry_points(group="twinrun.formats"):
+    return entry_points(group="twinrun.formats")
+
+
+def _plugged_in() -> Iterator[Format]:
+    for entry in _entry_points(tuple(sys.path)):
         fix = "Repair or uninstall the package that provides it."
         try:
             kind = entry.load()

@@ -1,8 +1,9 @@
 """The variables of a probe."""
 
+import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError, suggest
@@ -15,21 +16,53 @@ def is_unknown(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["unknown"]
 
 
-def _renumber(lines: dict[Key, str], key: Key, starts: list[tuple[int, bool]]) -> None:
-    """Moves the lines of a list's items to where they now start, and those of a spliced one a level up."""
-    below = {at[len(key) :]: lines.pop(at) for at in list(lines) if at[: len(key)] == key and at != key}
-    for (index, *rest), line in below.items():
-        if not isinstance(index, int) or index >= len(starts):
-            continue  # Left by a value that another file replaced.
-        start, spliced = starts[index]
-        if not spliced:
-            lines[*key, start, *rest] = line
-        elif (
-            rest
-            and isinstance(rest[0], int)
-            and (index + 1 == len(starts) or start + rest[0] < starts[index + 1][0])
-        ):
-            lines[*key, start + rest[0], *rest[1:]] = line
+class _Start(NamedTuple):
+    """Where an item of a list starts once the variables before it have been spliced in."""
+
+    index_now: int
+    spliced: bool
+
+
+class _Lines:
+    """The line on which each key was written, as a tree, so that the lines below one key are found without a search."""
+
+    def __init__(self, lines: dict[Key, str] | None = None) -> None:
+        self.line: str | None = None
+        self.children: dict[str | int, _Lines] = {}
+        self.update(lines or {})
+
+    def at(self, key: Key) -> "_Lines":
+        node = self
+        for part in key:
+            if part not in node.children:
+                node.children[part] = _Lines()
+            node = node.children[part]
+        return node
+
+    def update(self, lines: dict[Key, str]) -> None:
+        for key, line in lines.items():
+            self.at(key).line = line
+
+    def flat(self, key: Key = ()) -> dict[Key, str]:
+        lines = {} if self.line is None else {key: self.line}
+        for part, child in self.children.items():
+            lines |= child.flat((*key, part))
+        return lines
+
+    def renumber(self, starts: list[_Start]) -> None:
+        """Move the lines of a list's items to where they now start, and those of a spliced one a level up."""
+        items, self.children = self.children, {}
+        for index, start in enumerate(starts):
+            if index not in items:
+                continue
+            if not start.spliced:
+                self.children[start.index_now] = items[index]
+                continue
+            stop = starts[index + 1].index_now if index + 1 < len(starts) else math.inf
+            for inner, child in items[index].children.items():
+                # Other keys were left by a value that another file replaced.
+                if isinstance(inner, int) and start.index_now + inner < stop:
+                    self.children[start.index_now + inner] = child
 
 
 def substitute(document: Document, given: dict[str, str], site: Path | None) -> Document:
@@ -40,10 +73,12 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
         raise UsageError(
             f"{document.where('vars')}: expected names and values.", "Write `vars: {name: value}`."
         )
-    for name in given.keys() - declared.keys():
-        raise UsageError(f"The probe has no variable {name!r}.", suggest(name, list(declared)))
+    if strangers := [name for name in given if name not in declared]:
+        raise UsageError(
+            f"The probe has no variable {strangers[0]!r}.", suggest(strangers[0], list(declared))
+        )
     values: dict[str, Any] = declared | given
-    lines = dict(document.lines)
+    written, lines = _Lines(document.lines), _Lines(document.lines)
     unknown: dict[str, str] = {}
     budget = yamlfile.MAX_VALUES
 
@@ -73,20 +108,20 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
             return {name: fill(value, (*key, name), above) for name, value in node.items()}
         if isinstance(node, list):
             items: list[Any] = []
-            starts: list[tuple[int, bool]] = []
+            starts: list[_Start] = []
             for index, item in enumerate(node):  # A list that stands for one item is spliced in.
                 value = fill(item, (*key, index), above)
-                starts.append((len(items), isinstance(item, str) and isinstance(value, list)))
-                items += value if starts[-1][1] else [value]
-            if any(spliced for _, spliced in starts):
-                _renumber(lines, key, starts)
+                spliced = isinstance(item, str) and isinstance(value, list)
+                starts.append(_Start(len(items), spliced))
+                items += value if spliced else [value]
+            if any(start.spliced for start in starts):
+                lines.at(key).renumber(starts)
             return items
         if not isinstance(node, str):
             return node
         if (whole := _VARIABLE.fullmatch(node)) and whole[1] in values:
             # An error in the value belongs to the line that gave it.
-            source = ("vars", whole[1])
-            lines.update({(*key, *at[2:]): line for at, line in document.lines.items() if at[:2] == source})
+            lines.at(key).update(written.at(("vars", whole[1])).flat())
             return lookup(whole[1], key, above)
         return _VARIABLE.sub(lambda found: text(found[1], key, above), node)
 
@@ -97,4 +132,4 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
         raise UsageError(
             f"The probe needs what only you know:{listing}", f"Give each {where}with --set NAME=VALUE."
         )
-    return Document(data, lines)
+    return Document(data, lines.flat())
