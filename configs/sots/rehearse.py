@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from twinrun.captures.capture import refuse_inside_capture
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.operations.demo import lay_screens, lay_stand_in, target_for
 from twinrun.standin.build import build
@@ -25,6 +26,7 @@ target:
 def rehearse(folder: Path, guest: str) -> None:
     if folder.exists():
         raise UsageError(f"{folder} already exists.", "Name a new folder, or delete that one.")
+    refuse_inside_capture(folder)
     target = target_for(guest)
     game = build(target)
     (folder / "stand-in").mkdir(parents=True)

@@ -27,6 +27,25 @@ class GuestError(TwinrunError):
     exit_status = 3
 
 
+class InternalError(TwinrunError):
+    """twinrun itself went wrong, which says nothing about the program, the guest or the user's files."""
+
+    exit_status = 3
+
+    @classmethod
+    def of(cls, error: BaseException) -> "InternalError":
+        import traceback
+
+        return cls.traced("".join(traceback.format_exception(error)))
+
+    @classmethod
+    def traced(cls, trace: str) -> "InternalError":
+        return cls(
+            f"This is a bug in twinrun, and no fault of your program, files or guest.\n{trace.rstrip()}",
+            "Please report it, with these lines and the command that you ran.",
+        )
+
+
 def suggest(word: object, known: list[str], otherwise: str | None = None) -> str:
     """The known word that is closest. With none close, `otherwise`, or else a list of them."""
     if close := difflib.get_close_matches(str(word), known, n=1):

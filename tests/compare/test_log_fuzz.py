@@ -85,9 +85,12 @@ def test_a_damaged_log_is_read_or_refused_and_nothing_else(sound, edits):
         data = (file := files[number % len(files)]).read_bytes()
         at = 8 * (word % (len(data) // 8 or 1))
         file.write_bytes(data[:at] + (b"" if value is None else value.to_bytes(8, "little") + data[at + 8 :]))
+    # The files pass for checked, so that the readers meet the damage and not just the hashes.
+    checked = {(file, sound.run["files"][f"events/{file.name}"]["sha256"]) for file in files}
+    forged = replace(sound, folder=folder, checked=checked)
     for read in READERS:
         with contextlib.suppress(*[twinrun.UsageError] * bool(edits)):
-            read(replace(sound, folder=folder), sound)
+            read(forged, sound)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from twinrun.errors import UsageError
+from twinrun.runner import digests
 from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Instrument, Record, Tally
 from twinrun.runner.rules import Rule
 
@@ -16,6 +18,9 @@ MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 INCOMPLETE = "INCOMPLETE"
 _FOLDERS = ("outputs", "events", "screenshots", PRIVATE)
+
+_SIGNS = ((MANIFEST, SEAL), (INCOMPLETE, ".gitattributes"))
+"""The files by which a folder is known as a finished capture, and as an unfinished one."""
 
 
 class Request(TypedDict):
@@ -72,6 +77,43 @@ def _parts(name: str) -> tuple[str, ...]:
 class Capture:
     folder: Path
     manifest: Manifest
+    checked: set[tuple[Path, str]] = field(default_factory=set, compare=False, repr=False, kw_only=True)
+    """The files that have been found to have their SHA-256. Views of one capture share it, so none is hashed twice."""
+
+    def file(self, name: str) -> Path:
+        """Return the path of a file of this capture, after checking it against its hash.
+
+        Everything that reads a capture's files gets their paths here.
+        """
+        if problem := self.file_problem(name):
+            raise damaged(self.folder, problem)
+        return member(self.folder, name)
+
+    def file_problem(self, name: str) -> str | None:
+        """Return what is wrong with one file, or None if it is as the run left it."""
+        path, wanted = member(self.folder, name), self.run["files"].get(name)
+        if wanted and (path, wanted["sha256"]) in self.checked:
+            return None
+        if not path.is_file():
+            return f"{name} is missing"
+        if wanted is None:
+            return f"{name} has been added"
+        try:
+            if digests.digest(path) != wanted:
+                return f"{name} has been changed"
+        except OSError as error:
+            return f"{name} cannot be read ({error.strerror})"
+        self.checked.add((path, wanted["sha256"]))
+        return None
+
+    def file_problems(self) -> list[str]:
+        """Return what is wrong with the files that the manifest lists. A shared capture may lack the private ones."""
+        names = (
+            name
+            for name in self.run["files"]
+            if not name.startswith(f"{PRIVATE}/") or member(self.folder, name).exists()
+        )
+        return [problem for name in names if (problem := self.file_problem(name))]
 
     @property
     def run(self) -> Record:
@@ -90,7 +132,11 @@ class Capture:
             raise UsageError(
                 f"{self.folder} has no output {name!r}.", f"Its outputs: {', '.join(self.outputs)}."
             )
-        return member(self.folder, f"outputs/{name}")
+        return self.file(self._outputs_folder + name)
+
+    @property
+    def _outputs_folder(self) -> str:
+        return "outputs/"
 
     @cached_property
     def result(self) -> str:
@@ -159,6 +205,17 @@ def open_capture(folder: Path | str) -> Capture:
     except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
         raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None
     return capture
+
+
+def refuse_inside_capture(path: Path) -> None:
+    """Raise an error if writing at `path` would change a capture, whether finished or still being taken."""
+    target = Path(os.path.realpath(path))
+    for folder in (target, *target.parents):
+        # Unlike Path.exists, this does not raise in a folder that may not be searched.
+        if any(all(os.path.lexists(folder / name) for name in signs) for signs in _SIGNS):
+            raise UsageError(
+                f"{path} lies in a capture, which never changes.", f"Name a place outside {folder}."
+            )
 
 
 def damaged(folder: Path, cause: str) -> UsageError:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.captures.capture import Capture, damaged, member
+from twinrun.captures.capture import Capture, damaged
 from twinrun.captures.notes import Notes
 from twinrun.errors import UsageError, suggest
 from twinrun.runner.job import ROW_HEADER, Field, Hook, Phase
@@ -60,7 +60,9 @@ class Table:
         instrument = self._capture.manifest["instrument"]
         assert instrument
         name = f"events/{instrument['rings'][ring]['file']}"
-        path = self._paths.get(ring) or self._paths.setdefault(ring, member(self._capture.folder, name))
+        if ring not in self._paths:
+            self._paths[ring] = self._capture.file(name)
+        path = self._paths[ring]
         data: bytes | memoryview = b""
         try:
             if 0 <= size <= self._capture.run["files"][name]["size"] - start:

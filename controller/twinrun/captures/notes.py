@@ -5,7 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
-from twinrun.captures.capture import Capture, damaged, member
+from twinrun.captures.capture import Capture, damaged
 from twinrun.runner.job import NOTES
 
 
@@ -22,7 +22,7 @@ class Notes:
         try:
             if capture.manifest["instrument"]:
                 # A kill can cut the last line short.
-                *lines, _ = member(capture.folder, f"events/{NOTES}").read_bytes().split(b"\n")
+                *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
                 self._notes = json.loads(b"[" + b",".join(lines) + b"]")
             loaded = [
                 Module(int(each["base"], 16), int(each["size"]), str(each["name"]))

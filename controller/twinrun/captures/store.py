@@ -21,11 +21,14 @@ from twinrun.captures.capture import (
     Manifest,
     Request,
     open_capture,
+    refuse_inside_capture,
 )
 from twinrun.errors import TwinrunError, UsageError
+from twinrun.runner import durable
 from twinrun.runner.job import PRIVATE, Record
 
 DEFAULT: Path = Path("captures")
+FINDING_SEAL = "sha256"
 _MARK = 8
 _NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
 
@@ -47,12 +50,19 @@ def new_id(label: str) -> str:
     return f"{stamp}-{re.sub(r'[^A-Za-z0-9_]+', '-', label)[-40:]}-{os.urandom(2).hex()}"
 
 
+def finding_digest(finding: dict[str, Any]) -> str:
+    """Return the digest by which a finding is known to be as twinrun stored it."""
+    content = {key: value for key, value in finding.items() if key != FINDING_SEAL}
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+
+
 class Store:
     def __init__(self, root: Path | str = DEFAULT) -> None:
         self.root = Path(root)
 
     def begin(self, name: str) -> Path:
         """An empty folder, marked as incomplete."""
+        refuse_inside_capture(self.root)
         folder = self.root / name
         try:
             folder.mkdir(parents=True)
@@ -90,14 +100,12 @@ class Store:
     def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:
         """Stores the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
         path = self.root / f"{new_id(label)}.{kind}.json"
-        draft = path.with_suffix(".draft")
+        content = {"format": FORMAT, "kind": kind, **finding}
+        content[FINDING_SEAL] = finding_digest(content)
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            draft.write_text(json.dumps({"format": FORMAT, "kind": kind, **finding}, indent=1, default=str))
-            draft.replace(path)
+            durable.write_bytes(path, json.dumps(content, indent=1, default=str).encode())
         except OSError as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
             raise StoreError.at(path, error) from None
         return path
 

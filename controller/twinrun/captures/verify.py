@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from twinrun.captures.capture import MANIFEST, member, open_capture
+from twinrun.captures.capture import MANIFEST, Capture, open_capture
 from twinrun.errors import UsageError
-from twinrun.runner.digests import digest
-from twinrun.runner.job import PRIVATE
 
 
 def verify(folder: Path | str) -> list[str]:
@@ -17,15 +15,18 @@ def verify(folder: Path | str) -> list[str]:
         if not any(folder.glob(f"{MANIFEST}*")) and not any(folder.glob(".gitattributes")):
             raise
         return [error.cause]
+    return problems_of(capture)
+
+
+def problems_of(capture: Capture) -> list[str]:
+    """Return what `verify` would say of a capture that is already open."""
     problems = [f"{capture.lost_events} events were lost"] if capture.lost_events else []
-    files = capture.run["files"]
-    for name, wanted in files.items():
-        path = member(folder, name)
-        if not path.is_file():
-            problems += [] if name.startswith(f"{PRIVATE}/") else [f"{name} is missing"]
-        elif digest(path) != wanted:
-            problems.append(f"{name} has been changed")
-    present = (
-        path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/**/*")) if path.is_file()
-    )
-    return problems + [f"{name} has been added" for name in present if name not in files]
+    return problems + changes_to(capture)
+
+
+def changes_to(capture: Capture) -> list[str]:
+    """Return what has happened to the capture's files since its run."""
+    paths = (path for path in sorted(capture.folder.glob("*/**/*")) if path.is_file())
+    present = (path.relative_to(capture.folder).as_posix() for path in paths)
+    added = [f"{name} has been added" for name in present if name not in capture.run["files"]]
+    return capture.file_problems() + added

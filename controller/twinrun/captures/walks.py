@@ -6,8 +6,9 @@ import re
 import struct
 from collections import defaultdict
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
 
 from twinrun.captures.capture import Capture, damaged
@@ -36,6 +37,29 @@ Members = dict[tuple[str, int], Node]
 """The containers in an element that no field has taken yet, by their kind and the offset of their core."""
 
 
+class _RecordedElement(msgspec.Struct):
+    bytes: Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{2})*$")]
+    members: "list[_RecordedWalk]"
+
+
+class _RecordedWalk(msgspec.Struct):
+    kind: Literal["vector", "list", "string", "object"]
+    at: Annotated[int, msgspec.Meta(ge=0)]
+    size: Annotated[int, msgspec.Meta(ge=0)] | None
+    elements: list[_RecordedElement]
+    name: str = ""
+    gap: str = ""
+
+
+def _is_walk(raw: bytes) -> bool:
+    """Return whether these bytes have the shape that the agent writes. Failing to read such bytes is a bug."""
+    try:
+        msgspec.json.decode(raw, type=_RecordedWalk)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    return True
+
+
 class WalkReader:
     """Reads the walks of one field. Each is `{words, deep, value}`."""
 
@@ -49,7 +73,10 @@ class WalkReader:
     def __call__(self, raw: bytes) -> dict[str, Any]:
         try:
             value = self._container(json.loads(raw), self._type)
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            # Checking the shape of every walk would slow all reading, so it waits for a failure.
+            if _is_walk(raw) and not isinstance(error, RecursionError):
+                raise
             raise damaged(self._capture.folder, "a walk cannot be read") from None
         return {"words": self._settings["words"], "deep": self._settings["deep"], "value": value}
 

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 STATUS_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the file, even if it may hold your own work.")]
 Captures = Annotated[Path, typer.Option("--captures", metavar="DIR", help="The capture store.")]
 GuestName = Annotated[str, typer.Option("--guest", metavar="NAME", help="Where the program runs.")]
 GuestNames = Annotated[
@@ -48,6 +49,20 @@ def chosen(capture: Path | None, captures: Path) -> Path:
         capture = Store(captures).newest().folder
         say(f"The newest capture is {capture}", stderr=True)
     return capture
+
+
+def is_piped(output: Path | None, *, json: bool) -> bool:
+    """Return whether a command's file is `-`, which means standard output."""
+    if output != Path("-"):
+        return False
+    if json:
+        raise UsageError("--json and the file `-` both want standard output.", "Leave one out.")
+    return True
+
+
+def beside_output(piped: bool) -> AbstractContextManager[object]:
+    """While standard output carries a command's file, what the command says goes to standard error."""
+    return redirect_stdout(sys.stderr) if piped else nullcontext()
 
 
 def console(*, stderr: bool = False) -> "Console":

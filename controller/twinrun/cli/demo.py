@@ -22,6 +22,9 @@ def demo(
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to put the stand-in and its probe.")
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files in DIR, even if they may hold your own work.")
+    ] = False,
     guest: common.GuestName = "local",
     captures: common.Captures = common.STORE,
     json: common.Json = False,
@@ -33,7 +36,7 @@ def demo(
     say(_STORY, stderr=json)
     with common.live_progress() as progress:
         progress("building the stand-in (slow only the first time)")
-        probe = lay_stand_in(folder or captures / "stand-in", target_for(guest))
+        probe = lay_stand_in(folder or captures / "stand-in", target_for(guest), force=force)
         result = twinrun.check(probe, guest=guest, captures=captures, progress=progress)
 
     def show(result: twinrun.CheckResult) -> None:

@@ -22,8 +22,10 @@ def export(
         Path | None, typer.Option(metavar="FILE", help="A Jinja2 template for your own format.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: -, which is standard output."),
     ] = None,
+    force: common.Force = False,
     hook: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this hook's events.")] = None,
     layouts: Layouts = None,
     captures: common.Captures = common.STORE,
@@ -32,19 +34,25 @@ def export(
     """Write a capture's seeds, commands or events for another program."""
     from twinrun.operations import export as operation
 
-    if not output and (format == "parquet" or (json and format in ("jsonl", "csv"))):
+    if common.is_piped(output, json=json):
+        output = None
+    elif not output and (format == "parquet" or (json and format in ("jsonl", "csv"))):
         raise UsageError(f"This {format} export needs a file.", "Name one with --output.")
     folder = common.chosen(capture, captures)
     held = io.BytesIO()
     with until_closed():
         to = output or (held if json else sys.stdout.buffer)
-        result = operation.export(folder, to, format=format, template=template, hooks=hook, layouts=layouts)
+        result = operation.export(
+            folder, to, format=format, template=template, hooks=hook, layouts=layouts, force=force
+        )
         if json and not output and result.format == "json":
             common.print_json(jsonlib.loads(held.getvalue()))
         elif json:
             text = None if output else held.getvalue().decode()
             pinned = result.capture.arm == "pin"
             common.print_json({"file": output, "text": text, "pinned": pinned, "notes": result.notes})
-        for note in [*result.notes, *[f"Wrote {output}."] * bool(output)]:
+        for note in result.notes:
             say(note, stderr=True)
+        if output:
+            say(f"Wrote {output}.", stderr=True)
         raise typer.Exit(result.exit_status)

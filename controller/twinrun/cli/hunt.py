@@ -37,6 +37,7 @@ def hunt(
     """Find what differs between processes, and the fewest pins that remove it."""
     from twinrun.operations.hunt import hunt
 
+    piped = common.is_piped(write, json=json)
     with common.live_progress() as progress:
         result = hunt(
             probe,
@@ -48,7 +49,8 @@ def hunt(
             captures=captures,
             progress=progress,
         )
-    conclude(result, _print, json=json)
+    with common.beside_output(piped):
+        conclude(result, _print, json=json)
 
 
 def _print(result: "HuntResult") -> None:

@@ -10,7 +10,7 @@ import typer
 from twinrun import __version__
 from twinrun.cli import guest
 from twinrun.cli.common import print_json, say
-from twinrun.errors import GuestError, TwinrunError
+from twinrun.errors import GuestError, InternalError, TwinrunError
 
 VERBS = [
     "demo",
@@ -76,3 +76,5 @@ def main() -> None:
                 f"This machine refused: {error}.", "Check that path, its permissions and the free space."
             )
         )
+    except Exception as error:  # Python would exit with 1, which here means that the runs disagree.
+        _fail(InternalError.of(error))

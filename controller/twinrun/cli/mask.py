@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,9 @@ from twinrun.cli.commands import Layouts
 from twinrun.cli.common import print_table, say
 from twinrun.cli.views import print_differences
 from twinrun.wording import count
+
+if TYPE_CHECKING:
+    from twinrun.operations.mask import MaskResult
 
 _LISTED = 40
 _LIKELY = 0.01
@@ -20,19 +23,32 @@ def mask(
     write: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the mask, to review and commit.")
     ] = None,
+    force: common.Force = False,
     layouts: Layouts = None,
     json: common.Json = False,
 ) -> None:
     """Learn from runs that agree which recorded bytes are noise."""
-    from twinrun.captures.walk_settings import settings_text
-    from twinrun.compare.masks import spelled
     from twinrun.operations import mask as operation
 
-    result = operation.mask(captures, write=write, layouts=layouts)
+    piped = common.is_piped(write, json=json)
+    result = operation.mask(captures, write=write, layouts=layouts, force=force)
     if json:
         common.print_json({**result.as_json(), "file": write})
-        raise typer.Exit(result.exit_status)
-    say(f"{count(len(captures), 'run')} with identical outputs ({settings_text(result.captures[0])}).")
+    else:
+        with common.beside_output(piped):
+            _print(result)
+        if not write:
+            say("Keep it with --write FILE.")
+        elif not piped:
+            say(f"Wrote {write}. Review it, then use it with `twinrun diff --mask`.")
+    raise typer.Exit(result.exit_status)
+
+
+def _print(result: "MaskResult") -> None:
+    from twinrun.captures.walk_settings import settings_text
+    from twinrun.compare.masks import spelled
+
+    say(f"{count(len(result.captures), 'run')} with identical outputs ({settings_text(result.captures[0])}).")
     rows: list[list[object]] = [
         [place, ", ".join(map(spelled, runs)), result.meanings[place]] for place, runs in result.mask.items()
     ]
@@ -49,9 +65,3 @@ def mask(
         say("These fields vary although the outputs agree, and are not masked:", "bold yellow")
         print_differences(result.unmasked, _LISTED)
         say("If one means nothing, give it `noise: true` or a `when` in its layout.")
-    say(
-        f"Wrote {write}. Review it, then use it with `twinrun diff --mask`."
-        if write
-        else "Keep it with --write FILE."
-    )
-    raise typer.Exit(result.exit_status)

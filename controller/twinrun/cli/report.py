@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -6,7 +5,6 @@ import typer
 
 from twinrun.cli import common
 from twinrun.cli.common import say
-from twinrun.errors import UsageError
 
 
 def report(
@@ -20,6 +18,7 @@ def report(
             "--output", "-o", metavar="FILE", help="- is standard output. Default: beside the finding."
         ),
     ] = None,
+    force: common.Force = False,
     format: Annotated[
         Literal["html", "markdown", "junit"] | None,
         typer.Option(help="Default: by the file's ending (.md, .xml), or else html."),
@@ -30,20 +29,15 @@ def report(
     """Write a check, a hunt or a sweep as a page to share."""
     from twinrun.operations import report as operation
 
-    piped = output == Path("-")
-    if piped and json:
-        raise UsageError("--json and `-o -` both want standard output.", "Leave one out.")
+    piped = common.is_piped(output, json=json)
     ending = output.suffix.lower() if output else ""
     implied = next((name for name, suffix in operation.SUFFIXES.items() if suffix == ending), None)
     result = operation.report(finding, format=format or implied or "html", captures=captures)
     if result.warning:
         say(result.warning, "yellow", stderr=True)
-    if piped:
-        sys.stdout.buffer.write(result.text.encode())
-        return
-    path = result.write(output)
+    path = result.write(output, force=force)
     if json:
         about = {"finding": result.finding, "format": result.format, "verdict": result.verdict}
         common.print_json({"report": path, **about, "warning": result.warning or None})
-    else:
+    elif not piped:
         say(path)

@@ -7,19 +7,23 @@ from twinrun.cli import common
 
 
 def screenshot(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new PNG file.")] = Path("screenshot.png"),
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A new PNG file, or - for standard output.")
+    ] = Path("screenshot.png"),
     window: Annotated[
         str | None, typer.Option(metavar="TITLE", help="Only the inside of this window, as steps count it.")
     ] = None,
+    force: common.Force = False,
     guest: common.GuestName = "local",
     json: common.Json = False,
 ) -> None:
     """Take a picture of a Windows guest's desktop, to read positions off."""
     from twinrun.operations.screenshot import screenshot as take
 
-    path = take(file, window=window, guest=guest)
+    piped = common.is_piped(file, json=json)
+    path = take(file, window=window, guest=guest, force=force)
     if json:
         common.print_json({"screenshot": str(path)})
-    else:
+    elif not piped:
         hint = "" if window else " For the positions that steps take, add --window TITLE."
         common.say(f"Wrote {path}.{hint}")

@@ -135,8 +135,11 @@ def print_summary(capture: "Capture") -> None:
 
 def print_last_words(capture: "Capture") -> None:
     """The end of what a failed program wrote to standard error, which usually says why."""
-    for path in (capture.folder / folder / "stderr" for folder in ("private", "outputs")):
-        if path.is_file() and (size := path.stat().st_size):
+    for name in ("private/stderr", "outputs/stderr"):
+        if capture.file_problem(name):
+            continue
+        path = capture.file(name)
+        if size := path.stat().st_size:
             with path.open("rb") as file:
                 file.seek(max(size - _LAST_WORDS, 0))
                 say(f"Its standard error ends:\n{file.read().decode(errors='replace').strip()}", "dim")

@@ -1,14 +1,38 @@
 """Whole messages to and from one fresh runner."""
 
+from typing import Any
+
+import msgspec
+
 from twinrun.errors import GuestError
 from twinrun.guests.connect import open_link
 from twinrun.guests.registry import Guest
 from twinrun.runner import wire
+from twinrun.runner.job import Digest
 
 SILENCE = 60.0
 """The runner speaks every second, so a guest that says nothing for this long is frozen."""
 _STARTUP = 180.0
 _NOISE = 1 << 20
+
+
+class _Record(msgspec.Struct):
+    files: dict[str, Digest]
+    files_before: dict[str, str | None]
+
+
+class _Taken(msgspec.Struct):
+    lease: dict[str, Any]
+
+
+class _Reply(msgspec.Struct):
+    """The shape of what a runner sends. It is checked on arrival, so that a later failure is not blamed on the guest."""
+
+    refused: tuple[str, str] = ("", "")
+    need: tuple[str, ...] = ()
+    file: str = ""
+    taken: _Taken | None = None
+    record: _Record | None = None
 
 
 class Channel:
@@ -30,9 +54,11 @@ class Channel:
     def receive(self) -> tuple[wire.Message, bytes]:
         """A heartbeat is an empty message."""
         try:
-            return wire.decode(self._read)
-        except (ValueError, RecursionError) as error:
+            message, payload = wire.decode(self._read)
+            msgspec.convert(message, _Reply)
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise garbled(self._guest, error) from None
+        return message, payload
 
     def close(self) -> None:
         self._link.close()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from twinrun.errors import GuestError, UsageError
+from twinrun.errors import GuestError, InternalError, UsageError
 from twinrun.guests import bootstrap, bundles, shell
 from twinrun.guests.registry import Guest
 from twinrun.guests.ssh import Connection
@@ -19,7 +19,7 @@ _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
 # Any Python can parse this much, so an old one can say that it is old. It is all ASCII, whatever the paths.
 _SCRIPT = """\
-import json, sys
+import json, sys, traceback, zipfile
 if sys.version_info < (3, 11):
     answer = {{"old": sys.version.split()[0]}}
 else:
@@ -27,8 +27,10 @@ else:
     exec({source!a}, module)
     try:
         answer = {{"result": module[{function!a}](*{arguments!a})}}
-    except Exception as error:
+    except (OSError, zipfile.BadZipFile) as error:
         answer = {{"error": str(error)}}
+    except Exception:
+        answer = {{"bug": traceback.format_exc()}}
 sys.stdout.write("\\n{marker}" + json.dumps(answer) + "\\n")
 """
 
@@ -138,6 +140,8 @@ def _ask(connection: Connection, python: str, function: str, arguments: tuple[ob
 
 
 def _result(guest: Guest, answer: dict[str, Any]) -> Any:
+    if "bug" in answer:
+        raise InternalError.traced(f"On {guest.name}: {answer['bug']}")
     if "result" not in answer:
         raise GuestError(
             f"Cannot work in {guest.folder} on {guest.name}: {answer.get('error') or answer.get('silent')}",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from twinrun.errors import GuestError, UsageError
+from twinrun.errors import GuestError, InternalError, UsageError
 from twinrun.guests.channel import Channel, garbled
 from twinrun.guests.registry import Guest
 from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, given_token, whoami
@@ -76,6 +76,8 @@ class Session:
                 f"The lease on {self.guest.name} has expired, was released, or went back to the holder that reset it.",
                 "Hold the guest again, or unset TWINRUN_LEASE." if self.token else "Run again.",
             )
+        if "bug" in message:
+            raise InternalError.traced(f"In the runner on {self.guest.name}: {message['bug']}")
         if "failed" in message:
             raise GuestError(
                 f"The runner on {self.guest.name} failed: {message['failed']}",
@@ -128,6 +130,8 @@ class Session:
                         )
                     sent = True
                     for sha256 in message["need"]:
+                        if sha256 not in blobs:
+                            raise garbled(self.guest, "a request for a file that the job does not have")
                         self._upload(sha256, blobs[sha256])
                 elif "taken" in message:
                     sent = False  # Its holder may reset it.
@@ -186,13 +190,15 @@ class Session:
         except KeyboardInterrupt:
             self._cancel()
             raise
-        except (ValueError, LookupError, TypeError) as error:
-            self.close()
-            raise garbled(self.guest, error) from None
         except (GuestError, OSError):
             self.close()
             if self._stopping:
                 raise StoppedError from None
+            raise
+        except (UsageError, StoppedError):
+            raise
+        except Exception:
+            self.close()
             raise
 
     def forget(self, job: Job) -> None:

@@ -29,6 +29,15 @@ _CHECK = "Check that the machine is up, that its SSH server runs, and that `ssh`
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
+@contextlib.contextmanager
+def _as_lost_connection() -> Iterator[None]:
+    """Turn paramiko's own failures into the `OSError` that every other stream raises when it breaks."""
+    try:
+        yield
+    except (EOFError, paramiko.SSHException) as error:
+        raise ConnectionError(str(error) or "the connection was closed") from error
+
+
 class Connection:
     def __init__(self, guest: Guest, trust: Trust | None = None) -> None:
         self.guest = guest
@@ -63,21 +72,28 @@ class Connection:
 
         def write(data: bytes) -> None:
             # sendall copies all that is left after each packet.
-            try:
+            with _as_lost_connection():
                 for start in range(0, len(data), _PACKET):
                     channel.sendall(data[start : start + _PACKET])
-            except (EOFError, paramiko.SSHException) as error:
-                raise BrokenPipeError from error
+
+        def read(receive: Callable[[int], bytes]) -> bytes:
+            # Receiving also sends, to widen the window, and so it can fail in every way that sending can.
+            with _as_lost_connection():
+                return receive(CHUNK)
+
+        def end_input() -> None:
+            with _as_lost_connection():
+                channel.shutdown_write()
 
         def status() -> int | None:
             value = channel.recv_exit_status()
             return None if value == -1 else value
 
         return Streams(
-            read=lambda: channel.recv(CHUNK),
-            read_errors=lambda: channel.recv_stderr(CHUNK),
+            read=lambda: read(channel.recv),
+            read_errors=lambda: read(channel.recv_stderr),
             write=write,
-            end_input=channel.shutdown_write,
+            end_input=end_input,
             status=status,
         )
 
@@ -85,7 +101,12 @@ class Connection:
         """The output and the errors of a command that is given `script` as its input."""
         streams = self.start(command)
         errors: list[bytes] = []
-        listener = threading.Thread(target=lambda: errors.extend(iter(streams.read_errors, b"")), daemon=True)
+
+        def listen() -> None:
+            with contextlib.suppress(OSError):  # Reading the output reports a lost connection.
+                errors.extend(iter(streams.read_errors, b""))
+
+        listener = threading.Thread(target=listen, daemon=True)
         listener.start()
         with self.deadline(f"run `{command}` on {self.guest.name}", seconds):
             with contextlib.suppress(OSError):  # A command that does not exist takes no input.

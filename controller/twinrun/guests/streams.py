@@ -40,6 +40,7 @@ class StreamLink:
         self._errors = b""
         self._status: int | None = None
         self._ended = False
+        self._broken = False
         self._closed = False
         self._reader = _start(self._receive)
         self._watcher = _start(self._watch)
@@ -83,14 +84,17 @@ class StreamLink:
         _start(self._release)
 
     def _receive(self) -> None:
-        with contextlib.suppress(OSError):
+        try:
             while data := self._streams.read():
                 if not self._closed:
                     self._incoming.put(data)
-        self._incoming.put(b"")
+        except (OSError, EOFError):
+            self._broken = True
+        finally:
+            self._incoming.put(b"")
 
     def _watch(self) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, EOFError):
             while data := self._streams.read_errors():
                 self._errors = (self._errors + data)[-_TAIL:]
         self._status = self._streams.status()
@@ -114,7 +118,8 @@ class StreamLink:
     def _gone(self) -> GuestError:
         if self._closed:
             return GuestError(f"The link to {self._guest} is closed.", "Open another.")
-        self._watcher.join(_LAST_WORDS_SECONDS)
+        if not self._broken:  # No exit status will come over a broken connection.
+            self._watcher.join(_LAST_WORDS_SECONDS)
         if self._status is None:
             return self._error(f"The connection to the runner on {self._guest} was lost.")
         return self._error(f"The runner on {self._guest} exited with status {self._status}.")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.capture import Capture
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
 from twinrun.guests.fleet import choose
@@ -16,6 +16,7 @@ from twinrun.operations.check_result import CheckResult, conclude
 from twinrun.operations.findings import keep
 from twinrun.operations.pins import Pins, bind_pins, needs_logged_run, parse_seeds
 from twinrun.operations.predictions import evaluate
+from twinrun.operations.reading import opened
 from twinrun.operations.take import take
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
@@ -78,7 +79,7 @@ class Check:
         )
         self.captures: list[Capture] = []
         self.history: list[Capture] = []
-        given, source = parse_seeds(main, seeds), open_capture(pin_from) if pin_from else None
+        given, source = parse_seeds(main, seeds), opened(pin_from) if pin_from else None
         self._bind: Callable[[Capture | None], Pins] = lambda logged: bind_pins(
             main, seeds=given, pin_from=source, logged=logged
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
+from twinrun.operations.output_file import write_output
 from twinrun.standin.build import Target, build
 
 if TYPE_CHECKING:
@@ -56,15 +57,20 @@ def lay_window_probe(folder: Path) -> Path:
     return Path(shutil.copy(_PROBES / "stand-in-window.yaml", folder))
 
 
-def lay_stand_in(folder: Path, target: Target = "native") -> Path:
-    """Puts the stand-in, its saves, its addresses and its probe in `folder`, and gives the probe."""
+def lay_stand_in(folder: Path, target: Target = "native", *, force: bool = False) -> Path:
+    """Put the stand-in, its saves, its addresses and its probe in `folder`, and return the probe.
+
+    Only with `force` is a file replaced that the user has put there or changed.
+    """
     game = build(target)
-    folder.mkdir(parents=True, exist_ok=True)
-    shutil.copy(game.executable, folder)
-    shutil.copy(game.addresses_file, folder)
-    shutil.copytree(game.saves, folder / "SavedGames", dirs_exist_ok=True)
     probe = (_PROBES / "stand-in.yaml").read_text("utf-8")
-    (folder / "stand-in.yaml").write_text(
-        probe.replace("game: stand-in", f"game: {game.executable.name}"), "utf-8"
-    )
+    contents = {
+        "stand-in.yaml": probe.replace("game: stand-in", f"game: {game.executable.name}").encode(),
+        game.executable.name: game.executable.read_bytes(),
+        game.addresses_file.name: game.addresses_file.read_bytes(),
+        **{f"SavedGames/{save.name}": save.read_bytes() for save in sorted(game.saves.iterdir())},
+    }
+    for name, content in contents.items():
+        write_output(folder / name, content, "demo", force=force, make_folders=True)
+    shutil.copymode(game.executable, folder / game.executable.name)
     return folder / "stand-in.yaml"

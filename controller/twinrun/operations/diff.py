@@ -65,18 +65,12 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
     # Two files need none of these, and start-up counts in their budget.
     from concurrent.futures import ThreadPoolExecutor
 
-    from twinrun.operations.reading import opened, refuse_damaged
+    from twinrun.operations.reading import opened
     from twinrun.verdicts.faults import faults
 
-    runs = opened(a, layouts), opened(b, layouts)
-    with ThreadPoolExecutor(2) as pool:
-        # Hashing releases the GIL, so it costs little beside the comparison.
-        checks = [pool.submit(refuse_damaged, each) for each in runs]
-        try:
-            parts = _compare(*runs, mask)
-        finally:
-            for check in checks:
-                check.result()
+    with ThreadPoolExecutor(2) as pool:  # Hashing releases the GIL.
+        runs = list(pool.map(lambda folder: opened(folder, layouts, verified=True), (a, b)))
+    parts = _compare(runs[0], runs[1], mask)
     differences = tuple(difference for part in parts for difference in part.differences)
     notes = [note for part in parts for note in part.notes]
     if differences and runs[0].outputs and runs[0].outputs == runs[1].outputs:

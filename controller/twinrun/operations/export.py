@@ -15,7 +15,8 @@ from twinrun.captures.walk_settings import settings_text
 from twinrun.errors import UsageError
 from twinrun.exports import rows
 from twinrun.exports.origin import origin
-from twinrun.operations.reading import Source, opened, write_file
+from twinrun.operations.output_file import STANDARD_OUTPUT, output_file
+from twinrun.operations.reading import Source, opened
 from twinrun.operations.show import check_commands
 from twinrun.verdicts.faults import faults
 
@@ -67,8 +68,12 @@ def export(
     template: Path | str | None = None,
     hooks: Iterable[str] | None = None,
     layouts: Path | str | None = None,
+    force: bool = False,
 ) -> ExportResult:
-    """The format is by default the one that the file's suffix names, or else `json`."""
+    """Write the capture to a file or a stream, by default in the format that the file's suffix names, or else `json`.
+
+    Only with `force` is a file replaced that is not an unchanged earlier export.
+    """
     run = opened(capture, layouts, verified=True)
     if template and format:
         raise UsageError("A template is a format of its own.", "Give --template or --format.")
@@ -76,6 +81,8 @@ def export(
     kind = "template" if template else format or _SUFFIXES.get(suffix, "json")
     if hooks and kind not in _SUFFIXES.values():
         raise UsageError("--hook chooses among events.", "Use it with --format jsonl, csv or parquet.")
+
+    in_file = isinstance(to, Path | str) and Path(to) != STANDARD_OUTPUT
 
     def write(file: BinaryIO) -> None:
         if kind == "parquet":
@@ -87,10 +94,10 @@ def export(
 
             file.write(render(Path(template), _document(run)).encode(errors="backslashreplace"))
         else:
-            file.writelines(_lines(run, kind, hooks, in_file=file is not to))
+            file.writelines(_lines(run, kind, hooks, in_file=in_file))
 
     if isinstance(to, Path | str):
-        with write_file(Path(to), [run]) as file:
+        with output_file(Path(to), "export", force=force) as file:
             write(file)
     else:
         write(to)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from twinrun import __version__
 from twinrun.captures.capture import FORMAT
-from twinrun.captures.store import Store, StoreError
-from twinrun.errors import UsageError
+from twinrun.captures.store import FINDING_SEAL, Store, StoreError, finding_digest
+from twinrun.errors import InternalError, TwinrunError, UsageError
 from twinrun.wording import capture_name
 
 if TYPE_CHECKING:
@@ -35,6 +35,21 @@ class Finding:
     def folder(self, capture: str) -> Path:
         """Where a capture is now: beside the finding, wherever the store was when it was written."""
         return self.path.parent / capture_name(capture)
+
+    def blame(self, error: Exception) -> TwinrunError:
+        """Return whose fault it is that this finding could not be presented: the file's, or twinrun's."""
+        if FINDING_SEAL not in self.data:
+            return UsageError(
+                f"The finding {self.path} cannot be read ({error!r}). It is too old to have a digest, so either it is"
+                " damaged or this is a bug in twinrun.",
+                "Run again for a new finding. If nobody has changed this one, please report it.",
+            )
+        if self.data[FINDING_SEAL] == finding_digest(self.data):
+            return InternalError.of(error)
+        return UsageError(
+            f"The finding {self.path} is damaged: it has been changed since it was stored.",
+            "Restore it from a copy, or run again.",
+        )
 
 
 def keep(result: C, store: Store, kind: str, probe: "Probe", **options: object) -> C:

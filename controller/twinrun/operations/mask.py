@@ -14,7 +14,8 @@ from twinrun.compare.files import Difference
 from twinrun.compare.masks import Mask, mask_text, runs_of, spelled
 from twinrun.compare.walks import WalkPair
 from twinrun.errors import UsageError
-from twinrun.operations.reading import Source, opened, same_layouts, write_file
+from twinrun.operations.output_file import write_output
+from twinrun.operations.reading import Source, opened, same_layouts
 from twinrun.verdicts.faults import faults
 
 _MEANINGS = {
@@ -54,8 +55,13 @@ class MaskResult:
 
 
 def mask(
-    captures: Sequence[Source], *, write: Path | str | None = None, layouts: Path | str | None = None
+    captures: Sequence[Source],
+    *,
+    write: Path | str | None = None,
+    layouts: Path | str | None = None,
+    force: bool = False,
 ) -> MaskResult:
+    """Learn the mask. Only with `force` does `write` replace a file that is not an unchanged earlier mask."""
     runs = [opened(each, layouts, verified=True) for each in captures]
     _refuse_unless_twins(runs)
     varying: dict[str, set[int]] = defaultdict(set)
@@ -82,8 +88,7 @@ def mask(
         unnamed * (1 / 256) ** (len(runs) - 1),
     )
     if write:
-        with write_file(Path(write), runs) as file:
-            file.write(result.text.encode())
+        write_output(Path(write), result.text.encode(), "mask", force=force)
     return result
 
 

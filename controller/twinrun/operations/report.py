@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 from twinrun.captures.capture import MANIFEST, Capture, open_capture
 from twinrun.captures.store import DEFAULT
-from twinrun.captures.verify import verify
+from twinrun.captures.verify import changes_to
 from twinrun.compare.captures import compare_outputs
 from twinrun.errors import UsageError, suggest
 from twinrun.operations.findings import Finding, command_line, near, newest, newest_with, open_finding
 from twinrun.operations.ledger import has_ledger, ledger
+from twinrun.operations.output_file import write_output
 from twinrun.reports import kinds, phrases, sections
 from twinrun.reports import ledger as ledger_sections
 from twinrun.reports.document import Report, Section
@@ -22,8 +23,6 @@ from twinrun.wording import count
 
 Format = Literal["html", "markdown", "junit"]
 SUFFIXES: dict[Format, str] = {"html": ".html", "markdown": ".md", "junit": ".xml"}
-_MARK = b'"twinrun-report"'
-"""Near the start of a page or of JUnit XML. Markdown has none, because people add to it."""
 
 
 @dataclass(frozen=True)
@@ -34,24 +33,13 @@ class ReportResult:
     warning: str
     text: str
 
-    def write(self, path: Path | str | None = None) -> Path:
-        """By default beside the finding. Elsewhere, it replaces no file but an earlier page or JUnit report."""
+    def write(self, path: Path | str | None = None, *, force: bool = False) -> Path:
+        """Write the report, by default beside the finding, and return where.
+
+        Only with `force` is a file replaced that is not an unchanged earlier report.
+        """
         target = Path(path) if path else self.finding.with_suffix(SUFFIXES[self.format])
-        try:
-            if path and target.is_file():
-                with target.open("rb") as file:
-                    start = file.read(256)
-                if start and _MARK not in start:
-                    raise UsageError(
-                        f"{target} exists, and may hold your own work.",
-                        f"Choose another name, or add to it: twinrun report --format {self.format} -o - >> FILE",
-                    )
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(self.text.encode())
-        except OSError as error:
-            raise UsageError(
-                f"Cannot write {target}: {error.strerror}.", "Choose another with --output."
-            ) from None
+        write_output(target, self.text.encode(), "report", force=force, make_folders=True)
         return target
 
 
@@ -71,9 +59,7 @@ def report(
         document = _document(opened)
         text = import_module(f"twinrun.reports.{format}").render(document)
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise UsageError(
-            f"The finding {opened.path} is damaged ({error!r}).", "Restore it from a copy, or run again."
-        ) from None
+        raise opened.blame(error) from None
     return ReportResult(opened.path, format, document.verdict, document.warning, text)
 
 
@@ -119,7 +105,7 @@ def _whole(folder: Path) -> Capture | None:
     """Events lost in the run itself are the verdict's business."""
     try:
         capture = open_capture(folder)
-        return capture if len(verify(folder)) == bool(capture.lost_events) else None
+        return None if changes_to(capture) else capture
     except (UsageError, OSError):
         return None
 

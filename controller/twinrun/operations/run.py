@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.capture import Capture
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.operations.pins import bind_pins, parse_seeds
 from twinrun.operations.predictions import evaluate
+from twinrun.operations.reading import opened
 from twinrun.operations.take import take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
@@ -69,7 +70,7 @@ def run(
     if arm != "pin" and (pin_from or seeds):
         raise UsageError(f"The {arm} arm pins nothing, so it takes no values.", "Leave out --arm.")
     plan = make_plan(load_probe(probe, variables))
-    source = open_capture(pin_from) if pin_from else None
+    source = opened(pin_from) if pin_from else None
     pins = bind_pins(plan, seeds=parse_seeds(plan, seeds), pin_from=source) if arm == "pin" else None
     with Session(registry.find(guest)) as session:
         capture = take(session, Store(captures), plan, arm, pins, progress=progress)

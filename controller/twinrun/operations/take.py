@@ -11,6 +11,7 @@ from typing import Any
 from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
 from twinrun.captures.store import Store, StoreError, new_id
 from twinrun.errors import GuestError, UsageError
+from twinrun.guests.channel import garbled
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
 from twinrun.operations.agent import agent_blob
@@ -134,7 +135,10 @@ def _fetch(
     hashes: dict[str, Any] = {}
 
     def keep(name: str, data: bytes) -> None:
-        path = member(folder, name)
+        try:
+            path = member(folder, name)
+        except ValueError as error:
+            raise garbled(session.guest, error) from None
         if name not in hashes:
             hashes[name] = hashlib.sha256()
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from twinrun import __version__
 from twinrun.captures.capture import Capture
-from twinrun.errors import GuestError, TwinrunError, UsageError
+from twinrun.errors import GuestError, InternalError, TwinrunError, UsageError
 from twinrun.guests.fleet import Fleet
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import StoppedError
@@ -145,7 +145,12 @@ def _take(key: _Key, order: Order) -> Capture:
             _fleets[key.sweep] = Fleet(
                 random.sample(key.guests, len(key.guests)), key.purpose, quiet, key.outage
             )
-    return order.take_in(_fleets[key.sweep])
+    try:
+        return order.take_in(_fleets[key.sweep])
+    except (TwinrunError, StoppedError, OSError):
+        raise
+    except Exception as error:  # The controller takes any other exception for a failure of the cluster.
+        raise InternalError.of(error) from None
 
 
 def _apply(key: _Key, do: Callable[[Fleet], Any]) -> Any:

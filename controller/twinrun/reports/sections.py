@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from twinrun.captures.capture import Capture, member
+from twinrun.captures.capture import Capture
 from twinrun.formats.base import Difference
 from twinrun.reports import phrases
 from twinrun.reports.document import Bar, Picture, Section, table
@@ -84,7 +84,7 @@ def screenshots(captures: Sequence[Capture]) -> Section:
     pictures: list[Picture] = []
     for each, name in distinct.values():
         if len(pictures) < MAX_PICTURES and each.run["files"][name]["size"] <= MAX_PICTURE_BYTES:
-            content = member(each.folder, name).read_bytes()
+            content = each.file(name).read_bytes()
             pictures += [Picture(f"{each.folder.name}/{name}", content)] * content.startswith(_PNG)
     rest = len(distinct) - len(pictures)
     return Section(

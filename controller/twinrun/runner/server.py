@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from twinrun.runner import blobs, wire
+from twinrun.runner import blobs, durable, wire
 from twinrun.runner.execute import Execution
 from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, Record, RefusedError
@@ -71,7 +71,7 @@ class Server:
                 cause = f"{error.strerror} at {error.filename}." if error.filename else f"{error}."
                 self.send({"failed": cause})
             except Exception:
-                self.send({"failed": traceback.format_exc()})
+                self.send({"bug": traceback.format_exc()})
 
     def _write(self, data: bytes) -> None:
         with self._sending, contextlib.suppress(OSError):  # With no one listening, the run still finishes.
@@ -162,11 +162,10 @@ class Server:
         remove_tree(folder)
         folder.mkdir()
         try:
-            (folder / "draft").write_text(json.dumps(self._execute(job, folder)))
+            durable.write_bytes(done, json.dumps(self._execute(job, folder)).encode())
         except BaseException:
             remove_tree(folder)
             raise
-        (folder / "draft").replace(done)
 
     def _execute(self, job: Job, folder: Path) -> Record:
         needed = [blobs.blob_path(self.home, name) for name in job["blobs"]]
