@@ -9,7 +9,7 @@ from threading import Event
 
 import frida
 
-from twinrun.runner import desktop, digests
+from twinrun.runner import desktop, digests, whole
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
@@ -19,6 +19,7 @@ from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
 from twinrun.runner.system import account
+from twinrun.runner.unlisted import unlisted_files
 from twinrun.runner.workspace import Workspace
 
 _STEPS = STEPS | RELOAD_STEPS | desktop.DESKTOP_STEPS
@@ -52,6 +53,7 @@ class Execution:
             ended, seconds = time.time(), time.perf_counter() - clock
             recording, logs = rings.finish() if rings else (None, {})
             outputs, missing, stale = self.workspace.collect(self.folder / "outputs")
+            unlisted = unlisted_files(self.workspace.root, started, outputs)
             after = self._identify(executable)
         outputs += self._keep_streams()
         files = {f"events/{name}": digest for name, digest in logs.items()}
@@ -73,6 +75,7 @@ class Execution:
             "outputs": outputs,
             "missing": missing,
             "stale": stale,
+            "unlisted": unlisted,
             "recording": recording,
             "files": files,
         }
@@ -112,10 +115,12 @@ class Execution:
             try:
                 self._prepare(drive, injection)
                 self._drive(drive)
+                closed = whole.closed_outputs(drive)
             except RunFailedError as error:
                 failure = str(error)
                 desktop.keep_failure(drive)
             code, crash = process.wait(0), process.crash()
+        failure = failure or whole.changed_since(drive, closed)
         if failure and not crash and code not in (None, self.workload["exit_code"]):
             failure += f" (exit code {code})"
         # After an exec, Frida tidies up in the new program, which can crash it: the exec is then the cause.

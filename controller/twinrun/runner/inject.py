@@ -12,7 +12,7 @@ from twinrun.runner.job import Instrument, RunFailedError
 from twinrun.runner.rings import Rings
 
 DEADLINE = 120.0
-_FRIDA_ERRORS = tuple(
+FRIDA_ERRORS = tuple(
     value for value in vars(frida).values() if isinstance(value, type) and issubclass(value, Exception)
 )
 _agents: dict[Path, tuple[bytes, str]] = {}
@@ -26,7 +26,7 @@ def _agent(session: frida.Session, blob: Path) -> tuple[bytes, str]:
     return _agents[blob]
 
 
-def _let_go(script: frida.Script) -> None:
+def let_go(script: frida.Script) -> None:
     """A script's native half holds two of its methods, so it would never be collected."""
     script._impl.off("message", script._on_message)
     script._impl.off("destroyed", script._on_destroyed)
@@ -64,8 +64,8 @@ class Injection:
                 # that has just loaded would not take effect. Loading a script waits for that thread.
                 barrier = self._session.create_script("")
                 barrier.load()
-                _let_go(barrier)
-        except _FRIDA_ERRORS as error:
+                let_go(barrier)
+        except FRIDA_ERRORS as error:
             cause = f"it took over {DEADLINE:g} s" if watchdog.finished.is_set() else str(error)
             raise RunFailedError(f"Frida could not instrument the program: {cause}") from None
         finally:
@@ -92,5 +92,5 @@ class Injection:
             self._detached.wait(5)
             self._session.off("detached", self._on_detached)
         if self._script:
-            _let_go(self._script)
+            let_go(self._script)
         self._script = self._session = None

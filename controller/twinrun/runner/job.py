@@ -157,6 +157,8 @@ class Record(TypedDict):
     outputs: list[str]
     missing: list[str]
     stale: list[str]
+    unlisted: NotRequired[dict[str, str]]
+    """A short digest of each file that the run wrote in its working directory, and that is no output."""
     recording: Recording | None
     files: dict[str, Digest]
     """Every file of the capture, by its path in it."""

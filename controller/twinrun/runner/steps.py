@@ -4,9 +4,9 @@ import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import BinaryIO
 
+from twinrun.runner import whole
 from twinrun.runner.drive import Drive
 from twinrun.runner.job import PRIVATE, RunFailedError
 from twinrun.runner.wire import CHUNK
@@ -51,49 +51,42 @@ def _read_from(file: BinaryIO, offset: int, size: int) -> bytes:
 
 def wait_file(drive: Drive, path: str, quiet: float) -> None:
     """A file is whole once nothing holds it open for writing and it has stayed as it is for `quiet` seconds."""
-    last: list[tuple[Path, int, int]] = []
+    last: whole.Stamps = {}
     since = time.monotonic()
 
-    def whole() -> bool:
+    def is_whole() -> bool:
         nonlocal last, since
+        ended = not drive.process.pids()
         try:
-            now = [(each, *_stamp(each)) for each in drive.workspace.written(path)]
+            now = whole.stamps(drive.workspace.written(path))
         except OSError:  # It is being renamed.
-            now = []
+            now = {}
+        if ended and not now:
+            raise RunFailedError("the program ended without writing it")
         if now != last:
             last, since = now, time.monotonic()
             return False
-        if not now or (time.monotonic() - since < quiet and drive.process.pids()):
+        if not now or (time.monotonic() - since < quiet and not ended):
             return False
         # Asked last and seldom, since on Windows asking keeps a writer out for an instant.
         since = time.monotonic()
-        return not any(drive.process.writing(each) for each, *_ in now)
+        return not any(map(drive.process.writing, now))
 
-    def over() -> bool:
-        ended = not drive.process.pids()
-        if ended and not drive.workspace.written(path):
-            raise RunFailedError("the program ended without writing it")
-        return whole()
+    def state() -> str:
+        if not last:
+            return "it was not written"
+        return (
+            "it is still being written, and would be cut short. "
+            "Add a step that has the program close it or exit, or raise `timeout`"
+        )
 
-    drive.until(over, lambda: "it is still being written" if last else "it was not written", alive=False)
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    drive.until(is_whole, state, alive=False)
 
 
 def wait_exit(drive: Drive) -> None:
     drive.process.stdin.close()
     drive.until(lambda: drive.process.wait(0) is not None, alive=False)
-
-    def written() -> bool:
-        if not drive.process.pids():
-            return True
-        outputs = (path for pattern in drive.workspace.patterns for path in drive.workspace.written(pattern))
-        return not any(map(drive.process.writing, outputs))
-
-    drive.until(written, lambda: "a process that it started is still writing an output", alive=False)
+    whole.wait_for_survivors(drive)
 
 
 def send(drive: Drive, text: str) -> None:
@@ -141,6 +134,13 @@ def sleep(drive: Drive, seconds: float) -> None:
 
 
 def stop(drive: Drive, quiet: float) -> None:
+    """Returns when the outputs are whole. The program is ended after the last step."""
+    _wait_for_output_files(drive, quiet)
+    if whole.output_streams(drive):
+        whole.complete_streams(drive, quiet)
+
+
+def _wait_for_output_files(drive: Drive, quiet: float) -> None:
     for pattern in drive.workspace.patterns:
         try:
             wait_file(drive, pattern, quiet)

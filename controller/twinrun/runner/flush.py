@@ -1,0 +1,71 @@
+"""Has a program that is about to be stopped write out what it still buffers for its standard streams.
+
+Frida attaches only now, when the program has done its work, so until then a bare run is still bare.
+"""
+
+import sys
+import threading
+import time
+from pathlib import Path
+
+import frida
+
+from twinrun.runner.drive import Drive
+from twinrun.runner.inject import FRIDA_ERRORS, let_go
+from twinrun.runner.job import RunFailedError
+
+if sys.platform == "win32":
+    from twinrun.runner.windows.api import image
+else:
+    from twinrun.runner.linux.tree import image
+
+_SCRIPT = Path(__file__).with_name("flush.js")
+_LEAST_SECONDS = 10.0
+"""Attaching is twinrun's own work, so it gets this long even when the step's time is nearly up."""
+
+
+def flush_streams(drive: Drive) -> None:
+    """Flushes every process of the run, since any of them may print, or feed one that does."""
+    for pid in drive.process.pids():
+        try:
+            name = Path(image(pid)).name
+        except OSError:  # It has just ended.
+            continue
+        if name.lower() != "conhost.exe" and _has_shared_libraries(pid):
+            _flush_in_time(drive, pid, name)
+
+
+def _has_shared_libraries(pid: int) -> bool:
+    """A static program exports no function that could flush it."""
+    if sys.platform == "win32":
+        return True
+    try:
+        return b".so" in Path(f"/proc/{pid}/maps").read_bytes()
+    except OSError:
+        return False
+
+
+def _flush_in_time(drive: Drive, pid: int, name: str) -> None:
+    # Nothing may wait on the process meanwhile: on Linux that would take the stops that Frida's tracing needs.
+    cancellable = frida.Cancellable()
+    watchdog = threading.Timer(max(drive.deadline - time.monotonic(), _LEAST_SECONDS), cancellable.cancel)
+    watchdog.start()
+    try:
+        with cancellable:
+            _flush(pid)
+    except FRIDA_ERRORS as error:
+        if pid in drive.process.pids():
+            cause = "it did not answer" if watchdog.finished.is_set() else str(error)
+            raise RunFailedError(f"{name} could not be made to write out its buffers ({cause})") from None
+    finally:
+        watchdog.cancel()
+
+
+def _flush(pid: int) -> None:
+    session = frida.attach(pid, exit_monitor=False)
+    script = session.create_script(_SCRIPT.read_text("utf-8"))
+    script.load()
+    script.exports_sync.flush()
+    # The session ends with the process. After a detach, Frida would trace it again at a moment of its own.
+    script.unload()
+    let_go(script)
