@@ -55,12 +55,13 @@ def read_document(path: Path | str, variables: Mapping[str, str] | None = None) 
 
 
 def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> Document:
-    document = _read(path, sources, ())
+    already_read: dict[Path, Document] = {}
+    document = _read(path, sources, already_read, ())
     site = None
     if name := document.data.pop("site", None):
         site = _beside(document, ("site",), str(name))
         if site.exists():
-            document = _merge(document, _read(site, sources, ()))
+            document = _merge(document, _read(site, sources, already_read, ()))
     return substitute(document, given, site)
 
 
@@ -81,7 +82,10 @@ def _beside(document: Document, key: Key, name: str) -> Path:
     return Path(document.where(*key).rpartition(":")[0]).parent / Path(name.replace("\\", "/")).expanduser()
 
 
-def _read(path: Path, sources: dict[Path, str], above: tuple[Path, ...]) -> Document:
+def _read(
+    path: Path, sources: dict[Path, str], already_read: dict[Path, Document], above: tuple[Path, ...]
+) -> Document:
+    """Return a file merged with its includes. One that several files include is read only once."""
     if path.resolve() in above or len(sources) > _MAX_FILES:
         raise UsageError(
             f"{path} includes itself, or over {_MAX_FILES} files.", "Remove one of the includes."
@@ -100,7 +104,9 @@ def _read(path: Path, sources: dict[Path, str], above: tuple[Path, ...]) -> Docu
             raise UsageError(
                 f"{own.where('include', index)}: there is no file {other}.", "Correct the include."
             )
-        result = _merge(result, _read(other, sources, (*above, path.resolve())))
+        if other not in already_read:
+            already_read[other] = _read(other, sources, already_read, (*above, path.resolve()))
+        result = _merge(result, already_read[other])
     return _merge(result, own)
 
 
