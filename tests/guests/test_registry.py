@@ -76,3 +76,35 @@ def test_what_is_no_destination_is_refused(address):
 def test_a_destination_as_shown_can_be_typed_again(user, host, port):
     guest = registry.Guest(name="vm", ssh=user + host, port=port)
     assert registry.split_address(guest.destination) == (user + host, port)
+
+
+ENTRIES = {
+    "a": "a: &vm\n  ssh: one  # old\n  tags: [x, on]\n",
+    "b": "b:  # by the door\n  ssh: 'two'\n  port: 022\n  python: ~\n  reset:\n  - 1.10\n",
+    "c": "c: {ssh: x}  # spare\n",
+    "d": "d: *vm\n",
+    "140": "140:\n  <<: *vm\n  folder: C:\\x\n",
+}
+
+
+@pytest.mark.parametrize("first", ENTRIES)
+def test_the_comments_between_guests_outlast_the_removal_of_all_in_any_layout(first):
+    registry.path().write_text(
+        "".join(f"# above {name}\n{text}\n" for name, text in ENTRIES.items()) + "# end\n"
+    )
+    comments = [*(f"# above {name}" for name in ENTRIES), "# end"]
+    left = {guest.name: guest for guest in registry.guests()}
+    for name in dict.fromkeys([first, *ENTRIES]):
+        registry.remove(name)
+        del left[name]
+        assert registry.guests() == list(left.values())
+        assert [line for line in registry.path().read_text().splitlines() if line.startswith("#")] == comments
+    registry.add(registry.new("new", "host"))
+    assert registry.path().read_text().endswith("# end\nnew:\n  ssh: host\n")
+
+
+def test_adding_a_guest_leaves_the_others_as_they_were_typed():
+    text = "".join(f"# above {name}\n{text}" for name, text in ENTRIES.items())
+    registry.path().write_text(text, "utf-16")
+    registry.add(registry.new("new", "host"))
+    assert registry.path().read_text() == text + "new:\n  ssh: host\n"
