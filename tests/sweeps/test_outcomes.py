@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twinrun.compare.values import ABSENT, matches
 from twinrun.errors import UsageError
 from twinrun.probe import seeds
 from twinrun.verdicts.evidence import Run
@@ -47,23 +46,6 @@ def test_any_text_is_seeds_or_a_usage_error(text):
     except UsageError:
         return
     assert all(0 <= each < 2**64 for each in found)
-
-
-@pytest.mark.parametrize(
-    ("value", "written", "same"),
-    [
-        (16, "0x10", True),
-        (8, "010", False),
-        ("16", "0x10", False),
-        (0.10000000149011612, "0.1", True),
-        (True, "1", False),
-        ([1, 2], ["1", "2"], True),
-        ([1, 2], ["1"], False),
-        (ABSENT, "", False),
-    ],
-)
-def test_a_value_matches_only_what_means_it(value, written, same):
-    assert matches(value, written) == same
 
 
 def test_the_unseen_estimate_follows_the_outcomes_seen_once_and_is_never_0():

@@ -8,13 +8,12 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from twinrun.captures.equality import same
 from twinrun.captures.notes import Notes
 from twinrun.captures.values import (
     BEYOND,
     NOT_FOLLOWED,
-    PLAIN,
     Gap,
-    Garbled,
     Pointer,
     Record,
     Role,
@@ -90,11 +89,11 @@ class Comparer:
         elif isinstance(a, list) and isinstance(b, list):
             labels = _labels(a if len(a) >= len(b) else b)
             for label, x, y in zip_longest(labels, a, b, fillvalue=_ABSENT):
-                if not _same(x, y):
+                if not same(x, y):
                     yield from self.values(x, y, place.element(label))
         elif isinstance(a, Pointer) and isinstance(b, Pointer) and a.is_local and b.is_local:
             self.left_out[LOCAL] += 1
-        elif not _same(a, b):
+        elif not same(a, b):
             yield Difference(place.path, *shorten(_shown(a), _shown(b)))
 
     def _records(self, a: Record, b: Record, place: Place) -> Iterator[Finding]:
@@ -103,7 +102,7 @@ class Comparer:
             return
         for name in {**a, **b}:
             x, y = a.get(name, _ABSENT), b.get(name, _ABSENT)
-            if _same(x, y) or name in _DERIVED:
+            if same(x, y) or name in _DERIVED:
                 continue
             if name not in a.noise or name not in b.noise or isinstance(bare(x), Gap):
                 yield from self.values(x, y, place.field(name))
@@ -127,22 +126,6 @@ class Comparer:
             notes.name(address) if notes.module_at(address) else None
             for notes, address in zip(self.notes, addresses, strict=True)
         ]
-
-
-def _same(a: Any, b: Any) -> bool:
-    """Whether two values have the same bits, and hold nothing that must be counted or looked into."""
-    kind = type(a)
-    if kind is not type(b):
-        return False
-    if kind in PLAIN:
-        return a == b  # type: ignore[no-any-return]
-    if kind is float:
-        return a == b and (a != 0 or repr(a) == repr(b))
-    if kind is list:
-        return len(a) == len(b) and all(map(_same, a, b))
-    if kind is Garbled:
-        return a.data == b.data  # type: ignore[no-any-return]
-    return kind is Pointer and a == b and not a.is_local
 
 
 @lru_cache(1 << 10)

@@ -1,17 +1,15 @@
 """The named values of a capture: a leaf, an output's text, a hook's field, a region's word cost."""
 
-import contextlib
 import itertools
-import json
-import struct
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from twinrun import numbers
 from twinrun.captures.capture import Capture
+from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
 from twinrun.compare.files import read_leaves
 from twinrun.errors import UsageError, suggest
+from twinrun.formats.save import markers
+from twinrun.formats.wrapping import read_content
 from twinrun.probe.value_schema import ValueSpec
 
 if TYPE_CHECKING:
@@ -39,23 +37,28 @@ def read_values(capture: Capture, spec: ValueSpec) -> list[Any]:
     return _calls(capture, spec)
 
 
-def matches(value: Any, written: Any) -> bool:
-    """Whether `value` is what a probe wrote, in which every scalar is text."""
-    if isinstance(written, Mapping):
-        same_keys = isinstance(value, dict) and value.keys() == written.keys()
-        return same_keys and all(matches(value[key], written[key]) for key in written)
-    if isinstance(written, list | tuple):
-        same_length = isinstance(value, list) and len(value) == len(written)
-        return same_length and all(map(matches, value, written))
-    if isinstance(value, bool) or value is None:
-        return str(written).lower() == json.dumps(value)
-    with contextlib.suppress(ValueError, OverflowError):
-        if isinstance(value, int):
-            return value == numbers.integer(written)
-        if isinstance(value, float):
-            # A 32-bit float is written with fewer digits than its exact value has.
-            return value == float(written) or value == struct.unpack("f", struct.pack("f", float(written)))[0]
-    return isinstance(value, str) and value == written
+def storage_of(capture: Capture, spec: ValueSpec) -> Storage:
+    """Return how the program held the value, which decides what spellings of it are equal."""
+    if spec.leaf:
+        content = read_content(capture.output(spec.file or _only_output(capture)))
+        return Storage.UNTYPED if markers.recognises(content.inflated) else Storage.TYPED
+    if spec.hook and spec.field:
+        return field_storage(capture, spec.hook, spec.field)
+    return Storage.TYPED
+
+
+def field_storage(capture: Capture, hook_name: str, field_name: str) -> Storage:
+    """Return how the program held a hook's field."""
+    instrument = capture.manifest["instrument"]
+    for hook in instrument["hooks"] if instrument else []:
+        if hook["name"] != hook_name:
+            continue
+        name = hook["pin"]["field"] if hook["pin"] and field_name == "used" else field_name
+        for phase in filter(None, [hook["entry"], hook["exit"]]):
+            for field in phase["fields"]:
+                if field["name"] == name:
+                    return Storage.of_type(field["type"])
+    return Storage.TYPED
 
 
 def _plain(leaf: object) -> object:
@@ -90,12 +93,13 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
     assert hook
     costs = _costs(log, capture, hook) if spec.words else None
     span = capture.span(hook) if isinstance(capture, Reload) else slice(None)
+    storages = {name: field_storage(capture, hook, name) for name in spec.where}
     found = []
     for event in itertools.islice(read_events(log, [hook]), span.start, span.stop):
         fields = event.as_json()
         for name in filter(None, {spec.field, *spec.where}.difference(fields)):
             raise UsageError(f"The hook {hook} has no field {name!r}.", suggest(name, list(fields)))
-        if all(matches(fields[name], written) for name, written in spec.where.items()):
+        if all(matches(fields[name], written, storages[name]) for name, written in spec.where.items()):
             if costs is not None and event.seq not in costs:
                 raise UsageError(
                     f"The ledger has the cost of only the first {len(costs)} calls of {hook}.",

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.equality import equals
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
 from twinrun.captures.values import jsonable
 from twinrun.compare.files import compare_files, read_leaves
+from twinrun.compare.values import field_storage
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.base import Value
 from twinrun.formats.wrapping import read_content
@@ -105,7 +107,8 @@ class Reference:
             if not fields:
                 raise AssertionError(f"Your call {number} of {hook} has no field to compare.")
             for name, value in fields.items():
-                if (theirs := _field(event, name)) != (list(value) if isinstance(value, tuple) else value):
+                theirs = _field(event, name)
+                if not equals(theirs, value, field_storage(self.capture, hook, name)):
                     raise AssertionError(
                         f"{hook}[{number}].{name}: the capture has {_shown(theirs)}, and yours {_shown(value)}"
                     )

@@ -28,8 +28,11 @@ class ValueSpec(Model):
     def shorthand(cls, data: Any) -> Any:
         if not isinstance(data, str):
             return data
-        hook, _, field = data.partition(".")
-        return {"leaf": data} if data.startswith("/") else {"hook": hook, "field": field or None}
+        if data.startswith("/"):
+            return {"leaf": data}
+        # A generator's hooks have a dot in their names, so the field is what follows the last one.
+        hook, dot, field = data.rpartition(".")
+        return {"hook": hook, "field": field or None} if dot else {"hook": data}
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
