@@ -5,6 +5,7 @@ from .captures.events import Event as Event
 from .captures.values import Gap as Gap
 from .captures.verify import verify as verify
 from .errors import GuestError as GuestError
+from .errors import InternalError as InternalError
 from .errors import TwinrunError as TwinrunError
 from .errors import UsageError as UsageError
 from .operations.check import check as check
