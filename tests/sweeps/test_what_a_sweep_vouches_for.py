@@ -66,15 +66,17 @@ def test_a_declared_set_does_not_hold_once_its_outcome_is_redefined(lab):
 
 
 def test_stored_samples_are_read_with_todays_layout_and_hold_nothing_under_it(lab):
-    text = """  keep: {at: keep, fields: {pair: {bytes: arg0, size: 8, type: Pair}}}
-layouts: {Pair: {size: 8, fields: {x: {at: %d, type: u32}}}}
-predictions: {two: {value: keep.pair, equals: {x: 2}}}
-sweep: {outcome: {pair: keep.pair}, declared: [{x: 2}]}
+    text = """  keep:
+    at: keep
+    fields: {pair: {walk: {start: arg0, container: object, size: 8, compiler: 2012}, type: Pair}}
+layouts: {Pair: {size: 8, fields: {%s: {type: u32}, %s: {type: u32}}}}
+predictions: {two: {value: keep.pair, equals: {words: 12, deep: true, value: {x: 2, y: 1}}}}
+sweep: {outcome: {pair: keep.pair}, declared: [{words: 12, deep: true, value: {x: 2, y: 1}}]}
 """
-    assert set(statuses(sweep(probe(lab, text % 0), 2, repeats=0)).values()) == {"falsified"}
-    again = sweep(probe(lab, text % 4), 2, repeats=0)
+    assert set(statuses(sweep(probe(lab, text % ("x", "y")), 2, repeats=0)).values()) == {"falsified"}
+    again = sweep(probe(lab, text % ("y", "x")), 2, repeats=0)
     assert again.as_json()["seeds"]["reused"] == 2
-    assert [each.value for each in again.outcomes] == [{"pair": {"x": 2}}]
+    assert [each.value["pair"]["value"] for each in again.outcomes] == [{"x": 2, "y": 1}]
     assert statuses(again) == {"two": "untested", "outcome set": "untested"}
 
 

@@ -52,7 +52,8 @@ def test_a_picture_one_pixel_off_fails_its_step_and_leaves_screenshots(puppet):
     with Image.open(result.capture.folder / "screenshots" / "failed-window.png") as shot:
         assert shot.getpixel((20, 30)) == BLUE
     assert twinrun.verify(result.capture.folder) == []
-    assert (result.capture.folder / "screenshots" / "failed-desktop.png").exists()
+    assert (result.capture.folder / "private" / "failed-desktop.png").exists()
+    assert not (result.capture.folder / "screenshots" / "failed-desktop.png").exists()
 
 
 def test_an_unknown_key_is_refused_before_the_program_starts(puppet):

@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +30,8 @@ from twinrun.runner.job import PRIVATE, Record
 
 DEFAULT: Path = Path("captures")
 FINDING_SEAL = "sha256"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LEAST_ROOM = 1 << 20
 _MARK = 8
 _NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
 
@@ -41,6 +44,16 @@ class StoreError(TwinrunError):
     @classmethod
     def at(cls, path: Path, error: OSError) -> "StoreError":
         return cls(f"Cannot write {path}: {error.strerror}.", "Make room there, and run again.")
+
+
+def unwritable(root: Path, error: OSError) -> TwinrunError:
+    """Return the error for a store in which nothing can be begun: a full one, or one that was badly chosen."""
+    if error.errno in _NO_ROOM:
+        return StoreError.at(root, error)
+    return UsageError(
+        f"Cannot write a capture in {root}: {error.strerror}.",
+        "Make room, or choose another with --captures.",
+    )
 
 
 def new_id(label: str) -> str:
@@ -71,13 +84,18 @@ class Store:
             (folder / ".gitattributes").write_bytes(b"* -text\n")
             (folder / ".gitignore").write_text(f"/{PRIVATE}/\n")
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise StoreError.at(folder, error) from None
-            raise UsageError(
-                f"Cannot write a capture in {self.root}: {error.strerror}.",
-                "Make room, or choose another with --captures.",
-            ) from None
+            raise unwritable(self.root, error) from None
         return folder
+
+    def require_room(self) -> None:
+        """Raise StoreError if the store is full. It tries a write, because free space says nothing of a quota."""
+        try:
+            with tempfile.TemporaryFile(dir=self.root) as file:
+                file.write(os.urandom(_LEAST_ROOM))
+                file.flush()
+        except OSError as error:
+            if error.errno in _NO_ROOM:
+                raise StoreError.at(self.root, error) from None
 
     def seal(self, folder: Path, request: Request, record: Record) -> Capture:
         identity = json.dumps([request["setup"], record["files_before"]], sort_keys=True)

@@ -24,6 +24,7 @@ READY = b"twinrun-runner-ready\n"
 LAUNCHER = "twinrun-launch.py"
 HOME = "runner-home"
 _ABANDONED_SECONDS = 24 * 3600
+_PATIENCE_SECONDS = 1.0
 _OURS = re.compile(r"(runner|wheels|upload)-[0-9a-f]{16}([-.].*)?")
 _LAUNCHER_TEXT = """\
 import os, sys
@@ -125,6 +126,29 @@ def _load(folder: str, runner: str, wheels: str) -> None:
     sys.path[:0] = [str(Path(folder, name).absolute()) for name in (f"runner-{runner}", _wheels_name(wheels))]
     for module in ("frida", "twinrun.runner.main"):
         __import__(module)
+
+
+def remove_if_free(
+    folder: str, launcher: str, modules: dict[str, str], holder: str, token: str | None
+) -> dict[str, Any]:
+    """Remove the runner unless another has the guest.
+
+    The runner here may be damaged or of any version, so the code that reads leases arrives in `modules`.
+    """
+    import types
+
+    for name, source in modules.items():
+        sys.modules[name] = types.ModuleType(name)
+        exec(source, vars(sys.modules[name]))
+    from twinrun.runner.leases import Leases, TakenError
+
+    home = Path(folder, HOME)
+    try:
+        if home.is_dir():
+            Leases(home).require_free(holder, token, _PATIENCE_SECONDS)
+    except TakenError as taken:
+        return {"taken": taken.args[0]}
+    return {"kept": remove(folder, launcher)}
 
 
 def remove(folder: str, launcher: str) -> str | None:

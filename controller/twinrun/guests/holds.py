@@ -12,7 +12,7 @@ from twinrun.guests import registry
 from twinrun.guests.session import LeaseLostError, Session
 from twinrun.guests.waiting import describe_lease
 from twinrun.progress import Progress
-from twinrun.runner.leases import TERM, Lease, Seen
+from twinrun.runner.leases import TERM, Lease, Seen, is_own
 
 RESET_SECONDS = 900.0
 """For the reset command to end and the guest to answer again."""
@@ -50,7 +50,7 @@ def keep(session: Session, lease: Lease, seconds: float) -> Seen:
 
 def is_mine(session: Session, seen: Seen | None) -> bool:
     """Whether this user holds the guest for manual work."""
-    return bool(seen and seen["lease"]["kind"] == "person" and seen["lease"]["holder"] == session.holder)
+    return bool(seen and is_own(seen["lease"], session.holder, None))
 
 
 def hold_by_hand(session: Session, purpose: str, seconds: float, say: Progress) -> Seen:
@@ -81,6 +81,18 @@ def release(session: Session, *, force: bool = False) -> Seen | None:
         )
     session.ask({"op": "lease", "do": "release", "token": seen["lease"]["token"]})
     return seen
+
+
+def require_own_desktop(session: Session) -> None:
+    """Refuse to look at a desktop that shows another's work. The user's own run or hold is theirs to see."""
+    seen = lease_of(session)
+    if not seen or seen["lease"]["holder"] == session.holder:
+        return
+    if not is_own(seen["lease"], session.holder, session.token):
+        raise UsageError(
+            f"{session.guest.name} is held by {describe_lease(seen)}.",
+            "Wait until it is free, or ask them for their TWINRUN_LEASE.",
+        )
 
 
 def require_reset(session: Session) -> None:

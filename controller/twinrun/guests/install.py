@@ -13,7 +13,9 @@ from twinrun.guests.registry import Guest
 from twinrun.guests.ssh import Connection
 from twinrun.guests.ssh_config import Hop
 from twinrun.guests.ssh_hosts import HostKey, Trust
+from twinrun.guests.waiting import describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
+from twinrun.runner import durable, leases, lock
 
 _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
@@ -66,7 +68,15 @@ def setup(
 
 def remove(guest: Guest) -> None:
     with Connection(guest) as connection:
-        kept = _call(connection, survey(connection).python, "remove", shell.launcher(guest))
+        arguments = shell.launcher(guest), _lease_modules(), whoami(), given_token(guest.name)
+        answer = _call(connection, survey(connection).python, "remove_if_free", *arguments)
+    if "taken" in answer:
+        holder = describe_lease(answer["taken"]) if answer["taken"] else "a run"
+        raise UsageError(
+            f"{guest.name} is held by {holder}. Nothing was removed.",
+            f"Wait until it is free, or end a hold with `twinrun guest release {guest.name} --force`.",
+        )
+    kept = answer["kept"]
     if kept and kept.endswith("displaced"):
         raise UsageError(
             f"Files that may be yours are on {guest.name}, in {kept}. Nothing was removed.",
@@ -77,6 +87,14 @@ def remove(guest: Guest) -> None:
             f"Files of yours are still set aside on {guest.name}, as listed in {kept}. Nothing was removed.",
             "Let the run there finish, or run any probe on that guest, which puts them back. Then try again.",
         )
+
+
+def _lease_modules() -> dict[str, str]:
+    """Return the sources of the modules that read a guest's lease, by name and in the order to load them."""
+    sources = {"twinrun": "", "twinrun.runner": ""}
+    for module in (durable, lock, leases):
+        sources[module.__name__] = Path(str(module.__file__)).read_text("utf-8")
+    return sources
 
 
 def update(connection: Connection, progress: Progress = quiet, *, check: bool = False) -> Survey:

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 from twinrun.errors import UsageError
-from twinrun.guests import registry
+from twinrun.guests import holds, registry
 from twinrun.guests.session import Session
 from twinrun.operations.output_file import STANDARD_OUTPUT, write_output
 
@@ -17,6 +17,7 @@ def screenshot(
     if path != STANDARD_OUTPUT and path.suffix.lower() != ".png":
         raise UsageError(f"A screenshot is a PNG, and {path} is not named as one.", "End its name with .png.")
     with Session(registry.find(guest)) as session:
+        holds.require_own_desktop(session)
         image = base64.b64decode(session.ask({"op": "inspect", "what": "screenshot", "title": window}))
     # A step may be waiting for the picture that has this name, so not even an earlier screenshot is replaced unasked.
     write_output(path, image, None, force=force)

@@ -91,6 +91,8 @@ def take(
         except GuestError as error:
             with contextlib.suppress(OSError):
                 (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
+            if not session.guest.ssh:
+                _blame_store(store, folder, error)
             if attempt == attempts:
                 raise
             progress(f"trying again: {error.cause}")
@@ -103,6 +105,13 @@ def take(
         subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
         raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
     return capture
+
+
+def _blame_store(store: Store, folder: Path, error: GuestError) -> None:
+    """A local runner writes straight into the store, so a failure of the store arrives as the runner's."""
+    store.require_room()
+    if str(folder.absolute()) in error.cause:
+        raise StoreError(f"Cannot write in {store.root}. {error.cause}", "Make room there, and run again.")
 
 
 def _publishable(workload: Workload) -> dict[str, Any]:

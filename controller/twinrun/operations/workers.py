@@ -7,17 +7,20 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from twinrun import __version__
 from twinrun.captures.capture import Capture
+from twinrun.captures.store import unwritable
 from twinrun.errors import GuestError, InternalError, TwinrunError, UsageError
 from twinrun.guests.fleet import Fleet
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import StoppedError
+from twinrun.guests.waiting import whoami
 from twinrun.operations.samples import Order
-from twinrun.progress import Progress, quiet
+from twinrun.progress import Progress
 
 _CONNECT_SECONDS = 15
 
@@ -53,7 +56,8 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
         raise UsageError(f"{address} is not a scheduler's address: {error}.", fix) from None
     except OSError:
         raise GuestError(f"No Dask scheduler answers at {address}.", fix) from None
-    key = _Key(os.urandom(8).hex(), fleet.guests, fleet.purpose, fleet.outage)
+    tokens = {name: session.token for name, session in fleet.sessions.items()}
+    key = _Key(os.urandom(8).hex(), fleet.guests, fleet.purpose, fleet.outage, whoami(), tokens)
 
     def each_fleet(do: Callable[[Fleet], Any]) -> list[Any]:
         with contextlib.suppress(Exception):  # A client that has lost its scheduler raises all sorts.
@@ -67,6 +71,7 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
             say(f"waiting for a worker to join {address}")
             client.wait_for_workers(1)
         _require_shared(client, store.absolute())
+        client.subscribe_topic(key.sweep, lambda event: say(event[1]))
         executor: Executor = client.get_executor(pure=False)
         try:
             yield Workers(lambda order: _submit(executor, key, order), each_fleet)
@@ -101,9 +106,7 @@ def _require_shared(client: Any, store: Path) -> None:
         store.mkdir(parents=True, exist_ok=True)
         mark.touch()
     except OSError as error:
-        raise UsageError(
-            f"Cannot write in {store}: {error.strerror}.", "Choose another with --captures."
-        ) from None
+        raise unwritable(store, error) from None
     try:
         found = client.run(_sees, str(mark))
     except ImportError:
@@ -128,6 +131,9 @@ class _Key:
     guests: tuple[Guest, ...]
     purpose: str
     outage: float
+    holder: str
+    tokens: dict[str, str | None]
+    """The holds that the sweep's user acts under, by guest. A worker's own login and environment do not count."""
 
 
 # The rest runs on the workers, which keep their connections from one order to the next.
@@ -139,12 +145,21 @@ def _sees(mark: str) -> tuple[bool, str]:
     return Path(mark).exists(), __version__
 
 
+def _fleet_for(key: _Key) -> Fleet:
+    """Return a fleet that acts for the sweep's user, and tells them whom it waits for."""
+    from distributed import get_worker
+
+    say = partial(get_worker().log_event, key.sweep)
+    fleet = Fleet(random.sample(key.guests, len(key.guests)), key.purpose, say, key.outage)
+    for name, session in fleet.sessions.items():
+        session.holder, session.token = key.holder, key.tokens[name]
+    return fleet
+
+
 def _take(key: _Key, order: Order) -> Capture:
     with _making:
         if key.sweep not in _fleets:
-            _fleets[key.sweep] = Fleet(
-                random.sample(key.guests, len(key.guests)), key.purpose, quiet, key.outage
-            )
+            _fleets[key.sweep] = _fleet_for(key)
     try:
         return order.take_in(_fleets[key.sweep])
     except (TwinrunError, StoppedError, OSError):

@@ -17,6 +17,8 @@ from twinrun.wording import ABSENT, count
 MAX_PICTURES = 12
 MAX_PICTURE_BYTES = 8 << 20
 _PNG = b"\x89PNG\r\n\x1a\n"
+_WHOLE_DESKTOP = "screenshots/failed-desktop.png"
+"""Where a capture of format 1 has the picture that now goes in `private/`."""
 _SEEDS_WIDTH = 58
 _TONES = 4
 
@@ -79,7 +81,7 @@ def screenshots(captures: Sequence[Capture]) -> Section:
     distinct: dict[str, tuple[Capture, str]] = {}
     for each in sorted(captures, key=lambda each: not faults(each, pins=False)):
         for name, digest in each.run["files"].items():
-            if name.startswith("screenshots/"):
+            if name.startswith("screenshots/") and name != _WHOLE_DESKTOP:
                 distinct.setdefault(digest["sha256"], (each, name))
     pictures: list[Picture] = []
     for each, name in distinct.values():

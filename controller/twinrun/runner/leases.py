@@ -56,6 +56,13 @@ class LostError(Exception):
     """The hold has expired or was released, so its holder may do nothing more."""
 
 
+def is_own(lease: Lease, holder: str, token: str | None) -> bool:
+    """Tell whether this user took the hold by hand, or has been given its token."""
+    if token and lease["token"] == token:
+        return True
+    return lease["kind"] == "person" and lease["holder"] == holder
+
+
 class Leases:
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -102,6 +109,14 @@ class Leases:
             finally:
                 with contextlib.suppress(OSError):
                     self._running.unlink()
+
+    def require_free(self, holder: str, token: str | None, seconds: float) -> None:
+        """Raise TakenError if a run is going on for that long, or if the guest is held and not by `holder`."""
+        with self._state() as state:
+            hold = _in_force(state)
+        end = time.monotonic() + seconds
+        own = hold["token"] if hold and is_own(hold, holder, token) else None
+        self._wait(own, lambda: time.monotonic() > end).close()
 
     def confirm(self, token: str | None) -> bool:
         """Whether the run that is going on still has the guest. It is also that run's sign of life."""

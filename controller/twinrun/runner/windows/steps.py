@@ -5,12 +5,13 @@ import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
 from twinrun.runner.drive import Drive
-from twinrun.runner.job import RunFailedError
+from twinrun.runner.job import PRIVATE, RunFailedError
 from twinrun.runner.windows import desktop, inputs
 from twinrun.runner.windows.picture import Picture
 
@@ -71,21 +72,22 @@ def wait_picture(drive: Drive, at: list[int], size: list[int], pixels: str, tole
 def screenshot(drive: Drive, name: str) -> None:
     window = _window(drive)
     window.focus()
-    _keep(drive, name, window)
+    _keep(drive.folder / SCREENSHOTS, name, window)
 
 
 def keep_failure(drive: Drive) -> None:
     """The desktop shows a dialog in the way, and the window has the positions that steps take."""
     with suppress(OSError):  # A locked desktop cannot be read, and the step's own failure matters more.
-        _keep(drive, "failed-desktop", None)
+        # Anything may be open on the desktop, so its picture is not for sharing.
+        _keep(drive.folder / PRIVATE, "failed-desktop", None)
         if window := desktop.find_window(drive.process.pids(), drive.title):
-            _keep(drive, "failed-window", window)
+            _keep(drive.folder / SCREENSHOTS, "failed-window", window)
 
 
-def _keep(drive: Drive, name: str, window: desktop.Window | None) -> None:
+def _keep(folder: Path, name: str, window: desktop.Window | None) -> None:
     image = desktop.screenshot(window)
-    (drive.folder / SCREENSHOTS).mkdir(exist_ok=True)
-    (drive.folder / SCREENSHOTS / f"{name}.png").write_bytes(image)
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.png").write_bytes(image)
 
 
 _STEPS: dict[str, Callable[..., None]] = {
