@@ -46,12 +46,16 @@ def test_an_inconclusive_capture_is_no_reference(lab):
         open_reference(capture.folder)
 
 
+def bare_run(checked):
+    return next(each for each in checked.captures if each.arm == "bare")
+
+
 def test_a_pinned_runs_seeds_are_those_that_the_program_used(checked):
     logged, pinned = (open_reference(each.folder) for each in (checked.captures[0], checked.reference))
     assert pinned.seeds() == logged.seeds() != [each.fields["observed"] for each in pinned.events("RunAI")]
     assert pinned.leaf("/Sim/ModCount") == 12
     with pytest.raises(twinrun.UsageError, match="without hooks"):
-        open_reference(checked.captures[1].folder).seeds()
+        open_reference(bare_run(checked).folder).seeds()
 
 
 def test_other_gzip_wrapping_passes_only_on_request(checked):
@@ -61,7 +65,7 @@ def test_other_gzip_wrapping_passes_only_on_request(checked):
     with pytest.raises(AssertionError, match="Only the gzip wrapping"):
         run.assert_output(rewrapped)
     with pytest.raises(AssertionError, match="ResRoll"):
-        run.assert_output(checked.captures[1].output("SavedGames/(Autosave).sav"), inflate=True)
+        run.assert_output(bare_run(checked).output("SavedGames/(Autosave).sav"), inflate=True)
 
 
 @pytest.mark.parametrize(

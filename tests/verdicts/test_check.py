@@ -57,7 +57,7 @@ def test_the_stand_in_is_pinned_at_run_ai_by_net_id_and_its_control_clears_the_h
     assert result.verdict == "reproducible-when-pinned"
     assert any("neutral" in note for note in result.notes)
     assert any(each.path.endswith("/Sim/Player[512]/ResRoll") for each in result.differences)
-    used = {each.fields["net_id"]: each.fields["used"] for each in twinrun.events(result.captures[2])}
+    used = {each.fields["net_id"]: each.fields["used"] for each in twinrun.events(result.reference)}
     assert used == {32: 0xE70A4703, 496: 0x0C63CA36, 512: 0x372BE4DF}
 
 
@@ -78,7 +78,7 @@ def test_the_second_turn_is_reproducible_and_a_hook_that_changes_it_is_perturbed
     assert twinrun.check(lab.probe(second), guest=guest, runs=2).verdict == "reproducible"
     result = twinrun.check(lab.probe(second + "hooks: {sum: Integrity_Checksum}"), guest=guest, runs=2)
     assert (result.verdict, result.exit_status) == ("perturbed", 1)
-    assert sum(each.arm == "bare" for each in result.captures) >= 5
+    assert result.judgement.coincidence <= 1 / 200
 
 
 @pytest.mark.parametrize("runs", [2, None])
@@ -87,13 +87,12 @@ def test_a_program_seeded_from_the_clock_in_seconds_is_never_reproducible(lab, g
     assert twinrun.check(probe, guest=guest, runs=runs).verdict == "varies"
 
 
-@pytest.mark.parametrize(("seconds", "verdict", "runs"), [(15, "varies", 6), (0.5, "reproducible", 2)])
-def test_a_slow_program_gets_six_runs_if_they_are_affordable(lab, monkeypatch, seconds, verdict, runs):
-    monkeypatch.setattr("twinrun.verdicts.schedule.SURE_SECONDS", seconds)
+@pytest.mark.parametrize(("asked", "verdict", "runs"), [(None, "varies", 6), (2, "reproducible", 2)])
+def test_a_slow_program_gets_six_runs_unless_the_user_asks_for_fewer(lab, monkeypatch, asked, verdict, runs):
     monkeypatch.setattr("twinrun.verdicts.schedule.CHEAP_SECONDS", 0)
     count = lab.folder / "count"
-    sixth_differs = f"echo >> {count}; sleep 0.5; expr $(wc -l < {count}) / 6; true"
-    result = twinrun.check(lab.probe(f"command: [sh, -c, '{sixth_differs}']"))
+    sixth_differs = f"echo >> {count}; expr $(wc -l < {count}) / 6; true"
+    result = twinrun.check(lab.probe(f"command: [sh, -c, '{sixth_differs}']"), runs=asked)
     assert (result.verdict, len(result.captures)) == (verdict, runs)
 
 

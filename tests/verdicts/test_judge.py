@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from twinrun.verdicts.evidence import Evidence, Run
 from twinrun.verdicts.judge import EXIT_STATUS, judge
 from twinrun.verdicts.luck import coincidence, unseen_rate
+from twinrun.verdicts.standard import FULL, REDUCED
 
 
 def runs(arm, results, role="main", step=2.0):
@@ -21,10 +22,10 @@ def runs(arm, results, role="main", step=2.0):
     )
 
 
-def evidence(control=None, **arms):
+def evidence(control=None, standard=REDUCED, **arms):
     taken = [run for arm, results in arms.items() for run in runs(arm, results)]
     taken += [run for arm, results in (control or {}).items() for run in runs(arm, results, "control")]
-    return Evidence(tuple(taken), tuple(arms), has_control=bool(control))
+    return Evidence(tuple(taken), tuple(arms), has_control=bool(control), standard=standard)
 
 
 @pytest.mark.parametrize(
@@ -47,9 +48,55 @@ def test_the_five_verdicts(arms, verdict):
     assert judge(evidence(**arms)).verdict == verdict
 
 
-def test_more_bare_runs_are_taken_before_the_hooks_are_blamed():
+def test_more_runs_of_either_arm_are_taken_before_the_hooks_are_blamed():
     judgement = judge(evidence(bare="aa", log="bb"))
-    assert (judgement.verdict, judgement.wants) == ("inconclusive", ("main", "bare"))
+    assert (judgement.verdict, judgement.wants) == ("inconclusive", ("main", ("bare", "log")))
+
+
+@pytest.mark.parametrize(
+    ("arms", "verdict"),
+    [
+        ({"bare": "aaaaa"}, "inconclusive"),
+        ({"bare": "aaaaaa"}, "reproducible"),
+        ({"bare": "aaa", "log": "aa", "pin": "aa"}, "inconclusive"),
+        ({"bare": "aaa", "log": "aaa", "pin": "aa"}, "reproducible"),
+        ({"bare": "aaa", "log": "aaa", "pin": "bbbbb"}, "inconclusive"),
+        ({"bare": "aaa", "log": "aaa", "pin": "bbbbbb"}, "reproducible"),
+        ({"bare": "abcd", "log": "efgh", "pin": "zzzzz"}, "inconclusive"),
+        ({"bare": "ab", "log": "cd", "pin": "zzzzzz"}, "reproducible-when-pinned"),
+    ],
+)
+def test_by_default_six_runs_must_agree(arms, verdict):
+    assert judge(evidence(standard=FULL, **arms)).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "arms",
+    [
+        {"bare": "aaaaaa", "log": "bbbbbb"},
+        {"bare": "abcdef", "log": "zzzzzz"},
+        {"bare": "abcdef", "log": "zzzzzz", "pin": "zzzzzz"},
+        {"bare": "aaaaaa", "log": "bcdefg"},
+    ],
+)
+def test_bare_runs_that_guessed_at_a_wait_blame_no_hook_and_vouch_for_no_pin(arms):
+    judgement = judge(replace(evidence(standard=FULL, **arms), guessed_waits=("main",)))
+    assert (judgement.verdict, judgement.wants) == ("inconclusive", None)
+    assert "guess" in judgement.reason
+
+
+def test_a_control_that_guessed_at_a_wait_blames_no_hook():
+    taken = evidence({"bare": "xxxxxx", "log": "yyyyyy", "pin": "yy"}, bare="ab", log="cd", pin="eee")
+    judgement = judge(replace(taken, guessed_waits=("control",)))
+    assert judgement.verdict == "reproducible-when-pinned"
+    assert "neither clears nor blames" in judgement.notes[-1]
+
+
+def test_a_stored_run_that_contradicts_the_control_is_named():
+    taken = evidence({"bare": "xx", "log": "xx", "pin": "xx"}, bare="ab", log="cd", pin="eee")
+    judgement = judge(replace(taken, history=(Run("yesterday", "log", "z", 0, 1, "control"),)))
+    assert "neutral" not in " ".join(judgement.notes)
+    assert "yesterday" in judgement.notes[-1]
 
 
 def test_one_odd_logged_run_does_not_blame_the_hooks():
@@ -66,12 +113,12 @@ def test_twins_that_shared_a_second_do_not_count(arm):
     whole = evidence(bare="aaaa", log="aaaa", pin="aaaa")
     others = tuple(run for run in whole.runs if run.arm != arm)
     judgement = judge(replace(whole, runs=others + runs(arm, "aaaa", step=0.2)))
-    assert (judgement.verdict, judgement.wants) == ("inconclusive", ("main", arm))
+    assert (judgement.verdict, judgement.wants) == ("inconclusive", ("main", (arm,)))
 
 
 def test_a_twin_that_starts_in_the_second_in_which_the_other_ended_shared_it():
     twins = (Run("a", "bare", "x", 100.9, 101.1), Run("b", "bare", "x", 101.5, 102.5))
-    assert judge(Evidence(twins, ("bare",))).verdict == "inconclusive"
+    assert "shared a second" in judge(Evidence(twins, ("bare",))).reason
 
 
 @pytest.mark.parametrize("arm", ["bare", "log", "pin"])

@@ -23,7 +23,7 @@ _SEEDS_WIDTH, _NARROWEST, _WIDEST = 36, 24, 120
 def check(
     probe: common.ProbeFile,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="The least for each arm. Default: 2 to 10, by their cost.")
+        int | None, typer.Option(metavar="N", help="The least for each arm. Default: enough for 6 to agree.")
     ] = None,
     seeds: common.Seeds = None,
     pin_from: common.PinFrom = None,

@@ -19,7 +19,7 @@ _PAIRS = 4
 
 @dataclass(frozen=True)
 class Confidence:
-    """Of an agreement."""
+    """How much evidence an agreement rests on."""
 
     runs: int
     replayed: bool
@@ -48,6 +48,8 @@ class CheckResult(Conclusion):
     """The fields, as `hook.field`, that differ among the runs whose outputs agree."""
     across_guests: bool | None = None
     """True if the agreeing runs span several guests, False if runs disagree only between guests."""
+    order_seed: int | None = None
+    """The seed from which the order of the arms was drawn. `captures` are in that order."""
 
     @property
     def reference(self) -> Capture:
@@ -73,6 +75,7 @@ class CheckResult(Conclusion):
             "same_places": self.same_places,
             "differing_events": self.differing_events,
             "across_guests": self.across_guests,
+            "order_seed": self.order_seed,
         }
 
 

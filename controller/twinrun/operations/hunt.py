@@ -25,10 +25,13 @@ from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.judge import Judgement
+from twinrun.verdicts.standard import FULL
 from twinrun.wording import count
 
-_CHEAP_SECONDS, _LEAST_RUNS, _MOST_RUNS = 2.0, 3, 16
-"""By default, as many runs must agree as fit in these seconds."""
+_LEAST_RUNS = FULL.agreeing - 1
+"""By default, this many runs must agree with a first one before an input is held to be idle."""
+_CHEAP_SECONDS, _MOST_RUNS = 2.0, 16
+"""More must agree if they fit in these seconds."""
 _ATTEMPTS = 3
 
 
@@ -43,7 +46,7 @@ def hunt(
     captures: Path | str = DEFAULT,
     progress: Progress = quiet,
 ) -> HuntResult:
-    """`runs` is how many must agree before an input is held to be idle: by default 3 to 16, by their cost.
+    """`runs` is how many must agree before an input is held to be idle: by default 5 to 16, by their cost.
 
     The pinned probe goes to `write`, or else into the store. An existing file is replaced only with `force`.
     """

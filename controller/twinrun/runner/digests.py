@@ -4,8 +4,12 @@ import hashlib
 import time
 from pathlib import Path
 
-from twinrun.runner.job import Digest
+from twinrun.runner.job import PRIVATE, Digest
 
+ENVIRONMENT = f"{PRIVATE}/environment.json"
+"""A capture's file with a digest of each environment variable."""
+SYSTEM_LIBRARY = "system"
+"""Stands for the digest of a library that came with the system, whose build is not recorded."""
 _SETTLED_NS = 2_000_000_000
 _known: dict[Path, tuple[tuple[int, ...], str]] = {}
 

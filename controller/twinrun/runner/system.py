@@ -3,13 +3,15 @@
 import sys
 
 if sys.platform == "win32":
+    from twinrun.runner.windows import libraries
     from twinrun.runner.windows.process import Process, account, fix_addresses, named
 
     # Looking at a file opens it, which can refuse a rename onto it, so look less often.
     POLL = 0.05
 else:
+    from twinrun.runner.linux import libraries
     from twinrun.runner.linux.process import Process, account, fix_addresses, named
 
     POLL = 0.005
 
-__all__ = ["POLL", "Process", "account", "fix_addresses", "named"]
+__all__ = ["POLL", "Process", "account", "fix_addresses", "libraries", "named"]

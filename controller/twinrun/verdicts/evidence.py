@@ -7,6 +7,8 @@ from math import floor
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import Arm
 from twinrun.verdicts.faults import faults, file_label
+from twinrun.verdicts.standard import FULL, Standard
+from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
 
 CLOCK_LAG = 0.02
 """How far the coarse clock that programs read may trail the one that the runner reads."""
@@ -30,6 +32,11 @@ class Run:
     """The logged run whose values were all that its pins used."""
     cost: float = 1.0
     """Its seconds, and one more for each 100 MB that it stores."""
+    drawn: bool = True
+    """Whether its arm was drawn by lot."""
+    libraries: Libraries = frozenset()
+    environment: Environment | None = None
+    """Only a check reads this from the capture, and some captures lack it."""
 
 
 def run_of(capture: Capture) -> Run:
@@ -46,6 +53,7 @@ def run_of(capture: Capture) -> Run:
         pinned=any(each.tally["pinned"] for each in capture.tallies),
         replays=(capture.manifest["pins"] or {}).get("replays"),
         cost=capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001,
+        libraries=libraries_of(capture),
     )
 
 
@@ -59,6 +67,11 @@ class Evidence:
     has_control: bool = False
     changed: tuple[str, ...] = ()
     """Files that changed during the check."""
+    standard: Standard = FULL
+    source: Run | None = None
+    """The stored run of the same workload whose values were all that the pins used."""
+    guessed_waits: tuple[str, ...] = ()
+    """The roles whose bare runs act after waiting for a time, where hooked runs wait for a hook."""
 
     def of(self, *arms: Arm, role: str = "main") -> list[Run]:
         return [run for run in self.runs if run.arm in arms and run.role == role]

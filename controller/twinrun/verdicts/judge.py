@@ -1,82 +1,33 @@
 """The verdict. docs/verdicts.md gives these rules in words."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import replace
 
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
+from twinrun.verdicts.history import all_dissent, notes_on, refuting, runs_to_agree
+from twinrun.verdicts.hooks import blame_guessed_wait, blame_hooks
+from twinrun.verdicts.judgement import EXIT_STATUS, Judgement, Verdict, names, undecided
 from twinrun.verdicts.luck import coincidence
-from twinrun.wording import count
+from twinrun.verdicts.standard import PINNED_LUCK
 
-Verdict = Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed", "inconclusive"]
-EXIT_STATUS: dict[Verdict, int] = {
-    "reproducible": 0,
-    "reproducible-when-pinned": 0,
-    "varies": 1,
-    "perturbed": 1,
-    "inconclusive": 3,
-}
-PINNED_LUCK = 0.05
-"""The most that pinned agreement may owe to chance."""
-PERTURBED_LUCK = 0.01
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    reason: str
-    next_step: str
-    notes: tuple[str, ...] = ()
-    agreeing: tuple[str, ...] = ()
-    """The runs whose agreement carries the verdict."""
-    differing: tuple[str, ...] = ()
-    """The runs whose disagreement is to be explained."""
-    refuted_by: tuple[str, ...] = ()
-    coincidence: float | None = None
-    wants: tuple[str, Arm] | None = None
-    """The workload and arm of the run that could settle an inconclusive verdict."""
+__all__ = ["EXIT_STATUS", "PINNED_LUCK", "Judgement", "Verdict", "judge"]
 
 
 def judge(evidence: Evidence) -> Judgement:
-    if unsound := _unsound(evidence):
-        return unsound
-    if short := _too_few(evidence, "main", [arm for arm in evidence.arms if arm != "pin"]):
-        return short
-    bare, logged = evidence.of("bare"), evidence.of("log")
-    refuting = _refuting(evidence, "bare") + _refuting(evidence, "log")
-    if agree(bare) and not refuting:
-        if not agree(bare + logged):
-            return _blame_hooks(bare, logged, "main")
-        return _pins_on_a_steady_program(evidence)
-    unpinned = bare + logged + evidence.stored("bare", "log")
-    if agree(bare):
-        cause = f"Today's runs agree, but the stored run {refuting[-1].name} has the same fingerprint and another result"
-    else:
-        cause = (
-            f"{len(bare + logged)} unpinned runs gave {len(set(results(bare + logged)))} different results"
-        )
-    judgement = _pins_on_a_varying_program(evidence, unpinned, cause)
-    if agree(bare):
-        judgement = replace(judgement, refuted_by=_names(refuting) + judgement.refuted_by)
-    if not judgement.differing:
-        judgement = replace(judgement, differing=_names(bare + refuting[-1:] if agree(bare) else bare))
-    return (
-        judgement if judgement.verdict == "inconclusive" or not logged else _with_control(evidence, judgement)
-    )
-
-
-def _names(runs: list[Run]) -> tuple[str, ...]:
-    return tuple(run.name for run in runs)
-
-
-def _undecided(reason: str, role: str, arm: Arm) -> Judgement:
-    return Judgement("inconclusive", reason, "Take more runs with --runs.", wants=(role, arm))
+    """Return the verdict that the evidence carries, naming every stored run that contradicts it."""
+    judgement = _unsound(evidence) or _judge_sound_runs(evidence)
+    stored = all_dissent(evidence)
+    unnamed = [each for each in stored if each.run.name not in judgement.reason]
+    refuted_by = tuple(each.run.name for each in stored if each.refutes)
+    return replace(judgement, refuted_by=refuted_by).noting(*notes_on(unnamed))
 
 
 def _unsound(evidence: Evidence) -> Judgement | None:
+    """Return why the runs cannot be compared at all, or None if they can."""
     for run in evidence.runs:
         if run.faults:
-            which = f"{run.arm} run" + " of the control" * (run.role == "control")
+            which = f"{run.arm} run of the control" if run.role == "control" else f"{run.arm} run"
             step = f"Look at it with `twinrun show`: {run.name}"
             return Judgement("inconclusive", f"In a {which}, {'; '.join(run.faults)}.", step)
     changed = list(evidence.changed)
@@ -88,140 +39,167 @@ def _unsound(evidence: Evidence) -> Judgement | None:
     return None
 
 
-def _too_few(evidence: Evidence, role: str, arms: list[Arm]) -> Judgement | None:
-    for arm in arms:
-        runs = evidence.of(arm, role=role)
-        if len(runs) < 2:
-            return _undecided(f"The {arm} arm has fewer than two runs.", role, arm)
-        if agree(runs) and not apart(runs):
-            return _undecided(f"The {arm} runs agree, but shared a second of the clock.", role, arm)
+def _judge_sound_runs(evidence: Evidence) -> Judgement:
+    if short := _without_twins(evidence, "main", _unpinned_arms(evidence)):
+        return short
+    bare, logged = evidence.of("bare"), evidence.of("log")
+    stored = refuting(evidence, "bare", "log")
+    if not stored:
+        if guessed := blame_guessed_wait(evidence):
+            return guessed
+        if agree(bare + logged):
+            return _steady_program(evidence)
+        if agree(bare):
+            return blame_hooks(evidence, "log", "main")
+    if agree(bare):
+        cause = f"Today's runs agree, but the stored run {stored[-1].name} has the same fingerprint and another result"
+        differing = names([*bare, stored[-1]])
+    else:
+        distinct = len(set(results(bare + logged)))
+        cause = f"{len(bare + logged)} unpinned runs gave {distinct} different results"
+        differing = names(bare)
+    judgement = _varying_program(evidence, cause)
+    if not judgement.differing:
+        judgement = replace(judgement, differing=differing)
+    if judgement.verdict == "inconclusive" or not logged:
+        return judgement
+    return _with_control(evidence, judgement)
+
+
+def _unpinned_arms(evidence: Evidence) -> list[Arm]:
+    return [arm for arm in evidence.arms if arm != "pin"]
+
+
+def _without_twins(evidence: Evidence, role: str, arms: Sequence[Arm]) -> Judgement | None:
+    """Ask for a run if one of these arms lacks two, or agrees only within one second. Otherwise return None."""
+    if lacking := [arm for arm in arms if len(evidence.of(arm, role=role)) < 2]:
+        return undecided(f"The {lacking[0]} arm has fewer than two runs.", role, *lacking)
+    twins = {arm: evidence.of(arm, role=role) for arm in arms}
+    if close := [arm for arm, runs in twins.items() if agree(runs) and not apart(runs)]:
+        return undecided(f"The {close[0]} runs agree, but shared a second of the clock.", role, *close)
     return None
 
 
-def _refuting(evidence: Evidence, arm: Arm, role: str = "main") -> list[Run]:
-    """The stored runs that differ from an arm that agrees with itself today."""
-    today = evidence.of(arm, role=role)
-    if not today or not agree(today):
-        return []
-    return [run for run in evidence.stored(arm, role=role) if run.result != today[0].result]
-
-
-def _blame_hooks(bare: list[Run], hooked: list[Run], role: str) -> Judgement:
-    """The bare runs agree and the hooked ones differ from them, which a program that varies also does by chance."""
-    chance = coincidence(results(bare), results(hooked))
-    odd = [run for run in hooked if run.result != bare[0].result]
-    where = " of the control" * (role == "control")
-    facts = (
-        f"{len(bare)} bare runs{where} agree, and {len(odd)} of {len(hooked)} hooked runs differ from them"
-    )
-    differing = _names([bare[0], *odd])
-    if chance > PERTURBED_LUCK:
-        reason = f"{facts}: that could be the hooks, or a program that seldom varies."
-        return replace(
-            _undecided(reason, role, "bare" if len(bare) <= len(hooked) else odd[0].arm), differing=differing
-        )
-    step = "Remove hooks until the difference goes, and move the one to blame."
-    return Judgement("perturbed", f"{facts}.", step, differing=differing, coincidence=chance)
+def _too_few(evidence: Evidence, agreeing: list[Run], role: str, arms: Sequence[Arm]) -> Judgement | None:
+    """Ask for a run in one of these arms if the agreement could too easily be luck. Otherwise return None."""
+    needed = runs_to_agree(evidence, *arms, role=role)
+    if len(agreeing) < needed:
+        return undecided(f"Only {len(agreeing)} runs agree, of the {needed} that are needed.", role, *arms)
+    return None
 
 
 def _pinned_group(evidence: Evidence) -> list[Run]:
-    """A logged run had the very values that its replays have, so it must agree with them too."""
+    """Return the pinned runs, after today's logged run that they replay, which had the very same values."""
     pinned = evidence.of("pin")
     return [run for run in evidence.of("log") if run.name == pinned[0].replays] + pinned
 
 
 def _pins_fail(evidence: Evidence) -> Judgement | None:
-    """Unless the pinned runs are enough, and agree."""
-    if short := _too_few(evidence, "main", ["pin"]):
+    """Return why the pinned runs fail, or None if they agree with each other, their source and history."""
+    if short := _without_twins(evidence, "main", ["pin"]):
         return short
+    pinned, group = evidence.of("pin"), _pinned_group(evidence)
     step = "Run `twinrun hunt` on the probe to find what else must be pinned."
-    group, refuting = _pinned_group(evidence), _refuting(evidence, "pin")
-    if not agree(evidence.of("pin")):
-        reason = (
-            f"With every pin applied, {len(group)} runs gave {len(set(results(group)))} different results."
-        )
-        return Judgement("varies", reason, step, differing=_names(evidence.of("pin")))
-    if not agree(group):
-        reason = "The pinned runs do not reproduce the logged run whose values they replay."
-        wider = "If the pinned value is wider than 32 bits, give its field a type. Otherwise r" + step[1:]
-        return Judgement("varies", reason, wider, differing=_names(group[:2]))
-    if refuting:
-        reason = f"Today's pinned runs agree, but the stored run {refuting[-1].name} had the same pins and another result."
+    if not agree(pinned):
+        distinct = len(set(results(group)))
+        reason = f"With every pin applied, {len(group)} runs gave {distinct} different results."
+        return Judgement("varies", reason, step, differing=names(pinned))
+    source = evidence.source or group[0]
+    if source.result != pinned[0].result:
+        which = f"the stored run {source.name}," if evidence.source else "the logged run"
         return Judgement(
-            "varies", reason, step, differing=_names([group[-1], refuting[-1]]), refuted_by=_names(refuting)
+            "varies",
+            f"The pinned runs do not reproduce {which} whose values they replay.",
+            "Run `twinrun hunt` on the probe to find what else must be pinned. "
+            "If the pinned value is wider than 32 bits, first give its field a type.",
+            differing=names([source, pinned[0]]),
         )
+    if stored := refuting(evidence, "pin"):
+        reason = f"Today's pinned runs agree, but the stored run {stored[-1].name} had the same pins and another result."
+        return Judgement("varies", reason, step, differing=names([pinned[-1], stored[-1]]))
     return None
 
 
-def _pins_on_a_steady_program(evidence: Evidence) -> Judgement:
+def _steady_program(evidence: Evidence) -> Judgement:
+    """Judge a program whose unpinned runs all agree."""
     bare, logged = evidence.of("bare"), evidence.of("log")
-    notes: tuple[str, ...] = ()
+    notes = []
     if "pin" in evidence.arms:
         if failure := _pins_fail(evidence):
-            return replace(failure, notes=("The unpinned runs agreed.",))
-        same = agree(bare + evidence.of("pin"))
-        notes = (
-            "The pins leave the result as it is."
-            if same
-            else "The pins change the result, the same way each time.",
-        )
-    reason = f"{len(bare)} bare runs agree" + (
-        f", and {len(logged)} logged runs with them." if logged else "."
-    )
-    return Judgement(
-        "reproducible", reason, "Use any of these captures as the reference.", notes, _names(bare + logged)
-    )
+            return failure.noting("The unpinned runs agreed.")
+        if agree(bare + evidence.of("pin")):
+            notes.append("The pins leave the result as it is.")
+        elif short := _too_few(evidence, evidence.of("pin"), "main", ["pin"]):
+            return short
+        else:
+            notes.append("The pins change the result, the same way each time.")
+    if short := _too_few(evidence, bare + logged, "main", _unpinned_arms(evidence)):
+        return short
+    reason = f"{len(bare)} bare runs agree"
+    if logged:
+        reason += f", and {len(logged)} logged runs with them"
+    step = "Use any of these captures as the reference."
+    return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(bare + logged))
 
 
-def _pins_on_a_varying_program(evidence: Evidence, unpinned: list[Run], cause: str) -> Judgement:
+def _varying_program(evidence: Evidence, cause: str) -> Judgement:
+    """Judge a program whose unpinned runs disagree, with each other or with history."""
     if "pin" not in evidence.arms:
         step = "Run `twinrun hunt` on the probe to find what to pin."
         if agree(evidence.of("bare")):
             step += " If something outside the probe has changed since, list it under `watch`."
         return Judgement("varies", f"{cause}, and the probe pins nothing.", step)
     if failure := _pins_fail(evidence):
-        return replace(failure, notes=(f"{cause}.",))
+        return failure.noting(f"{cause}.")
     group = _pinned_group(evidence)
-    others = [run for run in unpinned if run not in group]
+    if short := _too_few(evidence, group, "main", ["pin"]):
+        return short
+    # Runs that could differ from the pinned ones for another reason would flatter a useless pin. So
+    # stored runs do not count here, and neither do bare runs that guessed at a wait.
+    rivals: list[Arm] = ["log"] if "main" in evidence.guessed_waits else _unpinned_arms(evidence)
+    others = [run for run in evidence.of(*rivals) if run not in group]
     chance = coincidence(results(group), results(others))
     facts = f"{cause}; {len(evidence.of('pin'))} pinned runs agree"
-    if chance > PINNED_LUCK:
+    if chance > evidence.standard.pinned_luck:
         reason = f"{facts}, but so would {chance:.0%} of such groups if the pins did nothing."
-        return _undecided(reason, "main", "pin" if len(group) <= len(others) else "bare")
+        return undecided(reason, "main", "pin", rivals[-1])
     step = "Use a pinned capture as the reference, together with its pins' values."
-    stored = len(evidence.stored("bare", "log"))
-    notes = (f"The odds of the pins count {count(stored, 'stored unpinned run')} too.",) * bool(stored)
-    return Judgement("reproducible-when-pinned", f"{facts}.", step, notes, _names(group), coincidence=chance)
+    return Judgement("reproducible-when-pinned", f"{facts}.", step, agreeing=names(group), coincidence=chance)
 
 
 def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
-    """A program that varies cannot show that the hooks are harmless. The control workload may."""
-
-    def noting(note: str) -> Judgement:
-        return replace(judgement, notes=(*judgement.notes, note))
-
+    """Add what the control workload shows of the hooks, which a program that varies cannot show."""
     if not evidence.has_control:
-        return noting(
+        return judgement.noting(
             "The bare runs disagree, so they can neither clear nor blame the hooks. A `control` workload can."
         )
-    if short := _too_few(evidence, "control", ["bare"]):
-        return short
-    bare = evidence.of("bare", role="control")
-    if not agree(bare) or _refuting(evidence, "bare", "control"):
-        return noting("The control disagrees with itself, so it can neither clear nor blame the hooks.")
-    if short := _too_few(evidence, "control", [arm for arm in evidence.arms if arm != "bare"]):
+    runs, bare = evidence.of(*evidence.arms, role="control"), evidence.of("bare", role="control")
+    if not runs:
+        return undecided("The control has not been run.", "control", "log")
+    if not agree(bare) or refuting(evidence, "bare", role="control"):
+        return judgement.noting(
+            "The control disagrees with itself, so it can neither clear nor blame the hooks."
+        )
+    if short := _without_twins(evidence, "control", evidence.arms):
         return short
     for arm in evidence.arms:
-        if not agree(bare + (hooked := evidence.of(arm, role="control"))):
-            return _blame_hooks(bare, hooked, "control")
-    fired = [run.pinned for run in evidence.of("pin", role="control")]
-    what = (
-        "the hooks and pins are"
-        if any(fired)
-        else "the pins never fired, and the hooks are"
-        if fired
-        else "the hooks are"
-    )
-    return noting(
-        f"On the control, {what} neutral: all {len(evidence.of(*evidence.arms, role='control'))} runs agree."
-    )
+        if not agree(bare + evidence.of(arm, role="control")):
+            blame = blame_hooks(evidence, arm, "control")
+            if blame.verdict == "inconclusive" and not blame.wants:
+                return judgement.noting(f"The control neither clears nor blames the hooks: {blame.reason}")
+            return blame
+    if refuting(evidence, *evidence.arms, role="control"):
+        return judgement.noting("The control disagrees with a stored run, so it cannot clear the hooks.")
+    if short := _too_few(evidence, runs, "control", evidence.arms):
+        return short
+    return judgement.noting(f"On the control, {_what_ran(evidence)} neutral: all {len(runs)} runs agree.")
+
+
+def _what_ran(evidence: Evidence) -> str:
+    """Return the subject of the sentence that calls the control's instrument neutral."""
+    pinned = evidence.of("pin", role="control")
+    if any(run.pinned for run in pinned):
+        return "the hooks and pins are"
+    if pinned:
+        return "the pins never fired, and the hooks are"
+    return "the hooks are"

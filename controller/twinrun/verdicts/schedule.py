@@ -1,22 +1,17 @@
 """Which run a check takes next, and when it has enough. docs/verdicts.md gives these rules in words."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from random import Random
 
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, results
-from twinrun.verdicts.judge import Judgement, judge
+from twinrun.verdicts.judge import judge
+from twinrun.verdicts.standard import standard_for
 
 CHEAP_SECONDS = 1.5
-"""What an arm may spend on runs beyond its two, for a surer verdict."""
-MOST_RUNS = 10
-SURE_RUNS = 6
-"""Fewer agreeing runs miss one of two equally likely outcomes over 1 time in 20."""
-SURE_LUCK = 0.01
-"""Stopping as soon as the pins beat chance would pass useless ones nearly as often as that rule allows."""
-SURE_SECONDS = 15.0
-"""What a check spends on an agreement that falls short of those two."""
-EXTRA_RUNS = 20
-"""How many more a verdict may ask for, or three times as many if runs are cheap."""
+"""What an arm may spend on runs beyond those that the verdict needs, to catch rarer variation."""
+MOST_CHEAP_RUNS = 10
 _SPACED_EXTRAS = 6
 _ENOUGH_TO_EXPLAIN = 3
 
@@ -24,53 +19,64 @@ Take = Callable[[Evidence, str, Arm, list[Run]], Evidence]
 """Adds a run of that workload and arm, which starts in a later second than the given runs ended in."""
 
 
-def gather(evidence: Evidence, take: Take, runs: int | None) -> Evidence:
-    """`runs` is the least for each arm. Without it, their cost decides."""
-    targets: dict[Arm, int] = {}
-    while arms := [arm for arm in evidence.arms if _wants_more(evidence, arm, targets.get(arm, 2), runs)]:
-        for arm in arms:
-            done = evidence.of(arm)
-            halfway = len(done) >= targets.get(arm, 2) / 2
-            evidence = take(
-                evidence, "main", arm, done[:1] if halfway and agree(done) and not apart(done) else []
-            )
-            if evidence.runs[-1].faults:
-                return evidence
-            affordable = int(CHEAP_SECONDS / evidence.runs[-1].cost)
-            targets[arm] = runs or max(targets.get(arm, 2), min(affordable, MOST_RUNS))
-    cheap = min(targets.values()) >= MOST_RUNS
-    spare = 0.0 if runs else SURE_SECONDS
-    for extra in range(EXTRA_RUNS * (3 if cheap else 1)):
-        judgement = judge(evidence)
-        wants = judgement.wants
-        if _is_thin(judgement):
-            cheapest = min(_repeatable(evidence, judgement), key=lambda run: run.cost)
-            spare -= cheapest.cost
-            wants = ("main", cheapest.arm) if spare >= 0 else None
+def gather(evidence: Evidence, take: Take, runs: int | None, lot: Random) -> Evidence:
+    """Take runs until they carry a verdict. `runs` is the least for each arm, if the user has asked.
+
+    `lot` draws the arm of each run. A fixed order could keep step with something in the program, such as two
+    save slots that it uses in turn, and the difference would then pass for the doing of the hooks or pins.
+    """
+    evidence = replace(evidence, standard=standard_for(runs))
+    # The first arm is the log arm, if there is one: the others take their values and their pace from it.
+    evidence = _take(evidence, take, "main", evidence.arms[0], [])
+    while not evidence.runs[-1].faults and (owed := _owed(evidence, runs)):
+        arm = lot.choice(owed)
+        done = evidence.of(arm)
+        # Waiting for the next second is put off until halfway, as the second may end by itself.
+        must_wait = len(done) >= owed.count(arm) and agree(done) and not apart(done)
+        evidence = _take(evidence, take, "main", arm, done[:1] if must_wait else [])
+    for extra in range(evidence.standard.extra_runs):
+        wants = judge(evidence).wants
         if not wants:
             break
-        role, arm = wants
-        done = evidence.of(arm, role=role)
+        arm = lot.choice(wants.arms)
+        done = evidence.of(arm, role=wants.role)
         # Bare runs in new seconds soon show up a program that reads the clock.
         spaced = not apart(done) or (arm == "bare" and extra < _SPACED_EXTRAS)
-        evidence = take(evidence, role, arm, done if spaced else [])
+        evidence = _take(evidence, take, wants.role, arm, done if spaced else [])
     return evidence
 
 
-def _wants_more(evidence: Evidence, arm: Arm, target: int, asked: int | None) -> bool:
+def _take(evidence: Evidence, take: Take, role: str, arm: Arm, after: list[Run]) -> Evidence:
+    """Take a run, and mark the first of each workload as one whose arm was not drawn by lot."""
+    is_first = not evidence.of(*evidence.arms, role=role)
+    evidence = take(evidence, role, arm, after)
+    if is_first:
+        return replace(evidence, runs=(*evidence.runs[:-1], replace(evidence.runs[-1], drawn=False)))
+    return evidence
+
+
+def _owed(evidence: Evidence, asked: int | None) -> list[Arm]:
+    """Return each arm once for every run that it lacks, so that drawing from the list shuffles the runs."""
+    owed: list[Arm] = []
+    for arm in evidence.arms:
+        lacking = (asked or _default_runs(evidence, arm)) - len(evidence.of(arm))
+        owed.extend(arm for _ in range(lacking))
+    return owed
+
+
+def _default_runs(evidence: Evidence, arm: Arm) -> int:
+    """Return how many runs an arm gets before the judge is first asked."""
     done = evidence.of(arm)
-    # Once every unpinned run has differed from every other, more of them would say nothing new.
+    cost = min(run.cost for run in done or evidence.runs)
+    affordable = max(2, min(int(CHEAP_SECONDS / cost), MOST_CHEAP_RUNS))
     unpinned = results(evidence.of("bare", "log"))
-    settled = not agree(done) if arm == "pin" else len(set(unpinned)) == len(unpinned)
-    return len(done) < (min(target, _ENOUGH_TO_EXPLAIN) if settled and not asked else target)
-
-
-def _is_thin(judgement: Judgement) -> bool:
-    agreeing = len(judgement.agreeing)
-    return agreeing > 0 and (agreeing < SURE_RUNS or (judgement.coincidence or 0) > SURE_LUCK)
-
-
-def _repeatable(evidence: Evidence, judgement: Judgement) -> list[Run]:
-    """The agreeing runs whose twins would agree too: so not the logged run that pins replay."""
-    agreeing = [run for run in evidence.runs if run.name in judgement.agreeing]
-    return [run for run in agreeing if run.arm == "pin"] or agreeing
+    if arm != "pin":
+        # Once every unpinned run has differed from every other, more of them would say nothing new.
+        always_varies = len(set(unpinned)) == len(unpinned) > 1
+        return min(affordable, _ENOUGH_TO_EXPLAIN) if always_varies else affordable
+    if not agree(done):
+        return min(affordable, _ENOUGH_TO_EXPLAIN)
+    if len(set(unpinned)) > 1:
+        # The pins will have to carry the verdict. The logged run that they replay may supply the last.
+        return max(affordable, evidence.standard.agreeing - 1)
+    return affordable

@@ -53,6 +53,7 @@ _query_process = api.bind("ntdll!NtQueryInformationProcess", LONG, HANDLE, INT, 
 _write = api.bind("kernel32!WriteProcessMemory", BOOL, HANDLE, LPVOID, LPVOID, c_size_t, LPVOID)
 _query_memory = api.bind("kernel32!VirtualQueryEx", c_size_t, HANDLE, LPVOID, LPVOID, c_size_t)
 _mapped_file = api.bind("kernel32!K32GetMappedFileNameW", DWORD, HANDLE, LPVOID, LPWSTR, DWORD)
+_final_path = api.bind("kernel32!GetFinalPathNameByHandleW", DWORD, HANDLE, LPWSTR, DWORD, DWORD)
 _open_thread = api.bind("kernel32!OpenThread", HANDLE, DWORD, BOOL, DWORD)
 _get_context = api.bind("kernel32!GetThreadContext", BOOL, HANDLE, LPVOID)
 _write_dump = api.bind("dbghelp!MiniDumpWriteDump", BOOL, HANDLE, DWORD, HANDLE, INT, LPVOID, LPVOID, LPVOID)
@@ -117,6 +118,8 @@ class CrashWatch:
 
     def __init__(self, pid: int, dump: Path) -> None:
         self._pid, self._dump = pid, dump
+        self.libraries: list[str] = []
+        """The path of each DLL that the process has loaded, which Windows tells a debugger anyway."""
         self._suspect: Crash | None = None
         self._just_saved = False
         self._attached: Future[None] = Future()
@@ -152,6 +155,8 @@ class CrashWatch:
         while True:
             _next_event(byref(event), INFINITE)
             if event.kind in (CREATE_PROCESS_EVENT, LOAD_DLL_EVENT) and event.detail.file:
+                if event.kind == LOAD_DLL_EVENT:
+                    self._note_library(event.detail.file)
                 api.close_handle(event.detail.file)
             if event.kind == CREATE_PROCESS_EVENT:
                 if not UNDER_WINE:
@@ -161,6 +166,12 @@ class CrashWatch:
             _continue(event.pid, event.thread, reply)
             if event.kind == EXIT_PROCESS_EVENT:
                 return int(event.detail.exit_code)
+
+    def _note_library(self, file: int) -> None:
+        path = ctypes.create_unicode_buffer(api.LONGEST_PATH)
+        if _final_path(file, path, len(path), 0):
+            # The path comes in the long form: \\?\C:\folder, or \\?\UNC\server\share.
+            self.libraries.append(path.value.replace("\\\\?\\UNC\\", "\\\\").removeprefix("\\\\?\\"))
 
     def _clear_debugged_flag(self) -> None:
         # The flag turns on the debug heap, whose fill patterns would make uninitialised memory agree.

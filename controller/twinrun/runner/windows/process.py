@@ -145,6 +145,10 @@ class Process:
         with suppress(OSError):  # It has a debugger already. The exit code still tells of a crash.
             self._watch = CrashWatch(self.pid, dump)
 
+    def reported_libraries(self) -> set[str]:
+        """Return the paths of the DLLs that the watch for a crash has seen the process load."""
+        return set(self._watch.libraries) if self._watch else set()
+
     def crash(self) -> str | None:
         """What ended it, if it did not exit."""
         if self._code is None:

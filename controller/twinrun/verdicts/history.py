@@ -1,0 +1,105 @@
+"""What stored runs say about today's agreement."""
+
+from dataclasses import dataclass
+
+from twinrun.runner.job import Arm
+from twinrun.verdicts.evidence import Evidence, Run, agree
+from twinrun.verdicts.surroundings import libraries_unlike, variables_unlike
+
+_LISTED = 4
+
+
+@dataclass(frozen=True)
+class Dissent:
+    """A stored run whose result is not the one that today's runs of its arm agree on."""
+
+    run: Run
+    libraries: tuple[str, ...]
+    """The program's own libraries of which it had another build."""
+    variables: tuple[str, ...]
+    """The environment variables in which it differed."""
+    guessed_wait: bool
+    """Whether it was a bare run that waited for a time of its own choosing, in place of a hook."""
+
+    @property
+    def refutes(self) -> bool:
+        """Whether it was a true twin of today's runs, as far as anything on record shows."""
+        return not (self.libraries or self.variables or self.guessed_wait)
+
+    def differences(self) -> str:
+        parts = []
+        if self.libraries:
+            parts.append(f"its libraries ({_listed(self.libraries)})")
+        if self.variables:
+            parts.append(f"its environment ({_listed(self.variables)})")
+        if self.guessed_wait:
+            parts.append("how long it waited in place of a hook")
+        return " and ".join(parts)
+
+
+def dissent(evidence: Evidence, *arms: Arm, role: str = "main") -> list[Dissent]:
+    """Return the stored runs that contradict one of these arms. An arm that varies today has none."""
+    found = []
+    for arm in arms:
+        today = evidence.of(arm, role=role)
+        if today and agree(today):
+            stored = evidence.stored(arm, role=role)
+            found += [_compared(run, today, evidence) for run in stored if run.result != today[0].result]
+    return found
+
+
+def all_dissent(evidence: Evidence) -> list[Dissent]:
+    return dissent(evidence, *evidence.arms) + dissent(evidence, *evidence.arms, role="control")
+
+
+def refuting(evidence: Evidence, *arms: Arm, role: str = "main") -> list[Run]:
+    return [each.run for each in dissent(evidence, *arms, role=role) if each.refutes]
+
+
+def runs_to_agree(evidence: Evidence, *arms: Arm, role: str = "main") -> int:
+    """Return how many of today's runs in these arms must agree.
+
+    A stored run with another result and other surroundings may have met a rare variation all the same.
+    Twice the usual number of runs must then agree, of which earlier checks may supply half.
+    """
+    usual = evidence.standard.agreeing
+    if not dissent(evidence, *arms, role=role):
+        return usual
+    today = evidence.of(*arms, role=role)
+    confirming = [
+        run
+        for run in evidence.stored(*arms, role=role)
+        if run.result == today[0].result and _compared(run, today, evidence).refutes
+    ]
+    return max(usual, 2 * usual - len(confirming))
+
+
+def notes_on(found: list[Dissent]) -> list[str]:
+    """Name the stored runs with another result, together with what else was different about them."""
+    groups: dict[str, list[str]] = {}
+    for each in found:
+        groups.setdefault(each.differences(), []).append(each.run.name)
+    notes = []
+    for differences, runs in groups.items():
+        note = f"The stored run {runs[-1]} has another result"
+        if len(runs) > 1:
+            note += f" (as do {len(runs) - 1} more like it)"
+        if differences:
+            note += f", but it also differed in {differences}, so today's runs decide"
+        notes.append(f"{note}.")
+    return notes
+
+
+def _compared(stored: Run, today: list[Run], evidence: Evidence) -> Dissent:
+    return Dissent(
+        stored,
+        tuple(libraries_unlike(stored.libraries, [run.libraries for run in today])),
+        tuple(variables_unlike(stored.environment, [run.environment for run in today])),
+        guessed_wait=stored.arm == "bare" and stored.role in evidence.guessed_waits,
+    )
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    if len(names) > _LISTED:
+        return f"{', '.join(names[:_LISTED])} and {len(names) - _LISTED} more"
+    return ", ".join(names)
