@@ -70,6 +70,8 @@ def make_plan(probe: Probe, role: Role = "main") -> Plan:
         "binary": probe.spec.target.binary,
         "sha256": probe.spec.target.sha256,
     }
+    if spec.terminal:
+        workload["terminal"] = True
     return Plan(probe, role, workload, lay_out(probe, places), places, blobs, pictures)
 
 

@@ -95,6 +95,8 @@ class WorkloadSpec(Model):
     """The name of the process to hook, when the command is only its launcher."""
     fixed_addresses: bool = False
     """Turns the randomisation of addresses off, on Linux, in every arm."""
+    terminal: bool = False
+    """Runs the program on a terminal of 80 columns and 24 rows. What it shows there is `stdout`."""
     protect: Paths = ()
     """Files that the program changes, to be restored after the run."""
     watch: Paths = ()

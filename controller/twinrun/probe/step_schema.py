@@ -67,10 +67,14 @@ class WaitExit(StepSpec):
 class Send(StepSpec):
     send: str
     """Text for standard input. A line break is added if it has none at its end."""
+    enter: bool = True
+    """With `false` none is added, as for single keys on a terminal."""
     subject = "text"
     quotable = False
 
     def settings(self) -> dict[str, Any]:
+        if not self.enter:
+            return {"text": self.send}
         return {"text": self.send.removesuffix("\n") + "\n"}
 
 

@@ -19,6 +19,7 @@ from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
 from twinrun.runner.system import account
+from twinrun.runner.terminal_signs import sign_of_wanting_terminal
 from twinrun.runner.unlisted import unlisted_files
 from twinrun.runner.workspace import Workspace
 
@@ -53,6 +54,8 @@ class Execution:
             ended, seconds = time.time(), time.perf_counter() - clock
             recording, logs = rings.finish() if rings else (None, {})
             outputs, missing, stale = self.workspace.collect(self.folder / "outputs")
+            if missing or ending.get("exit_code") != self.workload["exit_code"]:
+                self._look_for_want_of_terminal(ending, executable)
             unlisted = unlisted_files(self.workspace.root, started, outputs)
             after = self._identify(executable)
         outputs += self._keep_streams()
@@ -79,6 +82,12 @@ class Execution:
             "recording": recording,
             "files": files,
         }
+
+    def _look_for_want_of_terminal(self, ending: Ending, executable: Path) -> None:
+        if self.workload.get("terminal") or ending["how"] == "stopped":
+            return
+        if sign := sign_of_wanting_terminal(executable, self.streams.values()):
+            ending["wants_terminal"] = sign
 
     def _identify(self, executable: Path) -> dict[str, str | None]:
         binary = digests.current(self.workspace.root / (self.workload["binary"] or executable))

@@ -108,6 +108,7 @@ function flushLinuxC() {
   }
 }
 
+/** Says whether the program uses a shared C library. One that is built into it cannot be flushed. */
 rpc.exports.flush = () => {
   const modules = Process.enumerateModules();
   // The other runtimes may write through the C library, so it comes last.
@@ -117,9 +118,11 @@ rpc.exports.flush = () => {
     if (isProgram || /^(lib)?perl/i.test(module.name)) flushPerl(module);
     if (/^libstdc\+\+/.test(module.name)) flushCxx(module);
   }
-  if (Process.platform === "windows") {
-    modules.filter((module) => WINDOWS_C_LIBRARY.test(module.name)).forEach(flushWindowsC);
-  } else {
+  if (Process.platform !== "windows") {
     flushLinuxC();
+    return true;
   }
+  modules.filter((module) => WINDOWS_C_LIBRARY.test(module.name)).forEach(flushWindowsC);
+  const libraries = Process.mainModule.enumerateImports().map((each) => each.module ?? "");
+  return libraries.some((name) => WINDOWS_C_LIBRARY.test(name) || name.startsWith("api-ms-win-crt-"));
 };

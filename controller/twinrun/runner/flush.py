@@ -24,48 +24,57 @@ _LEAST_SECONDS = 10.0
 """Attaching is twinrun's own work, so it gets this long even when the step's time is nearly up."""
 
 
-def flush_streams(drive: Drive) -> None:
-    """Flushes every process of the run, since any of them may print, or feed one that does."""
+def flush_streams(drive: Drive) -> bool:
+    """Flushes every process of the run, since any of them may print, or feed one that does.
+
+    Says whether they all use a runtime that can be flushed from outside.
+    """
+    reached = True
     for pid in drive.process.pids():
         try:
             name = Path(image(pid)).name
         except OSError:  # It has just ended.
             continue
-        if name.lower() != "conhost.exe" and _has_shared_libraries(pid):
-            _flush_in_time(drive, pid, name)
+        if name.lower() == "conhost.exe":
+            continue
+        if _is_static(pid) or not _flush_in_time(drive, pid, name):
+            reached = False
+    return reached
 
 
-def _has_shared_libraries(pid: int) -> bool:
+def _is_static(pid: int) -> bool:
     """A static program exports no function that could flush it."""
     if sys.platform == "win32":
-        return True
+        return False
     try:
-        return b".so" in Path(f"/proc/{pid}/maps").read_bytes()
+        return b".so" not in Path(f"/proc/{pid}/maps").read_bytes()
     except OSError:
         return False
 
 
-def _flush_in_time(drive: Drive, pid: int, name: str) -> None:
+def _flush_in_time(drive: Drive, pid: int, name: str) -> bool:
     # Nothing may wait on the process meanwhile: on Linux that would take the stops that Frida's tracing needs.
-    cancellable = frida.Cancellable()
+    cancellable = frida.Cancellable()  # type: ignore[no-untyped-call]
     watchdog = threading.Timer(max(drive.deadline - time.monotonic(), _LEAST_SECONDS), cancellable.cancel)
     watchdog.start()
     try:
         with cancellable:
-            _flush(pid)
+            return _flush(pid)
     except FRIDA_ERRORS as error:
         if pid in drive.process.pids():
             cause = "it did not answer" if watchdog.finished.is_set() else str(error)
             raise RunFailedError(f"{name} could not be made to write out its buffers ({cause})") from None
+        return True  # It has exited, and so written everything.
     finally:
         watchdog.cancel()
 
 
-def _flush(pid: int) -> None:
+def _flush(pid: int) -> bool:
     session = frida.attach(pid, exit_monitor=False)
     script = session.create_script(_SCRIPT.read_text("utf-8"))
     script.load()
-    script.exports_sync.flush()
+    reached = bool(script.exports_sync.flush())
     # The session ends with the process. After a detach, Frida would trace it again at a moment of its own.
     script.unload()
     let_go(script)
+    return reached

@@ -16,6 +16,7 @@ NOTES = "notes.jsonl"
 PRIVATE = "private"
 """A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
 STREAMS = ("stdout", "stderr")
+TERMINAL_COLUMNS, TERMINAL_ROWS = 80, 24
 
 
 class Field(TypedDict):
@@ -95,6 +96,8 @@ class Workload(TypedDict):
     user: str | None
     attach: str | None
     fixed_addresses: bool
+    terminal: NotRequired[bool]
+    """Left out unless it is true, so that it is no part of other probes' fingerprints."""
     inputs: list[Input]
     outputs: list[str]
     protect: list[str]
@@ -140,6 +143,8 @@ class Ending(TypedDict):
     how: Literal["exited", "stopped", "crashed", "failed"]
     detail: str
     exit_code: NotRequired[int]
+    wants_terminal: NotRequired[str]
+    """In a run that went wrong without a terminal, what suggests that the program needs one."""
 
 
 class Record(TypedDict):

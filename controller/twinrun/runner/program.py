@@ -5,6 +5,7 @@ import shutil
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from twinrun.runner.drive import Drive
 from twinrun.runner.job import RefusedError, Workload
@@ -12,6 +13,7 @@ from twinrun.runner.system import Process, fix_addresses, named
 from twinrun.runner.workspace import Workspace
 
 _PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
+_OF_THE_USERS_TERMINAL = ("COLUMNS", "LINES", "COLORTERM", "TERMCAP")
 _ATTACH_DEADLINE = 120
 _WATCH = "TWINRUN_CRASH_WATCH"
 """A probe sets this to `off` in `env` for a program that will not run under a debugger."""
@@ -24,6 +26,10 @@ class Program:
         self.env["PWD"] = str(workspace.root)
         if workspace.user:
             self.env["HOME"] = self.env["PWD"]
+        if workload.get("terminal"):
+            for name in _OF_THE_USERS_TERMINAL:
+                self.env.pop(name, None)
+            self.env["TERM"] = "xterm"
         fold = str.upper if sys.platform == "win32" else str
         self.env |= {fold(name): value for name, value in workload["env"].items()}
         self._strangers: set[int] = set()
@@ -47,6 +53,13 @@ class Program:
         self._strangers = named(attach) if attach else set()
         # On Windows the watch for a crash also has to be in place first.
         held = not attach and (hooked or sys.platform == "win32")
+        terminal = self.workload.get("terminal", False)
+        if terminal and sys.platform == "win32":
+            raise RefusedError("`terminal` works only on Linux.", "Leave it out for this guest.")
+        options: dict[str, Any] = {}
+        if terminal:
+            # Standard error that is to be compared must stay apart.
+            options["on_terminal"] = ("stdout",) if "stderr" in self.workload["outputs"] else tuple(streams)
         with streams["stdout"].open("wb") as stdout, streams["stderr"].open("wb") as stderr:
             try:
                 return Process(
@@ -58,6 +71,7 @@ class Program:
                     held,
                     executable=str(executable),
                     user=self.workspace.user,
+                    **options,
                 )
             except OSError as error:
                 raise RefusedError(

@@ -94,7 +94,6 @@ def send(drive: Drive, text: str) -> None:
         rest = memoryview(text.encode())
         while rest:
             rest = rest[drive.process.stdin.write(rest) :]
-        drive.process.stdin.flush()
 
     # A program that does not read would block the write past the deadline.
     pool = ThreadPoolExecutor(1)

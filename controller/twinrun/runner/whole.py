@@ -70,17 +70,27 @@ def complete_streams(drive: Drive, quiet: float) -> None:
     try:
         _wait_for_pause(drive, streams, quiet)
         before = stamps(streams)
-        flush_streams(drive)
+        reached = flush_streams(drive)
         if len(drive.process.pids()) > 1 and stamps(streams) == before:
             _wait_for_pause(drive, streams, quiet)  # What was flushed may be on its way through a pipe.
-        for path, stamp in stamps(streams).items():
-            if stamp == before[path] and _ends_with_a_block(path, stamp.size) and drive.process.writing(path):
-                raise RunFailedError(f"it ends with a full buffer, at {stamp.size} bytes")
+        if not drive.job["workload"].get("terminal"):
+            _refuse_traces_of_buffers(drive, before, reached)
     except RunFailedError as error:
         raise RunFailedError(
             f"the output {_names(streams)} may be cut short: {error}. Have the program flush it, "
             "give it `terminal: true`, or let it exit in place of `stop`"
         ) from None
+
+
+def _refuse_traces_of_buffers(drive: Drive, before: Stamps, reached: bool) -> None:
+    """Some buffers cannot be flushed from outside, such as a static program's, but they leave traces."""
+    for path, stamp in stamps(list(before)).items():
+        if stamp != before[path] or not drive.process.writing(path):
+            continue
+        if _ends_with_a_block(path, stamp.size):
+            raise RunFailedError(f"it ends with a full buffer, at {stamp.size} bytes")
+        if stamp.size == 0 and path == drive.streams["stdout"] and not reached:
+            raise RunFailedError("it is empty, and the program's buffers cannot be flushed from outside")
 
 
 def _wait_for_pause(drive: Drive, streams: list[Path], quiet: float) -> None:
@@ -98,7 +108,6 @@ def _wait_for_pause(drive: Drive, streams: list[Path], quiet: float) -> None:
 
 
 def _ends_with_a_block(path: Path, size: int) -> bool:
-    """This is the trace of a buffer that cannot be flushed from outside, such as a static program's."""
     if size == 0:
         return False
     if size % _BLOCK == 0:
@@ -118,10 +127,11 @@ def closed_outputs(drive: Drive) -> Stamps:
         nonlocal found
         found = stamps(output_files(drive))
         held[:] = filter(drive.process.writing, found) if drive.process.pids() else []
-        return not held
+        # A writer may have added its last bytes and closed the file since the first look.
+        return not held and stamps(output_files(drive)) == found
 
     def state() -> str:
-        return f"the output {_names(held)} is still open for writing. Add a step that has it closed"
+        return f"the output {_names(held or list(found))} is still open for writing. Add a step that has it closed"
 
     drive.until(closed, state, alive=False)
     return found

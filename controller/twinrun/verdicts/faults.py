@@ -1,6 +1,7 @@
 """Why a capture cannot be evidence. Nothing is not agreement."""
 
 from twinrun.captures.capture import Capture
+from twinrun.runner.job import Ending
 from twinrun.verdicts.reload_faults import reload_faults
 from twinrun.wording import short
 
@@ -13,7 +14,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     run = capture.run
     ending, wanted = run["ending"], capture.manifest["workload"]["exit_code"]
     if ending["how"] in ("crashed", "failed"):
-        return [ending["detail"]]
+        return [ending["detail"], *_terminal_advice(ending)]
     found = []
     if ending.get("exit_code", wanted) != wanted:
         found.append(f"the program {ending['detail']}, and the probe's `exit_code` is {wanted}")
@@ -21,6 +22,8 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     found += [
         f"the output {name} is stale: it is an input that the run did not rewrite" for name in run["stale"]
     ]
+    if found:
+        found += _terminal_advice(ending)
     if not found and not any(digest["size"] for digest in capture.outputs.values()):
         found.append("every output is empty")
     if not found:
@@ -33,6 +36,12 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     if capture.lost_events:
         found.append(f"{capture.lost_events} events were lost")
     return found + (_pin_faults(capture) if pins and capture.manifest["role"] == "main" else [])
+
+
+def _terminal_advice(ending: Ending) -> list[str]:
+    if sign := ending.get("wants_terminal"):
+        return [f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"]
+    return []
 
 
 def file_label(name: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from twinrun.runner.job import RefusedError
-from twinrun.runner.linux import hold, tree
+from twinrun.runner.linux import hold, terminal, tree
 
 assert sys.platform == "linux"
 
@@ -56,29 +56,41 @@ class Process:
         *,
         executable: str,
         user: str | None,
+        on_terminal: tuple[str, ...] = (),
     ) -> None:
+        """The streams named in `on_terminal` go to a terminal, and from there into `stdout`."""
+        self._terminal = terminal.Terminal(Path(stdout.name), user) if on_terminal else None
+
         def prepare() -> None:
             tree.belong_to_parent()
+            if on_terminal:
+                terminal.take_terminal()
             if held:
                 hold.trace_me()
 
-        self._child = subprocess.Popen(
-            argv,
-            executable=executable,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=stdout,
-            stderr=stderr,
-            bufsize=0,
-            start_new_session=True,
-            preexec_fn=prepare,
-            user=user,
-            group=pwd.getpwnam(user).pw_gid if user else None,
-            extra_groups=[] if user else None,
-        )
-        assert self._child.stdin
-        self.stdin: IO[bytes] = self._child.stdin
+        try:
+            self._child = subprocess.Popen(
+                argv,
+                executable=executable,
+                cwd=cwd,
+                env=env,
+                stdin=self._terminal.device if self._terminal else subprocess.PIPE,
+                stdout=self._terminal.device if self._terminal else stdout,
+                stderr=subprocess.STDOUT if "stderr" in on_terminal else stderr,
+                bufsize=0,
+                start_new_session=True,
+                preexec_fn=prepare,
+                user=user,
+                group=pwd.getpwnam(user).pw_gid if user else None,
+                extra_groups=[] if user else None,
+            )
+        except BaseException:
+            if self._terminal:
+                self._terminal.remove()
+            raise
+        stdin = self._terminal or self._child.stdin
+        assert stdin
+        self.stdin: IO[bytes] | terminal.Terminal = stdin
         self.pid = self._child.pid
         self._status: int | None = None
         try:
@@ -105,6 +117,8 @@ class Process:
                 if time.monotonic() >= deadline:
                     break
                 time.sleep(0.001)
+        if self._terminal:
+            self._terminal.drain()
         return self._status
 
     def _poll(self) -> int | None:
@@ -128,6 +142,8 @@ class Process:
 
     def writing(self, path: Path) -> bool:
         """Whether any of the run's processes has the file open for writing."""
+        if self._terminal and path == self._terminal.transcript:
+            path = self._terminal.path
         for pid in self.pids():
             for link in Path(f"/proc/{pid}/fd").glob("*"):
                 with contextlib.suppress(OSError):
@@ -146,3 +162,5 @@ class Process:
         tree.kill_descendants()
         self._child.poll()
         self.stdin.close()
+        if self._terminal:
+            self._terminal.remove()
