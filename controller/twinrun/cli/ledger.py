@@ -7,7 +7,7 @@ from twinrun.cli.common import print_table, say
 from twinrun.wording import count, short
 
 if TYPE_CHECKING:
-    from twinrun.generators.result import Account, Region, Site
+    from twinrun.generators.result import Account, DrawSite, Region
 
 _STATES = {
     "twisted": "the state is MT19937's, twisted once",
@@ -78,7 +78,7 @@ def _print_account(account: "Account", limit: int) -> None:
     say(f"  {_words(account.words, exact=account.exact)} drawn, remainder {least}{remainder}{position}\n")
 
 
-def _print_sites(sites: "tuple[Site, ...]", limit: int, indent: str) -> None:
+def _print_sites(sites: "tuple[DrawSite, ...]", limit: int, indent: str) -> None:
     rows: list[list[object]] = [
         [
             indent + site.function,

@@ -8,8 +8,8 @@ from twinrun.captures.log import EventLog
 from twinrun.compare.events import Divergence
 from twinrun.compare.fields import Spot
 from twinrun.compare.sides import Shared, fields_of
-from twinrun.generators.calls import Call, Generator, declared, read_calls
-from twinrun.generators.names import Names
+from twinrun.generators.calls import Generator, GeneratorCall, declared, read_calls
+from twinrun.generators.names import ObjectNames
 
 WINDOW = 5000
 """How many of each generator's calls are looked at."""
@@ -44,21 +44,21 @@ def out_of_step(logs: tuple[EventLog, EventLog], common: Shared, first: Divergen
 
 def _window(
     log: EventLog, generator: Generator, common: Shared, start: Spot | None
-) -> tuple[dict[str, list[Call]], bool]:
+) -> tuple[dict[str, list[GeneratorCall]], bool]:
     """Each object's calls in the divergence's thread, and whether there are more."""
-    by_name: dict[str, list[Call]] = defaultdict(list)
+    by_name: dict[str, list[GeneratorCall]] = defaultdict(list)
     functions = [each for each in generator.having("seed", "draw") if each.hook in common.fields]
     calls = list(islice(read_calls(log, functions, start.seq), WINDOW)) if start else []
     if start and calls:
-        names = Names(log, generator, calls[-1].seq)
+        names = ObjectNames(log, generator, calls[-1].seq)
         for call, number in zip(calls, names.of(calls), strict=True):
-            if call.thread == start.thread and number != names.nobody:
+            if call.thread == start.thread and number != names.unreadable:
                 by_name[names.listed[number]].append(call)
     return by_name, len(calls) == WINDOW
 
 
 def _difference(
-    logs: tuple[EventLog, EventLog], common: Shared, a: Call | None, b: Call | None
+    logs: tuple[EventLog, EventLog], common: Shared, a: GeneratorCall | None, b: GeneratorCall | None
 ) -> str | None:
     ours, theirs = (
         f"{call.function.name} from {log.notes.disassembled(call.caller)}" if call else "nothing"
@@ -81,5 +81,5 @@ def _difference(
     return f"{', '.join(odd)} differs in {ours}" if odd else None
 
 
-def _caller(log: EventLog, call: Call) -> str | None:
+def _caller(log: EventLog, call: GeneratorCall) -> str | None:
     return log.notes.name(call.caller) if log.notes.module_at(call.caller) else None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from twinrun.arrays import Streaks
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
 from twinrun.captures.log import CHUNK, EventLog, Indices, threads_of
@@ -18,7 +19,6 @@ from twinrun.compare.files import MAX_LISTED, Difference
 from twinrun.compare.masks import Mask, runs_of
 from twinrun.compare.sides import shared
 from twinrun.compare.threads import pair_threads, survey
-from twinrun.generators.grouping import Runs
 from twinrun.wording import count
 
 _MOST_FAULTS = 10
@@ -71,7 +71,7 @@ def _threads(log: EventLog, hook: str) -> Indices:
 
 def _values(log: EventLog, hook: str, name: str, rows: Indices) -> Iterator[Any]:
     (reader,) = readers(log, [hook])
-    runs = Runs(rows - np.arange(len(rows)))
+    runs = Streaks(rows - np.arange(len(rows)))
     for first, last in zip(rows[runs.first].tolist(), rows[runs.last].tolist(), strict=True):
         for start in range(first, last + 1, CHUNK):
             for walk in reader.column(reader.hook.span(start, min(start + CHUNK, last + 1)), name):

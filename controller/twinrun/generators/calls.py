@@ -8,134 +8,165 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from twinrun.algorithms import algorithm_named
+from twinrun.algorithms.protocol import Algorithm
+from twinrun.arrays import Flags, Rows
 from twinrun.captures.capture import Capture
-from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, Rows, status
+from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, status
 from twinrun.probe.generator_fields import hook_name
 from twinrun.runner.job import Field
 
-Role = Literal["seed", "draw", "owner", "region"]
+FunctionRole = Literal["seed", "draw", "owner", "region"]
 LAST_SEQ = (1 << 44) - 4
-"""No sound log comes near it. It leaves room for other numbers beside a `seq` in one word."""
-_SPAN = 2048
+"""A larger `seq` is cut to this, which leaves room for other numbers in the same word. No sound log comes near it."""
+_CALLS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
-class Function:
-    role: Role
+class GeneratorFunction:
+    """One hooked function of a generator."""
+
+    role: FunctionRole
     name: str
     hook: str
     words: int | None = None
+    """How many words one try of a draw takes, if the probe says."""
 
 
 @dataclass(frozen=True)
 class Generator:
-    """A declaration, as the manifest has it."""
+    """A generator as the capture's probe declared it."""
 
     name: str
-    is_mt19937: bool
+    algorithm: Algorithm
     direction: int
-    """1 if its counter rises with each word, -1 if it falls, and 0 if none is known."""
+    """1 if its counter rises with each word, -1 if it falls, and 0 if no counter is known."""
     state: int | None
-    word_size: int
-    """The bytes in which each word of its state is kept."""
+    """The offset of the state in an object."""
     objects: tuple[str, ...]
-    functions: tuple[Function, ...]
+    """The names of its objects at fixed addresses."""
+    functions: tuple[GeneratorFunction, ...]
 
-    def having(self, *roles: Role) -> list[Function]:
+    @property
+    def has_counter(self) -> bool:
+        return self.direction != 0
+
+    def having(self, *roles: FunctionRole) -> list[GeneratorFunction]:
+        """Return its functions that have one of these roles."""
         return [function for function in self.functions if function.role in roles]
 
 
 def declared(capture: Capture) -> list[Generator]:
-    """Empty for a bare run."""
-    found = capture.manifest["probe"].get("declares", {}).get("generators", {})
-    return [_generator(name, spec) for name, spec in found.items()] if capture.calls else []
+    """Return the generators that a capture recorded. A bare run has none."""
+    if not capture.calls:
+        return []
+    specs = capture.manifest["probe"].get("declares", {}).get("generators", {})
+    return [_generator(name, spec) for name, spec in specs.items()]
 
 
 def hooks_of(capture: Capture) -> set[str]:
-    """Those that its generators stand for."""
+    """Return the names of the hooks that record a capture's generators."""
     return {function.hook for generator in declared(capture) for function in generator.functions}
 
 
 def _generator(name: str, spec: dict[str, Any]) -> Generator:
-    functions = [
-        *([Function("seed", "seed", hook_name(name, "seed"))] if "seed" in spec else []),
-        *(
-            Function("draw", key, hook_name(name, key), draw.get("words"))
-            for key, draw in spec["draws"].items()
-        ),
-        *(Function("owner", key, hook_name(name, key)) for key in spec.get("owners", ())),
-        *(Function("region", key, key) for key in spec.get("regions", ())),
-    ]
-    direction = 1 if isinstance(spec.get("index"), int) else -1 if "left" in spec else 0
-    objects = tuple(spec.get("objects", ()))
+    functions = []
+    if "seed" in spec:
+        functions.append(GeneratorFunction("seed", "seed", hook_name(name, "seed")))
+    for key, draw in spec["draws"].items():
+        functions.append(GeneratorFunction("draw", key, hook_name(name, key), draw.get("words")))
+    for key in spec.get("owners", ()):
+        functions.append(GeneratorFunction("owner", key, hook_name(name, key)))
+    for key in spec.get("regions", ()):
+        functions.append(GeneratorFunction("region", key, key))
+
+    if isinstance(spec.get("index"), int):
+        direction = 1
+    elif "left" in spec:
+        direction = -1
+    else:
+        direction = 0
     return Generator(
-        name,
-        "algorithm" in spec,
-        direction,
-        spec.get("state"),
-        spec.get("word_size", 4),
-        objects,
-        tuple(functions),
+        name=name,
+        algorithm=algorithm_named(spec.get("algorithm"), spec.get("word_size", 4)),
+        direction=direction,
+        state=spec.get("state"),
+        objects=tuple(spec.get("objects", ())),
+        functions=tuple(functions),
     )
 
 
-class Call(NamedTuple):
+class GeneratorCall(NamedTuple):
+    """One call of one of a generator's functions."""
+
     seq: int
     end: int | None
-    """How many calls had been entered when it returned, if it did."""
+    """How many calls had been entered when it returned, or None if it never did."""
     thread: int
     caller: int
-    function: Function
+    function: GeneratorFunction
     values: dict[str, int | None]
-    """None for what could not be read. A call that never returned lacks its exit's fields."""
+    """Its fields, with None for one that could not be read. A call that never returned lacks those of its exit."""
     exit_row: int
     pinned: bool
 
     @property
     def address(self) -> int | None:
-        """Of its object. The functions of a generator that has no objects share one."""
-        return self.values.get("object", 0 if self.function.role in ("seed", "draw") else None)
+        """The address of its object. Seed and draw functions that take no object all work on one, at address 0."""
+        if self.function.role in ("seed", "draw"):
+            return self.values.get("object", 0)
+        return self.values.get("object")
 
-    def contains(self, other: "Call") -> bool:
-        inside = self.seq < other.seq and (self.end is None or other.seq < self.end)
-        return inside and self.thread == other.thread
+    def contains(self, other: "GeneratorCall") -> bool:
+        """Return whether the other call was made from within this one."""
+        was_open = self.seq < other.seq and (self.end is None or other.seq < self.end)
+        return was_open and self.thread == other.thread
 
 
-def numbers(field: Field, index: int, rows: Rows) -> tuple[NDArray[Any], NDArray[np.bool]]:
-    """A field of some rows in 64 bits, signed if its type is, and where it could be read."""
+def field_numbers(field: Field, index: int, rows: Rows) -> tuple[NDArray[Any], Flags]:
+    """Return a field of these rows in 64 bits, signed if its type is, and in which rows it could be read."""
     values = rows[:, FIELDS + index]
     if field["type"] in ("i8", "i16", "i32", "i64"):
         values = values.astype(f"i{field['size']}").astype(np.int64)
     return values, status(rows, index) == 0
 
 
-def _values(fields: list[Field], rows: Rows) -> Iterator[dict[str, int | None]]:
+def _values_by_row(fields: list[Field], rows: Rows) -> list[dict[str, int | None]]:
+    """Return each row's fields by their names."""
+    if not fields:
+        return [{} for _ in range(len(rows))]
     columns = {}
     for index, field in enumerate(fields):
-        values, read = numbers(field, index, rows)
-        columns[field["name"]] = np.where(read, values.astype(object), np.array(None)).tolist()
-    each_row = zip(*columns.values(), strict=True) if columns else [()] * len(rows)
-    return (dict(zip(columns, row, strict=True)) for row in each_row)
+        values, readable = field_numbers(field, index, rows)
+        columns[field["name"]] = np.where(readable, values.astype(object), np.array(None)).tolist()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _calls(log: HookLog, function: Function, seq: int) -> Iterator[Call]:
-    for calls in log.calls(_SPAN, seq):
-        entries, exits = calls.entries, calls.exits
-        for head, tail, exit_row, before, after in zip(
-            entries[:, :FIELDS].tolist(),
-            exits[:, :FIELDS].tolist(),
+def _calls_of(log: HookLog, function: GeneratorFunction, seq: int) -> Iterator[GeneratorCall]:
+    exit_fields = log.exits.fields if log.exits else []
+    for calls in log.calls(_CALLS_AT_ONCE, seq):
+        for entry, exit_, exit_row, at_entry, at_exit in zip(
+            calls.entries[:, :FIELDS].tolist(),
+            calls.exits[:, :FIELDS].tolist(),
             calls.exit_rows.tolist(),
-            _values(log.entries.fields, entries),
-            _values(log.exits.fields if log.exits else [], exits),
+            _values_by_row(log.entries.fields, calls.entries),
+            _values_by_row(exit_fields, calls.exits),
             strict=True,
         ):
-            end, values = (tail[SEQ], before | after) if exit_row >= 0 else (None, before)
-            pinned = bool((head[FLAGS] | tail[FLAGS]) & PINNED)
-            yield Call(head[SEQ], end, head[FLAGS] & THREAD, head[LINK], function, values, exit_row, pinned)
+            returned = exit_row >= 0
+            yield GeneratorCall(
+                seq=entry[SEQ],
+                end=exit_[SEQ] if returned else None,
+                thread=entry[FLAGS] & THREAD,
+                caller=entry[LINK],
+                function=function,
+                values=at_entry | at_exit if returned else at_entry,
+                exit_row=exit_row,
+                pinned=bool((entry[FLAGS] | exit_[FLAGS]) & PINNED),
+            )
 
 
-def read_calls(log: EventLog, functions: list[Function], seq: int = 0) -> Iterator[Call]:
-    """From `seq` on, in the order in which they were entered."""
-    return heapq.merge(
-        *(_calls(log.hook(each.hook), each, seq) for each in functions), key=lambda call: call.seq
-    )
+def read_calls(log: EventLog, functions: list[GeneratorFunction], seq: int = 0) -> Iterator[GeneratorCall]:
+    """Yield the calls of these functions from `seq` on, in the order in which they were entered."""
+    by_function = [_calls_of(log.hook(function.hook), function, seq) for function in functions]
+    return heapq.merge(*by_function, key=lambda call: call.seq)

@@ -1,48 +1,69 @@
-"""Words that went between two readings of an object while no hooked draw was open on it."""
+"""Finds leaks: words that were drawn between two readings of an object while no hooked draw was open on it."""
 
 import numpy as np
 
-from twinrun.captures.log import Indices
-from twinrun.generators.calls import LAST_SEQ, Call
-from twinrun.generators.grouping import Groups, Runs
+from twinrun.arrays import Groups, Indices
+from twinrun.generators.calls import LAST_SEQ, GeneratorCall
 from twinrun.generators.position import Moves
-from twinrun.generators.spending import Spending
-from twinrun.generators.tallies import SEEDING, Book, Leak
-from twinrun.generators.timeline import Flags, Stretch, Timeline
+from twinrun.generators.spending import NOT_ONE_THREAD, Spending
+from twinrun.generators.tallies import UNSEEN_SEEDING, AccountTally, Leak, checkpoint
+from twinrun.generators.timeline import ENTRY, EXIT, Stretch, Timeline
 
 
 class Leaks:
-    def __init__(self, timeline: Timeline, books: list[Book]) -> None:
-        self._timeline, self._books = timeline, books
-        self._last = np.full((3, len(books)), SEEDING)
-        """The spot, `seq` and thread of each object's last reading."""
+    """Remembers where each object was last read, so that a leak can be placed between two checkpoints."""
 
-    def start(self, owner: int, seeding: Call) -> None:
-        spot = 2 * self._timeline.site(seeding.function, seeding.caller) + 1
-        self._last[:, owner] = spot, min(seeding.seq, LAST_SEQ), seeding.thread
+    def __init__(self, timeline: Timeline, accounts: list[AccountTally]) -> None:
+        self._timeline = timeline
+        self._accounts = accounts
+        self._last_checkpoint = np.full(len(accounts), UNSEEN_SEEDING)
+        self._last_seq = np.zeros(len(accounts), np.int64)
+        self._last_thread = np.zeros(len(accounts), np.int64)
 
-    def add(self, stretch: Stretch, moments: Indices, runs: Runs, moves: Moves, drawing: Flags) -> Spending:
-        """`moments` are the readings, and `runs` their objects."""
-        calls, returns = stretch.calls, moments >= len(stretch)
-        call = moments - returns * len(stretch)
-        now = 2 * calls.site[call] + returns, calls.seq[call], calls.thread[call]
-        at = np.flatnonzero(~drawing & (moves.words > 0))
-        spot, seq, thread = (each[at] for each in now)
-        last_spot, last_seq, last_thread = (
-            runs.previous(values, held)[at] for values, held in zip(now, self._last, strict=True)
+    def start(self, number: int, seeding: GeneratorCall) -> None:
+        """Take note that an object was read at the exit of its seed function."""
+        site = self._timeline.site_number(seeding.function, seeding.caller)
+        self._last_checkpoint[number] = checkpoint(site, EXIT)
+        self._last_seq[number] = min(seeding.seq, LAST_SEQ)
+        self._last_thread[number] = seeding.thread
+
+    def find(self, stretch: Stretch, moves: Moves) -> Spending:
+        """Add the leaks among these moves to their accounts, and return them."""
+        calls = stretch.calls_of(moves.moment)
+        here = checkpoint(stretch.calls.site[calls], np.where(stretch.is_exit(moves.moment), EXIT, ENTRY))
+        seq = stretch.calls.seq[calls]
+        thread = stretch.calls.thread[calls]
+
+        leaks = np.flatnonzero(~moves.drawing & (moves.words > 0))
+        previous = moves.objects.previous(here, self._last_checkpoint)[leaks]
+        previous[moves.from_seeding[leaks]] = UNSEEN_SEEDING
+        previous_seq = moves.objects.previous(seq, self._last_seq)[leaks]
+        previous_thread = moves.objects.previous(thread, self._last_thread)[leaks]
+        in_one_thread = (previous_thread == thread[leaks]) & (previous != UNSEEN_SEEDING)
+        leaked = Spending(
+            moment=moves.moment[leaks],
+            account=stretch.accounts[moves.moment[leaks]],
+            words=moves.words[leaks],
+            exact=moves.exact[leaks],
+            since=np.where(in_one_thread, np.minimum(previous_seq, seq[leaks]), NOT_ONE_THREAD),
         )
-        last_spot[moves.from_seeding[at]] = SEEDING
-        since = np.where((last_thread == thread) & (last_spot != SEEDING), np.minimum(last_seq, seq), -1)
-        found = Spending(
-            moments[at], calls.owner.ravel()[moments[at]], moves.words[at], moves.exact[at], since
-        )
-        spots = 2 * len(self._timeline.sites) + 1
-        groups = Groups((found.owner * spots + last_spot + 1) * spots + spot)
-        heads = (each[groups.first].tolist() for each in (found.owner, last_spot, spot, seq))
-        totals = groups.sums(1, found.words, ~found.exact)
-        for owner, after, before, first, times, words, inexact in zip(*heads, *totals, strict=True):
-            leak = self._books[owner].leaks.setdefault((after, before), Leak(first))
+        self._add_to_accounts(leaked, previous, here[leaks], seq[leaks])
+        return leaked
+
+    def _add_to_accounts(self, leaked: Spending, previous: Indices, here: Indices, seq: Indices) -> None:
+        """Total the leaks of each object between each pair of checkpoints."""
+        checkpoints = 2 * len(self._timeline.sites) + 1
+        groups = Groups((leaked.account * checkpoints + previous - UNSEEN_SEEDING) * checkpoints + here)
+        for first, times, words, inexact in zip(
+            groups.first.tolist(),
+            groups.sizes(),
+            groups.sums(leaked.words),
+            groups.sums(~leaked.exact),
+            strict=True,
+        ):
+            between = (int(previous[first]), int(here[first]))
+            leak = self._accounts[leaked.account[first]].leaks.setdefault(between, Leak(int(seq[first])))
             leak.times += times
             leak.words += words
-            leak.exact &= not inexact
-        return found
+            if inexact:
+                leak.exact = False

@@ -1,122 +1,120 @@
-"""Follows a generator's objects from reading to reading, across twists."""
+"""Follows the position of a generator's objects from reading to reading. The algorithm measures each step."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from twinrun.captures.log import Indices, Rows
-from twinrun.generators import mt19937
-from twinrun.generators.calls import Call, Generator
-from twinrun.generators.grouping import Runs
-from twinrun.generators.tallies import Book
-from twinrun.generators.timeline import Flags
-from twinrun.probe.generator_fields import AFTER, WORDS
+from twinrun.algorithms.protocol import Readings
+from twinrun.arrays import Flags, Indices, Streaks
+from twinrun.generators.calls import Generator, GeneratorCall
+from twinrun.generators.tallies import AccountTally
+from twinrun.generators.timeline import Stretch
+from twinrun.probe.generator_fields import AFTER, READINGS
 
-UNKNOWN = -1
-
-
-class Readings(NamedTuple):
-    """Object after object, and each one's in order. What the probe does not record is 0."""
-
-    owner: Indices
-    counter: Indices
-    mark: Rows
-    far: Rows
-    drawing: Flags
-    """Whether a draw on the object was open."""
+UNKNOWN_POSITION = -1
 
 
 class Moves(NamedTuple):
-    """How far each reading is from the one before."""
+    """What happened to an object between its previous reading and each of some readings, as columns."""
 
+    moment: Indices
+    """The moment of the reading. Those of one object lie together, in the order in which they happened."""
+    objects: Streaks
+    """Where each object's readings begin and end."""
+    drawing: Flags
+    """Whether a hooked draw was open on the object, which then explains the words."""
     words: Indices
     exact: Flags
-    """Otherwise it is at least that many."""
+    """Where this is false, at least that many words were drawn."""
     replaced: Flags
-    """The state is not one that drawing leads to: it was loaded, rewound, or seeded where no hook saw."""
+    """Whether the state was loaded, rewound, or seeded where no hook saw."""
     from_seeding: Flags
-    """The words count from a seeding that no hook saw."""
+    """Whether the words are counted from a seeding that no hook saw, in place of the previous reading."""
 
 
-class Follower:
-    def __init__(self, generator: Generator, books: list[Book]) -> None:
-        self._generator, self._books = generator, books
-        self._counter, self._mark = np.zeros(len(books), np.int64), np.zeros(len(books), np.uint64)
-        self._was_read = np.zeros(len(books), bool)
-        self._states: dict[int, mt19937.State] = {}
-        """The whole state that goes with an object's last reading, while it is known."""
-        self._origin = WORDS if generator.direction > 0 else 0
-        """What twists and counter add up to right after a seeding."""
-        self.positions = np.full(len(books), UNKNOWN)
-        """Words since the seeding, at the last reading."""
+class Positions:
+    """Remembers each object's last reading, so that a stretch can continue where the one before it ended."""
 
-    def start(self, owner: int, seeding: Call, state: mt19937.State | None) -> bool:
-        """Checks the state against the seed. False if the object could not be read."""
-        book = self._books[owner]
-        counter, mark, far = (seeding.values.get(name + AFTER, 0) for name in ("counter", "mark", "far"))
-        self.positions[owner] = 0
-        if state is not None:
-            self._states[owner] = state
+    def __init__(self, generator: Generator, accounts: list[AccountTally]) -> None:
+        self._generator = generator
+        self._accounts = accounts
+        self._follower = generator.algorithm.follower(generator.direction)
+        self._was_read = np.zeros(len(accounts), bool)
+        self._last_counter = np.zeros(len(accounts), np.int64)
+        self._last_mark = np.zeros(len(accounts), np.uint64)
+        self.latest = np.full(len(accounts), UNKNOWN_POSITION)
+        """How many words each object had given since its seeding, at its last reading."""
+
+    def start(self, number: int, seeding: GeneratorCall, state: bytes) -> None:
+        """Take an object's first reading from the exit of its seed function, and check its state against the seed."""
+        account = self._accounts[number]
+        counter, mark, far = (seeding.values.get(name + AFTER, 0) for name in READINGS)
+        self.latest[number] = 0
         if counter is None or mark is None or far is None:
-            return False
-        self._was_read[owner], self._counter[owner], self._mark[owner] = True, counter, mark
-        if state is not None and book.seed is not None:
-            book.state_check = "differs"
-            for twists in (0, 1):
-                if np.array_equal(state, mt19937.seeded(book.seed, twists)):
-                    book.state_check = "twisted" if twists else "untwisted"
-                    self._origin = WORDS * twists + self._generator.direction * counter
-        return state is not None or not self._generator.is_mt19937
+            self._follower.start(number, account.seed, state, counter=None)
+            account.unreadable_at_seeding = True
+            return
+        self._was_read[number] = True
+        self._last_counter[number] = counter
+        self._last_mark[number] = mark
+        account.state_check = self._follower.start(number, account.seed, state, counter)
+        account.unreadable_at_seeding = len(state) != (self._generator.algorithm.state_size or 0)
 
-    def moves(self, now: Readings, runs: Runs) -> Moves:
-        direction, count = self._generator.direction, len(now.owner)
-        first = ~runs.previous(np.ones(count, bool), self._was_read)
-        changed = now.mark != runs.previous(now.mark, self._mark)
-        steps = direction * (now.counter - runs.previous(now.counter, self._counter))
-        exact, from_seeding = np.full(count, bool(direction)), np.zeros(count, bool)
-        restarts = np.full(count, UNKNOWN)
-        if self._generator.is_mt19937:
-            twists = np.zeros(count, np.int64)
-            for at in np.flatnonzero(first | changed).tolist():
-                twists[at], sure, restarts[at], from_seeding[at] = self._leap(now, at, first=first[at])
-                exact[at] &= sure
-            words = WORDS * twists + steps if direction else np.maximum(WORDS * (twists - 1) + 1, 0)
-            replaced = (twists < 0) | (words < 0)
-        else:
-            words = (steps + (1 << 31)) % (1 << 32) - (1 << 31) if direction else changed.astype(np.int64)
-            replaced = (words < 0) | (changed & (words == 0))
-        anew = first | replaced
-        words[anew], exact[anew] = 0, True
-        self._place(runs, words, np.flatnonzero(anew | ~exact), restarts)
-        return Moves(np.where(from_seeding, restarts, words), exact, replaced & ~first, from_seeding)
+    def follow(self, stretch: Stretch, moments: Indices, drawing: Flags) -> Moves:
+        """Measure the readings at these moments, which must be sorted by object and then by time."""
+        objects = Streaks(stretch.accounts[moments])
+        readings = self._readings(stretch, moments, drawing, objects)
+        distances = self._follower.distances(readings)
 
-    def _leap(self, now: Readings, at: int, *, first: bool) -> tuple[int, bool, int, bool]:
-        """At a new state: how many twists led to it or `UNKNOWN`, and whether exactly so.
+        # The count starts afresh at a first reading or a replaced state: from nowhere, unless its seed is recovered.
+        afresh = readings.is_first | distances.replaced
+        words = np.where(afresh, 0, distances.words)
+        exact = distances.exact | afresh
+        restart_at = np.full(len(moments), UNKNOWN_POSITION)
+        from_seeding = np.zeros(len(moments), bool)
+        for index, recovered in distances.recovered.items():
+            restart_at[index] = recovered.position
+            account = self._accounts[readings.account[index]]
+            # If the object has a seed already, this is probably a loaded state, whose words an earlier process drew.
+            if account.seed is None:
+                account.seed = recovered.seed
+                from_seeding[index] = True
+        self._advance(objects, words, np.flatnonzero(afresh | ~exact), restart_at)
+        return Moves(
+            moment=moments,
+            objects=objects,
+            drawing=drawing,
+            words=np.where(from_seeding, restart_at, words),
+            exact=exact,
+            replaced=distances.replaced & ~readings.is_first,
+            from_seeding=from_seeding,
+        )
 
-        If no twists did: the position, where the state gives its seed away, and whether that seed is news.
+    def _readings(self, stretch: Stretch, moments: Indices, drawing: Flags, objects: Streaks) -> Readings:
+        """Set each reading beside the previous one of its object, and remember the last of each object."""
+        counter = stretch.calls.counter.ravel()[moments]
+        mark = stretch.calls.mark.ravel()[moments]
+        return Readings(
+            account=stretch.accounts[moments],
+            counter=counter,
+            mark=mark,
+            far=stretch.calls.far.ravel()[moments],
+            drawing=drawing,
+            is_first=~objects.previous(np.ones(len(moments), bool), self._was_read),
+            mark_changed=mark != objects.previous(mark, self._last_mark),
+            counted=self._generator.direction * (counter - objects.previous(counter, self._last_counter)),
+        )
+
+    def _advance(self, objects: Streaks, words: Indices, restarts: Indices, restart_at: Indices) -> None:
+        """Bring each object's position up to date.
+
+        `restarts` are the readings at which the count was broken off, and `restart_at` is the position at each reading
+        if it is one of those. An object's position is that at its last restart, plus the words since.
         """
-        owner, mark = int(now.owner[at]), int(now.mark[at])
-        state = self._states.pop(owner, None)
-        if not first and state is not None and (reached := mt19937.advance(state, mark)):
-            self._states[owner], twists = reached
-            return twists, True, UNKNOWN, False
-        followed = not first and state is None
-        if followed and now.drawing[at]:
-            return 1, True, UNKNOWN, False  # No one call takes a whole twist's words.
-        if not (recovered := mt19937.recover(mark, int(now.far[at]))):
-            return 1 if followed else UNKNOWN, False, UNKNOWN, False
-        seed, self._states[owner], twists = recovered
-        book, direction = self._books[owner], self._generator.direction
-        position = max(WORDS * twists + direction * int(now.counter[at]) - self._origin, 0) * abs(direction)
-        # After another seeding it is probably a loaded state, whose words an earlier process drew.
-        if news := book.seed is None:
-            book.seed = seed
-        return UNKNOWN, True, position, news
-
-    def _place(self, runs: Runs, words: Indices, breaks: Indices, restarts: Indices) -> None:
-        """Each position is where the object's last break left it, and the words since."""
-        latest = np.append(-1, breaks)[np.searchsorted(breaks, runs.last, "right")]
-        broke, total = latest >= runs.first, np.append(0, np.cumsum(words))
-        start = np.where(broke, restarts[latest], self.positions[runs.keys])
-        since = total[runs.last + 1] - total[np.where(broke, latest + 1, runs.first)]
-        self.positions[runs.keys] = np.where(start == UNKNOWN, UNKNOWN, start + since)
+        last_restart = np.append(-1, restarts)[np.searchsorted(restarts, objects.last, "right")]
+        restarted = last_restart >= objects.first
+        start = np.where(restarted, restart_at[last_restart], self.latest[objects.keys])
+        counted_from = np.where(restarted, last_restart + 1, objects.first)
+        words_before = np.append(0, np.cumsum(words))
+        words_since = words_before[objects.last + 1] - words_before[counted_from]
+        self.latest[objects.keys] = np.where(start == UNKNOWN_POSITION, UNKNOWN_POSITION, start + words_since)

@@ -1,71 +1,101 @@
-"""What each call of a region cost: the words that were taken while it was open, in its thread."""
+"""Works out what each call of a region cost: the words that its thread took while the call was open."""
 
 from itertools import islice
 
 import numpy as np
 
-from twinrun.captures.log import EventLog, Indices
+from twinrun.arrays import Flags, Groups, Indices, paired
+from twinrun.captures.log import EventLog
 from twinrun.generators.calls import Generator, read_calls
-from twinrun.generators.grouping import Groups, all_open
+from twinrun.generators.intervals import all_open
 from twinrun.generators.spending import Spending, add_to_sites
 from twinrun.generators.tallies import RegionTally, Visit
-from twinrun.generators.timeline import Stretch, Timeline
+from twinrun.generators.timeline import ENTRY, Stretch, Timeline
 
 LISTED_VISITS = 200
+_NOT_LISTED = -1
 
 
 class Regions:
-    def __init__(self, log: EventLog, generator: Generator, timeline: Timeline, names: list[str]) -> None:
-        self._timeline, self._names, self._counted = timeline, names, bool(generator.direction)
-        self.tallies = {
-            each.name: RegionTally(list(map(Visit, islice(read_calls(log, [each]), LISTED_VISITS))))
-            for each in generator.having("region")
-        }
-        listed = (visit for tally in self.tallies.values() for visit in tally.first)
-        self._listed = sorted(listed, key=lambda visit: visit.call.seq)
-        self._seqs = np.array([visit.call.seq for visit in self._listed], np.uint64).view(np.int64)
+    """Totals the cost of all calls of each region, and itemises it for the first `LISTED_VISITS` of them."""
 
-    def add(
-        self, stretch: Stretch, visits: Indices, drawn: Spending, leaked: Spending, tries: Indices
+    def __init__(
+        self, log: EventLog, generator: Generator, timeline: Timeline, object_names: list[str]
     ) -> None:
-        """`visits` are the stretch's calls of regions."""
-        calls, count = stretch.calls, len(stretch)
-        entries = stretch.in_lane(calls.thread[visits], visits)
-        visits, entries = visits[order := np.argsort(entries, kind="stable")], entries[order]
-        exits = stretch.in_lane(calls.thread[visits], count + visits)
-        listed = np.full(count, -1)
-        known = visits[np.isin(calls.seq[visits], self._seqs)]
-        listed[known] = np.searchsorted(self._seqs, calls.seq[known]).clip(max=len(self._seqs) - 1)
-        spent = drawn.joined(leaked)
-        spender, unseen = spent.moment % count, np.arange(len(spent.moment)) >= len(drawn.moment)
-        for found, at in all_open(entries, exits, stretch.in_lane(calls.thread[spender], spent.moment)):
-            # Only words that went between two readings inside a region are surely its own.
-            inside = calls.seq[visits[found]] <= spent.since[at]
-            visit, at = visits[found[inside]], at[inside]
-            np.add.at(calls.words, visit, spent.words[at])
-            np.add.at(calls.unexplained, visit, spent.words[at] * unseen[at])
-            calls.exact[visit[~spent.exact[at]]] = False
-            shown = np.flatnonzero(listed[visit] >= 0)
-            shown = shown[np.argsort(stretch.rank[spent.moment[at[shown]]], kind="stable")]
-            holder, at = listed[visit[shown]], at[shown]
-            add_to_sites(self._listed, holder[~unseen[at]], calls, spender[at[~unseen[at]]], tries)
-            groups = Groups(holder << 32 | spent.owner[at])
-            for first, words in zip(groups.first.tolist(), *groups.sums(spent.words[at]), strict=True):
-                self._listed[holder[first]].objects[self._names[spent.owner[at[first]]]] += words
-        self._leave(stretch, visits[stretch.present[count + visits] | stretch.is_last], listed)
+        self._timeline = timeline
+        self._object_names = object_names
+        self._has_counter = generator.has_counter
+        self.tallies: dict[str, RegionTally] = {}
+        for region in generator.having("region"):
+            first_calls = islice(read_calls(log, [region]), LISTED_VISITS)
+            self.tallies[region.name] = RegionTally([Visit(call) for call in first_calls])
+        visits = (visit for tally in self.tallies.values() for visit in tally.first_visits)
+        self._listed = sorted(visits, key=lambda visit: visit.call.seq)
+        self._listed_seqs = np.array([visit.call.seq for visit in self._listed], np.uint64).view(np.int64)
 
-    def _leave(self, stretch: Stretch, visits: Indices, listed: Indices) -> None:
+    def charge(self, stretch: Stretch, region_calls: Indices, drawn: Spending, leaked: Spending) -> None:
+        """Charge a stretch's draws and leaks to the calls of regions that were open around them."""
         calls = stretch.calls
-        owned = calls.owner[0] < len(self._names)
-        exact = calls.exact & owned & stretch.present[len(stretch) :] & self._counted
-        for number in np.unique(calls.function[visits]).tolist():
-            tally, own = (
-                self.tallies[self._timeline.functions[number].name],
-                visits[calls.function[visits] == number],
-            )
-            tally.costs.update(calls.words[own].tolist())
-            tally.exact &= bool(exact[own].all())
-        for at in visits[listed[visits] >= 0].tolist():
-            visit = self._listed[listed[at]]
-            visit.owner = self._names[calls.owner[0, at]] if owned[at] else None
-            visit.exact, visit.unexplained = bool(exact[at]), int(calls.unexplained[at])
+        entries = stretch.lane_times(calls.thread[region_calls], region_calls)
+        order = np.argsort(entries, kind="stable")
+        region_calls, entries = region_calls[order], entries[order]
+        exits = stretch.lane_times(calls.thread[region_calls], stretch.exits_of(region_calls))
+        visit_numbers = self._visit_numbers(stretch, region_calls)
+
+        spent = drawn.joined(leaked)
+        is_leak = np.arange(len(spent.moment)) >= len(drawn.moment)
+        times = stretch.lane_times(calls.thread[stretch.calls_of(spent.moment)], spent.moment)
+        for open_calls, amounts in all_open(entries, exits, times):
+            # Words are surely a region's own only if the reading before them was inside it too.
+            is_inside = calls.seq[region_calls[open_calls]] <= spent.since[amounts]
+            payers, amounts = region_calls[open_calls[is_inside]], amounts[is_inside]
+            np.add.at(calls.words, payers, spent.words[amounts])
+            np.add.at(calls.unexplained, payers, np.where(is_leak[amounts], spent.words[amounts], 0))
+            calls.exact[payers[~spent.exact[amounts]]] = False
+
+            is_listed = visit_numbers[payers] != _NOT_LISTED
+            self._itemise(stretch, visit_numbers[payers[is_listed]], spent, amounts[is_listed], is_leak)
+
+        if not stretch.is_last:
+            region_calls = region_calls[stretch.returns[region_calls]]
+        self._close(stretch, region_calls, visit_numbers)
+
+    def _visit_numbers(self, stretch: Stretch, region_calls: Indices) -> Indices:
+        """Return, for every call of the stretch, its index among the listed visits or `_NOT_LISTED`."""
+        seq = stretch.calls.seq
+        listed = region_calls[np.isin(seq[region_calls], self._listed_seqs)]
+        numbers = np.full(len(stretch), _NOT_LISTED)
+        numbers[listed] = np.searchsorted(self._listed_seqs, seq[listed]).clip(max=len(self._listed) - 1)
+        return numbers
+
+    def _itemise(
+        self, stretch: Stretch, visits: Indices, spent: Spending, amounts: Indices, is_leak: Flags
+    ) -> None:
+        """Add each of these amounts to the corresponding listed visit, by call site and by object."""
+        in_time = np.argsort(stretch.rank[spent.moment[amounts]], kind="stable")
+        visits, amounts = visits[in_time], amounts[in_time]
+        is_draw = ~is_leak[amounts]
+        draws = stretch.calls_of(spent.moment[amounts[is_draw]])
+        add_to_sites(self._listed, visits[is_draw], stretch.calls, draws, self._timeline.words_per_try)
+
+        accounts = spent.account[amounts]
+        groups = Groups(paired(visits, accounts))
+        for first, words in zip(groups.first.tolist(), groups.sums(spent.words[amounts]), strict=True):
+            self._listed[visits[first]].objects[self._object_names[accounts[first]]] += words
+
+    def _close(self, stretch: Stretch, region_calls: Indices, visit_numbers: Indices) -> None:
+        """Record the final cost of these calls, which have returned or never will."""
+        calls = stretch.calls
+        has_object = calls.account[ENTRY] < len(self._object_names)
+        exact = calls.exact & has_object & stretch.returns & self._has_counter
+        for number in np.unique(calls.function[region_calls]).tolist():
+            tally = self.tallies[self._timeline.functions[number].name]
+            own_calls = region_calls[calls.function[region_calls] == number]
+            tally.costs.update(calls.words[own_calls].tolist())
+            tally.exact &= bool(exact[own_calls].all())
+        for call in region_calls[visit_numbers[region_calls] != _NOT_LISTED].tolist():
+            visit = self._listed[visit_numbers[call]]
+            if has_object[call]:
+                visit.measured_object = self._object_names[calls.account[ENTRY, call]]
+            visit.exact = bool(exact[call])
+            visit.unexplained = int(calls.unexplained[call])

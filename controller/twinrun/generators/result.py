@@ -1,13 +1,13 @@
 """The ledger as plain data."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
-StateCheck = Literal["twisted", "untwisted", "differs"]
+from twinrun.algorithms.protocol import StateCheck
 
 
 @dataclass(frozen=True)
-class Site:
+class DrawSite:
     """The draws of one function from one caller."""
 
     function: str
@@ -15,11 +15,11 @@ class Site:
     calls: int
     words: int
     exact: bool
-    """Otherwise `words` is the least that it can be."""
+    """If this is false, `words` is only a lower bound."""
     redraws: int | None
-    """Tries beyond each call's first. None without a bound, or without a counter."""
+    """The tries beyond each call's first, or None if there is no bound or no counter to tell."""
     bounds: dict[int, int]
-    """The calls with each bound, for the first 64 bounds."""
+    """How many calls had each bound, for the first 64 bounds."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,11 @@ class Account:
     """The caller of the seed function. None for a seed that was recovered from the state."""
     seed_pinned: bool
     state_check: StateCheck | None
+    """How its state after the seeding compared with the algorithm's, if it could be checked."""
     seed_source: str | None
     """The other object whose output the seed is."""
     words: int
-    """Taken by hooked calls."""
+    """How many words the hooked calls took."""
     exact: bool
     remainder: int | None
     """Words that no hooked call took, up to the last reading. None without a counter or a reading."""
@@ -58,30 +59,34 @@ class Account:
     """Words since the seeding, at the last reading."""
     replaced: int
     """How often the state was replaced where no hook saw."""
-    sites: tuple[Site, ...]
+    sites: tuple[DrawSite, ...]
     unexplained: tuple[Unexplained, ...]
 
 
 @dataclass(frozen=True)
 class RegionCall:
+    """What one call of a region cost."""
+
     region: str
     seq: int
     id: int | None
     words: int
-    """With `unexplained`, from all the generator's objects."""
+    """The words that it took from all the generator's objects, including the `unexplained` ones."""
     exact: bool
-    """Otherwise `words` is the least that it can be, as it always is unless `measured`."""
+    """If this is false, `words` is only a lower bound. It is always false unless the call was `measured`."""
     unexplained: int
     measured: bool
     """Whether its object was read at entry and exit. Otherwise draws that no hook saw may be missing."""
     objects: dict[str, int]
-    sites: tuple[Site, ...]
+    sites: tuple[DrawSite, ...]
     events: tuple[dict[str, Any], ...]
     """The first calls of the probe's other hooks inside it, as `show --jsonl` has them."""
 
 
 @dataclass(frozen=True)
 class Region:
+    """What all the calls of one region cost."""
+
     name: str
     generator: str
     calls: int
@@ -94,6 +99,8 @@ class Region:
 
 @dataclass(frozen=True)
 class Ledger:
+    """Where the words of a run's generators went."""
+
     accounts: tuple[Account, ...]
     regions: tuple[Region, ...]
     findings: tuple[str, ...]
@@ -104,8 +111,12 @@ class Ledger:
 
     @property
     def balanced(self) -> bool | None:
-        """None if the capture cannot tell."""
-        return False if self.findings else None if self.faults else True
+        """Whether the hooked calls took every word, or None if the capture cannot tell."""
+        if self.findings:
+            return False
+        if self.faults:
+            return None
+        return True
 
     @property
     def exit_status(self) -> int:

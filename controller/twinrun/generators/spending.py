@@ -5,47 +5,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinrun.captures.log import Indices
-from twinrun.generators.grouping import Groups
-from twinrun.generators.tallies import MAX_BOUNDS, Book, Visit
-from twinrun.generators.timeline import CallColumns, Flags
+from twinrun.arrays import Flags, Groups, Indices, Rows, paired
+from twinrun.generators.tallies import MAX_BOUNDS, AccountTally, SiteTally, Visit
+from twinrun.generators.timeline import CallColumns
+
+NOT_ONE_THREAD = -1
 
 
 class Spending(NamedTuple):
-    """Draws as they return, or words that went unseen as they are found."""
+    """Amounts of words, as columns. Each is a draw that has returned, or a leak that a reading has brought to light."""
 
     moment: Indices
-    owner: Indices
+    """The moment at which the amount became known."""
+    account: Indices
     words: Indices
     exact: Flags
     since: Indices
-    """The `seq` of the earliest call concerned, or -1 if they are not all in the moment's thread."""
+    """The words were drawn after the entry of the call with this `seq`, in the moment's thread, or `NOT_ONE_THREAD`."""
 
     def joined(self, other: "Spending") -> "Spending":
+        """Return these amounts, followed by the other's."""
         return Spending._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
 
 
 def add_to_sites(
-    holders: Sequence[Book | Visit], holder: Indices, calls: CallColumns, draws: Indices, tries: Indices
+    payers: Sequence[AccountTally | Visit],
+    payer: Indices,
+    calls: CallColumns,
+    draws: Indices,
+    words_per_try: Indices,
 ) -> None:
-    """Each of `draws` goes to one of `holders`. `tries` is how many words one try of each function takes."""
-    site, words, bounded = calls.site[draws], calls.words[draws], calls.bounded[draws]
-    groups = Groups(holder << 32 | site)
-    redraws = np.maximum(words // tries[calls.function[draws]] - 1, 0) * bounded
-    tallies = [
-        holders[at].sites[number]
-        for at, number in zip(holder[groups.first].tolist(), site[groups.first].tolist(), strict=True)
-    ]
-    totals = groups.sums(1, words, ~calls.exact[draws], bounded, redraws)
-    for tally, count, taken, inexact, with_bound, again in zip(tallies, *totals, strict=True):
+    """Add each of the `draws` to the tally of its call site. `payer` says which of the `payers` has that tally."""
+    site, words, has_bound = calls.site[draws], calls.words[draws], calls.has_bound[draws]
+    tries = words // words_per_try[calls.function[draws]]
+    groups = Groups(paired(payer, site))
+    tallies = [payers[payer[first]].sites[int(site[first])] for first in groups.first.tolist()]
+    for tally, count, taken, inexact, with_bound, redraws in zip(
+        tallies,
+        groups.sizes(),
+        groups.sums(words),
+        groups.sums(~calls.exact[draws]),
+        groups.sums(has_bound),
+        groups.sums(np.where(has_bound, np.maximum(tries - 1, 0), 0)),
+        strict=True,
+    ):
         tally.calls += count
         tally.words += taken
-        tally.exact &= not inexact
-        tally.redraws = (tally.redraws or 0) + again if with_bound else tally.redraws
-    bounds, codes = calls.bound[draws[bounded]], groups.codes[bounded]
-    pairs = Groups(codes << 32 | Groups(bounds).codes)
-    for code, bound, count in zip(
-        codes[pairs.first].tolist(), bounds[pairs.first].tolist(), *pairs.sums(1), strict=True
+        if inexact:
+            tally.exact = False
+        if with_bound:
+            tally.redraws = (tally.redraws or 0) + redraws
+    _count_bounds(tallies, groups.codes[has_bound], calls.bound[draws[has_bound]])
+
+
+def _count_bounds(tallies: list[SiteTally], tally_numbers: Indices, bounds: Rows) -> None:
+    """Count each bound in the tally with the corresponding number. A tally keeps only its first `MAX_BOUNDS`."""
+    pairs = Groups(paired(tally_numbers, Groups(bounds).codes))
+    for number, bound, count in zip(
+        tally_numbers[pairs.first].tolist(), bounds[pairs.first].tolist(), pairs.sizes(), strict=True
     ):
-        if bound in (seen := tallies[code].bounds) or len(seen) < MAX_BOUNDS:
+        seen = tallies[number].bounds
+        if bound in seen or len(seen) < MAX_BOUNDS:
             seen[bound] += count

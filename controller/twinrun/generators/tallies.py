@@ -1,71 +1,102 @@
-"""The running totals behind a ledger's sites, accounts and regions."""
+"""The running totals behind a ledger's accounts, call sites and regions."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import TypeVar
 
-from twinrun.generators.calls import Call
-from twinrun.generators.result import StateCheck
+import numpy as np
+
+from twinrun.algorithms.protocol import StateCheck
+from twinrun.arrays import Indices
+from twinrun.generators.calls import GeneratorCall, GeneratorFunction
 
 MAX_BOUNDS = 64
-Spot = int
-"""Twice a site's number, and one more for its exit."""
-SEEDING = -1
-"""The spot of a seeding that no hook saw."""
+
+Checkpoint = int
+"""A place in the code at which an object is read: the entry or the exit of a call site, packed into one number."""
+UNSEEN_SEEDING = -1
+"""The checkpoint that stands for a seeding which no hook saw."""
+_Numbers = TypeVar("_Numbers", int, Indices)
+
+
+def checkpoint(site: _Numbers, side: _Numbers) -> _Numbers:
+    """Pack a site's number and its side, `ENTRY` or `EXIT`, into a checkpoint. `divmod(…, 2)` unpacks it."""
+    return 2 * site + side
 
 
 @dataclass
 class SiteTally:
+    """The draws of one function from one caller."""
+
     calls: int = 0
     words: int = 0
     exact: bool = True
     redraws: int | None = None
+    """The tries beyond each call's first, or None if no call had a bound."""
     bounds: Counter[int] = field(default_factory=Counter)
-    """By their bits."""
+    """How many calls had each bound. A negative bound is kept as its 64 bits."""
 
 
 @dataclass
 class Leak:
+    """Words that were drawn between two checkpoints, where no hook saw."""
+
     seq: int
+    """The call at which it was first noticed."""
     words: int = 0
     exact: bool = True
     times: int = 0
 
 
 @dataclass
-class Book:
-    """One account."""
+class AccountTally:
+    """One generator object, from one seeding on."""
 
     name: str
     seed: int | None = None
-    seeding: Call | None = None
+    seeding: GeneratorCall | None = None
     state_check: StateCheck | None = None
-    unreadable: bool = False
-    """At its seeding."""
+    unreadable_at_seeding: bool = False
     was_read: bool = False
-    """Apart from at its seeding."""
+    """Whether a draw or a region read it. The reading at its seeding does not count."""
     replaced: int = 0
-    broken: bool = False
-    """Whether it was replaced after a draw, so that some words can never be counted."""
+    """How often its state was replaced where no hook saw."""
+    replaced_after_a_draw: bool = False
+    """If so, some of its words can never be counted."""
     sites: dict[int, SiteTally] = field(default_factory=lambda: defaultdict(SiteTally))
-    leaks: dict[tuple[Spot, Spot], Leak] = field(default_factory=dict)
-    """By the readings between which the words went."""
+    leaks: dict[tuple[Checkpoint, Checkpoint], Leak] = field(default_factory=dict)
+    """Its leaks, by the checkpoints before and after them."""
 
 
 @dataclass
 class Visit:
-    """One call of a region."""
+    """One call of a region that the ledger lists."""
 
-    call: Call
-    owner: str | None = None
-    """The name of the object that it reads."""
+    call: GeneratorCall
+    measured_object: str | None = None
+    """The name of the object that the region reads at its entry and exit."""
     exact: bool = True
     unexplained: int = 0
     objects: Counter[str] = field(default_factory=Counter)
+    """How many words it took from each object."""
     sites: dict[int, SiteTally] = field(default_factory=lambda: defaultdict(SiteTally))
 
 
 @dataclass
 class RegionTally:
-    first: list[Visit]
+    """All the calls of one region."""
+
+    first_visits: list[Visit]
     costs: Counter[int] = field(default_factory=Counter)
+    """How many calls cost each number of words."""
     exact: bool = True
+
+
+class Doubts(Counter[str]):
+    """What was odd about a generator's calls, and in how many of them. Any doubt keeps a ledger from balancing."""
+
+    def add_calls(self, message: str, functions: list[GeneratorFunction], numbers: Indices) -> None:
+        """Count a doubt about some calls, given the numbers of their functions. It may use {hook} and {words}."""
+        for function, times in zip(functions, np.bincount(numbers).tolist(), strict=False):
+            if times:
+                self[message.format(hook=function.hook, words=function.words)] += times

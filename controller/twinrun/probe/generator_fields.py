@@ -1,32 +1,28 @@
-"""What the hooks that record a generator and the ledger that reads them must agree on."""
+"""The names on which the hooks that record a generator and the ledger that reads them must agree."""
 
-WORDS = 624
-"""In MT19937's state. A twist makes as many."""
-FAR = 227
-"""The word of the state that, with the first two, gives the seed away."""
 AFTER = "_after"
-"""Ends the name of a field that is read again at exit."""
+"""This ends the name of a field that is read again when the call returns."""
+READINGS = ("counter", "mark", "far")
+"""The fields that make up one reading of an object. algorithms/protocol.py explains them."""
+BEHIND_STATE = {"behind0": 0, "behind8": 8}
+"""The fields in which `index: find` looks for a counter, with their offsets from the end of the state."""
 
 
 def hook_name(generator: str, function: str) -> str:
+    """Return the name of the hook on one of a generator's functions."""
     return f"{generator}.{function}"
 
 
 def address_field(name: str) -> str:
+    """Return the name of the field that holds the address of one of the generator's `objects`."""
     return f"address_of_{name}"
 
 
-def behind_state(state: int, word_size: int) -> dict[str, int]:
-    """The fields, of two words each, in which `index: find` looks, and their offsets."""
-    end = state + WORDS * word_size
-    return {"behind0": end, "behind8": end + 8}
-
-
 def is_reading(field: str) -> bool:
-    """Such a field tells the ledger where the generator stands, and a person little."""
-    return field.removesuffix(AFTER) in ("state", "counter", "mark", "far")
+    """Return whether a field only tells the ledger where the generator stands, and so means little to a person."""
+    return field.removesuffix(AFTER) in ("state", *READINGS)
 
 
 def is_guess(field: str) -> bool:
-    """Such a field may hold anything, addresses too."""
-    return field.removesuffix(AFTER) in behind_state(0, 4)
+    """Return whether a field was read in search of a counter. It may then hold anything, even an address."""
+    return field.removesuffix(AFTER) in BEHIND_STATE

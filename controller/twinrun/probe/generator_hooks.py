@@ -1,119 +1,165 @@
-"""The ordinary hooks that a probe's generators stand for. generators/calls.py reads their fields."""
+"""Expands a probe's generators into the ordinary hooks that record them. generators/calls.py reads their fields."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+from twinrun.algorithms import algorithm_named
 from twinrun.errors import UsageError
-from twinrun.probe import generator_fields as words
-from twinrun.probe.generator_schema import GeneratorKeys, GeneratorSpec
+from twinrun.probe.generator_fields import AFTER, BEHIND_STATE, address_field, hook_name
+from twinrun.probe.generator_schema import DrawSpec, GeneratorKeys, GeneratorSpec
 from twinrun.yamlfile import Document, Key
 
-Fields = dict[str, tuple[Any, Key]]
-"""Each field as a probe would write it, and the key that it comes from."""
+
+class GeneratedField(NamedTuple):
+    text: str | dict[str, str]
+    """The field as a probe would write it."""
+    source: Key
+    """The key of the probe that it comes from, at which an error in it is reported."""
+
+
+GeneratedFields = dict[str, GeneratedField]
+
+
+class GeneratedHook(NamedTuple):
+    name: str
+    source: Key
+    """The key of the probe that declares the function."""
+    fields: GeneratedFields
 
 
 def generator_hooks(document: Document) -> Document:
-    """Each part of each hook has the line of the declaration that it comes from."""
-    written = document.data["generators"]
-    declared = Document({"generators": written}, document.lines).validate(GeneratorKeys)
+    """Return the hooks that the probe's generators stand for. Each part has the line that it comes from."""
+    declared = Document({"generators": document.data["generators"]}, document.lines).validate(GeneratorKeys)
     hooks: dict[str, Any] = {}
     lines: dict[Key, str] = {}
     for generator, spec in declared.generators.items():
-        for name, key, fields in _functions(generator, spec):
+        for name, source, fields in _hooks_of(generator, spec):
             if name in hooks:
-                raise UsageError(f"{document.where(*key)}: two regions are named {name}.", "Rename one.")
-            function = document.data
-            for part in key:
-                function = function[part]
-            function = {"at": function} if isinstance(function, str) else function
+                raise UsageError(f"{document.where(*source)}: two regions are named {name}.", "Rename one.")
+            function = _function_as_written(document, source)
             hooks[name] = {
                 "at": function["at"],
-                "fields": {label: each for label, (each, _) in fields.items()},
+                "fields": {label: each.text for label, each in fields.items()},
             }
             if function.get("convention") not in (None, "none"):
                 hooks[name]["convention"] = function["convention"]
-            lines["hooks",] = lines["hooks", name] = lines["hooks", name, "fields"] = document.where(*key)
-            lines["hooks", name, "at"] = document.where(*key, "at")
-            for label, (_, source) in fields.items():
-                lines["hooks", name, "fields", label] = document.where(*source)
+            lines["hooks",] = lines["hooks", name] = lines["hooks", name, "fields"] = document.where(*source)
+            lines["hooks", name, "at"] = document.where(*source, "at")
+            for label, field in fields.items():
+                lines["hooks", name, "fields", label] = document.where(*field.source)
     return Document({"hooks": hooks}, lines)
 
 
+def _function_as_written(document: Document, source: Key) -> dict[str, Any]:
+    """Return the declaration of a function, with plain text spelled out as `at`."""
+    function = document.data
+    for part in source:
+        function = function[part]
+    return {"at": function} if isinstance(function, str) else function
+
+
 def refuse_overrides(generated: Document, own: Document) -> None:
-    """The ledger relies on each generated hook's place and fields."""
+    """Refuse a hook of the probe that changes the place or a field of a generated one, which the ledger relies on."""
     for name, hook in generated.data["hooks"].items():
-        if isinstance(written := own.data["hooks"].get(name), dict):
-            fields = written["fields"] if isinstance(written.get("fields"), dict) else {}
-            changed: list[Key] = [("at",)] * (written.get("at", hook["at"]) != hook["at"])
-            for key in changed + [("fields", label) for label in fields if label in hook["fields"]]:
-                raise UsageError(
-                    f"{own.where('hooks', name, *key)}: {name} has its `{key[-1]}` from {generated.where('hooks', name)}.",
-                    "Leave it out here, or give it or the hook another name.",
-                )
+        if key := _first_override(hook, own.data["hooks"].get(name)):
+            raise UsageError(
+                f"{own.where('hooks', name, *key)}: {name} has its `{key[-1]}` from {generated.where('hooks', name)}.",
+                "Leave it out here, or give it or the hook another name.",
+            )
 
 
-def _functions(generator: str, spec: GeneratorSpec) -> list[tuple[str, Key, Fields]]:
+def _first_override(generated: dict[str, Any], written: object) -> Key | None:
+    """Return the first key of a written hook that would replace a part of the generated one."""
+    if not isinstance(written, dict):
+        return None
+    if written.get("at", generated["at"]) != generated["at"]:
+        return ("at",)
+    if isinstance(written.get("fields"), dict):
+        for label in written["fields"]:
+            if label in generated["fields"]:
+                return ("fields", label)
+    return None
+
+
+def _hooks_of(generator: str, spec: GeneratorSpec) -> list[GeneratedHook]:
+    """Return a hook for each function of one generator: its seed function, draws, owners and regions."""
     top: Key = ("generators", generator)
-    found: list[tuple[str, Key, Fields]] = []
-
-    def add(name: str, key: Key, fields: Fields, **own: str | None) -> None:
-        renamed = {"value": "seed"}
-        given: Fields = {renamed.get(part, part): (text, (*key, part)) for part, text in own.items() if text}
-        found.append((name, key, given | fields))
-
-    at_object = (*top, "object")
+    hooks = []
+    source: Key
     if spec.seed:
-        fields = _readings(spec, spec.object, at_object, entry=False)
-        if spec.algorithm:
-            state = {
-                "bytes": f"{spec.object}+{spec.state}",
-                "size": str(words.WORDS * spec.word_size),
-                "when": "exit",
-            }
-            fields["state"] = state, at_object
-        add(words.hook_name(generator, "seed"), (*top, "seed"), fields, value=spec.seed.value)
+        source = (*top, "seed")
+        fields = {"seed": GeneratedField(spec.seed.value, (*source, "value"))} | _after_seeding(spec, top)
+        hooks.append(GeneratedHook(hook_name(generator, "seed"), source, fields))
     for name, draw in spec.draws.items():
-        fields = _readings(spec, spec.object, at_object, entry=True)
-        if spec.index == "find" and spec.left is None:
-            for label, offset in words.behind_state(spec.state or 0, spec.word_size).items():
-                fields |= _twice(label, f"u64({spec.object}+{offset})", at_object)
-        add(
-            words.hook_name(generator, name),
-            (*top, "draws", name),
-            fields,
-            bound=draw.bound,
-            result=draw.result,
-        )
+        source = (*top, "draws", name)
+        hooks.append(GeneratedHook(hook_name(generator, name), source, _draw_fields(spec, draw, top, source)))
+    # The first hook also records where the objects at fixed addresses are, so that the ledger can name them.
     for name, place in spec.objects.items():
-        found[0][2][words.address_field(name)] = f"at({place})", (*top, "objects", name)
+        hooks[0].fields[address_field(name)] = GeneratedField(f"at({place})", (*top, "objects", name))
     for name, owner in spec.owners.items():
-        key = (*top, "owners", name)
-        add(words.hook_name(generator, name), key, _returns(key), id=owner.id, seed=owner.seed)
+        source = (*top, "owners", name)
+        fields = _given(source, id=owner.id, seed=owner.seed) | _only_the_return(source)
+        hooks.append(GeneratedHook(hook_name(generator, name), source, fields))
     for name, region in spec.regions.items():
-        key = (*top, "regions", name)
-        add(name, key, _readings(spec, region.object, (*key, "object"), entry=True), id=region.id)
-    return found
+        source = (*top, "regions", name)
+        readings = _readings(spec, region.object, (*source, "object"), at_entry=True)
+        hooks.append(GeneratedHook(name, source, _given(source, id=region.id) | readings))
+    return hooks
 
 
-def _returns(key: Key) -> Fields:
-    """Only a hook with an exit field records when its calls end."""
-    return {"returned": ({"value": "1", "type": "bool", "when": "exit"}, key)}
+def _after_seeding(spec: GeneratorSpec, top: Key) -> GeneratedFields:
+    """Return the fields that show the object as its seed function leaves it."""
+    fields = _readings(spec, spec.object, (*top, "object"), at_entry=False)
+    if size := algorithm_named(spec.algorithm, spec.word_size).state_size:
+        state = {"bytes": f"{spec.object}+{spec.state}", "size": str(size), "when": "exit"}
+        fields["state"] = GeneratedField(state, (*top, "object"))
+    return fields
 
 
-def _twice(label: str, value: str, key: Key) -> Fields:
-    return {label: (value, key), label + words.AFTER: ({"value": value, "when": "exit"}, key)}
+def _draw_fields(spec: GeneratorSpec, draw: DrawSpec, top: Key, source: Key) -> GeneratedFields:
+    at_object = (*top, "object")
+    fields = _given(source, bound=draw.bound, result=draw.result)
+    fields |= _readings(spec, spec.object, at_object, at_entry=True)
+    if spec.index == "find" and spec.left is None:
+        end = (spec.state or 0) + (algorithm_named(spec.algorithm, spec.word_size).state_size or 0)
+        for label, offset in BEHIND_STATE.items():
+            fields |= _at_entry_and_exit(label, f"u64({spec.object}+{end + offset})", at_object)
+    return fields
 
 
-def _readings(spec: GeneratorSpec, address: str | None, key: Key, *, entry: bool) -> Fields:
-    """Where the object is, and enough of its state to tell its position."""
+def _given(source: Key, **expressions: str | None) -> GeneratedFields:
+    """Return a field for each of these keys of a function that the probe gives."""
+    return {label: GeneratedField(text, (*source, label)) for label, text in expressions.items() if text}
+
+
+def _only_the_return(source: Key) -> GeneratedFields:
+    """Return a field with no meaning of its own, since a hook records the end of a call only if it has an exit field."""
+    return {"returned": GeneratedField({"value": "1", "type": "bool", "when": "exit"}, source)}
+
+
+def _at_entry_and_exit(label: str, expression: str, source: Key) -> GeneratedFields:
+    return {
+        label: GeneratedField(expression, source),
+        label + AFTER: GeneratedField({"value": expression, "when": "exit"}, source),
+    }
+
+
+def _readings(spec: GeneratorSpec, address: str | None, source: Key, *, at_entry: bool) -> GeneratedFields:
+    """Return the fields that say where the object is, and hold enough of its state to tell its position."""
     if address is None:
-        return _returns(key)
-    fields: Fields = {}
+        return _only_the_return(source)
+    expressions = {}
     counter = spec.index if isinstance(spec.index, int) else spec.left
     if counter is not None:
-        fields |= _twice("counter", f"i32({address}+{counter})", key)
+        expressions["counter"] = f"i32({address}+{counter})"
     if spec.state is not None:
-        fields |= _twice("mark", f"{'u64' if spec.algorithm else 'u32'}({address}+{spec.state})", key)
-        if spec.algorithm:
-            fields |= _twice("far", f"u32({address}+{spec.state + spec.word_size * words.FAR})", key)
-    kept = {label: each for label, each in fields.items() if entry or label.endswith(words.AFTER)}
-    return {"object": (f"{address} as ptr", key), **(kept or _returns(key))}
+        for label, word in algorithm_named(spec.algorithm, spec.word_size).state_words.items():
+            expressions[label] = f"{word.type}({address}+{spec.state + word.offset})"
+
+    fields = {"object": GeneratedField(f"{address} as ptr", source)}
+    if not expressions:
+        return fields | _only_the_return(source)
+    for label, expression in expressions.items():
+        fields |= _at_entry_and_exit(label, expression, source)
+        if not at_entry:
+            del fields[label]
+    return fields
