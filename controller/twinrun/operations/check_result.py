@@ -13,6 +13,7 @@ from twinrun.compare.files import Difference
 from twinrun.operations.conclusion import Conclusion
 from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.luck import unseen_rate
+from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
 
 _PAIRS = 4
 
@@ -92,7 +93,8 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
         name for name in (captures[0].calls if judgement.verdict != "inconclusive" else ()) if not calls[name]
     ]
     compared = [note for pair in pairs[:1] for note in pair.notes]
-    notes = [*judgement.notes, *compared, *event_notes]
+    unlisted = differing_unlisted(agreeing)
+    notes = [*judgement.notes, *compared, *event_notes, *unlisted_notes(unlisted)]
     notes += [f"Never called: {', '.join(silent)}."] if silent else []
     if captures[0].manifest["workload"]["attach"] and captures[0].calls:
         notes.append("The hooks were attached to a running process, so they missed whatever it did before.")
@@ -104,6 +106,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
         all(each == places[0] for each in places) if len(places) > 1 else None,
         events,
         notes=tuple(notes),
+        differing_unlisted=unlisted,
     )
 
 

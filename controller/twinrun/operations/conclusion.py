@@ -13,6 +13,8 @@ class Conclusion:
     judgement: Judgement
     _: KW_ONLY
     notes: tuple[str, ...] = ()
+    differing_unlisted: tuple[str, ...] = ()
+    """The streams and files that are no outputs, and differ among the runs that agree."""
     predictions: tuple[Tested, ...] = ()
     finding: Path | None = None
     """Where this is stored, for `report`."""
@@ -40,5 +42,6 @@ class Conclusion:
             "next_step": self.next_step,
             "exit_status": self.exit_status,
             "notes": self.notes,
+            "differing_unlisted": self.differing_unlisted,
             "predictions": list(map(asdict, self.predictions)),
         } | ({"finding": str(self.finding)} if self.finding else {})

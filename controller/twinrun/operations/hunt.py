@@ -26,6 +26,7 @@ from twinrun.progress import Progress, quiet
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.standard import FULL
+from twinrun.verdicts.unlisted import unlisted_notes
 from twinrun.wording import count
 
 _LEAST_RUNS = FULL.agreeing - 1
@@ -150,6 +151,8 @@ class _Hunt:
             written=written,
             needs=tuple(probe.variables) if written else (),
             check=checked,
+            notes=tuple(unlisted_notes(checked.differing_unlisted)),
+            differing_unlisted=checked.differing_unlisted,
         )
         return self._with_the_rest(result, [*pinned, *outcome.covered])
 

@@ -15,6 +15,7 @@ from twinrun.operations.predictions import Trial, evaluate_trials
 from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.outcomes import Outcome, Setting, Taken, Tally
 from twinrun.verdicts.sweep_judge import judge_sweep
+from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
 from twinrun.wording import count
 
 
@@ -144,7 +145,19 @@ def conclude(
                 judgement, next_step=_next_step(declared, tally, store) or judgement.next_step
             )
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
-    return replace(result, notes=(*judgement.notes, *_estimates(result), *_events(result)))
+    unlisted = _differing_unlisted(tally, store)
+    notes = (*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_events(result))
+    return replace(result, notes=notes, differing_unlisted=unlisted)
+
+
+def _differing_unlisted(tally: Tally, store: Store) -> tuple[str, ...]:
+    """Compare each sample with the repeats that agree with it. Runs with other seeds may rightly differ."""
+    names: list[str] = []
+    for sample in tally.samples:
+        agreeing = [each for each in tally.runs[sample.point] if each.result == sample.result]
+        if len(agreeing) > 1 and not sample.crash:
+            names += differing_unlisted([open_capture(store.root / each.run.name) for each in agreeing])
+    return tuple(dict.fromkeys(names))
 
 
 def _next_step(declared: Declared, tally: Tally, store: Store) -> str | None:
