@@ -9,7 +9,7 @@ import pytest
 
 import twinrun
 from twinrun import folders
-from twinrun.runner import aside
+from twinrun.runner import aside, patterns
 
 GAME = """
     directory: {game}
@@ -90,7 +90,8 @@ def test_after_kill_9(game, victim):
 
 
 def test_after_the_guest_went_down_the_next_run_puts_files_back_and_loses_none_made_since(game):
-    aside.set_aside(folders.state(), game.folder, ["*.sav"], [])
+    saves = patterns.resolve("*.sav", game.folder)
+    aside.set_aside(folders.state(), aside.Named(game.folder, [saves], [], [], []))
     (game.folder / "auto.sav").write_text("played since")
     (game.folder / "named.sav").write_text("saved since")
     twinrun.run(game.lab.probe("command: [echo, x]"))

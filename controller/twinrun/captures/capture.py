@@ -139,10 +139,24 @@ class Capture:
         return "outputs/"
 
     @cached_property
-    def result(self) -> str:
-        """One digest of all the outputs."""
+    def shapes(self) -> dict[str, str] | None:
+        """The outputs' links, empty folders and unusual modes, in words and by name. Format 1 has none."""
+        if "shapes" not in self.run:
+            return None
+        return dict(self.run["shapes"].get(self._outputs_folder.removesuffix("/"), {}))
+
+    @cached_property
+    def contents(self) -> str:
+        """One digest of the names and bytes of all the output files."""
         listing = sorted((name, digest["sha256"]) for name, digest in self.outputs.items())
         return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+
+    @cached_property
+    def result(self) -> str:
+        """One digest of all the outputs, with their shapes. For plain files it is `contents`."""
+        if not self.shapes:
+            return self.contents
+        return hashlib.sha256(json.dumps([self.contents, self.shapes], sort_keys=True).encode()).hexdigest()
 
     def rows(self, ring: int) -> int:
         assert self.manifest["instrument"]

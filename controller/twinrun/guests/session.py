@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from twinrun.errors import GuestError, InternalError, UsageError
+from twinrun.guests import notices
 from twinrun.guests.channel import Channel, garbled
 from twinrun.guests.registry import Guest
 from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, given_token, whoami
@@ -69,6 +70,8 @@ class Session:
     def _receive(self) -> tuple[wire.Message, bytes]:
         """The next message, unless it is a failure."""
         message, payload = self.connect().receive()
+        if "notices" in message:
+            notices.tell(self.guest.name, message["notices"])
         if "refused" in message:
             raise UsageError(*map(str, message["refused"]))
         if "lost" in message:

@@ -1,85 +1,105 @@
-"""Keeps the user's own files out of a run's way, and puts them back whatever happens.
+"""Moves the user's files out of a run's way. They wait in the runner's home, where the program does not look."""
 
-A file waits under a suffix in its own folder, so moving it is atomic. The journal is on disk before anything moves.
-"""
-
-import glob
-import json
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable
+import stat
+from dataclasses import dataclass
 from pathlib import Path
 
-from twinrun.runner import durable
-
-SUFFIX = ".twinrun-aside"
-
-
-def matches(pattern: str, root: Path) -> list[Path]:
-    """The files that a path, folder or glob names. A name such as `[1].sav` is first taken as it stands."""
-    if (root / pattern).is_file():
-        return [root / pattern]
-    if folder := (root / pattern).is_dir():
-        pattern = f"{glob.escape(pattern)}/**"
-    # Path.glob refuses absolute patterns.
-    names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=folder)  # noqa: PTH207
-    return sorted(path for name in names if not name.endswith(SUFFIX) and (path := root / name).is_file())
+from twinrun.runner import disk, journal, provenance
+from twinrun.runner.displaced import content
+from twinrun.runner.journal import Folder, Journal, Link, Original
+from twinrun.runner.patterns import Pattern, Search
 
 
-def _waiting(path: Path) -> Path:
-    return path.with_name(path.name + SUFFIX)
+@dataclass(frozen=True)
+class Named:
+    """All that a probe names among the user's files."""
+
+    directory: Path | None
+    """The working directory, if it is the user's."""
+    written: list[Pattern]
+    """Inputs and outputs. The program must not find the user's files there."""
+    protected: list[Pattern]
+    """The program gets copies of these."""
+    inputs: list[str]
+    """The digests of the inputs."""
+    skipped: list[Path]
+
+    @property
+    def patterns(self) -> list[Pattern]:
+        return [*self.written, *self.protected]
+
+    @property
+    def places(self) -> list[Path]:
+        """What no other run may use meanwhile."""
+        places = [pattern.extent for pattern in self.patterns]
+        return [self.directory, *places] if self.directory else places
 
 
-def _journal(home: Path) -> Path:
-    return home / "aside" / "journal.json"
+def set_aside(home: Path, named: Named) -> Journal:
+    """Move the originals away, and leave copies of those that are only protected. `put_back` undoes it."""
+    search = Search(named.skipped)
+    for pattern in named.written:
+        search.add(pattern)
+    written = set(search.found)
+    for pattern in named.protected:
+        search.add(pattern)
+    originals = [
+        _original(home, number, path)
+        for number, path in enumerate(sorted(search.found))
+        if _is_movable(path, search.found[path])
+    ]
+    # The copy of a link to a file is a file, or the program would write through it to the user's own.
+    sources = {
+        each.path: each.path.resolve() if each.path.is_file() else each.path
+        for each in originals
+        if each.path not in written
+    }
+    waiting = {each.path: each.waiting for each in originals}
+    linked = [content(source) for source in sources.values() if source not in waiting]
+    tops = {pattern.base for pattern in named.patterns}
+    if named.directory:
+        tops = {named.directory} | {top for top in tops if not top.is_relative_to(named.directory)}
+    links = _links_on_the_way(named.patterns)
+    record = Journal(
+        began=provenance.mark_time(home / "began"),
+        places=named.places,
+        patterns=named.patterns,
+        skipped=named.skipped,
+        originals=originals,
+        folders=[_folder(path) for path in sorted(search.passed)],
+        links=[link for link in links if link.path not in waiting],
+        inventory=provenance.take_inventory(sorted(tops), {*named.skipped, *waiting}),
+        supplied=[*named.inputs, *filter(None, linked)],
+    )
+    journal.begin(home, record)
+    for each in originals:
+        disk.move(each.path, each.waiting)
+    journal.advance(home, "leaving", "running")
+    for path, source in sources.items():
+        disk.copy(waiting.get(source, source), path)
+    return record
 
 
-def _write(journal: Path, entry: dict[str, object]) -> None:
-    journal.parent.mkdir(exist_ok=True)
-    durable.write_json(journal, entry, draft=journal.parent.with_suffix(".draft"))
+def _is_movable(path: Path, kind: disk.Kind) -> bool:
+    """Folders stay, since the program may need them. So does a device, and a link to one."""
+    if kind == "link":
+        return disk.kind(Path(os.path.realpath(path))) != "special"
+    return kind == "file"
 
 
-def set_aside(home: Path, root: Path, remove: Iterable[str], keep: Iterable[str]) -> None:
-    """Moves away what matches `remove`, and leaves the program a copy of what matches only `keep`."""
-    remove, patterns = list(remove), [*remove, *keep]
-    if not patterns:
-        return
-    gone = {path for pattern in remove for path in matches(pattern, root)}
-    files = sorted({path for pattern in patterns for path in matches(pattern, root)})
-    for path in files:
-        if _waiting(path).exists():
-            raise FileExistsError(f"{_waiting(path)} is left from another runner: put it back or delete it")
-    entry: dict[str, object] = {"root": str(root), "files": list(map(str, files)), "made": []}
-    _write(_journal(home), entry)
-    for path in files:
-        path.rename(_waiting(path))
-        if path not in gone:
-            shutil.copy2(_waiting(path), path)
-    # Only now is everything that matches the run's own.
-    _write(_journal(home), entry | {"made": patterns})
+def _original(home: Path, number: int, path: Path) -> Original:
+    if disk.kind(path) == "file":
+        path = path.resolve()  # On Windows the probe may spell the name in another case.
+    return Original(path, journal.folder(home) / f"{number}-{path.name[-50:]}", content(path))
 
 
-def put_back(home: Path, *, late: bool) -> None:
-    """Undoes `set_aside`.
+def _folder(path: Path) -> Folder:
+    status = path.lstat()
+    return Folder(path, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
 
-    After the guest went down in a run (`late`), the user may have played since. So what stands in the way is
-    kept under `displaced`, and nothing else is touched.
-    """
-    journal = _journal(home)
-    if not journal.exists():
-        return
-    entry = json.loads(journal.read_text())
-    files = list(map(Path, entry["files"]))
-    if not late:
-        for pattern in entry["made"]:
-            for path in set(matches(pattern, Path(entry["root"]))).difference(files):
-                path.unlink()
-    for path in files:
-        if not os.path.lexists(_waiting(path)):
-            continue
-        if late and path.exists():
-            (home / "displaced").mkdir(exist_ok=True)
-            shutil.move(path, tempfile.mkdtemp(dir=home / "displaced"))
-        _waiting(path).replace(path)
-    journal.unlink()
+
+def _links_on_the_way(patterns: list[Pattern]) -> list[Link]:
+    spelled = {path for pattern in patterns for path in (pattern.spelled, *pattern.spelled.parents)}
+    paths = {Path(os.path.realpath(path.parent), path.name) for path in spelled if disk.kind(path) == "link"}
+    return [Link(path, disk.target(path), disk.is_junction(path)) for path in sorted(paths)]

@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 from typing import Self
 
+from twinrun.runner import disk
+
 
 class Draft:
     """The next content of `target`. Write it to `file`, and call `publish`.
@@ -34,7 +36,7 @@ class Draft:
         self.file.close()
         with contextlib.suppress(OSError):  # There may be no earlier file, or the disk may have no modes.
             shutil.copymode(self.target, self.path)
-        self.path.replace(self.target)
+        disk.rename(self.path, self.target)
 
     def discard(self) -> None:
         """Delete the draft, unless it has been published."""

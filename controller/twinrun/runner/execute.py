@@ -9,11 +9,11 @@ from threading import Event
 
 import frida
 
-from twinrun.runner import desktop, digests, whole
+from twinrun.runner import desktop, digests, disk, whole
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.drive import Drive
 from twinrun.runner.inject import Injection
-from twinrun.runner.job import PRIVATE, STREAMS, Ending, Job, Record, RunFailedError
+from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Ending, Job, Record, RunFailedError
 from twinrun.runner.program import Program
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
@@ -32,16 +32,17 @@ class Execution:
     ) -> None:
         self.job, self.home, self.folder, self.cancelled, self.say = job, home, folder, cancelled, say
         self.workload = job["workload"]
-        self.workspace = Workspace(self.workload, home, account(self.workload["user"]))
+        self.workspace = Workspace(self.workload, home, account(self.workload["user"]), folder)
         self.streams = {name: folder / PRIVATE / name for name in STREAMS}
         self.program = Program(self.workload, self.workspace)
         self.pid: int | None = None
         self.step_seconds: list[float] = []
+        self._next_word = 0.0
 
     def record(self) -> Record:
         desktop.require(self.workload["steps"])
         (self.folder / PRIVATE).mkdir()
-        with self.workspace.laid(), ExitStack() as stack:
+        with self.workspace.laid(self._wait_for), ExitStack() as stack:
             executable = self.program.executable()
             before = self._identify(executable)
             rings = None
@@ -78,6 +79,7 @@ class Execution:
             "outputs": outputs,
             "missing": missing,
             "stale": stale,
+            "shapes": self.workspace.shapes,
             "unlisted": unlisted,
             "recording": recording,
             "files": files,
@@ -88,6 +90,14 @@ class Execution:
             return
         if sign := sign_of_wanting_terminal(executable, self.streams.values()):
             ending["wants_terminal"] = sign
+
+    def _wait_for(self, place: Path) -> None:
+        """Pass a moment while another run has a place that this one needs."""
+        if time.monotonic() > self._next_word:
+            self._next_word = time.monotonic() + 1
+            self.say(f"waiting for another run that uses {place}")
+        if self.cancelled.wait(0.02):
+            raise CancelledError
 
     def _identify(self, executable: Path) -> dict[str, str | None]:
         binary = digests.current(self.workspace.root / (self.workload["binary"] or executable))
@@ -172,7 +182,7 @@ class Execution:
         for name, path in self.streams.items():
             if name in declared:
                 (self.folder / "outputs").mkdir(exist_ok=True)
-                path.rename(self.folder / "outputs" / name)
+                disk.rename(path, self.folder / "outputs" / name)
             elif path.exists() and path.stat().st_size == 0:
-                path.unlink()
+                disk.unlink(path)
         return declared

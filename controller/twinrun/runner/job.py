@@ -162,6 +162,8 @@ class Record(TypedDict):
     outputs: list[str]
     missing: list[str]
     stale: list[str]
+    shapes: NotRequired[dict[str, dict[str, str]]]
+    """For each folder of outputs in the capture, the links, empty folders and unusual modes by name."""
     unlisted: NotRequired[dict[str, str]]
     """A short digest of each file that the run wrote in its working directory, and that is no output."""
     recording: Recording | None

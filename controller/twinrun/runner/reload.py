@@ -27,9 +27,8 @@ def keep_sample(drive: Drive, number: int, last: bool, quiet: float) -> None:
     assert rings
     calls = {hook["name"]: rings.rows(hook["entry"]["ring"]) for hook in instrument["hooks"]}
     _marks_file(drive, number).write_text(json.dumps({"calls": calls, "streams": streams}))
-    for pattern in [] if last else drive.workspace.patterns:
-        for path in drive.workspace.written(pattern):
-            path.unlink()
+    if not last:
+        drive.workspace.clear_outputs()
 
 
 def wait_hook_again(drive: Drive, number: int, hook: str, count: int, bare: float) -> None:

@@ -1,11 +1,8 @@
 """Answers one controller. A finished run waits in the spool until the controller has it."""
 
 import contextlib
-import errno
 import json
-import os
 import queue
-import shutil
 import threading
 import time
 import traceback
@@ -13,17 +10,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from twinrun.runner import blobs, durable, wire
+from twinrun.runner import blobs, displaced, durable, wire
+from twinrun.runner.disk import remove_tree
 from twinrun.runner.execute import Execution
 from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, Record, RefusedError
 from twinrun.runner.leases import Claim, Leases, LostError, TakenError
-from twinrun.runner.workspace import remove_tree
 
 HEARTBEAT = 1.0
 _PATIENCE = 1.0
 """How long a request waits for the guest before the controller hears who has it."""
-_ROOM = 1 << 20
 _UNUSED_FOR = 14 * 86400
 
 
@@ -116,8 +112,8 @@ class Server:
             (self.home / name).mkdir(exist_ok=True)
             for path in (self.home / name).iterdir():
                 with contextlib.suppress(OSError):
-                    if time.time() - path.stat().st_mtime > _UNUSED_FOR:
-                        remove_tree(path) if path.is_dir() else path.unlink()
+                    if time.time() - path.lstat().st_mtime > _UNUSED_FOR:
+                        remove_tree(path)
 
     def _forget(self, message: wire.Message, _: bytes) -> None:
         remove_tree(self.home / "spool" / message["id"])
@@ -156,6 +152,7 @@ class Server:
             except TakenError:
                 if not done.exists():
                     raise
+        self._send_notices()
         self._deliver(folder, json.loads(done.read_bytes()))
 
     def _spool(self, job: Job, folder: Path, done: Path) -> None:
@@ -168,25 +165,30 @@ class Server:
             raise
 
     def _execute(self, job: Job, folder: Path) -> Record:
-        needed = [blobs.blob_path(self.home, name) for name in job["blobs"]]
-        for path in needed:
-            path.touch()
+        for name in job["blobs"]:
+            blobs.blob_path(self.home, name).touch()
         claim = self._running
+        execution = Execution(
+            job, self.home, folder, self._cancelled, lambda text: self.send({"progress": text})
+        )
         try:
-            record = Execution(
-                job, self.home, folder, self._cancelled, lambda text: self.send({"progress": text})
-            ).record()
-        except CancelledError:
-            if self._running:
-                raise
-            raise LostError from None
-        if not claim or not self._leases.confirm(claim["token"]):
-            raise LostError
-        # A program that ran out of room may have cut its output short and said nothing. Its inputs are gone by now.
-        for place in (folder, self.home):
-            if shutil.disk_usage(place).free < _ROOM + sum(path.stat().st_size for path in needed):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(place))
+            record = execution.record()
+            if not claim or not self._leases.confirm(claim["token"]):
+                raise LostError
+        except BaseException as error:
+            execution.workspace.rescue_outputs()
+            if isinstance(error, CancelledError) and not self._running:
+                raise LostError from None
+            raise
+        finally:
+            self._send_notices()
         return record
+
+    def _send_notices(self) -> None:
+        """Say what became of files that may be the user's. If nobody listens, the next controller hears it."""
+        if not self._gone.is_set() and (notices := displaced.notices(self.home)):
+            self.send({"notices": notices})
+            displaced.forget_notices(self.home)
 
     def _patience(self, message: wire.Message) -> Callable[[], bool]:
         if message.get("witnessed"):

@@ -1,124 +1,223 @@
 """The program's working directory: inputs in, outputs out."""
 
-import glob
-import hashlib
-import json
 import os
 import shutil
-import stat
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from twinrun.runner import aside, digests
+from twinrun.runner import aside, disk, lock, own_folder, patterns, provenance, room, shapes, watched
 from twinrun.runner.blobs import blob_path
-from twinrun.runner.job import STREAMS, RefusedError, Workload
-
-LAID_AT = 1_000_000_000
-"""Every input has this time: twins see equal files, and one that the program left alone is known as stale."""
-
-
-def remove_tree(folder: Path) -> None:
-    def force(_: Callable[..., object], name: str, __: object) -> None:
-        path = Path(name)
-        path.parent.chmod(stat.S_IRWXU)
-        if not path.is_symlink():
-            path.chmod(stat.S_IRWXU)
-        if path.is_dir() and not path.is_symlink():
-            remove_tree(path)
-        else:
-            path.unlink()
-
-    if folder.exists():
-        shutil.rmtree(folder, onerror=force)
+from twinrun.runner.displaced import content, displace
+from twinrun.runner.job import STREAMS, Input, RefusedError, Workload
+from twinrun.runner.own_folder import LAID_AT
+from twinrun.runner.patterns import Pattern
+from twinrun.runner.put_back import put_back, recover
 
 
-def _own_folder(home: Path, user: str | None) -> Path:
-    if user is None:
-        return home / "work"
-    # Another user may have no way through the runner's home.
-    return Path(tempfile.gettempdir(), f"twinrun-{hashlib.sha256(bytes(home)).hexdigest()[:12]}")
+class Collected(NamedTuple):
+    names: list[str]
+    """Of the files that were stored."""
+    missing: list[str]
+    """The patterns that named nothing."""
+    stale: list[str]
+    """The patterns that named only inputs which the run did not rewrite."""
+
+
+class Taken(NamedTuple):
+    """A file or a link that the capture has."""
+
+    path: Path
+    content: str | None
+    copy: Path | None
+    """A link has none, since a capture holds only its text."""
 
 
 class Workspace:
-    def __init__(self, workload: Workload, home: Path, user: str | None) -> None:
-        self.workload, self.home, self.user = workload, home, user
+    def __init__(self, workload: Workload, home: Path, user: str | None, capture: Path) -> None:
+        self.workload, self.home, self.user, self._capture = workload, home, user, capture
         self.own = workload["directory"] is None
-        self.root = Path(workload["directory"] or _own_folder(home, user)).expanduser()
+        self.root = Path(workload["directory"] or own_folder.path_for(home, user)).expanduser()
         self.patterns = [os.path.expanduser(p) for p in workload["outputs"] if p not in STREAMS]  # noqa: PTH111
-        self._inputs = {self.root / each["path"] for each in workload["inputs"]}
+        self.shapes: dict[str, dict[str, str]] = {}
+        """For each folder of the capture that outputs were collected into, their shapes by name."""
+        self._real_root = self.root
+        self._skipped: list[Path] = []
+        self._outputs: dict[str, Pattern] = {}
+        self._inputs: dict[Path, Input] = {}
+        self._modes_before: dict[Path, int] = {}
+        self._began = 0
+        self._inventory: dict[str, str] = {}
+        self._latest: list[Path] = []
+        """The files and links that were last collected."""
+        self._taken: list[Taken] = []
+        """What the capture has from the user's folders."""
 
     @contextmanager
-    def laid(self) -> Iterator[None]:
+    def laid(self, wait: Callable[[Path], None]) -> Iterator[None]:
+        """Make the directory ready for the program, and afterwards as it was.
+
+        `wait` is called for as long as another run has one of the places that this one needs.
+        """
+        recover(self.home, wait, late=True)
         if not self.own and not (self.root.is_absolute() and self.root.is_dir()):
             raise RefusedError(
                 f"The directory {self.root} is not on the guest.", "Give its whole path there."
             )
-        aside.put_back(self.home, late=True)
-        try:
+        with ExitStack() as stack:
             if self.own:
-                remove_tree(self.root)
-                self.root.mkdir(mode=0o700)
-            written = [*self.patterns, *(glob.escape(each["path"]) for each in self.workload["inputs"])]
-            protected = map(os.path.expanduser, self.workload["protect"])
-            aside.set_aside(self.home, self.root, self._foreign(written), self._foreign(list(protected)))
+                own_folder.make(self.home, self.root)
+                stack.callback(own_folder.remove, self.home, self.root)
+            named = self._resolve()
+            stack.enter_context(lock.exclusive(named.places, wait))
+            if named.places:
+                stack.enter_context(self._set_aside(named))
             self._lay_inputs()
+            self._note_modes()
+            with room.watched(
+                [self._capture, self.home, self.root, *(each.base for each in self._outputs.values())]
+            ):
+                yield
+
+    @contextmanager
+    def _set_aside(self, named: aside.Named) -> Iterator[None]:
+        try:
+            journal = aside.set_aside(self.home, named)
+            self._began, self._inventory = journal.began, journal.inventory
             yield
         finally:
-            aside.put_back(self.home, late=False)
-            if self.own:
-                remove_tree(self.root)
+            put_back(self.home, {each.content for each in self._taken if each.content})
 
-    def _foreign(self, patterns: list[str]) -> list[str]:
-        return [each for each in patterns if not self.own or Path(each).anchor or ".." in Path(each).parts]
+    def rescue_outputs(self) -> None:
+        """Keep what only the capture has from the user's folders, since the capture is to be thrown away."""
+        for each in self._taken:
+            if each.copy and each.copy.exists():
+                displace(self.home, each.copy, found_at=each.path)
+
+    def _resolve(self) -> aside.Named:
+        """Settle where the probe's paths lead, before the program can change that."""
+        self._real_root = self.root.resolve()
+        capture = self._capture.resolve()
+        self._skipped = [self.home, capture]
+        if not self._real_root.is_relative_to(capture.parent):
+            self._skipped.append(capture.parent)
+        self._outputs = {text: patterns.resolve(text, self.root) for text in self.patterns}
+        inputs = [
+            patterns.resolve(each["path"], self.root, one_file=True) for each in self.workload["inputs"]
+        ]
+        self._inputs = dict(zip((each.path for each in inputs), self.workload["inputs"], strict=True))
+        protected = [
+            patterns.resolve(os.path.expanduser(text), self.root)  # noqa: PTH111
+            for text in self.workload["protect"]
+        ]
+        return aside.Named(
+            directory=None if self.own else self._real_root,
+            written=[each for each in (*self._outputs.values(), *inputs) if self._is_users(each.base)],
+            protected=[each for each in protected if self._is_users(each.base)],
+            inputs=[each["sha256"] for each in self.workload["inputs"]],
+            skipped=self._skipped,
+        )
+
+    def _is_users(self, path: Path) -> bool:
+        return not (self.own and path.is_relative_to(self._real_root))
 
     def _lay_inputs(self) -> None:
-        for each in self.workload["inputs"]:
-            path = self.root / each["path"]
+        for path, each in self._inputs.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            if disk.kind(path) is not None:
+                raise RefusedError(
+                    f"The input {each['path']} cannot be laid: {path} is in its way.", "Give it another `to`."
+                )
             shutil.copyfile(blob_path(self.home, each["sha256"]), path)
             path.chmod(0o755 if each["executable"] else 0o644)
             os.utime(path, (LAID_AT, LAID_AT))
         if self.user:
-            for path in [self.root, *self.root.rglob("*")] if self.own else self._inputs:
+            for path in disk.walk(self.root) if self.own else self._inputs:
                 shutil.chown(path, self.user)
 
-    def written(self, pattern: str) -> list[Path]:
-        """The files of this run that a pattern names."""
-        found = aside.matches(pattern, self.root)
-        return [path for path in found if path not in self._inputs or path.stat().st_mtime != LAID_AT]
+    def _note_modes(self) -> None:
+        for pattern in self._outputs.values():
+            for path in patterns.matches(pattern, self._skipped):
+                self._modes_before[path] = shapes.mode_of(path)
 
-    def identify(self, pattern: str) -> str | None:
-        """The SHA-256 of a file, or one for all the files of a folder or a glob. None if any cannot be read."""
-        pattern = os.path.expanduser(pattern)  # noqa: PTH111
-        if (self.root / pattern).is_file():
-            return digests.current(self.root / pattern)
-        # Counted from the pattern, since the working directory differs from guest to guest.
-        listing = {
-            Path(os.path.relpath(path, self.root / pattern)).as_posix(): digests.current(path)
-            for path in aside.matches(pattern, self.root)
-        }
-        if not listing or None in listing.values():
-            return None
-        return hashlib.sha256(json.dumps(listing, sort_keys=True).encode()).hexdigest()
+    def written(self, text: str) -> list[Path]:
+        """Return the files of this run that a pattern names."""
+        pattern = self._outputs.get(text) or patterns.resolve(text, self.root)
+        found = patterns.matches(pattern, self._skipped)
+        return [path for path, kind in found.items() if kind == "file" and not self._is_stale(path)]
 
-    def collect(self, folder: Path) -> tuple[list[str], list[str], list[str]]:
-        """Copies the outputs into `folder`. Gives their names, then the patterns that were missing and stale."""
+    def _is_stale(self, path: Path) -> bool:
+        return path in self._inputs and path.lstat().st_mtime == LAID_AT
+
+    def identify(self, text: str) -> str | None:
+        return watched.identify(text, self.root)
+
+    def collect(self, folder: Path) -> Collected:
+        """Copy the files among the outputs into `folder`, and note the outputs' shapes."""
         sources: dict[str, Path] = {}
+        described: dict[str, str] = {}
+        links: list[Path] = []
         missing: list[str] = []
         stale: list[str] = []
-        for pattern in self.patterns:
-            found = self.written(pattern)
-            if not found:
-                (stale if aside.matches(pattern, self.root) else missing).append(pattern)
-            for path in found:
-                inside = path.is_relative_to(self.root) and ".." not in path.parts
-                name = path.relative_to(self.root).as_posix() if inside else f"outside/{path.name}"
-                name = f"files/{name}" if name in STREAMS else name
+        for text, pattern in self._outputs.items():
+            found = patterns.matches(pattern, self._skipped)
+            files = self.written(text)
+            described |= self._shapes(pattern, found)
+            links += [path for path, kind in found.items() if kind == "link"]
+            if not files and "file" in found.values():
+                stale.append(text)
+            elif not files:
+                missing.append(text)
+            for path in files:
+                name = self._name(pattern, path)
                 if sources.setdefault(name, path) != path:
                     raise RefusedError(f"Two outputs would be stored as {name}.", "List only one of them.")
         for name, path in sources.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / name)
-        return sorted(sources), missing, stale
+            self._store(path, folder / name)
+        self._taken += [Taken(path, content(path), None) for path in links if self._is_users(path)]
+        self._latest = [*sources.values(), *links]
+        self.shapes[folder.relative_to(self._capture).as_posix()] = described
+        return Collected(sorted(sources), missing, stale)
+
+    def _store(self, path: Path, copy: Path) -> None:
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+        if self._is_users(path):
+            disk.sync(copy)  # It is about to be the only one.
+            self._taken.append(Taken(path, content(copy), copy))
+
+    def _shapes(self, pattern: Pattern, found: dict[Path, disk.Kind]) -> dict[str, str]:
+        """Describe all that is in a folder output. Of other outputs, only the links have a shape."""
+        is_folder = found.get(pattern.path) == "folder"
+        described = {}
+        for path, kind in found.items():
+            if not is_folder and kind != "link":
+                continue
+            if shape := shapes.describe(path, kind, self.root, self._modes_before.get(path)):
+                name = self._name(pattern, path)
+                if kind != "file" and name.startswith("outside/"):  # Its bare name need not be unique.
+                    name = f"outside/{path.relative_to(pattern.extent.parent).as_posix()}"
+                described[name] = shape
+        return described
+
+    def _name(self, pattern: Pattern, path: Path) -> str:
+        """Return what the capture calls an output."""
+        spelled = pattern.spell(path)
+        if not spelled.is_relative_to(self.root) or ".." in spelled.parts:
+            return f"outside/{path.name}"
+        name = spelled.relative_to(self.root).as_posix()
+        return f"files/{name}" if name in STREAMS else name
+
+    def clear_outputs(self) -> None:
+        """Take away what was last collected, so that the program must write it again."""
+        captured = {each.content for each in self._taken}
+        for path in self._latest:
+            if not disk.is_real_folder(path.parent) or disk.kind(path) not in ("file", "link"):
+                continue
+            if self._is_users(path) and (
+                content(path) not in captured or provenance.is_older(path, self._began, self._inventory)
+            ):
+                displace(self.home, path)
+            else:
+                disk.unlink(path)

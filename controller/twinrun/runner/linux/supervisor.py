@@ -2,13 +2,17 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from twinrun.runner import aside, lock
+from twinrun.runner import displaced, lock, put_back
 from twinrun.runner.linux import tree
 
 assert sys.platform == "linux"
+
+_PATIENCE = 10.0
+"""Seconds to wait for another runner that has meanwhile taken the directory."""
 
 
 def supervise(home: Path, work: Callable[[], int]) -> int:
@@ -24,5 +28,22 @@ def supervise(home: Path, work: Callable[[], int]) -> int:
     if status != 0 and (held := lock.try_lock(home / "lock")):
         with held:
             # The journal is ours only if our worker was the last to hold the guest.
-            aside.put_back(home, late=(home / "lock").read_text() != str(worker))
+            _put_back(home, late=(home / "lock").read_text() != str(worker))
     return abs(status)
+
+
+def _put_back(home: Path, *, late: bool) -> None:
+    """What cannot be done now stays in the journal, for the next run."""
+    deadline = time.monotonic() + _PATIENCE
+
+    def wait(_: Path) -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.02)
+
+    try:
+        put_back.recover(home, wait, late=late)
+    except put_back.NotRestoredError as error:
+        displaced.tell(home, error.args[0])
+    except TimeoutError:
+        pass

@@ -1,0 +1,139 @@
+"""Finds what a path, a folder or a glob of the probe names, without following links.
+
+The links that the probe's own path passes through before the run are the user's way to spell a place, as when a
+folder of saves has been moved to another disk. They are resolved once, and no other link ever is.
+"""
+
+import contextlib
+import fnmatch
+import glob
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from twinrun.runner import disk
+
+
+@dataclass(frozen=True)
+class Pattern:
+    spelled: Path
+    """The folder at which the search starts, as the probe writes it."""
+    base: Path
+    """The same folder, by a path with no link in it."""
+    parts: tuple[str, ...]
+    """The rest of the pattern."""
+    one_file: bool
+    """Whether it names a single file, and so is never a glob or a folder."""
+
+    @property
+    def path(self) -> Path:
+        """The pattern taken as a plain path."""
+        return self.base.joinpath(*self.parts)
+
+    @property
+    def is_glob(self) -> bool:
+        return not self.one_file and any(map(glob.has_magic, self.parts))
+
+    @property
+    def extent(self) -> Path:
+        """The narrowest place that holds all that the pattern can name."""
+        return self.base if self.is_glob else self.path
+
+    def spell(self, path: Path) -> Path:
+        """Return a match as the probe would write it."""
+        return self.spelled / path.relative_to(self.base)
+
+
+def resolve(text: str, root: Path, *, one_file: bool = False) -> Pattern:
+    whole = root / text
+    spelled, parts = Path(whole.anchor), list(whole.parts[1:])
+    while len(parts) > 1 and (one_file or not glob.has_magic(parts[0]) or (spelled / parts[0]).is_dir()):
+        spelled /= parts.pop(0)
+    if len(parts) == 1 and not one_file and (spelled / parts[0]).is_dir():
+        spelled /= parts.pop()
+    return Pattern(spelled, Path(os.path.realpath(spelled)), tuple(parts), one_file)
+
+
+@dataclass
+class Search:
+    """Gathers what patterns name."""
+
+    skipped: Collection[Path]
+    """twinrun's own folders, which no pattern names."""
+    opening: bool = False
+    """Whether to open up the folders that the program has closed."""
+    found: dict[Path, disk.Kind] = field(default_factory=dict)
+    """What the patterns name. A folder is here only if it is named outright, or lies in one that is."""
+    passed: set[Path] = field(default_factory=set)
+    """Every folder that the search came through."""
+
+    def add(self, pattern: Pattern) -> None:
+        """Add all that the pattern could mean, as a plain path and as a glob."""
+        self.add_plain(pattern)
+        self.add_glob(pattern)
+
+    def add_plain(self, pattern: Pattern) -> None:
+        if not self._reach(pattern.path.parent):
+            return
+        waiting = [pattern.path]
+        while waiting:
+            path = waiting.pop()
+            kind = disk.kind(path)
+            if kind is None or path in self.skipped:
+                continue
+            self.found[path] = kind
+            if kind == "folder" and not pattern.one_file:
+                waiting += self._contents(path)
+
+    def add_glob(self, pattern: Pattern) -> None:
+        if pattern.is_glob and self._reach(pattern.base):
+            self._match(pattern.base, pattern.parts)
+
+    def _reach(self, folder: Path) -> bool:
+        for each in [*reversed(folder.parents), folder]:
+            if disk.kind(each) != "folder":
+                return False
+            self.passed.add(each)
+            if self.opening and not os.access(each, os.X_OK):
+                disk.open_up(each)
+        return True
+
+    def _contents(self, folder: Path) -> list[Path]:
+        self.passed.add(folder)
+        if self.opening:
+            disk.open_up(folder)
+        return list(folder.iterdir())
+
+    def _match(self, path: Path, parts: tuple[str, ...]) -> None:
+        kind = disk.kind(path)
+        if kind is None or path in self.skipped:
+            return
+        if kind != "folder":
+            if not parts:
+                self.found[path] = kind
+            return
+        if not parts:
+            return
+        part, rest = parts[0], parts[1:]
+        if not glob.has_magic(part):
+            self.passed.add(path)
+            self._match(path / part, rest)
+            return
+        if part == "**":
+            self._match(path, rest or ("*",))
+            rest = parts
+        with contextlib.suppress(PermissionError, FileNotFoundError):
+            for child in self._contents(path):
+                hidden = child.name.startswith(".") and not part.startswith(".")
+                if not hidden and fnmatch.fnmatch(child.name, part):
+                    self._match(child, rest)
+
+
+def matches(pattern: Pattern, skipped: Collection[Path]) -> dict[Path, disk.Kind]:
+    """Return what a pattern names now, in order. A name such as `[1].sav` is first taken as it stands."""
+    search = Search(skipped)
+    search.add_plain(pattern)
+    if not search.found:
+        search.add_glob(pattern)
+    return dict(sorted(search.found.items()))

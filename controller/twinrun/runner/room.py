@@ -1,0 +1,51 @@
+"""Notices a disk that fills during a run. A program that runs out of room may cut its output short and say nothing."""
+
+import contextlib
+import errno
+import os
+import shutil
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+_LEAST_BYTES = 1 << 20
+_INTERVAL = 0.02
+
+
+@contextlib.contextmanager
+def watched(places: Iterable[Path]) -> Iterator[None]:
+    """Raise OSError at the end if the disk of one of these places was seen full, even if it has room again."""
+    disks: dict[int, Path] = {}
+    for place in places:
+        folder = next((each for each in (place, *place.parents) if each.is_dir()), None)
+        if folder:
+            disks.setdefault(folder.stat().st_dev, folder)
+    full: list[Path] = []
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not full and not ended.wait(_INTERVAL):
+            full.extend(filter(_is_full, disks.values()))
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+    full.extend(filter(_is_full, disks.values()))
+    if full:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(full[0]))
+
+
+def _is_full(folder: Path) -> bool:
+    """A file system that gives no totals is not counting, and so is not full."""
+    try:
+        usage = shutil.disk_usage(folder)
+        if sys.platform != "win32":
+            status = os.statvfs(folder)
+            if status.f_files and not status.f_favail:
+                return True
+    except OSError:
+        return False
+    return usage.total > 0 and usage.free < _LEAST_BYTES
