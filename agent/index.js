@@ -2,6 +2,7 @@
 import { install, startWatching, watch } from "./install.js";
 import { allocate } from "./pins.js";
 import { late, linkedBase, similar } from "./places.js";
+import { identify, identity, isTarget } from "./processes.js";
 import { compile, note } from "./recorder.js";
 import { handle } from "./watchpoints.js";
 import { exact } from "./x87.js";
@@ -27,6 +28,7 @@ function onException(exception) {
  * @returns {"wrong" | "ready" | "pending"} If wrong, the notes say why. If pending, a place has yet to load.
  */
 function start(settings) {
+  identify(settings.process);
   const slots = allocate(settings.places.length * Process.pointerSize);
   if (!compile(settings, slots)) return "wrong";
 
@@ -34,14 +36,16 @@ function start(settings) {
 
   const main = Process.mainModule;
   const modules = [main, ...Process.enumerateModules().filter((module) => !module.base.equals(main.base))];
-  note({ note: "process", arch: Process.arch, linked_base: linkedBase(main) }, ...modules.map(describe));
+  const program = { note: "process", arch: Process.arch, linked_base: linkedBase(main), is_target: isTarget() };
+  note(program, ...modules.map(describe));
 
   const pending = new Set(settings.places.keys());
   const right = install(settings, slots, pending, modules);
   for (const place of pending) {
     // Looking for what the user may have meant reads every export of every module.
     const optional = settings.hooks.some((hook) => hook.at === place && hook.optional);
-    note({ note: "pending", place, similar: optional ? [] : similar(settings.places[place], modules) });
+    const expected = isTarget() && !optional;
+    note({ note: "pending", place, similar: expected ? similar(settings.places[place], modules) : [] });
   }
 
   let observing = false;
@@ -67,4 +71,4 @@ function start(settings) {
   return !right ? "wrong" : pending.size > 0 ? "pending" : "ready";
 }
 
-rpc.exports = { start };
+rpc.exports = { start, identity: () => identity };

@@ -52,10 +52,12 @@ export function applyRule(code, pinned, rule) {
   }
   // A replayed buffer must have the size that it had. Only a value that the user wrote is repeated to fill one.
   const exact = rule.any_key && field.kind !== "value";
+  // Each process counts its own calls, from a start of its own, so their timing does not change their values.
+  const callNumber = `(identity.hash + pinned_here[${number}])`;
   const choose =
     rule.salt === null
       ? `take (${tally}, queues_${number}, ${rule.queues.length}, ${key ?? 0}, ${+rule.any_key}, ${+exact}, fresh, length)`
-      : derivation(field, rule, key ?? `${tally}->pinned`);
+      : derivation(field, rule, key ?? callNumber);
   const clock = rule.clock && ` && run_clock (queues_${number}, ${rule.clock.hold}u, ${rule.clock.tick}u, fresh, length)`;
   // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
   const most = rule.salt === null || field.kind === "value" ? field.size || 8 : MOST_DERIVED;
@@ -72,7 +74,7 @@ export function applyRule(code, pinned, rule) {
     fresh = length > ${most} ? NULL : g_malloc (length + 8);
     if (fresh == NULL) ${tally}->starved++;
     else if (${choose}${clock ?? ""}) {
-      if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++;
+      if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++, pinned_here[${number}]++;
       else ${tally}->starved++;
     }
     g_free (fresh);

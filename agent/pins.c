@@ -4,30 +4,46 @@ typedef struct {
   guint32 supplied, used, pinned, starved;
 } Tally;
 
-/* The values for one key. Value i lies between bounds[i] and bounds[i + 1] of `data`. */
+/*
+ * The values for one key. Value i lies between bounds[i] and bounds[i + 1] of `data`. The cursor is in the shared
+ * memory, so no two processes get the same value.
+ */
 typedef struct {
   guint64 key, data, bounds;
-  guint32 count, cursor, repeat;
+  guint32 count, cursor, repeat; /* `cursor` is an index into `cursors`. */
   guint32 reads; /* Of a clock, as are the next two. */
   guint64 ahead, step;
+  guint64 process; /* The name of the only process that may take these values, or null. */
 } Queue;
 
 extern Tally tallies[];
+extern guint32 cursors[];
+/* How many calls each rule has pinned in this process. */
+extern guint32 pinned_here[];
+
+static gboolean is_for_this_process (const Queue *queue) {
+  const char *wanted = (const char *) (gsize) queue->process, *name = identity.name;
+
+  if (wanted == NULL) return TRUE;
+  while (*wanted != 0 && *wanted == *name) wanted++, name++;
+  return *wanted == *name;
+}
 
 /* Fills `out` with the next value for `key`, repeated if it is shorter. With `exact`, another size is refused. */
 static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboolean any_key, gboolean exact,
                       guint8 *out, gsize length) {
-  guint32 *bounds, size;
+  guint32 *bounds, *cursor, size;
   gsize i;
 
-  while (count != 0 && queue->key != key) queue++, count--;
+  while (count != 0 && !(queue->key == key && is_for_this_process (queue))) queue++, count--;
   if (count == 0 && !any_key) return FALSE;
-  if (count == 0 || (queue->cursor == queue->count && !queue->repeat)) {
+  cursor = count == 0 ? NULL : &cursors[queue->cursor];
+  if (cursor == NULL || (*cursor == queue->count && !queue->repeat)) {
     tally->starved++;
     return FALSE;
   }
-  if (queue->cursor != queue->count) queue->cursor++, tally->used++;
-  bounds = (guint32 *) (gsize) queue->bounds + queue->cursor - 1;
+  if (*cursor != queue->count) ++*cursor, tally->used++;
+  bounds = (guint32 *) (gsize) queue->bounds + *cursor - 1;
   size = bounds[1] - bounds[0];
   if (exact && size != length) {
     tally->starved++;

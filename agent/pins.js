@@ -1,6 +1,8 @@
 // Lays the values of pins out in memory, as the `Queue` and `Tally` of pins.c.
 
-const QUEUE_SIZE = 56;
+import { escaped } from "./processes.js";
+
+const QUEUE_SIZE = 64;
 const TALLY_SIZE = 16;
 
 /** @type {NativePointer[]} Frida frees what JavaScript no longer holds. */
@@ -19,8 +21,9 @@ export function allocate(size) {
 /**
  * @param {NativePointer} at
  * @param {Rule["queues"][number]} queue
+ * @param {number} cursor The queue's number among those of all rules.
  */
-function writeQueue(at, { key, repeat, values }) {
+function writeQueue(at, { key, repeat, values, process }, cursor) {
   const bounds = new Uint32Array(values.length + 1);
   values.forEach((value, index) => (bounds[index + 1] = bounds[index] + value.length / 2));
   const text = values.join("");
@@ -29,21 +32,33 @@ function writeQueue(at, { key, repeat, values }) {
   at.add(8).writePointer(allocate(bytes.length).writeByteArray(bytes.buffer));
   at.add(16).writePointer(allocate(bounds.byteLength).writeByteArray(bounds.buffer));
   at.add(24).writeU32(values.length);
+  at.add(28).writeU32(cursor);
   at.add(32).writeU32(+repeat);
+  if (process !== undefined) {
+    const name = escaped(process);
+    at.add(56).writePointer(allocate(name.length + 1).writeUtf8String(name));
+  }
 }
 
 /**
  * @param {Rule[]} rules
  * @param {NativePointer} tallies One for each rule.
+ * @param {NativePointer} cursors One for each queue.
  * @returns {Record<string, NativePointer>} The symbol `queues_NUMBER` for each rule, and what else pins.c links to.
  */
-export function layRules(rules, tallies) {
+export function layRules(rules, tallies, cursors) {
+  let cursor = 0;
   const laid = rules.map((rule, number) => {
     const queues = allocate(rule.queues.length * QUEUE_SIZE);
-    rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue));
+    rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue, cursor++));
     tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
     return [`queues_${number}`, queues];
   });
   const statx = Process.platform === "linux" ? Module.findGlobalExportByName("statx") : null;
-  return { ...Object.fromEntries(laid), describe_file: allocate(8).writePointer(statx ?? NULL) };
+  return {
+    ...Object.fromEntries(laid),
+    cursors,
+    pinned_here: allocate(4 * rules.length),
+    describe_file: allocate(8).writePointer(statx ?? NULL),
+  };
 }

@@ -1,6 +1,7 @@
 // Finds the address of a place. A place that is wrong throws; one whose module has not loaded yet is null.
 
 import { system } from "./memory.js";
+import { isTarget } from "./processes.js";
 
 /** @type {WeakSet<Module>} The modules that were loaded after the program started. */
 export const late = new WeakSet();
@@ -41,12 +42,12 @@ function startOfFile(path, size) {
 }
 
 /**
- * @param {string | null} name Null is the program itself.
+ * @param {string | null} name Null is the target: the program that the probe's addresses describe.
  * @param {Module[]} modules
  * @returns {Module | undefined}
  */
 function moduleNamed(name, modules) {
-  if (name === null) return Process.mainModule;
+  if (name === null) return isTarget() ? Process.mainModule : undefined;
   const wanted = name.toLowerCase();
   const names = (/** @type {Module} */ module) => {
     const full = module.name.toLowerCase();
@@ -99,14 +100,28 @@ const listings = new WeakMap();
  * @param {Module} module
  * @returns {NativePointer | null}
  */
+function listedExport(name, module) {
+  if (!listings.has(module)) listings.set(module, module.enumerateExports());
+  return listings.get(module)?.find((each) => each.name === name)?.address ?? null;
+}
+
+/**
+ * @param {string} name
+ * @param {Module} module
+ * @returns {NativePointer | null}
+ */
 function exported(name, module) {
   // Asking the loader for an export would keep the module from ever being unloaded.
-  if (late.has(module)) {
-    if (!listings.has(module)) listings.set(module, module.enumerateExports());
-    return listings.get(module)?.find((each) => each.name === name)?.address ?? null;
+  if (late.has(module)) return listedExport(name, module);
+  if (Process.platform === "windows") {
+    return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
   }
-  // The loader will not open a position-independent program as a module, but it is first in the global scope.
-  return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
+  // On Linux, never ask a linked library itself: Frida would open it, which runs its initialisers with no hooks yet.
+  // All of them are in the global scope, so what is not there is in none. The C library is initialised already.
+  const global = Module.findGlobalExportByName(name);
+  if (global === null || isMain(module) || global.sub(module.base).compare(module.size) < 0) return global;
+  if (module.name.startsWith("libc.so")) return module.findExportByName(name);
+  return listedExport(name, module) ?? global;
 }
 
 /** @type {(module: Module) => boolean} */

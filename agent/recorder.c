@@ -11,18 +11,25 @@
 #include <gum/gumtls.h>
 #include <string.h>
 
-/* A ring of `mask + 1` units. The runner may copy up to `published`, and reports how far it got in `tail`. */
+/*
+ * A ring of `mask + 1` units. The runner may copy up to `published`, and reports how far it got in `tail`. If `last`
+ * is not zero, the whole recording ends with that row of this ring.
+ */
 typedef struct {
   volatile guint32 head, published, tail;
   guint32 mask, unit, offset;
-  guint64 written, unused[4];
+  guint64 written;
+  guint32 last, unused[7];
 } Ring;
 
 typedef struct {
   volatile gint lock;
   guint32 lock_padding;
   guint64 seq, exits;
-  guint32 threads, unused[9];
+  guint32 threads;
+  volatile gint ended;
+  guint32 counts_size, final_counts; /* See end_recording. */
+  guint32 unused[6];
   Ring rings[1];
 } Shared;
 
@@ -33,11 +40,24 @@ typedef struct {
   guint64 link, fields[1];
 } Row;
 
+enum { LONGEST_NAME = 4000 };
+
+/* Which of the run's processes this is. processes.js fills it in, and a forked child changes its own copy. */
+typedef struct {
+  guint64 token;
+  guint32 first; /* Whether it is the one that the run began with. */
+  guint32 forks;
+  guint32 hash; /* Of the name, or zero in the first process. */
+  guint32 length;
+  char name[LONGEST_NAME + 1];
+} Identity;
+
 enum { UNREADABLE = 1, CUT = 2 };
 #define PINNED 0x40000000u
 #define SKIPPED 0x100000000ull
 
 extern Shared shared;
+extern Identity identity;
 extern gsize places[];
 extern guint64 latest[];
 /* Each thread's ordinal, and for each hook how deep the thread is inside it. */
@@ -48,8 +68,36 @@ extern void act (guint hook, gsize function, const gsize *words);
 
 void new_key (GumTlsKey *key) { *key = gum_tls_key_new (); }
 
-/* A forked child shares the rings, and must not pass for the thread that forked it. */
-void forked (void) { gum_tls_key_set_value (thread_key, NULL); }
+/* Writes a number in decimal, and returns how many digits that took. */
+static guint write_number (char *out, guint32 number) {
+  guint before = number < 10 ? 0 : write_number (out, number / 10);
+
+  out[before] = '0' + number % 10;
+  return before + 1;
+}
+
+void measure_name (void) {
+  identity.hash = 2166136261u;
+  for (identity.length = 0; identity.name[identity.length] != 0; identity.length++) {
+    identity.hash = (identity.hash ^ identity.name[identity.length]) * 16777619u;
+  }
+  if (identity.first) identity.hash = 0;
+}
+
+void forking (void) { identity.forks++; }
+
+/* A forked child shares the rings. It is named by its place among its parent's forks, which timing does not change. */
+void forked (void) {
+  char *end = identity.name + identity.length;
+
+  if (identity.length + 16 <= LONGEST_NAME) {
+    memcpy (end, "/fork", 5);
+    end[5 + write_number (end + 5, identity.forks)] = 0;
+  }
+  identity.first = identity.forks = 0;
+  measure_name ();
+  gum_tls_key_set_value (thread_key, NULL);
+}
 
 /* Not a GMutex, whose waiters are woken only within one process. Release wipes the losers' additions. */
 #define LOCK() \
@@ -61,8 +109,27 @@ static void wait_for_room (Ring *ring) {
   while (ring->head - ring->tail > ring->mask) g_usleep (100);
 }
 
+static void append (Ring *ring, const guint8 *bytes, gsize length);
+
+#define APPEND_TEXT(ring, text) append (ring, (const guint8 *) text, sizeof (text) - 1)
+
+/* Rows name only their thread, so a note says whose thread that is. Call it with the lock held. */
+static void note_thread (guint32 ordinal) {
+  Ring *notes = &shared.rings[0];
+  char digits[10];
+
+  APPEND_TEXT (notes, "{\"note\":\"thread\",\"thread\":");
+  append (notes, (const guint8 *) digits, write_number (digits, ordinal));
+  APPEND_TEXT (notes, ",\"process\":\"");
+  append (notes, (const guint8 *) identity.name, identity.length);
+  APPEND_TEXT (notes, "\"}\n");
+}
+
+/* Threads are numbered across all the run's processes. One with no note belongs to the first process. */
 static gpointer name_thread (void) {
   gpointer ordinal = (gpointer) (gsize) ++shared.threads;
+
+  if (!identity.first) note_thread (shared.threads);
   gum_tls_key_set_value (thread_key, ordinal);
   return ordinal;
 }
@@ -83,7 +150,21 @@ static Row *begin_row (Ring *ring) {
   return row;
 }
 
-#define END_ROW(ring, counter) (ring)->head++; shared.counter++; UNLOCK ()
+/*
+ * Keeps a copy of the counts as they are now: this header, the rings' heads and the pins' tallies. The program runs
+ * on, still pinned, and the runner throws away whatever comes after those counts. Call it with the lock held.
+ */
+static void end_recording (void) {
+  if (shared.ended) return;
+  memcpy ((guint8 *) &shared + shared.final_counts, &shared, shared.counts_size);
+  g_atomic_int_add (&shared.ended, 1);
+}
+
+#define END_ROW(ring, counter) \
+  (ring)->head++; \
+  shared.counter++; \
+  if ((ring)->head == (ring)->last) end_recording (); \
+  UNLOCK ()
 
 void record_values (guint ring, gsize caller, const guint64 *values, guint count) {
   Row *row = begin_row (&shared.rings[ring]);

@@ -3,6 +3,10 @@ import { actor, walker } from "./callbacks.js";
 import { hookSource, listener } from "./codegen.js";
 import { mapShared } from "./memory.js";
 import { allocate, layRules } from "./pins.js";
+import { asciiJson, identity, isTarget, processName } from "./processes.js";
+
+/** The place of a hook that this program goes without. */
+const NOWHERE = -1;
 
 /** @type {CModule} */
 let recorder;
@@ -13,15 +17,15 @@ let append;
 
 /** @param {object[]} facts Lines for the capture's notes. */
 export function note(...facts) {
-  const ascii = (/** @type {string} */ letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const text = facts.map((fact) => `${JSON.stringify(fact).replace(/[^ -~]/g, ascii)}\n`).join("");
+  const process = processName();
+  const text = facts.map((fact) => `${asciiJson({ ...fact, process })}\n`).join("");
   append(Memory.allocUtf8String(text), text.length);
 }
 
 /**
  * @param {Settings} settings
  * @param {NativePointer} places
- * @returns {boolean} Whether every hook suits this processor.
+ * @returns {boolean} Whether the run can go on: every hook suits this processor, or the program is not the target.
  */
 export function compile(settings, places) {
   const shared = mapShared(settings.memory);
@@ -30,21 +34,32 @@ export function compile(settings, places) {
   const [thread_key, regions] = [allocate(8), allocate(Process.pointerSize * settings.hooks.length)];
   const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
   const latest = allocate(8 * settings.latest);
-  symbols = { shared, tallies, places, latest, thread_key, regions, ...callbacks, ...layRules(rules, tallies) };
+  const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
+  symbols = { shared, identity, tallies, places, latest, thread_key, regions, ...callbacks, ...pins };
   /** @type {object[]} */
   const faults = [];
+  /** @type {object[]} */
+  const unsuited = [];
   const words = new Map();
   const hooks = settings.hooks.map((hook, number) => {
     try {
       return hookSource(settings.hooks, number, rules, words);
     } catch (error) {
-      faults.push({ note: "refused", hook: hook.name, error: /** @type {Error} */ (error).message });
+      const fact = { hook: hook.name, error: /** @type {Error} */ (error).message };
+      if (isTarget()) {
+        faults.push({ note: "refused", ...fact });
+      } else {
+        // A 64-bit launcher lacks the registers of its 32-bit game. That matters only if it has the hook's place.
+        unsuited.push({ note: "unsuited", place: hook.at, ...fact });
+        hook.at = NOWHERE;
+      }
       return "";
     }
   });
   const listeners = faults.length > 0 ? [] : settings.places.map((_, place) => listener(settings.hooks, place).source);
   recorder = new CModule(settings.recorder + [...hooks, ...listeners].join("\n"), symbols);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
+  new NativeFunction(recorder.measure_name, "void", [])();
   const newKey = new NativeFunction(recorder.new_key, "void", ["pointer"]);
   newKey(thread_key);
   settings.hooks.forEach(({ name }, number) => {
@@ -52,9 +67,10 @@ export function compile(settings, places) {
   });
   const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
   if (atFork) {
-    new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"])(NULL, NULL, recorder.forked, NULL);
+    const register = new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"]);
+    register(recorder.forking, NULL, recorder.forked, NULL);
   }
-  note(...faults);
+  note(...faults, ...unsuited);
   return faults.length === 0;
 }
 

@@ -51,7 +51,7 @@ interface Rule {
   range?: Bounds;
   range_on_windows?: Bounds;
   whole_register?: boolean;
-  queues: { key: string; repeat: boolean; values: string[] }[];
+  queues: { key: string; repeat: boolean; values: string[]; process?: string }[];
 }
 
 interface Hook {
@@ -76,7 +76,9 @@ interface Action {
 
 interface Settings {
   /** The shared memory: a file on Linux, a named mapping on Windows. */
-  memory: { name: string; size: number; tallies: number };
+  memory: { name: string; size: number; tallies: number; cursors: number };
+  /** `token` is a random number by which the runner recognises this program's memory. */
+  process: { name: string; token: string; first: boolean; is_target: boolean };
   places: Place[];
   hooks: Hook[];
   latest: number;

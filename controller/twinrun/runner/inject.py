@@ -57,8 +57,16 @@ class Injection:
             self._script = self._session.create_script_from_bytes(bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies}
-            state = self._script.exports_sync.start({**instrument, "memory": memory, "recorder": recorder})
+            memory = {
+                "name": rings.name,
+                "size": rings.size,
+                "tallies": rings.tallies,
+                "cursors": rings.cursors,
+            }
+            process = {"name": "program", "token": "0", "first": True, "is_target": True}
+            state = self._script.exports_sync.start(
+                {**instrument, "memory": memory, "recorder": recorder, "process": process}
+            )
             if state == "pending":
                 # Frida answers before its thread has ended its transaction, and until then a hook on a module
                 # that has just loaded would not take effect. Loading a script waits for that thread.

@@ -8,6 +8,8 @@ class Queue(TypedDict):
     repeat: bool
     values: list[str]
     """Each as the hexadecimal of its little-endian bytes."""
+    process: NotRequired[str]
+    """The only process that takes these values. Without it, all processes share them in the order of their calls."""
 
 
 class Clock(TypedDict):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from twinrun.runner import displaced, lock, put_back
 from twinrun.runner.linux import tree
+from twinrun.runner.rings import remove_leftovers
 
 assert sys.platform == "linux"
 
@@ -25,6 +26,7 @@ def supervise(home: Path, work: Callable[[], int]) -> int:
         return work()
     status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
     tree.kill_descendants()
+    remove_leftovers(worker)
     if status != 0 and (held := lock.try_lock(home / "lock")):
         with held:
             # The journal is ours only if our worker was the last to hold the guest.
