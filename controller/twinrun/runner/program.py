@@ -5,10 +5,9 @@ import shutil
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 from twinrun.runner.drive import Drive
-from twinrun.runner.job import RefusedError, Workload
+from twinrun.runner.job import STREAMS, RefusedError, Workload
 from twinrun.runner.system import Process, fix_addresses, named
 from twinrun.runner.workspace import Workspace
 
@@ -53,13 +52,7 @@ class Program:
         self._strangers = named(attach) if attach else set()
         # On Windows the watch for a crash also has to be in place first.
         held = not attach and (hooked or sys.platform == "win32")
-        terminal = self.workload.get("terminal", False)
-        if terminal and sys.platform == "win32":
-            raise RefusedError("`terminal` works only on Linux.", "Leave it out for this guest.")
-        options: dict[str, Any] = {}
-        if terminal:
-            # Standard error that is to be compared must stay apart.
-            options["on_terminal"] = ("stdout",) if "stderr" in self.workload["outputs"] else tuple(streams)
+        on_terminal = self._streams_on_terminal()
         with streams["stdout"].open("wb") as stdout, streams["stderr"].open("wb") as stderr:
             try:
                 return Process(
@@ -71,13 +64,26 @@ class Program:
                     held,
                     executable=str(executable),
                     user=self.workspace.user,
-                    **options,
+                    on_terminal=on_terminal,
                 )
             except OSError as error:
                 raise RefusedError(
                     f"The guest cannot start {executable.name}: {error.strerror}.",
                     "Check that it is built for the guest, and that it runs there by hand.",
                 ) from None
+
+    def _streams_on_terminal(self) -> tuple[str, ...]:
+        if not self.workload.get("terminal"):
+            return ()
+        compared = set(STREAMS).intersection(self.workload["outputs"])
+        if compared and sys.platform == "win32":
+            raise RefusedError(
+                "What a terminal shows cannot be an output on Windows, whose console redraws at its own pace "
+                "and skips what is soon overwritten.",
+                "List only files under `outputs`, or leave `terminal` out.",
+            )
+        # Standard error that is to be compared must stay apart.
+        return ("stdout",) if "stderr" in compared else STREAMS
 
     def follow_launcher(self, drive: Drive, name: str) -> None:
         """Makes the process of that name, once the launcher has started it, the one that is driven."""
