@@ -104,3 +104,15 @@ def test_an_output_that_is_opened_again_while_stop_waits_for_another_is_not_cut(
     )
     probe = f"command: [sh, -c, '{script}']\noutputs: [a, b]\nsteps: [{{stop: true, quiet: 0.05}}]"
     assert output(twinrun.run(lab.probe(probe)), "a") == "half\nwhole\n"
+
+
+@pytest.mark.parametrize("end", ['printf("tail")', ""])
+def test_a_static_program_is_unsound_only_while_it_holds_something_back(lab, end):
+    needs("gcc", "gcc")
+    source = f'#include <stdio.h>\nint main() {{ puts("ready"); fflush(stdout); {end}; return getchar(); }}'
+    subprocess.run(["gcc", "-static", lab.write("main.c", source), "-o", "program"], check=True)
+    result = twinrun.run(lab.probe(f"{STOP}command: [./program]\ninputs: program"), arm="bare")
+    if end:
+        assert "stdout may be cut short: program is static, and still buffers 4 bytes" in result.faults[0]
+    else:
+        assert output(result) == "ready\n"

@@ -17,6 +17,7 @@ from twinrun.runner.job import RunFailedError
 if sys.platform == "win32":
     from twinrun.runner.windows.api import image
 else:
+    from twinrun.runner.linux.static_stdio import buffered_bytes
     from twinrun.runner.linux.tree import image
 
 _SCRIPT = Path(__file__).with_name("flush.js")
@@ -37,15 +38,17 @@ def flush_streams(drive: Drive) -> bool:
             continue
         if name.lower() == "conhost.exe":
             continue
-        if _is_static(pid) or not _flush_in_time(drive, pid, name):
+        if sys.platform == "linux" and _is_static(pid):
+            reached = False
+            if "stdout" in drive.job["workload"]["outputs"] and (held := buffered_bytes(pid, 1)):
+                raise RunFailedError(f"{name} is static, and still buffers {held} bytes")
+        elif not _flush_in_time(drive, pid, name):
             reached = False
     return reached
 
 
 def _is_static(pid: int) -> bool:
     """A static program exports no function that could flush it."""
-    if sys.platform == "win32":
-        return False
     try:
         return b".so" not in Path(f"/proc/{pid}/maps").read_bytes()
     except OSError:
