@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
+from twinrun.captures.concealed import with_digests_back
 from twinrun.errors import UsageError
 from twinrun.runner import digests
 from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Instrument, Record, Tally
@@ -213,6 +214,7 @@ def open_capture(folder: Path | str) -> Capture:
             raise UsageError(
                 f"{folder} has format {capture.manifest['format']}.", "Open it with a newer twinrun."
             )
+        capture = Capture(folder, with_digests_back(capture.manifest, folder))
         for name in capture.run["files"]:
             _parts(name)
         _ = capture.result, capture.calls, capture.lost_events, capture.tallies

@@ -24,6 +24,7 @@ from twinrun.captures.capture import (
     open_capture,
     refuse_inside_capture,
 )
+from twinrun.captures.concealed import MARK, StoreKey, set_digests_aside, with_digests_back
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner import durable
 from twinrun.runner.job import PRIVATE, Record
@@ -32,8 +33,7 @@ DEFAULT: Path = Path("captures")
 FINDING_SEAL = "sha256"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LEAST_ROOM = 1 << 20
-_MARK = 8
-_NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{_MARK}}})")
+_NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{MARK}}})")
 
 
 class StoreError(TwinrunError):
@@ -97,23 +97,34 @@ class Store:
             if error.errno in _NO_ROOM:
                 raise StoreError.at(self.root, error) from None
 
-    def seal(self, folder: Path, request: Request, record: Record) -> Capture:
+    def key(self) -> StoreKey:
+        """Return the key for the digests of runs that have a withheld value. The first such run makes it."""
+        refuse_inside_capture(self.root)
+        try:
+            return StoreKey.find_or_make(self.root)
+        except OSError as error:
+            raise unwritable(self.root, error) from None
+
+    def seal(self, folder: Path, request: Request, record: Record, key: StoreKey | None = None) -> Capture:
+        """Finish a capture. With a `key`, it publishes no digest from which a withheld value could be guessed."""
         identity = json.dumps([request["setup"], record["files_before"]], sort_keys=True)
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()
         manifest: Manifest = {
             "format": FORMAT,
             "twinrun": __version__,
-            "fingerprint": fingerprint,
+            "fingerprint": key.conceal(fingerprint) if key else fingerprint,
             **request,
             "run": record,
         }
-        content = json.dumps(manifest).encode()
+        published = set_digests_aside(manifest, folder, key) if key else manifest
+        content = json.dumps(published).encode()
         (folder / MANIFEST).write_bytes(content)
         (folder / SEAL).write_bytes(f"{hashlib.sha256(content).hexdigest()}  {MANIFEST}\n".encode())
         with contextlib.suppress(OSError):
             (folder / PRIVATE).rmdir()
         (folder / INCOMPLETE).unlink()
-        return Capture(folder.rename(folder.with_name(f"{folder.name}-{fingerprint[:_MARK]}")), manifest)
+        sealed = folder.rename(folder.with_name(f"{folder.name}-{manifest['fingerprint'][:MARK]}"))
+        return Capture(sealed, with_digests_back(published, sealed))
 
     def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:
         """Stores the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
@@ -152,9 +163,16 @@ class Store:
 
     def matching(self, fingerprint: str) -> Iterator[Capture]:
         """The whole captures that have this fingerprint, also those that the user has renamed."""
+        key = StoreKey.find(self.root)
+
+        def spellings(digest: str) -> tuple[str, ...]:
+            """A capture of format 1 has the plain fingerprint even if it had a withheld value."""
+            return (digest, key.conceal(digest)) if key else (digest,)
+
         for name in self._names():
-            if not (named := _NAMED.fullmatch(name)) or named[1] == fingerprint[:_MARK]:
+            named = _NAMED.fullmatch(name)
+            if not named or fingerprint[:MARK] in (each[:MARK] for each in spellings(named[1])):
                 with contextlib.suppress(UsageError):
                     capture = open_capture(self.root / name)
-                    if capture.manifest["fingerprint"] == fingerprint:
+                    if fingerprint in spellings(capture.manifest["fingerprint"]):
                         yield capture

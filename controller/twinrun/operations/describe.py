@@ -15,7 +15,7 @@ _GIT_SECONDS = 10
 
 def describe(probe: Probe) -> dict[str, Any]:
     """With the probe's keys that matter only when a capture is read, so that it can be read without the probe."""
-    declares = declarations(probe.spec)
+    declares = declarations(probe.spec, probe.withheld)
     described = {"name": probe.path.name, "sha256": probe.sources[probe.path], "declares": declares}
     outcome_set = declares["sweep"] if probe.spec.sweep.declared else None
     if not probe.spec.predictions and not outcome_set:

@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,6 +14,8 @@ from twinrun import __version__
 from twinrun.captures.capture import FORMAT
 from twinrun.captures.store import FINDING_SEAL, Store, StoreError, finding_digest
 from twinrun.errors import InternalError, TwinrunError, UsageError
+from twinrun.operations.publishable import aliases_of, public_finding
+from twinrun.probe.withheld import WITHHELD
 from twinrun.wording import capture_name
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound="Conclusion")
 
 KINDS = ("check", "hunt", "sweep")
-WITHHELD = "WITHHELD"
 _MAX_BYTES = 256 << 20
 
 
@@ -36,6 +37,11 @@ class Finding:
         """Where a capture is now: beside the finding, wherever the store was when it was written."""
         return self.path.parent / capture_name(capture)
 
+    @property
+    def edited(self) -> bool:
+        """Whether it is known to have been changed since it was stored. One without a digest is not."""
+        return FINDING_SEAL in self.data and self.data[FINDING_SEAL] != finding_digest(self.data)
+
     def blame(self, error: Exception) -> TwinrunError:
         """Return whose fault it is that this finding could not be presented: the file's, or twinrun's."""
         if FINDING_SEAL not in self.data:
@@ -44,7 +50,7 @@ class Finding:
                 " damaged or this is a bug in twinrun.",
                 "Run again for a new finding. If nobody has changed this one, please report it.",
             )
-        if self.data[FINDING_SEAL] == finding_digest(self.data):
+        if not self.edited:
             return InternalError.of(error)
         return UsageError(
             f"The finding {self.path} is damaged: it has been changed since it was stored.",
@@ -52,20 +58,43 @@ class Finding:
         )
 
 
-def keep(result: C, store: Store, kind: str, probe: "Probe", **options: object) -> C:
+def keep(
+    result: C,
+    store: Store,
+    kind: str,
+    probe: "Probe",
+    *,
+    varied: Mapping[str, list[str]] | None = None,
+    **options: object,
+) -> C:
     """The result, with its `finding`. `options` are those of the command line that would do the same again."""
     if options.get("guest") in ("local", ["local"], ("local",)):
         del options["guest"]
-    arguments = [near(probe.path), *_flags({"set": _settings(probe)})]
+    withheld = probe.withheld
+    aliases = aliases_of(varied or {}, withheld)
+    settings = [
+        f"{name}={WITHHELD if name in withheld.variables else value}"
+        for name, value in probe.variables.items()
+    ]
+    if varied:
+        options["vary"] = [
+            f"{name}={','.join(aliases.get((name, value), value) for value in values)}"
+            for name, values in varied.items()
+        ]
+    arguments = [near(probe.path), *_flags({"set": settings})]
     about = {
         "twinrun": __version__,
         "time": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
         "command": command_line(["twinrun", kind, *arguments, *_flags(options)]),
         "arguments": arguments,
-        "probe": {"name": probe.path.name, "description": probe.spec.description},
+        "probe": {
+            "name": probe.path.name,
+            "description": withheld.from_part("description", probe.spec.description),
+        },
     }
+    content = public_finding({**result.as_json(), "about": about}, withheld, aliases)
     try:
-        finding = store.keep_finding(kind, probe.path.stem, {**result.as_json(), "about": about})
+        finding = store.keep_finding(kind, probe.path.stem, content)
     except StoreError as error:  # A full disk must not cost the verdict.
         return replace(result, notes=(*result.notes, f"This summary is not stored. {error.cause}"))
     return replace(result, finding=finding)
@@ -88,22 +117,6 @@ def _flags(options: dict[str, object]) -> Iterator[str]:
                 yield f"--{name.replace('_', '-')}"
                 if value is not True:
                     yield near(value) if isinstance(value, Path) else str(value)
-
-
-def _settings(probe: "Probe") -> list[str]:
-    secret = secret_variables(probe)
-    return [f"{name}={WITHHELD if name in secret else value}" for name, value in probe.variables.items()]
-
-
-def secret_variables(probe: "Probe") -> set[str]:
-    """Captures leave out the environment's values and what steps type. A variable must not give them away."""
-    workloads = [each for each in (probe.spec, probe.spec.control) if each]
-    steps = [*probe.spec.sweep.reload, *(step for each in workloads for step in each.steps)]
-    secrets = [value for each in workloads for value in each.env.values()]
-    secrets += [str(getattr(step, step.verb())) for step in steps if not step.quotable]
-    return {
-        name for name, value in probe.variables.items() if value and any(value in each for each in secrets)
-    }
 
 
 def newest(store: Path) -> Path:

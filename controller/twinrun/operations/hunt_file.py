@@ -10,7 +10,6 @@ from twinrun.captures.capture import refuse_inside_capture
 from twinrun.captures.store import Store, new_id
 from twinrun.errors import UsageError
 from twinrun.hunting.written import probe_text
-from twinrun.operations.findings import secret_variables
 from twinrun.operations.output_file import STANDARD_OUTPUT, in_the_way, write_output
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
@@ -41,7 +40,8 @@ class ProbeFile:
         self, hooks: Mapping[str, Mapping[str, Any]], unpinned: Sequence[str], comments: Sequence[str]
     ) -> Iterator[tuple[Probe, Callable[[], Path]]]:
         """The probe as read back from the file, and the function to call if the file is to stay."""
-        variables, secret = self.hunted.variables, secret_variables(self.hunted)
+        variables = self.hunted.variables
+        secret = self.hunted.withheld.variables.intersection(variables)
         public = {name: value for name, value in variables.items() if name not in secret}
         stays = False
 

@@ -1,5 +1,6 @@
 """What a probe states about its runs, and whether a run had that on record when it was taken."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,15 +10,17 @@ from twinrun.probe.prediction_schema import PredictionSpec
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.probe.sweep_schema import SweepSpec
 from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.withheld import NOTHING, Withheld
 
 _STATEMENTS = ("description", "predictions", "sweep")
 """The keys of `declares` that do not bear on how events are read."""
 
 
-def declarations(spec: ProbeSpec) -> dict[str, Any]:
+def declarations(spec: ProbeSpec, withheld: Withheld) -> dict[str, Any]:
     """Return the probe's keys that matter only when a capture is read, as JSON."""
     elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control"}
-    return spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
+    declares = spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
+    return declares | withheld.from_parts({key: declares[key] for key in _STATEMENTS if key in declares})
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,9 @@ class Stated:
 
     @classmethod
     def by(cls, spec: ProbeSpec, declares: Mapping[str, Any] | None = None) -> Self:
-        return cls(spec.predictions, spec.sweep, declarations(spec) if declares is None else declares)
+        return cls(
+            spec.predictions, spec.sweep, declarations(spec, NOTHING) if declares is None else declares
+        )
 
     @classmethod
     def recorded_in(cls, capture: Capture) -> Self:
@@ -76,5 +81,6 @@ def _recorded(capture: Capture) -> dict[str, Any]:
     return declares
 
 
-def _readers(declares: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: each for key, each in declares.items() if key not in _STATEMENTS}
+def _readers(declares: Mapping[str, Any]) -> str:
+    """Return the layouts and generators as text, since the order of a layout's fields decides their offsets."""
+    return json.dumps({key: each for key, each in declares.items() if key not in _STATEMENTS})

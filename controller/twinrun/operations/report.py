@@ -14,6 +14,7 @@ from twinrun.errors import UsageError, suggest
 from twinrun.operations.findings import Finding, command_line, near, newest, newest_with, open_finding
 from twinrun.operations.ledger import has_ledger, ledger
 from twinrun.operations.output_file import write_output
+from twinrun.operations.recheck import recheck
 from twinrun.reports import kinds, phrases, sections
 from twinrun.reports import ledger as ledger_sections
 from twinrun.reports.document import Report, Section
@@ -64,13 +65,18 @@ def report(
 
 
 def _document(finding: Finding) -> Report:
-    data, about = finding.data, finding.data["about"]
-    # A hunt ends in a check, which has the confidence and the runs.
-    check = data if data["kind"] == "check" else data.get("check") or {}
-    named = [*data["captures"], *(each["capture"] for each in data.get("repeats", ()))]
-    named += [each["capture"] for each in data.get("unsound", ())]
+    stored, about = finding.data, finding.data["about"]
+    named = [*stored["captures"], *(each["capture"] for each in stored.get("repeats", ()))]
+    named += [each["capture"] for each in stored.get("unsound", ())]
     folders = list(dict.fromkeys(map(finding.folder, named)))
     captures = list(filter(None, map(_whole, folders)))
+    lost = len(folders) - len(captures)
+    rechecked = recheck(stored, captures, all_there=not lost)
+    warning = _warning(finding, rechecked.corrections, len(folders), lost)
+    data = rechecked.data
+    finding = Finding(finding.path, data)
+    # A hunt ends in a check, which has the confidence and the runs.
+    check = data if data["kind"] == "check" else data.get("check") or {}
     wanted = check.get("reference") and finding.folder(check["reference"])
     reference = next((each for each in captures if each.folder == wanted), None)
     tested = tuple(Tested(**each) for each in data.get("predictions", ()))
@@ -84,7 +90,6 @@ def _document(finding: Finding) -> Report:
         sections.reproducing(_commands(finding, reference), captures, reference),
         sections.every_capture(captures),
     ]
-    lost = len(folders) - len(captures)
     return Report(
         title=f"{data['kind'].capitalize()} of {about['probe']['name']}",
         description=about["probe"]["description"],
@@ -94,11 +99,27 @@ def _document(finding: Finding) -> Report:
         limits=tuple(dict.fromkeys(limits)),
         next_step=data.get("next_step", ""),
         predictions=tested,
-        warning=f"Of its {count(len(folders), 'capture')}, {lost:,} can no longer be shown: missing or damaged."
-        " The verdict is the stored one." * bool(lost),
+        warning=warning,
         sections=tuple(each for each in parts if each.lines or each.table or each.pictures or each.commands),
         footer=f"twinrun {about['twinrun']}, {about['time']}. From {finding.path.name}",
     )
+
+
+def _warning(finding: Finding, corrections: Sequence[str], captures: int, lost: int) -> str:
+    """Return what has become of the finding and its evidence since it was stored, if anything."""
+    sentences = []
+    if finding.edited:
+        sentences.append("The finding has been changed since it was stored.")
+    if corrections:
+        sentences.append(
+            f"Its captures refute the finding, and this report follows them: {'; '.join(corrections)}."
+        )
+    if lost:
+        sentences.append(
+            f"Of its {count(captures, 'capture')}, {lost:,} can no longer be shown: missing or damaged."
+        )
+        sentences.append("What the others do not refute is as it was stored.")
+    return " ".join(sentences)
 
 
 def _whole(folder: Path) -> Capture | None:

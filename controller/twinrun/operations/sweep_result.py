@@ -65,6 +65,8 @@ class SweepResult(Conclusion):
         return super().as_json() | {
             "complete": self.complete,
             "seeds": {"wanted": len(tally.points), "taken": len(tally.samples), "reused": reused},
+            "every_setting_ran": {each.point.setting for each in fresh}
+            == {one.setting for one in tally.points},
             "samples": sum(each.count for each in self.outcomes),
             "per_process": self.per_process,
             "captures": list(map(str, self.captures)),

@@ -11,6 +11,7 @@ from twinrun.errors import UsageError
 from twinrun.probe.generator_hooks import generator_hooks, refuse_overrides
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.probe.variables import is_unknown, substitute
+from twinrun.probe.withheld import NOTHING, Withheld
 from twinrun.yamlfile import Document, Key
 
 _MAX_FILES = 64
@@ -25,9 +26,10 @@ class Probe:
     """The SHA-256 of each file that it was read from."""
     variables: dict[str, str]
     """Those that the caller set."""
+    withheld: Withheld = NOTHING
 
     def error(self, key: Key, cause: object, fix: str = "Correct it and run again.") -> UsageError:
-        return UsageError(f"{self.document.where(*key)}: {cause}", fix)
+        return UsageError(f"{self.document.where(*key)}: {self.withheld.from_prose(str(cause))}", fix)
 
     def file(self, key: Key, name: str) -> Path:
         """A path written at `key`, which counts from the file that has that key."""
@@ -37,7 +39,7 @@ class Probe:
 def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> Probe:
     path, given = Path(path), {name: str(value) for name, value in (variables or {}).items()}
     sources: dict[Path, str] = {}
-    document = _assemble(path, given, sources)
+    document, withheld = _assemble(path, given, sources)
     if document.data.get("generators"):
         document = _with_generator_hooks(document)
     if isinstance(control := document.data.get("control"), dict):
@@ -46,23 +48,28 @@ def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> 
             ("control", *key): line for key, line in document.lines.items() if key and key[0] not in control
         }
         document = Document(document.data | {"control": shared | control}, lines | document.lines)
-    return Probe(path, document.validate(ProbeSpec), document, sources, given)
+    return Probe(path, document.validate(ProbeSpec), document, sources, given, withheld)
 
 
 def read_document(path: Path | str, variables: Mapping[str, str] | None = None) -> Document:
     """A file with its includes, its site file and its variables, not yet validated."""
-    return _assemble(Path(path), dict(variables or {}), {})
+    document, _ = _assemble(Path(path), dict(variables or {}), {})
+    return document
 
 
-def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> Document:
+def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> tuple[Document, Withheld]:
     already_read: dict[Path, Document] = {}
     document = _read(path, sources, already_read, ())
-    site = None
+    site, from_outside = None, set(given)
     if name := document.data.pop("site", None):
         site = _beside(document, ("site",), str(name))
         if site.exists():
-            document = _merge(document, _read(site, sources, already_read, ()))
-    return substitute(document, given, site)
+            own = _read(site, sources, already_read, ())
+            document = _merge(document, own)
+            if isinstance(own.data.get("vars"), dict):
+                from_outside.update(own.data["vars"])
+    document, uses = substitute(document, given, site)
+    return document, Withheld.among(uses, from_outside)
 
 
 def _with_generator_hooks(document: Document) -> Document:

@@ -2,11 +2,13 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError, suggest
+from twinrun.probe.withheld import Use
 from twinrun.yamlfile import Document, Key
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -65,7 +67,20 @@ class _Lines:
                     self.children[start.index_now + inner] = child
 
 
-def substitute(document: Document, given: dict[str, str], site: Path | None) -> Document:
+class Substituted(NamedTuple):
+    document: Document
+    uses: list[Use]
+
+
+def _texts_in(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, dict | list):
+        for part, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts_in(each, (*key, part))
+
+
+def substitute(document: Document, given: dict[str, str], site: Path | None) -> Substituted:
     """Replaces `${name}` for the names under `vars`. Any other `${...}` is the program's own business."""
     data = dict(document.data)
     declared = data.pop("vars", None) or {}
@@ -80,6 +95,7 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
     values: dict[str, Any] = declared | given
     written, lines = _Lines(document.lines), _Lines(document.lines)
     unknown: dict[str, str] = {}
+    uses: list[Use] = []
     budget = yamlfile.MAX_VALUES
 
     def lookup(name: str, key: Key, above: tuple[str, ...]) -> Any:
@@ -90,7 +106,9 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
         if is_unknown(values[name]):
             unknown[name] = values[name]["unknown"]
             return ""
-        return fill(values[name], key, (*above, name))
+        value = fill(values[name], key, (*above, name))
+        uses.extend(Use(name, *each) for each in _texts_in(value, key))
+        return value
 
     def text(name: str, key: Key, above: tuple[str, ...]) -> str:
         value = lookup(name, key, above) if name in values else f"${{{name}}}"
@@ -132,4 +150,4 @@ def substitute(document: Document, given: dict[str, str], site: Path | None) -> 
         raise UsageError(
             f"The probe needs what only you know:{listing}", f"Give each {where}with --set NAME=VALUE."
         )
-    return Document(data, lines.flat())
+    return Substituted(Document(data, lines.flat()), uses)

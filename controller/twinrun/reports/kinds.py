@@ -122,6 +122,8 @@ def _failures(title: str, runs: Iterable[Json]) -> Section:
 
 
 def _point(run: Json) -> str:
+    if run["seed"] is None:
+        return ""
     return f"{run['seed']:#010x} {_settings(run['variables'])}".strip()
 
 

@@ -1,0 +1,96 @@
+"""The values that stay out of everything that is stored or shared, apart from a capture's `private/` folder.
+
+A capture never has the environment's values or what a step types, since either may be a password. A variable
+from the command line or the site file that ends up in one of those is withheld wherever else it ends up too.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+from twinrun.probe.step_schema import VERBS
+from twinrun.yamlfile import Key
+
+WITHHELD = "WITHHELD"
+_DISTINCTIVE = 5
+"""A shorter value, such as a count, also occurs by chance in text that has nothing to do with it."""
+_TYPING = {verb for verb, step in VERBS.items() if not step.quotable}
+
+
+class Use(NamedTuple):
+    """One place in a probe that a variable put its text into."""
+
+    variable: str
+    key: Key
+    text: str
+
+    @property
+    def part(self) -> str:
+        """The probe's own key that it lies under, such as `command`, whichever workload that belongs to."""
+        if self.key[:2] == ("sweep", "reload"):
+            return "steps"
+        return str(self.key[1] if self.key[0] == "control" and len(self.key) > 1 else self.key[0])
+
+    @property
+    def is_secret(self) -> bool:
+        return self.part == "env" or (self.part == "steps" and self.key[-1] in _TYPING)
+
+
+@dataclass(frozen=True)
+class Withheld:
+    uses: tuple[Use, ...] = ()
+    """Every use of a withheld value."""
+
+    @classmethod
+    def among(cls, uses: Iterable[Use], from_outside: Collection[str]) -> Self:
+        """`from_outside` names the variables whose values are not written in the probe or its includes."""
+        outside = [use for use in uses if use.variable in from_outside and use.text]
+        secrets = {(use.variable, use.text) for use in outside if use.is_secret}
+        distinctive = {text for _, text in secrets if len(text) >= _DISTINCTIVE}
+
+        def gives_one_away(use: Use) -> bool:
+            return (use.variable, use.text) in secrets or any(text in use.text for text in distinctive)
+
+        return cls(tuple(filter(gives_one_away, outside)))
+
+    @classmethod
+    def in_any(cls, several: Iterable["Withheld"]) -> Self:
+        return cls(tuple(use for each in several for use in each.uses))
+
+    def __bool__(self) -> bool:
+        return bool(self.uses)
+
+    @property
+    def variables(self) -> set[str]:
+        return {use.variable for use in self.uses}
+
+    def from_part(self, part: str, value: Any) -> Any:
+        """Return JSON that was made from that part of the probe, without the withheld values that went into it."""
+        texts = [use.text for use in self.uses if use.part == part]
+        return _on_texts(value, lambda text: _replaced(text, texts)) if texts else value
+
+    def from_parts(self, parts: Mapping[str, Any]) -> dict[str, Any]:
+        return {part: self.from_part(part, value) for part, value in parts.items()}
+
+    def from_prose(self, text: str) -> str:
+        """Return a message without the withheld values, whichever way they got into it."""
+        return _replaced(text, [use.text for use in self.uses if len(use.text) >= _DISTINCTIVE])
+
+
+NOTHING = Withheld()
+
+
+def _replaced(text: str, secrets: Collection[str]) -> str:
+    if not secrets:
+        return text
+    longest_first = sorted(set(secrets), key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), WITHHELD, text)
+
+
+def _on_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _on_texts(each, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_on_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
