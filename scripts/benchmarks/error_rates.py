@@ -1,10 +1,15 @@
-"""How often `check` is wrong about programs whose truth is known: `uv run scripts/benchmarks/error_rates.py [CHECKS]`."""
+"""How often `check` is wrong about programs whose truth is known.
+
+Run it as `uv run scripts/benchmarks/error_rates.py [CHECKS]`.
+"""
 
 import os
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 import twinrun
@@ -23,9 +28,9 @@ int main(int argc, char **argv) {
   unsigned n = draw(), k = atoi(argv[2]), code;
   decoy(7);
   memcpy(&code, decoy, sizeof code);
+  sleep(atoi(argv[3]));
   switch (argv[1][0]) {
     case 'c': n = time(0); break;
-    case 's': usleep(1000000); // Falls through.
     case 'o': n %= k; break;
     case 'r': n = n % k == 0; break;
     case 'p': n = code; break;
@@ -35,40 +40,70 @@ int main(int argc, char **argv) {
 """
 USELESS = "{h: {at: decoy, fields: {n: arg0}, pin: {field: n, value: 1}}}"
 USEFUL = "{h: {at: draw, fields: {n: ret}, pin: n}}"
-CASES = {
-    "deterministic": ("outcomes, 1", USELESS, "reproducible"),
-    "seeded from the clock": ("clock, 0", USELESS, "varies"),
-    "one of two": ("outcomes, 2", USELESS, "varies"),
-    "one of two, taking 1 s, with no hook": ("slow, 2", "{}", "varies"),
-    "one of six": ("outcomes, 6", USELESS, "varies"),
-    "one of six, rightly pinned": ("outcomes, 6", USEFUL, "reproducible-when-pinned"),
-    "varies in 1 run of 7": ("rarely, 7", USELESS, "varies"),
-    "varies in 1 run of 50": ("rarely, 50", USELESS, "varies"),
-    "perturbed by a hook": ("perturbed, 0", "{h: decoy}", "perturbed"),
-}
+QUICK_AT_ONCE = 4 * (os.cpu_count() or 1)
+"""Even a quick program's check spends much of its time waiting for the clock's next second."""
+SLOW_AT_ONCE = 17
+"""Slow programs only sleep, so what limits their checks is memory: about 100 MB each."""
 
 
-def _check(probe: Path) -> str:
-    """With no history, and a guest of its own."""
+@dataclass(frozen=True)
+class Case:
+    label: str
+    arguments: str
+    hooks: str
+    truth: str
+    seconds: int = 0
+
+
+CASES = [
+    Case("deterministic", "outcomes, 1", USELESS, "reproducible"),
+    Case("seeded from the clock", "clock, 0", USELESS, "varies"),
+    Case("one of two", "outcomes, 2", USELESS, "varies"),
+    Case("one of six", "outcomes, 6", USELESS, "varies"),
+    Case("one of six, rightly pinned", "outcomes, 6", USEFUL, "reproducible-when-pinned"),
+    Case("varies in 1 run of 7", "rarely, 7", USELESS, "varies"),
+    Case("varies in 1 run of 50", "rarely, 50", USELESS, "varies"),
+    Case("perturbed by a hook", "perturbed, 0", "{h: decoy}", "perturbed"),
+    Case("one of two, taking 16 s, with no hook", "outcomes, 2", "{}", "varies", seconds=16),
+    Case("one of two, taking 2 s", "outcomes, 2", USELESS, "varies", seconds=2),
+]
+
+
+def _check(probe: Path) -> tuple[str, int]:
+    """Return the verdict and the number of runs of a check with no history, on a guest of its own."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TWINRUN_HOME"] = folder
-        return twinrun.check(probe, captures=Path(folder, "captures")).verdict
+        result = twinrun.check(probe, captures=Path(folder, "captures"))
+        return result.verdict, len(result.captures)
+
+
+def _row(case: Case, checks: list[Future[tuple[str, int]]]) -> str:
+    results = [each.result() for each in checks]
+    counts = Counter(verdict for verdict, _ in results).most_common()
+    verdicts = ", ".join(f"{count} `{verdict}`" for verdict, count in counts)
+    mean_runs = sum(runs for _, runs in results) / len(results)
+    return f"| {case.label} | `{case.truth}` | {verdicts} | {mean_runs:.1f} |"
 
 
 def main(checks: int) -> None:
     os.environ["TWINRUN_CACHE"] = str(folders.cache())
-    print("| Program | Truth | Verdicts |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as name, ProcessPoolExecutor() as pool:
-        source, probe = Path(name, "main.c"), Path(name, "probe.yaml")
+    print("| Program | Truth | Verdicts | Runs in a check |\n|---|---|---|---|")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(QUICK_AT_ONCE, get_context("spawn")) as quick,
+        ProcessPoolExecutor(SLOW_AT_ONCE, get_context("spawn")) as slow,
+    ):
+        source = Path(folder, "main.c")
         source.write_text(SOURCE)
-        program = compile_c([source], Path(name, "program"), flags=["-rdynamic", "-fPIC", "-pie"])
-        for label, (arguments, hooks, truth) in CASES.items():
-            probe.write_text(f"command: [{program}, {arguments}]\nhooks: {hooks}")
-            verdicts = Counter(pool.map(_check, [probe] * checks)).most_common()
-            print(
-                f"| {label} | `{truth}` | {', '.join(f'{count} `{each}`' for each, count in verdicts)} |",
-                flush=True,
-            )
+        program = compile_c([source], Path(folder, "program"), flags=["-rdynamic", "-fPIC", "-pie"])
+        started = {}
+        for number, case in enumerate(CASES):
+            probe = Path(folder, f"probe{number}.yaml")
+            probe.write_text(f"command: [{program}, {case.arguments}, {case.seconds}]\nhooks: {case.hooks}")
+            pool = slow if case.seconds else quick
+            started[case] = [pool.submit(_check, probe) for _ in range(checks)]
+        for case, futures in started.items():
+            print(_row(case, futures), flush=True)
 
 
 if __name__ == "__main__":
