@@ -26,7 +26,7 @@ def hunt(
     runs: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="How many must agree to rule an input out. Default: 3 to 16, by their cost."
+            metavar="N", help="How many must agree to rule an input out. Default: 5 to 16, by their cost."
         ),
     ] = None,
     settings: common.Settings = None,

@@ -23,6 +23,7 @@ from twinrun.progress import Progress, quiet
 from twinrun.verdicts.evidence import Run, differing_files, next_second
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.outcomes import Point, Setting, Taken, Tally, tally
+from twinrun.verdicts.stale_samples import points_to_recheck, rebuilt_meanwhile, with_current_libraries
 from twinrun.verdicts.sweep_judge import asked_repeats, wanted_repeats
 
 _CANCEL_SECONDS = 15.0
@@ -119,16 +120,20 @@ class Sweep:
         self.stored += self.samples.stored(set(self.points))
 
     def tally(self) -> Tally:
-        """Stored runs count if they had the binary and the watched files that today's have."""
+        return tally(self.points, [*self._reusable(), *self.fresh])
+
+    def _reusable(self) -> list[Taken]:
+        """Return the stored runs that had the binary, the watched files and the libraries of today's."""
         newest = {each.point.setting: each.run.files for each in (*self.stored, *self.fresh) if each.counts}
         kept = [each for each in self.stored if each.counts and each.run.files == newest[each.point.setting]]
-        return tally(self.points, [*kept, *self.fresh])
+        return with_current_libraries(kept, self.fresh)
 
     def course(self) -> Course:
         runs: dict[Setting, list[Run]] = {}
         for each in self.fresh:
             runs.setdefault(each.point.setting, []).append(each.run)
         changed = {name for twins in runs.values() for name in differing_files(twins)}
+        changed |= rebuilt_meanwhile(self.fresh)
         changed |= {str(path) for plan in self.samples.plans.values() for path in plan.changed_files()}
         return Course(
             fresh=tuple(self.fresh),
@@ -163,6 +168,8 @@ class Sweep:
             least_checked = sorted(before.runs, key=lambda point: len(before.runs[point]), reverse=True)
             again = {point.setting: point for point in least_checked if point.setting not in lacking}
             self._take(hands, [*before.missing, *again.values()], "runs")
+        if not self._halted():
+            self._take(hands, points_to_recheck(self._reusable(), self.fresh), "runs")
         tried = {each.point for each in self.fresh}
         if not self._halted():
             self._take(hands, [point for point in self.tally().missing if point not in tried], "runs")

@@ -18,6 +18,7 @@ from twinrun.runner.program import Program
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS
+from twinrun.runner.surroundings import LibraryWatch, record_environment
 from twinrun.runner.system import account
 from twinrun.runner.terminal_signs import sign_of_wanting_terminal
 from twinrun.runner.unlisted import unlisted_files
@@ -35,6 +36,7 @@ class Execution:
         self.workspace = Workspace(self.workload, home, account(self.workload["user"]), folder)
         self.streams = {name: folder / PRIVATE / name for name in STREAMS}
         self.program = Program(self.workload, self.workspace)
+        self.libraries = LibraryWatch()
         self.pid: int | None = None
         self.step_seconds: list[float] = []
         self._next_word = 0.0
@@ -59,6 +61,12 @@ class Execution:
                 self._look_for_want_of_terminal(ending, executable)
             unlisted = unlisted_files(self.workspace.root, started, outputs)
             after = self._identify(executable)
+            if self.pid is not None:
+                self.libraries.add_linked(
+                    executable, self.workspace.root, self.program.env, self.workspace.user
+                )
+            libraries = self.libraries.digests(executable)
+        record_environment(self.program.env, self.folder)
         outputs += self._keep_streams()
         files = {f"events/{name}": digest for name, digest in logs.items()}
         for path in sorted(self.folder.rglob("*")):
@@ -76,6 +84,7 @@ class Execution:
             "ending": ending,
             "files_before": before,
             "files_after": after,
+            "libraries": libraries,
             "outputs": outputs,
             "missing": missing,
             "stale": stale,
@@ -133,7 +142,8 @@ class Execution:
             failure = None
             try:
                 self._prepare(drive, injection)
-                self._drive(drive)
+                with self.libraries.watching(process):
+                    self._drive(drive)
                 closed = whole.closed_outputs(drive)
             except RunFailedError as error:
                 failure = str(error)
