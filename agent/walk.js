@@ -26,7 +26,7 @@ const contents = (pieces, whole) => (whole ? { pieces } : { pieces, gap: "cut sh
 /** @type {(address: number) => boolean} */
 const plausible = (address) => address >= LOWEST_ADDRESS && address % 4 === 0;
 
-/** @type {[ContainerKind, (bytes: Uint8Array, at: number) => boolean][]} What a core that holds something looks like. */
+/** @type {[ContainerKind, (bytes: Uint8Array, at: number) => boolean][]} What a core that points to memory looks like. */
 const LOOKS = [
   [
     "string",
@@ -41,7 +41,8 @@ const LOOKS = [
     "vector",
     (bytes, at) => {
       const [first, last, end] = [word(bytes, at), word(bytes, at + POINTER), word(bytes, at + 2 * POINTER)];
-      return plausible(first) && first < last && last <= end && end - first <= MAX_VECTOR;
+      // An empty one is kept too. Only here can it be told from garbage, by whether its memory exists.
+      return plausible(first) && first <= last && last <= end && end - first <= MAX_VECTOR;
     },
   ],
   ["list", (bytes, at) => plausible(word(bytes, at)) && word(bytes, at + POINTER) < 2 ** 20],
@@ -192,6 +193,11 @@ class Walker {
         const text = kind === "string" ? (held.pieces[0]?.bytes ?? NOTHING) : NOTHING;
         // Any pointer beside a small number looks like a list, so one that does not close must be a long one.
         const unclosed = kind === "list" && held.gap && held.pieces.length < this.settings.limit;
+        const empty = kind === "vector" && word(bytes, at) === word(bytes, at + POINTER);
+        if (empty) {
+          found.push(this.record(shape, at, held, guesses));
+          continue;
+        }
         if (held.gap === "unreadable" || unclosed || text.includes(0)) continue;
         found.push(this.record(shape, at, guesses > MAX_GUESSES ? contents([], false) : held, guesses));
       }

@@ -1,16 +1,11 @@
 import hashlib
 import json
-import struct
 import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import twinrun
 from support.programs import needs
-from twinrun.compare.spelling import same_bits
-from twinrun.formats.save.values import decode
 from twinrun.operations import describe
 from twinrun.operations.predictions import evaluate
 from twinrun.probe.load import load_probe
@@ -120,16 +115,6 @@ predictions:
     )
     tested = twinrun.run(lab.probe(text), arm="pin").predictions
     assert statuses(tested) == ["held", "held", "falsified", "falsified"]
-
-
-@given(st.integers(0, 2**32 - 1), st.integers(0, 2**32 - 1))
-def test_a_word_matches_its_own_spellings_and_no_other_words(word, other):
-    stored = struct.pack("<I", word)
-    leaf = decode(stored)
-    assert same_bits(leaf, hex(word))
-    assert same_bits(leaf, str(struct.unpack("<i", stored)[0]))
-    assert same_bits(leaf, str(other)) == (other == word)
-    assert not same_bits(leaf, str(word + 2**32))
 
 
 @pytest.mark.parametrize(

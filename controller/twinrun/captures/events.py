@@ -25,6 +25,7 @@ from twinrun.captures.log import (
     status,
     threads_of,
 )
+from twinrun.captures.upper_halves import is_upper_name, upper_name
 from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.captures.windows import Window, windows
 from twinrun.runner.job import Field
@@ -64,7 +65,12 @@ class HookReader:
         if pin := hook.hook["pin"]:
             observed = {"observed": self.sources.pop("observed")} if "observed" in self.sources else {}
             self.sources |= observed | {"used": self.sources[pin["field"]]}
-        self.names = [*self.sources, *["pinned"] * bool(pin)]
+        for name in hook.fields:
+            if log.shows_upper_half(hook, name):
+                self.sources[upper_name(name)] = self.sources[name]
+        self.names = list(self.sources)
+        if pin:
+            self.names.append("pinned")
 
     def field(self, name: str) -> Field:
         table, column = self.sources[name]
@@ -88,6 +94,8 @@ class HookReader:
         rows = calls.entries if at_entry else calls.exits
         indices = calls.start + np.arange(len(rows)) if at_entry else calls.exit_rows
         states = np.where(indices < 0, -1, status(rows, column).view(np.int64))
+        if is_upper_name(name):
+            return _with_gaps(of_words(table.upper_halves(column, indices), "u32", self.log.notes), states)
         if field["ring"] is None:
             return _with_gaps(of_words(rows[:, FIELDS + column], field["type"], self.log.notes), states)
         blobs: Iterable[bytes] = table.blobs(column, indices)

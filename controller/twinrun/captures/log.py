@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from twinrun.captures.capture import Capture, damaged
 from twinrun.captures.notes import Notes
+from twinrun.captures.upper_halves import ALL_ONES, is_on_the_stack
 from twinrun.errors import UsageError, suggest
 from twinrun.runner.job import ROW_HEADER, Field, Hook, Phase
 
@@ -48,6 +49,8 @@ class Table:
         self.width = FIELDS + len(self.fields)
         self.count = capture.rows(self._ring)
         self._paths: dict[int, Path] = {}
+        self._untyped = [index for index, field in enumerate(self.fields) if field.get("untyped")]
+        self._has_upper_half: dict[int, bool] = {}
 
     def column(self, name: str) -> int | None:
         """A field's position among the fields."""
@@ -83,6 +86,33 @@ class Table:
         return data
 
     def read(self, start: int, stop: int) -> Rows:
+        """Return these rows. A field with no type has its 32 bits, and `upper_halves` gives the rest."""
+        rows = self._stored(start, stop)
+        wide = [FIELDS + each for each in self._untyped if rows[:, FIELDS + each].max(initial=0) > ALL_ONES]
+        if wide:
+            rows = rows.copy()
+            rows[:, wide] &= np.uint64(ALL_ONES)
+        return rows
+
+    def has_upper_half(self, field: int) -> bool:
+        """Return whether any call had more than 32 bits for this field, which has no type."""
+        if field not in self._untyped:
+            return False
+        if field not in self._has_upper_half:
+            chunks = (self._stored(at, at + CHUNK) for at in range(0, self.count, CHUNK))
+            self._has_upper_half[field] = any(rows[:, FIELDS + field].max() > ALL_ONES for rows in chunks)
+        return self._has_upper_half[field]
+
+    def upper_halves(self, field: int, rows: Indices) -> Rows:
+        """Return what these rows held beyond the field's 32 bits. Row -1 held nothing."""
+        halves, present = np.zeros(len(rows), np.uint64), rows >= 0
+        if len(wanted := rows[present]):
+            first = int(wanted.min())
+            stored = self._stored(first, int(wanted.max()) + 1)
+            halves[present] = stored[wanted - first, FIELDS + field] >> np.uint64(32)
+        return halves
+
+    def _stored(self, start: int, stop: int) -> Rows:
         stop = max(start, min(stop, self.count))
         data = self._part(self._ring, 8 * self.width * start, 8 * self.width * (stop - start))
         return np.frombuffer(data, "<u8").reshape(-1, self.width)
@@ -157,6 +187,18 @@ class HookLog:
             for field in table.fields
         }
 
+    def locate(self, name: str) -> tuple[Table, int] | None:
+        """Return the table that has a field, and the field's position in it."""
+        for table in filter(None, [self.entries, self.exits]):
+            if (column := table.column(name)) is not None:
+                return table, column
+        return None
+
+    def has_upper_half(self, name: str) -> bool:
+        """Return whether any call had more than 32 bits for a field with no type."""
+        found = self.locate(name)
+        return found is not None and found[0].has_upper_half(found[1])
+
     def buffered(self, start: int, stop: int) -> int:
         """About how many bytes of buffers these calls have."""
         return self.entries.buffered(start, stop) + (self.exits.buffered(start, stop) if self.exits else 0)
@@ -207,6 +249,16 @@ class EventLog:
         self.hooks = {
             hook["name"]: HookLog(capture, hook) for hook in (instrument["hooks"] if instrument else [])
         }
+
+    def shows_upper_half(self, hook: HookLog, name: str) -> bool:
+        """Return whether a field's events have its upper half beside it."""
+        field = hook.fields[name]
+        if not field.get("untyped") or name == "observed":
+            return False
+        arch = next((each["arch"] for each in self.notes.of("process")), "")
+        if is_on_the_stack(field, hook.hook["convention"], arch, self.capture.run["system"]):
+            return False
+        return hook.has_upper_half(name)
 
     def hook(self, name: str) -> HookLog:
         if name not in self.hooks:

@@ -5,9 +5,12 @@ from collections import defaultdict
 import numpy as np
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.log import FIELDS, LINK, UNREADABLE, EventLog, HookLog, Table, status
-from twinrun.runner.job import Hook, Instrument, Place
-from twinrun.runner.rules import Queue, Rule
+from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, UNREADABLE, EventLog, Table, status
+from twinrun.runner.job import Field, Hook, Instrument, Place
+from twinrun.runner.rules import Rule
+from twinrun.wording import count
+
+_VARYING = "a buffer whose size varies"
 
 
 def _address(log: EventLog, place: Place) -> int:
@@ -29,21 +32,51 @@ def _address(log: EventLog, place: Place) -> int:
     )
 
 
-def _find(log: HookLog, name: str) -> tuple[Table, int]:
-    for table in filter(None, [log.entries, log.exits]):
-        if (column := table.column(name)) is not None:
-            return table, column
-    raise ValueError(f"the capture did not record {log.name}.{name}: log with this probe")
+def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[Table, int]:
+    """Return where a capture has one of the hook's fields. Raises ValueError unless it has it in the same size."""
+    label = f"{hook['name']}.{name}"
+    found = log.hook(hook["name"]).locate(name)
+    if not found:
+        raise ValueError(f"the capture did not record {label}: log with this probe")
+    phases = filter(None, [hook["entry"], hook["exit"]])
+    wanted = next(field for phase in phases for field in phase["fields"] if field["name"] == name)
+    recorded = found[0].fields[found[1]]
+    ours, theirs = (_extent(each, log.notes.pointer_size) for each in (wanted, recorded))
+    if ours != theirs and not (wanted["kind"] == recorded["kind"] and _VARYING in (ours, theirs)):
+        raise ValueError(f"the capture has {label} as {theirs}, and the probe as {ours}: log with this probe")
+    return found
 
 
-def replayed(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> list[Queue]:
-    """The values of the calls that `rule` would apply to, after the hook's rules so far have had theirs."""
+def _extent(field: Field, pointer_size: int) -> str:
+    """Return a field's kind and size in words. The recorder checks a size that varies, call by call."""
+    if field["kind"] == "value":
+        return f"a number of {8 * (field['size'] or pointer_size)} bits"
+    if field["kind"] != "bytes":
+        return f"a {field['kind']}"
+    length = field["length"]
+    if length and length["op"] == "number":
+        return f"a buffer of {count(int(length['value'], 16), 'byte')}"
+    return _VARYING
+
+
+def replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
+    """Give `rule` the values of the calls that it would apply to, after the hook's rules so far have had theirs."""
     assert hook["pin"]
-    log = EventLog(capture)
+    log, name = EventLog(capture), hook["pin"]["field"]
     calls = log.hook(hook["name"])
-    table, column = _find(calls, hook["pin"]["field"])
-    keys = _find(calls, rule["by"]) if rule["by"] else None
+    if "call" in hook and not (calls.hook["pin"] and calls.hook["pin"]["rules"] and "call" in calls.hook):
+        raise ValueError(
+            f"{capture.folder} did not make this call, so it has no argument to replay: "
+            "replay a pinned run, or give the argument with --seeds"
+        )
+    table, column = _recorded(log, hook, name)
+    keys = _recorded(log, hook, rule["by"]) if rule["by"] else None
     field = table.fields[column]
+    # Whether the upper half is garbage or part of the number, giving it back is what the program had.
+    phases = filter(None, [hook["entry"], hook["exit"]])
+    untyped = any(each.get("untyped") for phase in phases for each in phase["fields"] if each["name"] == name)
+    whole = untyped and table.has_upper_half(column)
+    size = 8 if whole else field["size"] or 8
     *taken, caller = (
         None if each["caller"] is None else _address(log, instrument["places"][each["caller"]])
         for each in [*hook["pin"]["rules"], rule]
@@ -53,23 +86,29 @@ def replayed(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -
         at_entry = table is calls.entries
         rows = chunk.entries if at_entry else chunk.exits
         indices = chunk.start + np.arange(len(rows)) if at_entry else chunk.exit_rows
+        words = rows[:, FIELDS + column]
+        if whole:
+            words = words | table.upper_halves(column, indices) << np.uint64(32)
         callers = chunk.entries[:, LINK]
         chosen = (indices >= 0) & (status(rows, column) != UNREADABLE)
+        if "call" in hook:
+            chosen &= rows[:, FLAGS] & np.uint64(PINNED) != 0
         for other in taken:
             chosen &= other is not None and callers != other
         for at in np.flatnonzero(chosen if caller is None else chosen & (callers == caller)).tolist():
-            key = (
-                int((chunk.entries if keys[0] is calls.entries else chunk.exits)[at, FIELDS + keys[1]])
-                if keys
-                else 0
-            )
+            key = 0
+            if keys:
+                key = int((chunk.entries if keys[0] is calls.entries else chunk.exits)[at, FIELDS + keys[1]])
             if field["ring"] is None:
-                value = int(rows[at, FIELDS + column]).to_bytes(8, "little")[: field["size"] or 8]
+                value = int(words[at]).to_bytes(8, "little")[:size]
             else:
                 value = table.blob(column, int(indices[at]))
             found[key].append((int(indices[at]), value.hex()))
     # Nested calls return in another order than they are entered, and a pin at exit takes its values in that one.
-    return [
+    rule["queues"] = [
         {"key": str(key), "repeat": False, "values": [value for _, value in sorted(values)]}
         for key, values in found.items()
     ]
+    rule["any_key"] = True
+    if whole:
+        rule["whole_register"] = True

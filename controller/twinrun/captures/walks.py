@@ -32,6 +32,8 @@ from twinrun.probe.layout_schema import RESERVED
 from twinrun.runner.job import Field
 
 _UNNAMED = re.compile(b"%c+" % Role.UNNAMED)
+_LOWEST_ADDRESS, _MAX_VECTOR = 0x10000, 1 << 24
+"""As in agent/walk.js."""
 Node = dict[str, Any]
 Members = dict[tuple[str, int], Node]
 """The containers in an element that no field has taken yet, by their kind and the offset of their core."""
@@ -160,8 +162,7 @@ class WalkReader:
                 return self._container(node, field.slot.of)
             if core.stop > len(record.data):
                 return Gap(BEYOND)
-            held = self._within_core(CONTAINERS[kind], record.data[core.start : core.stop])
-            return Gap("unreadable" if searched else NOT_FOLLOWED) if held is None else held
+            return self._within_core(CONTAINERS[kind], record.data[core.start : core.stop], searched=searched)
         if kind in self._layouts.specs:
             record.claim(at, at + field.stride, Role.FIELD)
             return self._nested(data, base + at, members, kind, searched)
@@ -188,19 +189,26 @@ class WalkReader:
         record.claim(core.start, core.stop, Role.FIELD)
         return core
 
-    def _within_core(self, kind: Kind, core: bytes) -> Any:
-        """What needs no pointer to be followed: an empty container or a short string. Otherwise None."""
+    def _within_core(self, kind: Kind, core: bytes, *, searched: bool) -> Any:
+        """Return what a container that was not followed holds, as far as its own bytes prove it."""
         pointer = self._layouts.pointer
         words = [_number(core[at : at + pointer]) for at in range(0, len(core), pointer)]
-        if kind == "string":
-            return _text(core[: words[-2]]) if words[-2] <= words[-1] == STRING_BUFFER - 1 else None
-        if kind == "vector":
-            return [] if words[0] == words[1] <= words[2] and (words[0] > 0) == (words[2] > 0) else None
-        return [] if words[1] == 0 and words[0] else None
+        if kind == "string" and words[-2] <= words[-1] == STRING_BUFFER - 1 and core[words[-2]] == 0:
+            return _text(core[: words[-2]])
+        if kind == "vector" and not any(words):
+            return []
+        if not searched:
+            return Gap(NOT_FOLLOWED)
+        # The search would have found a sound container. Only in format 1 it passed over cleared vectors.
+        if kind == "vector" and _is_cleared(*words):
+            return []
+        return Gap("unreadable")
 
     def _member(self, record: Record, node: Node, layout: Layout) -> None:
         """A container that is no field: the walk declared it, or it lies in bytes that have no name."""
         kind, name, at = CONTAINERS.get(node["kind"]), node.get("name"), node["at"]
+        if kind == "vector" and not name and not node["elements"] and node.get("gap") != "cut short":
+            return  # Any repeated pointer looks like an empty vector, so only a layout can say that it is one.
         if kind:
             pointer = self._layouts.pointer
             size = core_size(kind, pointer)
@@ -221,6 +229,11 @@ class WalkReader:
                 )
         label = name if name and name not in record and name not in RESERVED else f"+{max(at, 0):#04x}"
         record[label] = self._container(node, layout.spec.members.get(name or ""))
+
+
+def _is_cleared(first: int, last: int, end: int) -> bool:
+    """Return whether a vector's pointers are those of one that has memory and no elements."""
+    return _LOWEST_ADDRESS <= first == last < end <= first + _MAX_VECTOR and first % 4 == 0
 
 
 def _finish(record: Record, layout: Layout) -> Record:

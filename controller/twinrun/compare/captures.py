@@ -5,6 +5,7 @@ from typing import Any
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
+from twinrun.captures.upper_halves import field_of, is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
@@ -62,6 +63,12 @@ def compare_events(a: Capture, b: Capture) -> Comparison:
         if logs[0].hooks[each.hook].fields[each.field]["type"][0] == "f"
         or max(each.exact + 1, _SERIES) <= each.samples
     ]
+    notes += [
+        f"{hook}.{field_of(name)} has no type, and differs above its 32 bits. Write `as u64` if it is a 64-bit "
+        "number, or `as u32` if the rest of its register means nothing."
+        for (hook, name), tally in found.fields.items()
+        if is_upper_name(name) and tally.differing
+    ]
     left_out = [*found.shared.left_out, *_gaps(found)]
     notes += _coverage(logs[0], found) + [f"Not compared: {', '.join(left_out)}."] * bool(left_out)
     details = {
@@ -88,7 +95,7 @@ def _coverage(log: EventLog, found: EventDiff) -> list[str]:
         return []
     generated = hooks_of(log.capture)
     own = [(hook, name) for hook, name in found.fields if name != "caller" and hook not in generated]
-    kinds = {log.hooks[hook].fields[name]["type"] for hook, name in own}
+    kinds = {log.hooks[hook].fields[field_of(name)]["type"] for hook, name in own}
     pointers = " Of a pointer outside every module, only whether it is null counts." * ("ptr" in kinds)
     notes = [
         f"Compared {count(sum(found.calls.values()), 'event')} of {count(len(found.calls), 'hook')}.{pointers}"

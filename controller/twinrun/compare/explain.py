@@ -9,6 +9,7 @@ from twinrun.captures.events import Event
 from twinrun.captures.familiar import familiar_names
 from twinrun.captures.log import EventLog
 from twinrun.captures.nearby import event_at, events_before
+from twinrun.captures.upper_halves import is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare.events import Divergence, EventDiff
 from twinrun.compare.fields import NUMBERS, Spot
@@ -53,6 +54,7 @@ def samples(log: EventLog, found: EventDiff) -> list[Samples]:
         if (
             total
             and name != CALLER
+            and not is_upper_name(name)
             and hook not in generated
             and fields_of(log.hooks[hook])[name]["type"] in NUMBERS
         ):
@@ -64,6 +66,13 @@ def samples(log: EventLog, found: EventDiff) -> list[Samples]:
 
 def _event(log: EventLog, spot: Spot | None) -> Event | None:
     return event_at(log, spot.hook, spot.row) if spot else None
+
+
+def _value(event: Event, name: str) -> Any:
+    """An upper half that is zero in all of a capture is no field of its events."""
+    if is_upper_name(name):
+        return event.fields.get(name, 0)
+    return event.caller if name == CALLER else event.fields[name]
 
 
 def _telling(first: Divergence, generated: set[str]) -> tuple[str, ...]:
@@ -85,7 +94,7 @@ def differences(logs: Logs, found: EventDiff) -> list[Difference]:
         # A generator's readings only echo its seed, and its calls pair up only while their order holds.
         if leads or hook not in generated or not (is_reading(name) or found.out_of_order):
             events = [event_at(log, hook, spot.row) for log, spot in zip(logs, tally.first, strict=True)]
-            values = (json.dumps(jsonable({CALLER: each.caller, **each.fields}[name])) for each in events)
+            values = (json.dumps(jsonable(_value(each, name))) for each in events)
             difference = Difference(f"events/{hook}[{tally.first[0].row}]/{name}", *shorten(*values))
             listed.append(((not leads, tally.first[0].time), difference))
     if order := found.out_of_order:
@@ -106,7 +115,7 @@ def _line(log: EventLog, event: Event | None, names: list[str]) -> str:
     if event is None:
         return "no further call"
     caller = familiar_names(log)(event.caller)
-    fields = "".join(f"  {name}={short(event.fields[name])}" for name in names if name != CALLER)
+    fields = "".join(f"  {name}={short(_value(event, name))}" for name in names if name != CALLER)
     return f"seq {event.seq}, thread {event.thread}: {event.hook} from {caller}{fields}"
 
 

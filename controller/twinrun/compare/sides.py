@@ -24,6 +24,7 @@ from twinrun.captures.log import (
     status,
     threads_of,
 )
+from twinrun.captures.upper_halves import field_of, is_upper_name, upper_name
 from twinrun.compare.buffers import digests_of
 from twinrun.compare.pointers import Pointers
 from twinrun.generators.calls import declared
@@ -69,6 +70,15 @@ def shared(a: EventLog, b: EventLog) -> Shared:
                 left_out.append(f"{hook}.{name} (recorded only to find the counters)")
             else:
                 fields[hook].append(name)
+                both_untyped = ours[name].get("untyped") and theirs[name].get("untyped")
+                if both_untyped and any(log.shows_upper_half(log.hooks[hook], name) for log in (a, b)):
+                    fields[hook].append(upper_name(name))
+                elif a.notes.pointer_size == 8 and any(
+                    log.hooks[hook].has_upper_half(name) for log in (a, b)
+                ):
+                    left_out.append(
+                        f"{hook}.{name} above 32 bits (it has no type: write `as u64` or `as u32`)"
+                    )
     return Shared(fields, left_out)
 
 
@@ -149,7 +159,7 @@ class Side:
                 yield batch
 
     def source(self, hook: str, name: str, batch: Batch) -> Source:
-        log = self.log.hooks[hook]
+        log, name = self.log.hooks[hook], field_of(name)
         if (index := log.entries.column(name)) is not None:
             return Source(log.entries, index, batch.entries, batch.rows, at_exit=False)
         assert log.exits
@@ -162,7 +172,9 @@ class Side:
             return Column(self.pointers.portable(batch.entries[:, LINK]), None)
         source = self.source(hook, name, batch)
         field, values = source.table.fields[source.index], source.rows[:, FIELDS + source.index]
-        if field["ring"] is not None:
+        if is_upper_name(name):
+            values = source.table.upper_halves(source.index, source.numbers)
+        elif field["ring"] is not None:
             values = digests_of(source.table, source.index, source.numbers)
         elif field["type"] == "ptr":
             values = self.pointers.portable(values)

@@ -1,6 +1,5 @@
 """The one JSON file with a run's seeds, commands, settings and hashes."""
 
-from dataclasses import asdict
 from typing import Any
 
 from twinrun.captures.batches import read_batches
@@ -14,7 +13,7 @@ def document(capture: Capture) -> dict[str, Any]:
     seeds, counter = read_seeds(capture), check_counter(capture)
     batches = list(read_batches(capture))
     return origin(capture) | {
-        "seeds": None if seeds is None else list(map(asdict, seeds)),
+        "seeds": None if seeds is None else [each.as_json() for each in seeds],
         "seed_list": None if seeds is None else seed_list(seeds),
         "turns": [each.as_json() for each in batches if not each.load_time],
         "load_time": [each.as_json() for each in batches if each.load_time],

@@ -1,94 +1,118 @@
 """The user's own text format: a Jinja2 template over the JSON export, in a sandbox."""
 
+import functools
 import struct
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2 import meta
+from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from twinrun.errors import UsageError
+from twinrun.exports.unknown import MARK, Absent, Unknown, is_unknown, marked, raw
 
 UNKNOWN = "?"
 MAX_TEMPLATE = 1 << 20
 _FIX = "Correct the template. `twinrun export CAPTURE` prints what it can use."
-
-
-def _is_unknown(value: Any) -> bool:
-    return value is None or (isinstance(value, dict) and not value.keys().isdisjoint(("gap", "unknown")))
-
-
-class _Unknown:
-    """Prints as `?` however a template reaches into it, so that it can never pass for a value or an empty list."""
-
-    def __init__(self, source: Any) -> None:
-        self._source = source
-
-    def __str__(self) -> str:
-        return UNKNOWN
-
-    __repr__ = __str__
-
-    def __format__(self, _: str) -> str:
-        return UNKNOWN
-
-    def __bool__(self) -> bool:
-        if self._source is not None:
-            raise ValueError(
-                "an unknown value is neither true nor false: test it with `is known`, or use `| raw`"
-            )
-        return False
-
-    def __iter__(self) -> Any:
-        return iter([self])
-
-    def __getitem__(self, _: object) -> "_Unknown":
-        return _Unknown(None)
+_KEEP_TEXT = frozenset(
+    {"capitalize", "center", "e", "escape", "format", "indent", "join", "ljust", "lower", "lstrip", "replace"}
+    | {"rjust", "rstrip", "safe", "string", "strip", "title", "trim", "upper"}
+)
+"""The filters and methods that leave an unknown part of a text in its place."""
+_FILTERS_OF_UNKNOWNS = frozenset({"d", "default", "format"})
+_TESTS_OF_UNKNOWNS = frozenset({"defined", "undefined"})
 
 
 class _Environment(ImmutableSandboxedEnvironment):
+    """A sandbox in which no filter, test, comparison or look-up makes a value out of an unknown one."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+        )
+        self.filters |= {"hex": _hex, "bits": _bits}
+        for name in self.filters.keys() - _FILTERS_OF_UNKNOWNS:
+            self.filters[name] = _guarded_filter(self.filters[name], keeps_text=name in _KEEP_TEXT)
+        for name in self.tests.keys() - _TESTS_OF_UNKNOWNS:
+            self.tests[name] = _guarded_test(self.tests[name])
+        self.filters |= {"raw": raw, "operand": _operand}
+        self.tests["known"] = lambda value: not is_unknown(value)
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         """A field named `items` or `values` means the field, and not the method of a mapping."""
-        return (
-            obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
+        if isinstance(obj, dict) and attribute in obj:
+            return obj[attribute]
+        if attribute not in _KEEP_TEXT:
+            obj = _operand(obj)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if is_unknown(argument):
+            return Unknown()
+        return super().getitem(_operand(obj), argument)
+
+
+def _guarded_filter(function: Callable[..., Any], *, keeps_text: bool) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def guarded(*arguments: Any, **named: Any) -> Any:
+        for each in (*arguments, *named.values()):
+            if isinstance(each, Unknown):
+                return type(each)()
+            if is_unknown(each) and not keeps_text:
+                return Unknown()
+        return function(*arguments, **named)
+
+    return guarded
+
+
+def _guarded_test(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def guarded(*arguments: Any, **named: Any) -> Any:
+        if any(is_unknown(each) and not isinstance(each, Absent) for each in (*arguments, *named.values())):
+            return Unknown()
+        return function(*arguments, **named)
+
+    return guarded
+
+
+def _operand(value: Any) -> Any:
+    """Text with an unknown part is unknown as a whole once it is compared or taken apart."""
+    return Unknown() if isinstance(value, str) and is_unknown(value) else value
+
+
+def _guard_operands(tree: nodes.Template) -> None:
+    """Jinja2 leaves comparisons and slices to Python, so their operands are passed through `operand` first."""
+
+    def guarded(node: nodes.Expr) -> nodes.Expr:
+        return nodes.Filter(
+            node, "operand", [], [], None, None, lineno=node.lineno, environment=tree.environment
         )
 
-
-def _marked(value: Any) -> Any:
-    if _is_unknown(value):
-        return _Unknown(value)
-    if isinstance(value, dict):
-        return {key: _marked(each) for key, each in value.items()}
-    return list(map(_marked, value)) if isinstance(value, list) else value
+    for comparison in list(tree.find_all((nodes.Compare, nodes.Operand))):
+        assert isinstance(comparison, nodes.Compare | nodes.Operand)
+        comparison.expr = guarded(comparison.expr)
+    for item in list(tree.find_all(nodes.Getitem)):
+        item.node = guarded(item.node)
 
 
-def _raw(value: Any) -> Any:
-    """What was recorded of a field whose meaning is unknown."""
-    if isinstance(value, _Unknown) and isinstance(value._source, dict) and "unknown" in value._source:
-        return _marked(value._source["unknown"])
-    return list(map(_raw, value)) if isinstance(value, list) else value
+def _hex(value: int, digits: int = 8) -> str:
+    return f"{value:#0{digits + 2}x}"
 
 
-def _hex(value: Any, digits: int = 8) -> Any:
-    return value if isinstance(value, _Unknown) else f"{value:#0{digits + 2}x}"
-
-
-def _bits(value: Any) -> Any:
-    return value if isinstance(value, _Unknown) else int.from_bytes(struct.pack("<f", value), "little")
+def _bits(value: float) -> int:
+    return int.from_bytes(struct.pack("<f", value), "little")
 
 
 def render(path: Path, document: dict[str, Any]) -> str:
-    environment = _Environment(
-        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
-    )
-    environment.filters |= {"raw": _raw, "hex": _hex, "bits": _bits}
-    environment.tests["known"] = lambda value: not isinstance(value, _Unknown)
-    source = _read(path)
+    environment, source = _Environment(), _read(path)
     try:
-        used = meta.find_undeclared_variables(environment.parse(source))
-        text = environment.from_string(source).render(_marked(document))
+        tree = environment.parse(source)
+        used = meta.find_undeclared_variables(tree)
+        _guard_operands(tree)
+        text = environment.from_string(tree).render(marked(document))
     except Exception as error:  # A template is a program, and can fail in any way.
         frames = [
             each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == "<template>"
@@ -100,7 +124,7 @@ def render(path: Path, document: dict[str, Any]) -> str:
             f"The run is pinned, and {path} would not say so.",
             "Add a line such as `{% if pinned %}# pinned run{% endif %}`.",
         )
-    return text
+    return text.replace(MARK, UNKNOWN)
 
 
 def _read(path: Path) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from twinrun.compare.spelling import same_bits
-from twinrun.compare.values import matches
+from twinrun.captures.equality import Storage, matches
 from twinrun.operations.predictions import by_setting
 from twinrun.probe.sweep_schema import SweepSpec
 from twinrun.verdicts.outcomes import Setting, Tally
@@ -42,10 +41,10 @@ def against_declared(
 ) -> tuple[Declared, Tested]:
     """Test each run against the set that its own variables declare. Settings with the same set fill it together."""
     sets = {setting: spec.model_dump_json() for setting, spec in specs.items()}
-    outcomes: dict[str, list[str]] = {each: [] for each in sets.values()}
+    outcomes: dict[str, dict[str, Mapping[str, Storage]]] = {each: {} for each in sets.values()}
     # What a repeat gave is no sample, but it did happen.
     for taken in (*tally.samples, *tally.refuting):
-        outcomes[sets[taken.point.setting]] += taken.outcomes
+        outcomes[sets[taken.point.setting]] |= dict.fromkeys(taken.outcomes, taken.storages)
     spec_of = {sets[setting]: spec for setting, spec in specs.items()}
     parts = [_against(spec_of[each], texts) for each, texts in outcomes.items()]
     declared = Declared(
@@ -63,19 +62,19 @@ def _merged(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for each in lists for text in each))
 
 
-def _against(spec: SweepSpec, outcomes: Sequence[str]) -> Declared:
-    def fits(value: Any, member: Any) -> bool:
+def _against(spec: SweepSpec, outcomes: Mapping[str, Mapping[str, Storage]]) -> Declared:
+    """`outcomes` has each one's JSON text, and how the program held its named values."""
+    values = {text: json.loads(text) for text in outcomes}
+
+    def fits(text: str, member: Any) -> bool:
+        value = values[text]
         if not spec.outcome:
             return bool(value.startswith(member.lower()))
         named = isinstance(member, dict) and member.keys() == value.keys()
         written = member if named else dict.fromkeys(value, member)
-        return all(
-            matches(value[name], written[name]) or (each.leaf and same_bits(value[name], written[name]))
-            for name, each in spec.outcome.items()
-        )
+        return all(matches(value[name], written[name], outcomes[text][name]) for name in spec.outcome)
 
-    values = list(map(json.loads, dict.fromkeys(outcomes)))
-    others = [each for each in values if not any(fits(each, member) for member in spec.declared)]
+    others = [values[each] for each in values if not any(fits(each, member) for member in spec.declared)]
     return Declared(
         members=tuple(map(label, spec.declared)),
         outside=tuple(label(each) for each in others if not _is_inexact(each)),

@@ -8,7 +8,7 @@ from typing import Any
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.errors import UsageError, suggest
-from twinrun.probe import pin_values
+from twinrun.probe import pin_ranges, pin_values
 from twinrun.probe.pin_schema import PinSpec
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Field, Hook, Instrument
@@ -36,6 +36,12 @@ def _labelled(plan: Plan) -> dict[str, PinSpec]:
     return {_label(name, number): pin for name, hook in hooks for number, pin in enumerate(hook.pin)}
 
 
+def _fixed_calls(plan: Plan) -> list[str]:
+    """Return the hooks whose `call` takes no value from its pin, since its last argument is no number."""
+    hooks = plan.probe.spec.hooks.items()
+    return [name for name, hook in hooks if hook.call and not hook.call.pinned_argument]
+
+
 def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
     """`[HOOK:]VALUES` by pin. The hook may be left out if only one has pins, and its second is `HOOK[1]`."""
     texts = [texts] if isinstance(texts, str) else texts
@@ -52,6 +58,11 @@ def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
         name = name or hooks[0]
         if name not in known or name in given:
             raise UsageError(f"--seeds {text}: {name!r} has no pin, or is given twice.", suggest(name, known))
+        if name in _fixed_calls(plan):
+            raise UsageError(
+                f"--seeds {text}: the `call` of {name} has no number to replace.",
+                "Make its last argument a number.",
+            )
         given[name] = values
     return given
 
@@ -70,7 +81,7 @@ def bind_pins(
     sweep_seed: int | None = None,
 ) -> Pins:
     """In order of precedence: `seeds`, a sweep's seed, `pin_from`, the probe's values, the `logged` run."""
-    swept = _swept(list(_labelled(plan).values()), sweep_seed)
+    swept = _swept(plan, sweep_seed)
     instrument = copy.deepcopy(plan.instrument)
     specs = [
         (hook, number, pin)
@@ -111,6 +122,8 @@ def bind_pins(
                     raise plan.probe.error(key, f"the pin of {hook['name']} has no values.", fix)
                 _replay(capture, instrument, hook, rule)
                 source = capture.folder.name
+            if rule["salt"] is not None:
+                pin_ranges.confine(rule, pin.range, field, instrument["places"][hook["at"]])
         except ValueError as error:
             if typed is not None:
                 raise UsageError(f"--seeds {typed}: {error}.", "Correct it and run again.") from None
@@ -122,15 +135,22 @@ def bind_pins(
 
 
 def _replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
-    from twinrun.captures.replay import replayed  # NumPy is slow to import.
+    from twinrun.captures.replay import replay  # NumPy is slow to import.
 
-    rule["queues"], rule["any_key"] = replayed(capture, instrument, hook, rule), True
+    replay(capture, instrument, hook, rule)
 
 
-def _swept(pins: list[PinSpec], sweep_seed: int | None) -> list[PinSpec]:
+def _swept(plan: Plan, sweep_seed: int | None) -> list[PinSpec]:
     """Those marked `sweep`; failing that, those without values; then those with a `seed`; then all."""
+    fixed = _fixed_calls(plan)
+    pins = [pin for label, pin in _labelled(plan).items() if label not in fixed]
     if sweep_seed is None:
         return []
+    if not pins:
+        raise UsageError(
+            f"{plan.probe.path} has nothing for a sweep to vary.",
+            "Add a pin, or make the last argument of a `call` a number.",
+        )
     return (
         [pin for pin in pins if pin.sweep]
         or [pin for pin in pins if not pin.has_values]

@@ -1,18 +1,16 @@
 """Tests a probe's predictions against captures."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.equality import matches
 from twinrun.captures.notes import Notes
-from twinrun.compare.spelling import same_bits
-from twinrun.compare.values import matches, read_values
+from twinrun.compare.values import read_values, storage_of
 from twinrun.errors import UsageError
-from twinrun.formats.save.markers import recognises
-from twinrun.formats.wrapping import read_content
 from twinrun.operations.on_record import Stated
 from twinrun.probe.prediction_schema import Command, PredictionSpec
 from twinrun.probe.schema import ProbeSpec
@@ -140,7 +138,7 @@ def _value(prediction: PredictionSpec, value: ValueSpec, capture: Capture) -> Se
     found = read_values(capture, value)
     if not found:
         return False, "no such leaf" if value.leaf else "no such call"
-    same = _comparer(value, capture)
+    same = partial(matches, storage=storage_of(capture, value))
     allowed = prediction.one_of or (prediction.equals,)
     odd = [each for each in found if not _has_gap(each) and not any(same(each, one) for one in allowed)]
     if isinstance(listing := prediction.equals, list) and not any(isinstance(each, list) for each in found):
@@ -153,17 +151,6 @@ def _value(prediction: PredictionSpec, value: ValueSpec, capture: Capture) -> Se
     if gaps := [each for each in found if _has_gap(each)]:
         return None, f"a value was not recorded whole: {short(json.dumps(gaps[0]))}"
     return True, ""
-
-
-def _comparer(value: ValueSpec, capture: Capture) -> Callable[[Any, Any], bool]:
-    @cache
-    def in_a_save() -> bool:
-        names = [value.file] if value.file else capture.outputs
-        return any(recognises(read_content(capture.output(name)).inflated) for name in names)
-
-    return lambda found, written: (
-        matches(found, written) or (bool(value.leaf) and same_bits(found, written) and in_a_save())
-    )
 
 
 def _has_gap(value: Any) -> bool:

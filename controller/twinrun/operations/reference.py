@@ -17,6 +17,7 @@ from twinrun.captures.values import jsonable
 from twinrun.compare.files import compare_files, read_leaves
 from twinrun.compare.values import field_storage
 from twinrun.errors import UsageError, suggest
+from twinrun.exports.pinned_seeds import follow_seeds
 from twinrun.formats.base import Value
 from twinrun.formats.wrapping import read_content
 from twinrun.operations.reading import opened
@@ -46,7 +47,7 @@ class Reference:
     def seeds_by(self, key: str, hook: str | None = None) -> dict[Any, Any]:
         """The same under the values of another field, such as `net_id`."""
         found: dict[Any, Any] = {}
-        for event, seed in self._seeded(hook):
+        for event, seed in self._seeded(hook, key):
             if found.setdefault(_field(event, key), seed) != seed:
                 raise UsageError(f"{key} {event.fields[key]} has several seeds.", "Take them from seeds().")
         return found
@@ -113,17 +114,21 @@ class Reference:
                         f"{hook}[{number}].{name}: the capture has {_shown(theirs)}, and yours {_shown(value)}"
                     )
 
-    def _seeded(self, hook: str | None) -> list[tuple[Event, Any]]:
-        found = self.events(*filter(None, [hook]))
-        pinned = [(each, each.fields["used"]) for each in found if "used" in each.fields]
-        seeded = pinned or [(each, each.fields["seed"]) for each in found if "seed" in each.fields]
-        hooks = list(dict.fromkeys(each.hook for each, _ in seeded))
+    def _seeded(self, hook: str | None, key: str | None = None) -> list[tuple[Event, Any]]:
+        """Return the calls of the one hook that has seeds, each with the seed that its generator got."""
+        found = self.events(hook) if hook else self.events()
+        keyed = [each for each in found if key in each.fields and each.fields.keys() & {"used", "seed"}]
+        found = keyed or found
+        field = "used" if any("used" in each.fields for each in found) else "seed"
+        seeded = [each for each in found if field in each.fields]
+        hooks = list(dict.fromkeys(each.hook for each in seeded))
         if len(hooks) != 1:
             raise UsageError(
                 f"{len(hooks)} hooks of {self.capture.folder} recorded seeds.",
                 f"Name one: {', '.join(hooks)}." if hooks else "Give a hook a pin, or a field named `seed`.",
             )
-        return seeded
+        seeds = follow_seeds(EventLog(self.capture), seeded, field)
+        return [(event, seed.value) for event, seed in zip(seeded, seeds, strict=True)]
 
 
 def _inflated(path: Path) -> bytes:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.equality import Storage
 from twinrun.captures.reloads import samples_of
-from twinrun.compare.values import read_value
+from twinrun.compare.values import read_value, storage_of
 from twinrun.operations.on_record import Stated
 from twinrun.verdicts.evidence import run_of
 from twinrun.verdicts.outcomes import Point, Setting, Taken
@@ -19,6 +20,7 @@ class SampleReader:
     def __init__(self, stated: Mapping[Setting, Stated]) -> None:
         self._stated = stated
         self._values: dict[tuple[Setting, str], str] = {}
+        self._storages: dict[Setting, dict[str, Storage]] = {}
 
     def read(self, point: Point, capture: Capture) -> Taken:
         stated, run, ending = self._stated[point.setting], run_of(capture), capture.run["ending"]
@@ -31,7 +33,17 @@ class SampleReader:
             results = "".join(each.result for each in samples)
             run = replace(run, result=hashlib.sha256(results.encode()).hexdigest())
         outcomes = tuple(self._outcome(point.setting, each) for each in samples)
-        return replace(taken, run=run, outcomes=outcomes, foretold=stated.foretold_outcomes(capture))
+        if point.setting not in self._storages:
+            # One program with one setting writes one format, so the first sample speaks for all.
+            named = stated.sweep.outcome.items()
+            self._storages[point.setting] = {name: storage_of(samples[0], each) for name, each in named}
+        return replace(
+            taken,
+            run=run,
+            outcomes=outcomes,
+            foretold=stated.foretold_outcomes(capture),
+            storages=self._storages[point.setting],
+        )
 
     def _outcome(self, setting: Setting, sample: Capture) -> str:
         named = self._stated[setting].sweep.outcome

@@ -91,12 +91,29 @@ def parse(text: str, name: Callable[[str], Expr]) -> tuple[Expr, str]:
     return expr, kind
 
 
+def states_type(text: str) -> bool:
+    """Return whether an expression ends with `as TYPE`."""
+    return _TOKEN.findall(text)[-2:-1] == ["as"]
+
+
 def _is_fixed_address(expr: Expr) -> bool:
     return expr["op"] == "load" and is_constant(expr["address"])
 
 
 def is_constant(expr: Expr) -> bool:
     return all(part["op"] in ("number", "+", "-", "*") for part in parts(expr))
+
+
+def fits(constant: Expr, size: int) -> bool:
+    """Return whether the result of a sum of numbers fits in `size` bytes, with or without a sign."""
+    return -(1 << 8 * size - 1) <= _result(constant) < 1 << 8 * size
+
+
+def _result(constant: Expr) -> int:
+    if constant["op"] == "number":
+        return int(constant["value"], 16)
+    left, right = _result(constant["left"]), _result(constant["right"])
+    return {"+": left + right, "-": left - right, "*": left * right}[constant["op"]]
 
 
 def parts(expr: Expr) -> Iterator[Expr]:

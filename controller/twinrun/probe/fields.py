@@ -1,5 +1,6 @@
 """A field as the recorder takes it."""
 
+import re
 from collections.abc import Callable
 
 from twinrun.errors import suggest
@@ -42,9 +43,18 @@ def make_field(name: str, spec: FieldSpec, lookup: Callable[[str], Expr]) -> Fie
         raise ValueError(f"unknown type {field['type']!r}. {suggest(field['type'], list(SIZES))}")
     elif expr["op"] == "load" and expr["size"] != field["size"]:
         raise ValueError(f"write {field['type']}(...) to read memory as {field['type']}")
+    elif not spec.type and not expressions.states_type(text) and kind == "u32" and _may_be_wider(expr):
+        field["untyped"] = True
     if spec.when == "entry" and uses(field, "ret"):
         raise ValueError("`ret` exists only at exit")
     return field
+
+
+def _may_be_wider(expr: Expr) -> bool:
+    """Return whether an expression that states no type could have more than 32 bits."""
+    if expr["op"] == "register":
+        return not re.fullmatch(r"e..|[ws]\d+", expr["name"])
+    return expr["op"] not in ("load", "given", "is_random")
 
 
 def _as_buffer(field: Field, spec: FieldSpec, length: Expr | None) -> None:

@@ -1,11 +1,14 @@
 """Lays a probe's hooks out for the recorder: which field goes in which column of which ring."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from twinrun import numbers
 from twinrun.errors import suggest
-from twinrun.probe import pin_values
+from twinrun.probe import expressions, pin_ranges, pin_values
+from twinrun.probe.expressions import SIZES
 from twinrun.probe.fields import can_be_pinned, make_field, uses, value_field
 from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
@@ -34,6 +37,25 @@ def lay_out(probe: Probe, places: Places) -> Instrument:
             if (word := f"{hook['name']}.{field['name']}") in layout.latest:
                 field["latest"] = layout.latest.index(word)
     return {"places": places.listed, "hooks": hooks, "latest": len(layout.latest), "rings": layout.rings}
+
+
+def _is_literal(text: str) -> bool:
+    """Return whether text is one number, and not an expression or a name."""
+    return bool(re.fullmatch(r"[-+]?(\d\w*|[\d.]+(e[-+]?\d+)?)", text.strip()))
+
+
+def _constant(text: str, subject: Field) -> tuple[str, Expr]:
+    """Return the type in which `only` compares a field with a number, and the number's bits in that type."""
+    kind = subject["type"]
+    if subject.get("untyped"):
+        # The number itself shows what a field with no type must be, if it is ever to match.
+        number = numbers.integer(text)
+        if number < 0:
+            kind = "i32" if number >= -(1 << 31) else "i64"
+        elif number >> 32:
+            kind = "u64"
+    stored = pin_values.number_bytes(text.strip(), value_field(subject["name"], subject["expr"], kind))
+    return kind, {"op": "number", "value": hex(int.from_bytes(stored, "little"))}
 
 
 class _Layout:
@@ -121,19 +143,22 @@ class _Layout:
         with self._at(name, "only", left) as key:
             named = {field["name"]: field for fields in phases.values() for field in fields}
             subject = named[left] if left in named else self._field(left, FieldSpec(value=left), key)
-            pair = [value_field(left, subject["expr"], subject["type"])] * 2
-            pair[1] = value_field(
-                left, self._field(left, FieldSpec(value=right), key)["expr"], subject["type"]
-            )
-            if (
-                subject["kind"] != "value"
-                or subject in phases["exit"]
-                or any(uses(each, "ret") for each in pair)
-            ):
+            other = self._field(left, FieldSpec(value=right), key) if not _is_literal(right) else None
+            known = subject["kind"] == "value" and subject not in phases["exit"]
+            if not known or uses(subject, "ret") or (other and uses(other, "ret")):
                 raise ValueError("`only` takes a number that is known at entry")
-            if subject["type"] == "ptr" and pair[1]["expr"]["op"] == "number" and right != "0":
+            kind = subject["type"]
+            if other:
+                if subject.get("untyped") and other["size"] == 8:
+                    kind = other["type"]
+                expr = other["expr"]
+                if expressions.is_constant(expr) and not expressions.fits(expr, SIZES[kind] or 8):
+                    raise ValueError(f"{right} does not fit in {left}, which is a {kind}: give it a type")
+            else:
+                kind, expr = _constant(right, subject)
+            if kind == "ptr" and expr["op"] == "number" and int(expr["value"], 16) != 0:
                 raise ValueError(f"a fixed address must be rebased: write it as at({right})")
-            return pair
+            return [value_field(left, subject["expr"], kind), value_field(left, expr, kind)]
 
     def _call(self, name: str, call: CallSpec) -> dict[str, Any]:
         texts = [*call.args[:-1], "given"] if call.pinned_argument else list(call.args)
@@ -188,6 +213,8 @@ class _Layout:
                     pin_values.constant(rule.value, field)
                 if rule.values:
                     pin_values.queues(rule.values, field, by)
+                if rule.range:
+                    pin_ranges.stated_range(rule.range, field)
                 if rule.caller:
                     self.places.index(rule.caller, (*key, "caller"))
         phases[when].append(field | {"name": "observed"})

@@ -31,6 +31,8 @@ class PinSpec(Model):
     """A capture to replay."""
     sweep: bool = False
     """Whether this is the pin that a sweep varies."""
+    range: tuple[str, str] | None = None
+    """The lowest and the highest value that a sweep or `seed` may derive. A float stays below the highest."""
     optional: bool = False
     """Whether it is fine for a run to make no call that this pins."""
 

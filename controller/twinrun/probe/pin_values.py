@@ -38,7 +38,15 @@ def _encode(text: str, field: Field) -> str:
         raise ValueError(
             f"{text!r} is not bytes: write them in order, as pairs of hexadecimal digits with no 0x"
         )
+    _require_room(digits, field)
     return digits
+
+
+def _require_room(digits: str, field: Field) -> None:
+    """Refuse more bytes than a buffer of a fixed size holds, since the rest would be dropped."""
+    length = field["length"]
+    if length and length["op"] == "number" and len(digits) // 2 > (size := int(length["value"], 16)):
+        raise ValueError(f"the value has {len(digits) // 2} bytes, and {field['name']} has only {size}")
 
 
 def _split(text: str) -> Values:
@@ -60,6 +68,7 @@ def _elements(texts: Sequence[str], field: Field) -> str:
 
 def constant(value: str | Sequence[str], field: Field) -> list[Queue]:
     encoded = _encode(value, field) if isinstance(value, str) else _elements(value, field)
+    _require_room(encoded, field)
     return [{"key": "0", "repeat": True, "values": [encoded]}]
 
 

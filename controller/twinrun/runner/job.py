@@ -30,6 +30,8 @@ class Field(TypedDict):
     walk: NotRequired[dict[str, Any]]
     latest: NotRequired[int]
     """The slot in which its last value is kept for other hooks to use."""
+    untyped: NotRequired[bool]
+    """Set where the probe gave no type. The value has 32 bits, and its column keeps the whole register."""
     ring: int | None
     """Holds the bytes of a field that is not a value. Its column has the offset at which they end."""
 

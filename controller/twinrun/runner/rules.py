@@ -19,6 +19,13 @@ class Clock(TypedDict):
     tick: int
 
 
+class Bounds(TypedDict):
+    """The lowest and highest value to derive, each as the hexadecimal of a 64-bit integer or of a double's bits."""
+
+    low: str
+    high: str
+
+
 class Rule(TypedDict):
     caller: int | None
     by: str | None
@@ -27,6 +34,11 @@ class Rule(TypedDict):
     salt: int | None
     """Set in a sweep and by `seed`, where values are derived rather than queued."""
     queues: list[Queue]
+    range: NotRequired[Bounds]
+    range_on_windows: NotRequired[Bounds]
+    """Takes the place of `range` there."""
+    whole_register: NotRequired[bool]
+    """Whether the values fill the whole register of a field with no type."""
     clock: NotRequired[Clock]
     optional: NotRequired[bool]
     """Whether a run may do without the calls that it pins."""

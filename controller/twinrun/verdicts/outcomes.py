@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from twinrun.captures.equality import Storage
 from twinrun.verdicts.evidence import Run, apart
 
 Setting = tuple[tuple[str, str], ...]
@@ -36,6 +37,8 @@ class Taken:
     """As JSON text: one, or more if the process reloaded. None for a crash or an unsound run."""
     foretold: bool = False
     """Whether today's declared outcome set, with all that gives it meaning, was on record when it ran."""
+    storages: Mapping[str, Storage] = field(default_factory=dict, compare=False)
+    """How the program held each named value of its outcomes."""
 
     @property
     def counts(self) -> bool:

@@ -1,0 +1,171 @@
+"""Follows a seed from the hook that recorded it to the generator, through the pins of later hooks.
+
+A program hands a seed down a chain of calls. A pin further down replaces it after the first hook has recorded
+it. That pin's `observed` is then the value that was recorded, which is what ties the two calls together.
+"""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict, deque
+from dataclasses import dataclass, replace
+from typing import Any
+
+from twinrun.captures.events import Event, HookReader, read_events, readers
+from twinrun.captures.log import EventLog
+from twinrun.captures.upper_halves import is_cut
+from twinrun.errors import UsageError
+
+_WHOLE_NUMBERS = ("u32", "i32", "u64", "i64")
+
+
+@dataclass(frozen=True)
+class FinalSeed:
+    value: Any
+    """What the generator got."""
+    observed: Any
+    """What the program had before any of these pins."""
+    pinned: bool
+    size: int
+    """The bytes of the field that `value` was read from."""
+
+    @property
+    def unsigned(self) -> int:
+        return _unsigned(self.value, max(self.size, 4))
+
+
+@dataclass(frozen=True)
+class _Span:
+    """From a call that recorded a seed up to the next such call of its thread."""
+
+    thread: int
+    start: int
+    stop: float
+
+    def has(self, event: Event) -> bool:
+        return event.thread == self.thread and self.start < event.seq < self.stop
+
+
+class _LaterPin:
+    """The calls of another hook with a pin, by the value that they were handed."""
+
+    def __init__(self, reader: HookReader) -> None:
+        field = reader.field("used")
+        self.hook, self.field, self.size = reader.hook.name, field["name"], field["size"]
+        self.is_action = "call" in reader.hook.hook
+        self.seeds = self.field == "seed" or self.is_action
+        self.by_thread: dict[int, list[Event]] = defaultdict(list)
+        self._waiting: dict[int, deque[Event]] = defaultdict(deque)
+        self.has_met_a_seed = False
+        for event in read_events(reader.log, [self.hook]):
+            self.by_thread[event.thread].append(event)
+            if isinstance(observed := event.fields["observed"], int) and not self.is_action:
+                self._waiting[_unsigned(observed, self.size)].append(event)
+
+    def next_call(self, seed: FinalSeed, after: int, span: _Span) -> Event | None:
+        """Return the first call that was handed this seed. Only a field named `seed` may get it out of turn."""
+        waiting = self._waiting[seed.unsigned]
+        while waiting and waiting[0].seq <= span.start:
+            waiting.popleft()
+        first = None
+        for event in waiting:
+            if event.seq > after and span.has(event):
+                return event
+            if event.seq > after and first is None:
+                first = event
+            if event.seq > span.stop:
+                break
+        return first if self.seeds else None
+
+    def take(self, event: Event) -> None:
+        self._waiting[_unsigned(event.fields["observed"], self.size)].remove(event)
+        self.has_met_a_seed = True
+
+    def calls_in(self, span: _Span) -> list[Event]:
+        calls = self.by_thread[span.thread]
+        start, stop = (bisect_right(calls, at, key=lambda each: each.seq) for at in (span.start, span.stop))
+        return calls[start:stop]
+
+
+def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSeed]:
+    """Return the seed that the generator got for each of one hook's calls, which recorded it as `field`."""
+    if not events:
+        return []
+    reader = HookReader(log, log.hook(events[0].hook))
+    pin = reader.hook.hook["pin"]
+    if pin and field == "used":
+        field = pin["field"]
+    pins = [_LaterPin(other) for other in readers(log) if other.hook is not reader.hook and _may_pin(other)]
+    spans, size = _spans(events), reader.field(field)["size"]
+    seeds = []
+    for event, span in zip(events, spans, strict=True):
+        seed = FinalSeed(event.fields[field], event.fields[field], False, size)
+        if pin and pin["field"] == field:
+            seed = replace(seed, observed=event.fields["observed"], pinned=event.fields["pinned"])
+        seeds.append(_followed(seed, event, field, span, pins))
+    if reader.sources[field][0] is reader.hook.entries:
+        for later in pins:
+            _require_traceable(later, spans, reader.hook.name)
+    return seeds
+
+
+def _may_pin(reader: HookReader) -> bool:
+    """Return whether a hook replaces a whole number that the program hands on, or calls a function."""
+    pin = reader.hook.hook["pin"]
+    if not pin or not pin["rules"]:
+        return False
+    field = reader.field("used")
+    if field["kind"] != "value" or field["type"] not in _WHOLE_NUMBERS:
+        return False
+    at_entry = reader.sources["used"][0] is reader.hook.entries
+    return at_entry or field["name"] == "seed" or "call" in reader.hook.hook
+
+
+def _spans(events: list[Event]) -> list[_Span]:
+    following: dict[int, float] = {}
+    spans = []
+    for event in reversed(events):
+        spans.append(_Span(event.thread, event.seq, following.get(event.thread, math.inf)))
+        following[event.thread] = event.seq
+    return spans[::-1]
+
+
+def _followed(seed: FinalSeed, event: Event, field: str, span: _Span, pins: list[_LaterPin]) -> FinalSeed:
+    """Pass the seed through each later hook that was handed it, in the order of their calls."""
+    remaining, after = list(pins), event.seq
+    while isinstance(seed.value, int):
+        calls = [(call, pin) for pin in remaining if (call := pin.next_call(seed, after, span))]
+        if not calls:
+            break
+        call, pin = min(calls, key=lambda each: each[0].seq)
+        pin.take(call)
+        remaining.remove(pin)
+        after = call.seq
+        if call.fields["pinned"]:
+            seed = replace(seed, value=call.fields["used"], pinned=True, size=pin.size)
+            event, field = call, pin.field
+    if is_cut(event.fields, field):
+        raise UsageError(
+            f"{event.hook}.{field} has no type, and its register held more than 32 bits in event {event.seq}.",
+            "Add `as u64` to the field, or `as u32` if the rest means nothing, and run again.",
+        )
+    return seed
+
+
+def _require_traceable(later: _LaterPin, spans: list[_Span], hook: str) -> None:
+    """Refuse a pin that seeds something after every call, yet was never handed the seed of one.
+
+    The program then changes the seed on its way down, and no seed at `hook` would reproduce the run.
+    """
+    if not later.seeds or later.has_met_a_seed:
+        return
+    calls = [later.calls_in(span) for span in spans]
+    if all(calls) and any(call.fields["pinned"] for each in calls for call in each):
+        raise UsageError(
+            f"{later.hook} was pinned after each call of {hook}, but was not handed its seed, so the seeds that "
+            "the generators got are not known.",
+            f"Pin the seed at {hook}, or take the seeds from {later.hook}.",
+        )
+
+
+def _unsigned(value: int, size: int) -> int:
+    return value % (1 << 8 * size)
