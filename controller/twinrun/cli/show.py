@@ -122,6 +122,8 @@ def print_summary(capture: "Capture") -> None:
         say("The hooks were attached to a running process, so they missed whatever it did before.")
     for name, digest in capture.outputs.items():
         say(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})")
+    for name, shape in (capture.shapes or {}).items():
+        say(f"{'':16}  {name} ({shape})")
     found = faults(capture)
     for fault in found:
         say(f"inconclusive: {fault}", "bold yellow")

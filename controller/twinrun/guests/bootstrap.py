@@ -1,4 +1,4 @@
-"""The guest's side of set-up, in the standard library alone.
+"""The guest's side of set-up, in the standard library and the runner's `disk` alone.
 
 The controller sends this file to the guest's Python as data, and a copy travels with each runner to
 start it. The guest's folder holds:
@@ -18,7 +18,12 @@ import sys
 import time
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if (
+    TYPE_CHECKING
+):  # The script that carries this file to a guest supplies the module. `start` does without it.
+    from twinrun.runner import disk
 
 READY = b"twinrun-runner-ready\n"
 LAUNCHER = "twinrun-launch.py"
@@ -83,11 +88,11 @@ def prepare(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, A
     for path in Path(folder).glob("upload-*"):
         with contextlib.suppress(OSError):  # Another controller may be clearing them too.
             if _OURS.fullmatch(path.name) and path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                _delete(path)
+                disk.remove_tree(path)
     if not _launcher_is_current(folder, launcher):
         draft = Path(f"{launcher}.{os.getpid()}")
         draft.write_text(_launcher_text(folder, launcher))
-        draft.replace(launcher)
+        disk.rename(draft, Path(launcher))
     return found
 
 
@@ -104,7 +109,6 @@ def install(folder: str, uploads: dict[str, str], *versions: str) -> str | None:
 
 
 def _unpack(folder: str, upload: str, name: str) -> None:
-    import shutil
     import zipfile
 
     archive, target = Path(folder, upload), Path(folder, name)
@@ -113,13 +117,14 @@ def _unpack(folder: str, upload: str, name: str) -> None:
         with zipfile.ZipFile(archive) as contents:
             contents.extractall(draft)
         try:
-            draft.rename(target)
+            disk.patiently(lambda: target.is_dir() or draft.rename(target))
         except OSError:
             if not target.is_dir():  # Otherwise another controller was first, with the same contents.
                 raise
     finally:
-        archive.unlink(missing_ok=True)
-        shutil.rmtree(draft, ignore_errors=True)
+        disk.unlink(archive)
+        with contextlib.suppress(OSError):
+            disk.remove_tree(draft)
 
 
 def _load(folder: str, runner: str, wheels: str) -> None:
@@ -155,26 +160,17 @@ def remove(folder: str, launcher: str) -> str | None:
     """Deletes only what twinrun put here. While the user's files depend on it, it gives their place."""
     root = Path(folder).absolute()
     for kept in (root / HOME / "aside", root / HOME / "displaced"):
-        if any(not path.is_dir() for path in kept.rglob("*")):
+        if any(disk.kind(path) != "folder" for path in disk.walk(kept.resolve())):
             return kept.as_posix()
     ours = [path for path in root.glob("*") if path.name == HOME or _OURS.fullmatch(path.name)]
     if sys.platform == "win32" and (root / HOME / "task-registered").exists():
         _remove_task(ours)
-    Path(launcher).unlink(missing_ok=True)
+    disk.unlink(Path(launcher))
     for path in ours:
-        _delete(path)
+        disk.remove_tree(path)
     if root.is_dir() and not any(root.iterdir()):
         root.rmdir()
     return None
-
-
-def _delete(path: Path) -> None:
-    import shutil
-
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
 
 
 def _remove_task(ours: list[Path]) -> None:

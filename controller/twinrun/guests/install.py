@@ -15,17 +15,19 @@ from twinrun.guests.ssh_config import Hop
 from twinrun.guests.ssh_hosts import HostKey, Trust
 from twinrun.guests.waiting import describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
-from twinrun.runner import durable, leases, lock
+from twinrun.runner import disk, durable, leases, lock
 
 _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
 # Any Python can parse this much, so an old one can say that it is old. It is all ASCII, whatever the paths.
 _SCRIPT = """\
-import json, sys, traceback, zipfile
+import json, sys, traceback, types, zipfile
 if sys.version_info < (3, 11):
     answer = {{"old": sys.version.split()[0]}}
 else:
-    module = {{"__name__": "bootstrap"}}
+    disk = types.ModuleType("disk")
+    exec({disk!a}, vars(disk))
+    module = {{"__name__": "bootstrap", "disk": disk}}
     exec({source!a}, module)
     try:
         answer = {{"result": module[{function!a}](*{arguments!a})}}
@@ -80,7 +82,7 @@ def remove(guest: Guest) -> None:
     if kept and kept.endswith("displaced"):
         raise UsageError(
             f"Files that may be yours are on {guest.name}, in {kept}. Nothing was removed.",
-            "They stood in the way when an interrupted run's files were put back. Move or delete them first.",
+            "They appeared or changed during runs. Move or delete them first.",
         )
     if kept:
         raise UsageError(
@@ -92,7 +94,7 @@ def remove(guest: Guest) -> None:
 def _lease_modules() -> dict[str, str]:
     """Return the sources of the modules that read a guest's lease, by name and in the order to load them."""
     sources = {"twinrun": "", "twinrun.runner": ""}
-    for module in (durable, lock, leases):
+    for module in (disk, durable, lock, leases):
         sources[module.__name__] = Path(str(module.__file__)).read_text("utf-8")
     return sources
 
@@ -145,6 +147,7 @@ def _ask(connection: Connection, python: str, function: str, arguments: tuple[ob
     """Calls a function of `bootstrap` on the guest, with the runner's folder as its first argument."""
     script = _SCRIPT.format(
         source=Path(bootstrap.__file__).read_text("utf-8"),
+        disk=Path(disk.__file__).read_text("utf-8"),
         function=function,
         arguments=(shell.folder(connection.guest), *arguments),
         marker=_ANSWER.decode(),

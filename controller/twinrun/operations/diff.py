@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError
 from twinrun.wording import count
 
@@ -73,7 +74,7 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
     parts = _compare(runs[0], runs[1], mask)
     differences = tuple(difference for part in parts for difference in part.differences)
     notes = [note for part in parts for note in part.notes]
-    if differences and runs[0].outputs and runs[0].outputs == runs[1].outputs:
+    if differences and runs[0].outputs and same_outputs(*runs):
         notes.append(f"The outputs are equal: {count(len(runs[0].outputs), 'file')}.")
     unsound = (
         *(f"In {each.folder.name}, {fault}." for each in runs for fault in faults(each)),

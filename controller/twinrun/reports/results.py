@@ -9,7 +9,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.log import EventLog
 from twinrun.verdicts.faults import faults
-from twinrun.wording import short
+from twinrun.wording import count, short
 
 _SEARCHED = 200
 _SEED_WIDTH = 18
@@ -54,8 +54,8 @@ def twins(captures: Iterable[Capture]) -> list[Twins]:
 
 def hashes(capture: Capture) -> str:
     digests = [digest["sha256"] for digest in capture.outputs.values()]
-    if len(digests) > 2:
-        return f"{capture.result[:10]} ({len(digests)} files)"
+    if len(digests) > 2 or capture.shapes:
+        return f"{capture.result[:10]} ({count(len(digests), 'file')})"
     return " ".join(digest[: 12 if len(digests) == 1 else 10] for digest in digests) or "(none)"
 
 

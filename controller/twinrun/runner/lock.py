@@ -5,6 +5,7 @@ import errno
 import hashlib
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -14,11 +15,8 @@ if sys.platform == "win32":
     import msvcrt
     import struct
     from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID
-
-    from twinrun.runner.windows.api import bind
 else:
     import fcntl
-    import tempfile
 
 _FAIL_IMMEDIATELY, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
 
@@ -68,16 +66,17 @@ def _open_shared_file() -> BinaryIO:
         if not path.exists():
             path.touch()
         return path.open("rb")  # Other users may only read it, which is enough to lock it.
-    # The folder is not TMPDIR, which differs from user to user.
-    path = Path("/tmp/twinrun-directories.lock")
-    if not os.path.lexists(path):
-        # It gets its name only once everyone may open it.
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft, contextlib.suppress(FileExistsError):
-            os.fchmod(draft.fileno(), 0o666)
-            os.link(draft.name, path)
-    descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
-    os.utime(descriptor)  # Old files in /tmp get cleared away.
-    return os.fdopen(descriptor, "r+b")
+    else:  # noqa: RET505
+        # The folder is not TMPDIR, which differs from user to user.
+        path = Path("/tmp/twinrun-directories.lock")
+        if not os.path.lexists(path):
+            # It gets its name only once everyone may open it.
+            with tempfile.NamedTemporaryFile(dir=path.parent) as draft, contextlib.suppress(FileExistsError):
+                os.fchmod(draft.fileno(), 0o666)
+                os.link(draft.name, path)
+        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        os.utime(descriptor)  # Old files in /tmp get cleared away.
+        return os.fdopen(descriptor, "r+b")
 
 
 def _lock_place(file: BinaryIO, place: Path) -> bool:
@@ -88,16 +87,19 @@ def _lock_place(file: BinaryIO, place: Path) -> bool:
 def _lock_byte(file: BinaryIO, path: Path, *, shared: bool) -> bool:
     offset = int.from_bytes(hashlib.sha256(os.fsencode(os.path.normcase(path))).digest()[:7])
     if sys.platform == "win32":
+        # Imported here because `guest remove` sends this module without the rest of the runner.
+        from twinrun.runner.windows.api import bind
+
         lock_file = bind("kernel32!LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
         overlapped = ctypes.create_string_buffer(struct.pack("PPQP", 0, 0, offset, 0))
         flags = _FAIL_IMMEDIATELY if shared else _FAIL_IMMEDIATELY | _EXCLUSIVE
-        if lock_file(msvcrt.get_osfhandle(file.fileno()), flags, 0, 1, 0, overlapped):
-            return True
-        if ctypes.get_last_error() != _LOCK_VIOLATION:
+        if not lock_file(msvcrt.get_osfhandle(file.fileno()), flags, 0, 1, 0, overlapped):
+            if ctypes.get_last_error() == _LOCK_VIOLATION:
+                return False
             raise ctypes.WinError(ctypes.get_last_error())
-        return False
-    try:
-        fcntl.lockf(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB, 1, offset)
-    except (BlockingIOError, PermissionError):
-        return False
+    else:
+        try:
+            fcntl.lockf(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB, 1, offset)
+        except (BlockingIOError, PermissionError):
+            return False
     return True

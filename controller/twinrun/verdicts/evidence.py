@@ -1,7 +1,7 @@
 """The few facts about each run that a verdict rests on."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor
 
 from twinrun.captures.capture import Capture
@@ -37,6 +37,10 @@ class Run:
     libraries: Libraries = frozenset()
     environment: Environment | None = None
     """Only a check reads this from the capture, and some captures lack it."""
+    contents: str | None = None
+    """The result without the outputs' links, empty folders and modes."""
+    has_shapes: bool = True
+    """Whether those were recorded. Format 1 has none."""
 
 
 def run_of(capture: Capture) -> Run:
@@ -54,6 +58,8 @@ def run_of(capture: Capture) -> Run:
         replays=(capture.manifest["pins"] or {}).get("replays"),
         cost=capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001,
         libraries=libraries_of(capture),
+        contents=capture.contents,
+        has_shapes=capture.shapes is not None,
     )
 
 
@@ -77,7 +83,14 @@ class Evidence:
         return [run for run in self.runs if run.arm in arms and run.role == role]
 
     def stored(self, *arms: Arm, role: str = "main") -> list[Run]:
-        return [run for run in self.history if run.arm in arms and run.role == role]
+        return [self.comparable(run) for run in self.history if run.arm in arms and run.role == role]
+
+    def comparable(self, stored: Run) -> Run:
+        """Give a run that recorded no shapes the result of today's runs with the same files."""
+        if stored.has_shapes:
+            return stored
+        same = (run.result for run in self.runs if (run.role, run.contents) == (stored.role, stored.contents))
+        return replace(stored, result=next(same, stored.result))
 
 
 def results(runs: Iterable[Run]) -> list[str]:

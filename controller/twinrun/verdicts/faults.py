@@ -2,6 +2,7 @@
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import Ending
+from twinrun.runner.shapes import LINK
 from twinrun.verdicts.reload_faults import reload_faults
 from twinrun.wording import short
 
@@ -18,7 +19,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     found = []
     if ending.get("exit_code", wanted) != wanted:
         found.append(f"the program {ending['detail']}, and the probe's `exit_code` is {wanted}")
-    found += [f"the output {name} is missing" for name in run["missing"]]
+    found += [_missing(name, capture) for name in run["missing"]]
     found += [
         f"the output {name} is stale: it is an input that the run did not rewrite" for name in run["stale"]
     ]
@@ -42,6 +43,12 @@ def _terminal_advice(ending: Ending) -> list[str]:
     if sign := ending.get("wants_terminal"):
         return [f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"]
     return []
+
+
+def _missing(name: str, capture: Capture) -> str:
+    if (capture.shapes or {}).get(name, "").startswith(LINK):
+        return f"the output {name} is a link, which is never followed; name the file that it leads to"
+    return f"the output {name} is missing"
 
 
 def file_label(name: str) -> str:

@@ -104,7 +104,7 @@ def _pins_fail(evidence: Evidence) -> Judgement | None:
         distinct = len(set(results(group)))
         reason = f"With every pin applied, {len(group)} runs gave {distinct} different results."
         return Judgement("varies", reason, step, differing=names(pinned))
-    source = evidence.source or group[0]
+    source = evidence.comparable(evidence.source) if evidence.source else group[0]
     if source.result != pinned[0].result:
         which = f"the stored run {source.name}," if evidence.source else "the logged run"
         return Judgement(
