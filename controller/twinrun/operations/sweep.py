@@ -19,6 +19,7 @@ from twinrun.operations.samples import Samples
 from twinrun.operations.sweep_result import Course, SweepResult, conclude
 from twinrun.probe import seeds as seeding
 from twinrun.probe.sweep_plan import plan_sweep
+from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
 from twinrun.verdicts.evidence import Run, differing_files, next_second
 from twinrun.verdicts.faults import faults
@@ -73,15 +74,16 @@ def sweep(
     with contextlib.closing(fleet), pool as hands:
         work.carry_out(hands, repeats)
     result = conclude(work.tally(), work.samples.stated, store, work.course(), per_process)
+    withheld = Withheld.in_any(plan.probe.withheld for plan in plans.values())
     return keep(
         result,
         store,
         "sweep",
-        replace(first, variables=dict(variables or {})),
+        replace(first, variables=dict(variables or {}), withheld=withheld),
         seeds=seeds if isinstance(seeds, int) else None,
         seed_list=None if isinstance(seeds, int) else ",".join(map(hex, listed)),
         master_seed=master_seed,
-        vary=[f"{name}={','.join(map(str, values))}" for name, values in (vary or {}).items()],
+        varied={name: list(map(str, values)) for name, values in (vary or {}).items()},
         per_process=per_process if per_process > 1 else None,
         outage=None if outage == OUTAGE else f"{outage:g}",
         repeats=repeats,
