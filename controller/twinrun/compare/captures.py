@@ -10,6 +10,7 @@ from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.shapes import shape_differences, shape_notes
 from twinrun.errors import UsageError
 from twinrun.generators.calls import hooks_of
 from twinrun.wording import count
@@ -47,7 +48,7 @@ def compare_outputs(a: Capture, b: Capture) -> Comparison:
                 if diff.total > len(found):
                     notes.append(f"{name}: {diff.total - len(found)} more differences are not listed.")
         differences += found or [whole]
-    return Comparison(tuple(differences), tuple(notes))
+    return Comparison((*differences, *shape_differences(a, b)), (*notes, *shape_notes(a, b)))
 
 
 def compare_events(a: Capture, b: Capture) -> Comparison:

@@ -1,7 +1,7 @@
 """Where the links, empty folders and modes of two captures' outputs differ."""
 
 from twinrun.captures.capture import Capture
-from twinrun.compare.files import Difference
+from twinrun.formats.base import Difference
 
 
 def shape_differences(a: Capture, b: Capture) -> list[Difference]:

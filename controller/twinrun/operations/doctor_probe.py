@@ -27,7 +27,9 @@ def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
     with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
 
         def trial(tried: Plan) -> Capture:
-            return take(session, Store(scratch), tried, "log", progress=progress, strict=False)
+            return take(
+                session, Store(scratch, temporary=True), tried, "log", progress=progress, strict=False
+            )
 
         capture = trial(replace(plan, workload={**plan.workload, "steps": []}))
         if (binary := _binary_item(plan, capture)).fix:

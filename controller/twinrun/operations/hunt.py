@@ -58,7 +58,7 @@ def hunt(
         Session(registry.find(guest), f"a hunt of {loaded.path.name}") as session,
         tempfile.TemporaryDirectory(prefix="twinrun-") as scratch,
     ):
-        trials = Trials(loaded, session, Store(scratch), progress)
+        trials = Trials(loaded, session, Store(scratch, temporary=True), progress)
         result = _Hunt(trials, store, file, runs).settle()
     result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
     return keep(result, store, "hunt", loaded, runs=runs, guest=guest)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.store import DEFAULT, Store
+from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
 from twinrun.guests.session import Session
@@ -77,7 +78,7 @@ def run(
     found = faults(capture)
     reproduced = None
     if source and not seeds and not found and not faults(source) and _same_work(source, capture):
-        reproduced = source.result == capture.result
+        reproduced = same_outputs(source, capture)
     return RunResult(capture, found, reproduced, evaluate(plan.probe.spec, [capture]))
 
 

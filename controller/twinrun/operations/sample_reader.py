@@ -49,7 +49,7 @@ class SampleReader:
         named = self._stated[setting].sweep.outcome
         if not named:
             (only, *others) = sample.outputs.values()
-            return json.dumps(sample.result if others else only["sha256"])
+            return json.dumps(sample.result if others or sample.shapes else only["sha256"])
         # Equal outputs have equal leaves, and a save is slow to read.
         by_outputs = not any(each.hook or each.words for each in named.values())
         key = setting, sample.result

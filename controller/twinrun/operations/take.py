@@ -20,7 +20,7 @@ from twinrun.operations.misplaced import misplaced
 from twinrun.operations.pins import Pins
 from twinrun.probe.plan import Plan, digest_of
 from twinrun.progress import Progress, quiet
-from twinrun.runner.job import Arm, Instrument, Job, Record, Workload
+from twinrun.runner.job import STREAMS, Arm, Instrument, Job, Record, Workload
 
 ATTEMPTS = 3
 _BARE_WAIT = 1.0
@@ -76,6 +76,7 @@ def take(
         "agent": agent,
         "blobs": list(blobs),
         "not_before": not_before,
+        "temporary": store.temporary,
     }
     purpose = f"a {arm} run of {plan.probe.path.name}"
     session.connect()
@@ -101,10 +102,19 @@ def take(
     session.forget(job)
     # A hook that is not where the probe says is the probe's fault, so it is an error and leaves no capture.
     for wrong in misplaced(plan, capture) if strict else ():
-        shutil.rmtree(capture.folder)
+        if not _has_users_files(capture):
+            shutil.rmtree(capture.folder)
         subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
         raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
     return capture
+
+
+def _has_users_files(capture: Capture) -> bool:
+    """Return whether the capture may hold the only copy of something from one of the user's folders."""
+    names = [name for name in capture.outputs if name not in STREAMS]
+    if capture.manifest["workload"]["directory"]:
+        return bool(names)
+    return any(name.startswith("outside/") for name in names)
 
 
 def _blame_store(store: Store, folder: Path, error: GuestError) -> None:
