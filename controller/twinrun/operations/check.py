@@ -55,7 +55,9 @@ def check(
         purpose = f"a check of {loaded.path.name}"
         sessions = [stack.enter_context(Session(each, purpose, patient=len(guests) == 1)) for each in guests]
         result = Check(loaded, sessions, store, progress, seeds, pin_from).settle(runs, order_seed)
-    result = replace(result, predictions=evaluate(loaded.spec, result.captures, result.verdict))
+    result = replace(
+        result, predictions=evaluate(loaded.spec, result.captures, result.verdict, withheld=loaded.withheld)
+    )
     return keep(result, store, "check", loaded, runs=runs, seeds=seeds, pin_from=pin_from, guest=guest)
 
 

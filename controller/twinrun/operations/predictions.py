@@ -11,10 +11,11 @@ from twinrun.captures.equality import matches
 from twinrun.captures.notes import Notes
 from twinrun.compare.values import read_values, storage_of
 from twinrun.errors import UsageError
-from twinrun.operations.on_record import Stated
+from twinrun.operations.on_record import Stated, declarations
 from twinrun.probe.prediction_schema import Command, PredictionSpec
 from twinrun.probe.schema import ProbeSpec
 from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.withheld import NOTHING, Withheld
 from twinrun.verdicts.faults import faults
 from twinrun.verdicts.predictions import Reading, Status, Tested, on_readings, on_verdict
 from twinrun.wording import short
@@ -38,9 +39,12 @@ def evaluate(
     *,
     sweep: bool = False,
     whole: bool = True,
+    withheld: Withheld = NOTHING,
 ) -> tuple[Tested, ...]:
     """Test the predictions on runs that all had the same variables."""
-    return evaluate_trials([Trial(Stated.by(spec), captures)], verdict, sweep=sweep, whole=whole)
+    return evaluate_trials(
+        [Trial(Stated.by(spec, declarations(spec, withheld)), captures)], verdict, sweep=sweep, whole=whole
+    )
 
 
 def evaluate_trials(

@@ -183,7 +183,7 @@ def _correct_outcomes(result: Rechecked, tally: Tally) -> None:
     if sorted(claimed) == sorted(counts) and result.data["samples"] == samples:
         return
     result.corrections.append("the outcomes were stored with other counts")
-    unlisted = {"seed": None, "variables": {}, "declared": None}
+    unlisted: Json = {"seed": None, "variables": {}, "declared": None}
     result.data["samples"] = samples
     result.data["outcomes"] = [
         stored.get(json.dumps(each.value), unlisted | {"reload": each.reload})

@@ -79,7 +79,9 @@ def run(
     reproduced = None
     if source and not seeds and not found and not faults(source) and _same_work(source, capture):
         reproduced = same_outputs(source, capture)
-    return RunResult(capture, found, reproduced, evaluate(plan.probe.spec, [capture]))
+    return RunResult(
+        capture, found, reproduced, evaluate(plan.probe.spec, [capture], withheld=plan.probe.withheld)
+    )
 
 
 def _same_work(a: Capture, b: Capture) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
+from twinrun.captures.concealed import MARK
 from twinrun.captures.store import Store
 from twinrun.captures.verify import verify
 from twinrun.errors import TwinrunError, UsageError
@@ -86,12 +87,18 @@ class Samples:
     def __init__(self, plans: Mapping[Setting, Plan], store: Store, *, reset: bool) -> None:
         self.plans, self.store, self.reset = plans, store, reset
         self.damaged: list[str] = []
-        self._series = {
+        self._plain_series = {
             setting: setup_of(plan.workload, "pin", _pins(plan, 0).instrument)
             for setting, plan in plans.items()
         }
-        self._settings = {series[:8]: setting for setting, series in self._series.items()}
-        if len(self._settings) < len(plans):
+        self._series = {
+            setting: store.key().conceal(series) if plans[setting].probe.withheld else series
+            for setting, series in self._plain_series.items()
+        }
+        # A run of format 1 has the plain series even if it had a withheld value.
+        either = (*self._plain_series.items(), *self._series.items())
+        self._settings = {series[:MARK]: setting for setting, series in either}
+        if len(set(self._plain_series.values())) < len(plans):
             raise UsageError(
                 "Two settings of --vary ask for the very same run.",
                 "Vary a variable that the workload or a hook uses.",
@@ -111,7 +118,7 @@ class Samples:
             plan,
             self._described[point.setting],
             replace(pins, origin=pins.origin | {"series": series}),
-            f"{plan.probe.path.stem[:13]}-{series[:8]}-s{point.seed:x}",
+            f"{plan.probe.path.stem[:13]}-{series[:MARK]}-s{point.seed:x}",
             self.store.root.absolute(),
             not_before,
             self.reset,
@@ -134,7 +141,7 @@ class Samples:
             if not whole:
                 self._read.add(folder.name)
                 self.damaged.append(folder.name)
-            elif (capture.manifest["pins"] or {}).get("series") == self._series[point.setting]:
+            elif self._is_of(point.setting, capture):
                 yield self.read(point, capture)
 
     def unfinished(self, points: set[Point]) -> dict[str, Point]:
@@ -147,6 +154,10 @@ class Samples:
             for job_id in jobs.keys() & set(session.ask({"op": "spooled"})):
                 with contextlib.suppress(BusyError):
                     replace(self.order(jobs[job_id]), reset=False).take_on(session, job_id)
+
+    def _is_of(self, setting: Setting, capture: Capture) -> bool:
+        series = (capture.manifest["pins"] or {}).get("series")
+        return series in (self._series[setting], self._plain_series[setting])
 
     def _named(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
         for folder in self.store.folders():

@@ -4,13 +4,13 @@ import contextlib
 import copy
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
 from twinrun.captures.store import Store, StoreError, new_id
-from twinrun.errors import GuestError, UsageError
+from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests.channel import garbled
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
@@ -18,7 +18,9 @@ from twinrun.operations.agent import agent_blob
 from twinrun.operations.describe import describe
 from twinrun.operations.misplaced import misplaced
 from twinrun.operations.pins import Pins
+from twinrun.operations.publishable import labelled_publicly, public_record, public_workload
 from twinrun.probe.plan import Plan, digest_of
+from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
 from twinrun.runner.job import STREAMS, Arm, Instrument, Job, Record, Workload
 
@@ -51,13 +53,14 @@ def take(
     """
     instrument = pins.instrument if arm == "pin" and pins else plan.instrument
     hooked = arm != "bare" and bool(instrument["hooks"])
+    withheld = plan.probe.withheld
     request: Request = {
         "id": new_id(label or f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
         "probe": described or describe(plan.probe),
         "role": plan.role,
         "arm": arm,
         "guest": session.guest.name,
-        "workload": _publishable(plan.workload),
+        "workload": public_workload(plan.workload, withheld),
         "instrument": instrument if hooked else None,
         "pins": pins.origin if arm == "pin" and pins else None,
         "setup": setup_of(plan.workload, arm, instrument)
@@ -71,7 +74,7 @@ def take(
         blobs[agent] = path
     job: Job = {
         "id": job_id or request["id"],
-        "workload": _paced(plan.workload, pace),
+        "workload": _paced(labelled_publicly(plan.workload, withheld), pace),
         "instrument": request["instrument"],
         "agent": agent,
         "blobs": list(blobs),
@@ -80,10 +83,13 @@ def take(
     }
     purpose = f"a {arm} run of {plan.probe.path.name}"
     session.connect()
+    key = store.key() if withheld else None
     for attempt in range(1, attempts + 1):
         folder = store.begin(request["id"] + f"-attempt{attempt}" * (attempt > 1))
         try:
-            capture = store.seal(folder, request, _fetch(session, job, blobs, folder, progress, purpose))
+            with _withholding(withheld):
+                record = _fetch(session, job, blobs, folder, progress, purpose)
+            capture = store.seal(folder, request, public_record(record, withheld), key)
         except (UsageError, BusyError):
             shutil.rmtree(folder)
             raise
@@ -117,20 +123,22 @@ def _has_users_files(capture: Capture) -> bool:
     return any(name.startswith("outside/") for name in names)
 
 
+@contextlib.contextmanager
+def _withholding(withheld: Withheld) -> Iterator[None]:
+    """Take the withheld values out of the runner's errors, which may quote the command or a path."""
+    try:
+        yield
+    except TwinrunError as error:
+        if not withheld:
+            raise
+        raise type(error)(withheld.from_prose(error.cause), withheld.from_prose(error.fix)) from None
+
+
 def _blame_store(store: Store, folder: Path, error: GuestError) -> None:
     """A local runner writes straight into the store, so a failure of the store arrives as the runner's."""
     store.require_room()
     if str(folder.absolute()) in error.cause:
         raise StoreError(f"Cannot write in {store.root}. {error.cause}", "Make room there, and run again.")
-
-
-def _publishable(workload: Workload) -> dict[str, Any]:
-    """Without the environment's values or what the steps type, either of which may be a secret."""
-    return {
-        **workload,
-        "env": sorted(workload["env"]),
-        "steps": [step["label"] for step in workload["steps"]],
-    }
 
 
 def setup_of(workload: Workload, arm: Arm, instrument: Instrument | None) -> str:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from itertools import cycle, islice, zip_longest
 
-from twinrun.verdicts.judge import PINNED_LUCK, Judgement
+from twinrun.verdicts.judge import Judgement
 from twinrun.verdicts.outcomes import Point, Tally
+from twinrun.verdicts.standard import FULL, PINNED_LUCK
 
 MOST_REPEATS = 12
 """The most repeats that a sweep takes unasked, under each setting."""
-AGREEING_RUNS = 6
-"""Fewer runs with one result would miss one of two equally likely outcomes more than 1 time in 30."""
 PLANNED_LUCK = 1 / 50
 """Unasked, a sweep takes repeats until seeds that decide nothing would pass no more often than this."""
 RESUME = "Run the same command again: it keeps the finished samples and takes the rest."
@@ -45,7 +44,7 @@ def _wanted_under_one(tally: Tally, *, named: bool) -> list[Point]:
     if not wanted and not tally.checked:
         wanted = rarest[:1]
     if tally.share(rarest[0]) == 1:
-        lacking = AGREEING_RUNS - len(tally.samples) - len(tally.repeats) - len(wanted)
+        lacking = FULL.agreeing - len(tally.samples) - len(tally.repeats) - len(wanted)
         return [*wanted, *islice(cycle(rarest), max(lacking, 0))]
 
     def chance(*more: Point) -> float:
