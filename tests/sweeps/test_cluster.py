@@ -43,6 +43,14 @@ def test_a_sweep_on_a_real_cluster_outlives_a_killed_worker(lab, add_ssh_guest):
     assert sweep(die.probe, 6, guest=guests, repeats=0).captures == result.captures
 
 
+def test_the_user_hears_of_a_file_that_was_displaced_in_a_workers_run(lab, caplog):
+    settings = lab.folder / "settings"
+    die = Die(lab, f"protect: {settings}\nsteps: [{{run: [touch, {settings}]}}]")
+    with local_cluster(lab, n_workers=1) as cluster:
+        assert sweep(die.probe, 2, cluster=cluster.scheduler_address, repeats=0).complete
+    assert f"On local, {settings} appeared or changed during a run" in caplog.text
+
+
 def _busy(cluster):
     return [address for address, worker in list(cluster.scheduler.workers.items()) if worker.processing]
 

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,6 +42,8 @@ class Session:
         self.holder = whoami()
         self.token = given_token(guest.name)
         """Of the hold that it acts under."""
+        self.tell: Callable[[list[str]], None] = partial(notices.tell, guest.name)
+        """Gets the runner's notices about files that may be the user's."""
         self._sighting: Sighting | None = None
         self._stopping = False
         self._channel: Channel | None = None
@@ -71,7 +74,7 @@ class Session:
         """The next message, unless it is a failure."""
         message, payload = self.connect().receive()
         if "notices" in message:
-            notices.tell(self.guest.name, message["notices"])
+            self.tell(message["notices"])
         if "refused" in message:
             raise UsageError(*map(str, message["refused"]))
         if "lost" in message:

@@ -15,6 +15,7 @@ from twinrun import __version__
 from twinrun.captures.capture import Capture
 from twinrun.captures.store import unwritable
 from twinrun.errors import GuestError, InternalError, TwinrunError, UsageError
+from twinrun.guests import notices
 from twinrun.guests.fleet import Fleet
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import StoppedError
@@ -72,11 +73,15 @@ def cluster(address: str, fleet: Fleet, store: Path, say: Progress) -> Iterator[
             client.wait_for_workers(1)
         _require_shared(client, store.absolute())
         client.subscribe_topic(key.sweep, lambda event: say(event[1]))
+        client.subscribe_topic(key.notices, lambda event: notices.tell(*event[1]))
         executor: Executor = client.get_executor(pure=False)
         try:
             yield Workers(lambda order: _submit(executor, key, order), each_fleet)
         finally:
             each_fleet(Fleet.close)
+            with contextlib.suppress(Exception):  # The last notices may not have been passed on yet.
+                for _, notice in client.get_events(key.notices):
+                    notices.tell(*notice)
 
 
 def _submit(executor: Executor, key: "_Key", order: Order) -> Future[Capture]:
@@ -135,6 +140,11 @@ class _Key:
     tokens: dict[str, str | None]
     """The holds that the sweep's user acts under, by guest. A worker's own login and environment do not count."""
 
+    @property
+    def notices(self) -> str:
+        """The topic under which the workers pass on what runners say about the user's files."""
+        return f"{self.sweep}-notices"
+
 
 # The rest runs on the workers, which keep their connections from one order to the next.
 _fleets: dict[str, Fleet] = {}
@@ -153,7 +163,12 @@ def _fleet_for(key: _Key) -> Fleet:
     fleet = Fleet(random.sample(key.guests, len(key.guests)), key.purpose, say, key.outage)
     for name, session in fleet.sessions.items():
         session.holder, session.token = key.holder, key.tokens[name]
+        session.tell = partial(_pass_on, get_worker(), key.notices, name)
     return fleet
+
+
+def _pass_on(worker: Any, topic: str, guest: str, told: list[str]) -> None:
+    worker.log_event(topic, [guest, told])
 
 
 def _take(key: _Key, order: Order) -> Capture:

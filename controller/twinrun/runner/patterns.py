@@ -103,7 +103,10 @@ class Search:
         self.passed.add(folder)
         if self.opening:
             disk.open_up(folder)
-        return list(folder.iterdir())
+        try:
+            return list(folder.iterdir())
+        except (FileNotFoundError, NotADirectoryError):  # The program may still be at work.
+            return []
 
     def _match(self, path: Path, parts: tuple[str, ...]) -> None:
         kind = disk.kind(path)
@@ -123,7 +126,7 @@ class Search:
         if part == "**":
             self._match(path, rest or ("*",))
             rest = parts
-        with contextlib.suppress(PermissionError, FileNotFoundError):
+        with contextlib.suppress(PermissionError):
             for child in self._contents(path):
                 hidden = child.name.startswith(".") and not part.startswith(".")
                 if not hidden and fnmatch.fnmatch(child.name, part):

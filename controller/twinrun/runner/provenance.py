@@ -10,7 +10,7 @@ from pathlib import Path
 
 from twinrun.runner import disk
 
-_MOST_LISTED = 50_000
+_MOST_LISTED = 20_000
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _STATX_SIZE, _BTIME_AT = 256, 80
 _statx = getattr(ctypes.CDLL(None), "statx", None) if sys.platform == "linux" else None

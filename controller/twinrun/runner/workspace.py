@@ -158,7 +158,10 @@ class Workspace:
         return [path for path, kind in found.items() if kind == "file" and not self._is_stale(path)]
 
     def _is_stale(self, path: Path) -> bool:
-        return path in self._inputs and path.lstat().st_mtime == LAID_AT
+        try:
+            return path in self._inputs and path.lstat().st_mtime == LAID_AT
+        except FileNotFoundError:  # The program is replacing it.
+            return True
 
     def identify(self, text: str) -> str | None:
         return watched.identify(text, self.root)
