@@ -10,6 +10,9 @@ from twinrun.captures.events import read_events
 from twinrun.captures.log import EventLog
 from twinrun.compare.captures import compare_outputs
 from twinrun.errors import UsageError
+from twinrun.operations.pins import bind_pins
+from twinrun.probe.load import load_probe
+from twinrun.probe.plan import make_plan
 from twinrun.runner import digests
 
 SOURCE = 'int seed(int value) { return value; } int main(void) { printf("%d", seed(getpid())); }'
@@ -80,6 +83,19 @@ def test_a_diff_hashes_each_file_once(capture, monkeypatch):
     assert Counter(hashed) == {
         each.folder / name: 1 for each in (capture, other) for name in each.run["files"]
     }
+
+
+def test_pins_that_replay_one_capture_hash_its_files_once(lab, monkeypatch):
+    source = (
+        'int a(int x) { return x; } int b(int x) { return x; } int main(void) { printf("%d", a(1) + b(2)); }'
+    )
+    hooks = "hooks: {a: {at: a, fields: {x: arg0}, pin: PIN}, b: {at: b, fields: {x: arg0}, pin: PIN}}"
+    logged = twinrun.run(lab.probe(hooks.replace("PIN", "x"), source)).capture
+    probe = lab.probe(hooks.replace("PIN", f"{{field: x, from: {logged.folder}}}"), source)
+    plan, hashed, digest = make_plan(load_probe(probe)), [], digests.digest
+    monkeypatch.setattr(digests, "digest", lambda path: hashed.append(path) or digest(path))
+    assert set(bind_pins(plan).origin["sources"].values()) == {logged.folder.name}
+    assert list(Counter(hashed).values()) == [1] * len(logged.run["files"])
 
 
 def test_a_capture_without_its_private_folder_is_still_read(capture):

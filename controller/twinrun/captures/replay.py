@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from twinrun.captures.capture import Capture
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, UNREADABLE, EventLog, Table, status
 from twinrun.runner.job import Field, Hook, Instrument, Place
 from twinrun.runner.rules import Rule
@@ -59,14 +58,14 @@ def _extent(field: Field, pointer_size: int) -> str:
     return _VARYING
 
 
-def replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
+def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> None:
     """Give `rule` the values of the calls that it would apply to, after the hook's rules so far have had theirs."""
     assert hook["pin"]
-    log, name = EventLog(capture), hook["pin"]["field"]
+    name = hook["pin"]["field"]
     calls = log.hook(hook["name"])
     if "call" in hook and not (calls.hook["pin"] and calls.hook["pin"]["rules"] and "call" in calls.hook):
         raise ValueError(
-            f"{capture.folder} did not make this call, so it has no argument to replay: "
+            f"{log.capture.folder} did not make this call, so it has no argument to replay: "
             "replay a pinned run, or give the argument with --seeds"
         )
     table, column = _recorded(log, hook, name)

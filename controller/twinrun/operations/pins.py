@@ -4,15 +4,21 @@ import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.capture import Capture
 from twinrun.errors import UsageError, suggest
+from twinrun.operations.reading import opened
 from twinrun.probe import pin_ranges, pin_values
 from twinrun.probe.pin_schema import PinSpec
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Field, Hook, Instrument
 from twinrun.runner.rules import Clock, Rule
+
+if TYPE_CHECKING:
+    from twinrun.captures.log import EventLog
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,7 @@ def bind_pins(
         for number, pin in enumerate(plan.probe.spec.hooks[hook["name"]].pin)
     ]
     sources: dict[str, str] = {}
+    replays = _Replays()
     for hook, number, pin in specs:
         assert hook["pin"]
         key = ("hooks", hook["name"], "pin", number)
@@ -115,12 +122,12 @@ def bind_pins(
                 rule["queues"] = pin_values.queues(pin.values, field, by)
             else:
                 capture = pin_from or (
-                    open_capture(plan.probe.file(key, pin.source)) if pin.source else logged
+                    replays.open(plan.probe.file(key, pin.source)) if pin.source else logged
                 )
                 if capture is None:
                     fix = "Give them there, with --seeds, or with --pin-from CAPTURE."
                     raise plan.probe.error(key, f"the pin of {hook['name']} has no values.", fix)
-                _replay(capture, instrument, hook, rule)
+                replays.fill(capture, instrument, hook, rule)
                 source = capture.folder.name
             if rule["salt"] is not None:
                 pin_ranges.confine(rule, pin.range, field, instrument["places"][hook["at"]])
@@ -130,14 +137,24 @@ def bind_pins(
             raise plan.probe.error(key, f"the pin of {hook['name']}: {error}") from None
         hook["pin"]["rules"].append(rule)
         sources[_label(hook["name"], number)] = source
-    replays = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
-    return Pins(instrument, {"sources": sources, "replays": replays, "sweep_seed": sweep_seed})
+    twin = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
+    return Pins(instrument, {"sources": sources, "replays": twin, "sweep_seed": sweep_seed})
 
 
-def _replay(capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
-    from twinrun.captures.replay import replay  # NumPy is slow to import.
+class _Replays:
+    """Opens each capture and its event log once, however many pins take their values from it."""
 
-    replay(capture, instrument, hook, rule)
+    def __init__(self) -> None:
+        self.open = cache(opened)
+        self._logs: dict[Path, EventLog] = {}
+
+    def fill(self, capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
+        from twinrun.captures.log import EventLog  # NumPy is slow to import.
+        from twinrun.captures.replay import replay
+
+        if capture.folder not in self._logs:
+            self._logs[capture.folder] = EventLog(capture)
+        replay(self._logs[capture.folder], instrument, hook, rule)
 
 
 def _swept(plan: Plan, sweep_seed: int | None) -> list[PinSpec]:

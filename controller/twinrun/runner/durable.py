@@ -34,8 +34,9 @@ class Draft:
             self.file.flush()
             os.fsync(self.file.fileno())
         self.file.close()
-        with contextlib.suppress(OSError):  # There may be no earlier file, or the disk may have no modes.
-            shutil.copymode(self.target, self.path)
+        if os.name == "posix":  # On Windows the mode is only a read-only flag, which would strand the draft.
+            with contextlib.suppress(OSError):  # There may be no earlier file, or the disk may have no modes.
+                shutil.copymode(self.target, self.path)
         disk.rename(self.path, self.target)
 
     def discard(self) -> None:

@@ -1,6 +1,5 @@
 """Compares what runs had around them that no probe states: their libraries and their environment."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -28,11 +27,10 @@ def _shared(libraries: Libraries) -> Libraries:
 
 def environment_of(capture: Capture) -> Environment | None:
     """Return the run's environment, or None if it has no whole record of it, as after a `git clone`."""
+    if capture.file_problem(ENVIRONMENT):
+        return None
     try:
-        content = (capture.folder / ENVIRONMENT).read_bytes()
-        if hashlib.sha256(content).hexdigest() != capture.run["files"][ENVIRONMENT]["sha256"]:
-            return None
-        return frozenset(json.loads(content)["variables"].items())
+        return frozenset(json.loads(capture.file(ENVIRONMENT).read_bytes())["variables"].items())
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
 
