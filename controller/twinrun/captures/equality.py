@@ -87,7 +87,7 @@ def equals(value: Any, given: Any, storage: Storage = Storage.TYPED) -> bool:
     if isinstance(value, Unknown):
         return equals(value.value, bare(given), storage)
     if isinstance(value, Gap):
-        return value == given
+        return isinstance(given, Gap) and value == given
     if isinstance(value, dict):
         if not isinstance(given, Mapping) or value.keys() != given.keys():
             return False

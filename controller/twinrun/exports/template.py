@@ -5,7 +5,7 @@ import struct
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jinja2
 from jinja2 import meta, nodes
@@ -37,7 +37,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         for name in self.filters.keys() - _FILTERS_OF_UNKNOWNS:
             self.filters[name] = _guarded_filter(self.filters[name], keeps_text=name in _KEEP_TEXT)
         for name in self.tests.keys() - _TESTS_OF_UNKNOWNS:
-            self.tests[name] = _guarded_test(self.tests[name])
+            self.tests[name] = _guarded_test(cast("Callable[..., Any]", self.tests[name]))
         self.filters |= {"raw": raw, "operand": _operand}
         self.tests["known"] = lambda value: not is_unknown(value)
 

@@ -39,7 +39,13 @@ class Unknown:
     def __getitem__(self, _: object) -> Self:
         return type(self)()
 
-    __call__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __pos__ = _derived
+    def __eq__(self, other: object) -> Any:
+        return Unknown()
+
+    def __ne__(self, other: object) -> Any:
+        return Unknown()
+
+    __call__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __pos__ = _derived
     __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _derived
     __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _derived
 
