@@ -21,8 +21,9 @@ for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
  * @returns {NativePointer}
  */
 function call(address, ...values) {
-  const types = values.map(() => /** @type {const} */ ("pointer"));
-  return new NativeFunction(address, "pointer", types, { traps: "none" })(...values);
+  const types = /** @type {["pointer"]} */ (values.map(() => "pointer"));
+  const native = new NativeFunction(address, "pointer", types, { traps: "none" });
+  return Reflect.apply(native, null, values);
 }
 
 /**
