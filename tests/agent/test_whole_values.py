@@ -190,3 +190,26 @@ def test_garbage_beside_an_int_on_the_stack_is_no_difference_and_is_named(lab):
     first, second = (twinrun.run(probe).capture for _ in range(2))
     assert [each.fields for each in twinrun.events(first)] == [{"last": 9}]
     assert "f.last above 32 bits" in lab.cli("diff", first.folder, second.folder).stdout
+
+
+def test_a_sweep_starts_a_clock_at_another_time_and_keeps_it_a_clock(lab):
+    program = """
+    int main(void) {
+        struct timespec now;
+        for (int i = 0; i < 2; i++) timespec_get(&now, TIME_UTC), printf("%ld %ld\\n", now.tv_sec, now.tv_nsec);
+    }
+    """
+    hooks = """
+    hooks:
+      clock:
+        at: timespec_get
+        fields: {now: {bytes: arg0, size: 16, type: i64, when: exit}}
+        pin: {field: now, value: [1000, 7], tick: 1}
+    """
+    starts = set()
+    for folder in twinrun.sweep(lab.probe(hooks, program), [1, 2]).captures:
+        first, nanoseconds, second, _ = map(int, printed(open_capture(folder)))
+        assert (nanoseconds, second - first) == (7, 1)
+        assert 1000 <= first <= 1000 + 2**20
+        starts.add(first)
+    assert len(starts) == 2

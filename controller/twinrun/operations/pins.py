@@ -20,6 +20,9 @@ from twinrun.runner.rules import Clock, Rule
 if TYPE_CHECKING:
     from twinrun.captures.log import EventLog
 
+_CLOCK_STARTS = 1 << 20
+"""How many seconds a swept clock may start in. As milliseconds they still fit in 31 bits."""
+
 
 @dataclass(frozen=True)
 class Pins:
@@ -112,6 +115,8 @@ def bind_pins(
             elif any(pin is each for each in swept):
                 text = f"{sweep_seed}/{hook['name']}/{number}"
                 rule["salt"], source = int(hashlib.sha256(text.encode()).hexdigest()[:8], 16), "the sweep"
+                if pin.tick and not pin.range:
+                    _start_clock_later(rule, pin, field)
             elif pin.value is not None and not pin_from:
                 rule["queues"], rule["by"] = pin_values.constant(pin.value, field), None
                 if pin.tick:
@@ -174,6 +179,17 @@ def _swept(plan: Plan, sweep_seed: int | None) -> list[PinSpec]:
         or [pin for pin in pins if pin.seed is not None]
         or pins
     )
+
+
+def _start_clock_later(rule: Rule, pin: PinSpec, field: Field) -> None:
+    """Make a sweep vary when a clock starts. Derived bits would be no time at all, or would run backwards."""
+    assert pin.tick
+    assert pin.value is not None
+    assert rule["salt"] is not None
+    seconds = rule["salt"] % _CLOCK_STARTS
+    rule["queues"] = pin_values.later_clock(pin.value, field, seconds * pin.tick)
+    rule["clock"] = _clock(pin.tick, pin.hold, field)
+    rule["salt"] = rule["by"] = None
 
 
 def _clock(tick: int, hold: int, field: Field) -> Clock:

@@ -72,6 +72,16 @@ def constant(value: str | Sequence[str], field: Field) -> list[Queue]:
     return [{"key": "0", "repeat": True, "values": [encoded]}]
 
 
+def later_clock(value: str | Sequence[str], field: Field, units: int) -> list[Queue]:
+    """Return a clock's constant, with the number that it starts with moved on by `units`."""
+    (queue,) = constant(value, field)
+    stored = bytes.fromhex(queue["values"][0])
+    size = min(len(stored), 8)
+    moved = (int.from_bytes(stored[:size], "little") + units) % (1 << 8 * size)
+    queue["values"] = [(moved.to_bytes(size, "little") + stored[size:]).hex()]
+    return [queue]
+
+
 def queues(values: Values, field: Field, key_field: Field | None) -> list[Queue]:
     """A list is used up in call order. A single value for a key serves all of its calls."""
     if not isinstance(values, Mapping):
