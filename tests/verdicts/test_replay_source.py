@@ -1,5 +1,7 @@
 """A replay must reproduce its source, wherever the source came from."""
 
+import shutil
+
 import pytest
 
 import twinrun
@@ -11,7 +13,9 @@ SOURCE = """
 
 def probe(lab, pin="n", other="1"):
     hooks = f"hooks: {{seed: {{at: seed, fields: {{n: ret}}, pin: {pin}}}}}"
-    return lab.probe(f"env: {{DAY: {lab.folder / 'day'}, OTHER: '{other}'}}\n{hooks}", SOURCE)
+    return lab.probe(
+        f"vars: {{word: ''}}\nenv: {{DAY: {lab.folder / 'day'}, OTHER: '{other}'}}\n{hooks}", SOURCE
+    )
 
 
 @pytest.fixture
@@ -40,3 +44,15 @@ def test_pinned_runs_that_agree_with_each_other_but_not_with_their_source_vary(l
 def test_a_source_of_another_workload_only_lends_its_values(lab, source):
     lab.write("day", "Tuesday")
     assert twinrun.check(probe(lab, other="2"), pin_from=source, runs=2).verdict == "reproducible-when-pinned"
+    assert twinrun.run(probe(lab, other="2"), pin_from=source).reproduced is None
+
+
+def test_a_source_with_a_withheld_value_counts_even_without_its_private_folder(lab):
+    lab.write("day", "Monday")
+    secret = {"variables": {"word": "swordfish"}}
+    source = twinrun.run(
+        probe(lab, other="${word}"), captures=lab.folder / "elsewhere", **secret
+    ).capture.folder
+    shutil.rmtree(source / "private")
+    lab.write("day", "Tuesday")
+    assert twinrun.check(probe(lab, other="${word}"), pin_from=source, runs=2, **secret).verdict == "varies"

@@ -1,6 +1,7 @@
 """Finds the stored run that a pinned run has to reproduce."""
 
 from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.concealed import DIGESTS
 from twinrun.operations.take import setup_of
 from twinrun.probe.plan import Plan
 from twinrun.verdicts.faults import faults
@@ -29,5 +30,9 @@ def _named_by_the_probe(plan: Plan) -> list[Capture]:
 
 def _same_work(plan: Plan, pinned: Capture, source: Capture) -> bool:
     """Compare by digest, since a manifest leaves out the environment's values and what the steps type."""
-    setup = setup_of(plan.workload, source.arm, source.manifest["instrument"])
-    return setup == source.manifest["setup"] and source.run["files_before"] == pinned.run["files_before"]
+    if source.run["files_before"] != pinned.run["files_before"]:
+        return False
+    if DIGESTS in source.run["files"] and source.file_problem(DIGESTS):
+        # The source has withheld values and came without its private folder, so this is all there is to go by.
+        return source.manifest["workload"] == pinned.manifest["workload"]
+    return source.manifest["setup"] == setup_of(plan.workload, source.arm, source.manifest["instrument"])

@@ -14,6 +14,7 @@ from twinrun.guests.session import Session
 from twinrun.operations.pins import bind_pins, parse_seeds
 from twinrun.operations.predictions import evaluate
 from twinrun.operations.reading import opened
+from twinrun.operations.replay_source import stored_source
 from twinrun.operations.take import take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
@@ -77,12 +78,8 @@ def run(
         capture = take(session, Store(captures), plan, arm, pins, progress=progress)
     found = faults(capture)
     reproduced = None
-    if source and not seeds and not found and not faults(source) and _same_work(source, capture):
+    if source and not found and stored_source(plan, capture, source):
         reproduced = same_outputs(source, capture)
     return RunResult(
         capture, found, reproduced, evaluate(plan.probe.spec, [capture], withheld=plan.probe.withheld)
     )
-
-
-def _same_work(a: Capture, b: Capture) -> bool:
-    return a.manifest["workload"] == b.manifest["workload"] and a.run["files_before"] == b.run["files_before"]

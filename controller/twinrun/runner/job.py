@@ -163,6 +163,8 @@ class Record(TypedDict):
     files_before: dict[str, str | None]
     """The digests of the binary and the watched files."""
     files_after: dict[str, str | None]
+    libraries: NotRequired[dict[str, list[str]]]
+    """The digests of the libraries that the program was seen to use, by file name."""
     outputs: list[str]
     missing: list[str]
     stale: list[str]
