@@ -1,7 +1,7 @@
 """The record of how the user's files were before a run. It is on the disk before anything moves."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -70,10 +70,15 @@ def stage(home: Path) -> Stage | None:
     return next((each for each in get_args(Stage) if _file(home, each).exists()), None)
 
 
+def _as_json(value: object) -> object:
+    return str(value) if isinstance(value, Path) else vars(value)
+
+
 def begin(home: Path, journal: Journal) -> None:
     folder(home).mkdir(exist_ok=True)
-    plain = json.loads(json.dumps(asdict(journal), default=str))
-    durable.write_json(_file(home, "leaving"), plain, draft=home / "aside.draft")
+    with durable.Draft(_file(home, "leaving"), home / "aside.draft") as draft:
+        draft.file.write(json.dumps(journal, default=_as_json).encode())
+        draft.publish(sync=True)
     disk.sync(folder(home))
     disk.sync(home)
 

@@ -44,6 +44,7 @@ def identity(path: Path) -> str:
 def take_inventory(tops: Iterable[Path], skipped: Collection[Path]) -> dict[str, str]:
     """Return the paths below these folders by their identities. Of a huge tree, the nearest are listed."""
     inventory: dict[str, str] = {}
+    left_out = set(map(str, skipped))  # Paths are slow to make, and this runs for every file of a game.
     waiting = deque(tops)
     while waiting and len(inventory) < _MOST_LISTED:
         folder = waiting.popleft()
@@ -51,12 +52,11 @@ def take_inventory(tops: Iterable[Path], skipped: Collection[Path]) -> dict[str,
             device = folder.lstat().st_dev
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    path = Path(entry.path)
-                    if path in skipped or not entry.inode():
+                    if entry.path in left_out or not entry.inode():
                         continue
                     inventory[f"{device}:{entry.inode()}"] = entry.path
-                    if entry.is_dir(follow_symlinks=False) and disk.kind(path) == "folder":
-                        waiting.append(path)
+                    if entry.is_dir(follow_symlinks=False) and disk.kind(Path(entry.path)) == "folder":
+                        waiting.append(Path(entry.path))
         except OSError:
             continue
     return inventory

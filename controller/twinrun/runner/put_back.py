@@ -54,14 +54,16 @@ class Restoration:
     def __init__(self, home: Path, record: Journal, captured: Collection[str]) -> None:
         self._home, self._record = home, record
         self._spare = {*captured, *record.supplied}
-        """The digests of what has a copy elsewhere, and so may be deleted."""
+        """The digests of what the capture has or twinrun laid. A new file with one of them may be deleted."""
+        self._waiting: set[str] = set()
+        """The digests of the originals that wait. Any file with one of them may be deleted."""
         self._folders = {each.path for each in record.folders}
         self._problems: list[str] = []
 
     def run(self, stage: journal.Stage, *, late: bool) -> None:
         record = self._record
         returning = {each: content(each.waiting) for each in record.originals if disk.kind(each.waiting)}
-        self._spare.update(filter(None, returning.values()))
+        self._waiting.update(filter(None, returning.values()))
         self._remove_drafts()
         if stage == "running":
             lost = [each for each in record.originals if each not in returning]
@@ -161,7 +163,8 @@ class Restoration:
     def _dispose_of(self, path: Path) -> None:
         """Clear a path. Only what has a copy elsewhere is deleted."""
         disk.open_up(path.parent)
-        if content(path) in self._spare:
+        digest = content(path)
+        if digest in self._waiting or (digest in self._spare and not self._is_older(path)):
             disk.unlink(path)
         else:
             displace_tree(self._home, path)
