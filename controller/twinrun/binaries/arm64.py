@@ -1,111 +1,174 @@
-"""Finds where arm64 code builds a constant from 16-bit pieces, or loads it from a literal pool."""
+"""Finds where arm64 code builds a constant from 16-bit pieces, or loads it from a literal pool.
+
+An instruction has room for only 16 bits of a constant. So a compiler writes a *first move* (`movz`, `movn` or `orr`),
+which sets the whole register, and then one `movk` for each further piece.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 import capstone  # type: ignore[import-untyped]
 import numpy as np
-from numpy.typing import NDArray
 
-from twinrun.binaries.image import Image, Section
-from twinrun.binaries.search import Words, where
+from twinrun.arrays import Flags, Indices
+from twinrun.binaries.image import Image, ImageSection
+from twinrun.binaries.search import Needles, Use, Words, indices_where
 
-# Compilers schedule other instructions between a `mov` and its `movk`.
 _REACH = 64
+"""How many instructions apart two pieces of a constant may be. Compilers schedule other work between them."""
 _DECODER = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
-_OPCODE, _MOVN, _MOVZ, _MOVK = 0x7F800000, 0x12800000, 0x52800000, 0x72800000
-_FROM_ZERO, _ORR = 0x7F8003E0, 0x320003E0
-_LITERAL, _LDR = 0x3B000000, 0x18000000
+# Each line has a mask, and then the values that the masked bits have in those instructions.
+_MOVE_MASK, _MOVN, _MOVZ, _MOVK = 0x7F800000, 0x12800000, 0x52800000, 0x72800000
+_ORR_MASK, _ORR_WITH_ZERO = 0x7F8003E0, 0x320003E0
+_LOAD_MASK, _LOAD_LITERAL = 0x3B000000, 0x18000000
+_REGISTER_BITS = 0x1F
 
 
-def uses(image: Image, section: Section, needles: dict[bytes, int]) -> Iterator[tuple[int, int, str]]:
-    """Address, constant and text of each use. The address is of the instruction that completes the value."""
+def uses(image: Image, section: ImageSection, needles: Needles) -> Iterator[Use]:
+    """Yield each use of the constants. Its address is that of the instruction which completes the value."""
     words = np.frombuffer(section.data, "<u4", len(section.data) // 4)
-    wanted = {int.from_bytes(needle, "little"): constant for needle, constant in needles.items()}
+    constants = {int.from_bytes(needle, "little"): constant for needle, constant in needles.items()}
+    candidates = indices_where(words, _may_give_a_constant)
+    for constant, instructions in (
+        *_single_moves(words, candidates, constants),
+        *_chains_of_moves(words, candidates, constants),
+        *_literal_loads(image, section, words, candidates, needles),
+    ):
+        addresses = [section.address + 4 * index for index in instructions]
+        texts = map(_disassembled, words[instructions].tolist(), addresses)
+        yield Use(addresses[-1], constant, "; ".join(texts))
 
-    def use(constant: int, indices: list[int]) -> tuple[int, int, str]:
-        text = "; ".join(_text(int(words[index]), section.address + 4 * index) for index in indices)
-        return section.address + 4 * indices[-1], constant, text
 
-    found = where(words, _may_matter)
-    among = words[found]
-    values = {
-        word: _first_value(word) for word in np.unique(among[_is_whole(among)] & ~np.uint32(31)).tolist()
-    }
-    matching = [word for word, value in values.items() if value in wanted]
-    for index in found[np.isin(among & ~np.uint32(31), matching)].tolist():
-        # Followed by a `movk`, it is only the first piece of another number.
+def _single_moves(
+    words: Words, candidates: Indices, constants: dict[int, int]
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each constant that one instruction sets, with that instruction's index."""
+    moves = candidates[_is_first_move(words[candidates])]
+    # Without their registers few of the instructions are distinct, so each is decoded only once.
+    forms = words[moves] & ~np.uint32(_REGISTER_BITS)
+    values = {form: _first_value(form) for form in np.unique(forms).tolist()}
+    is_wanted = np.isin(forms, [form for form, value in values.items() if value in constants])
+    for index, form in zip(moves[is_wanted].tolist(), forms[is_wanted].tolist(), strict=True):
         if not _is_continued(words, index):
-            yield use(wanted[values[int(words[index]) & ~31]], [index])
+            yield constants[values[form]], [index]
 
-    pieces = [value >> shift & 0xFFFF for value in wanted for shift in (0, 16, 32, 48)]
-    for index in found[(among & _OPCODE == _MOVK) & np.isin(among >> 5 & 0xFFFF, pieces)].tolist():
-        chain = _chain(words, index)
-        if chain and (value := _built([int(words[link]) for link in chain])) in wanted:
-            yield use(wanted[value], chain)
 
-    for index in found[among & _LITERAL == _LDR].tolist():
+def _chains_of_moves(
+    words: Words, candidates: Indices, constants: dict[int, int]
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each constant that a `movk` completes, with the indices of the instructions that build it."""
+    pieces = [value >> shift & 0xFFFF for value in constants for shift in (0, 16, 32, 48)]
+    found = words[candidates]
+    for index in candidates[_is_movk(found) & np.isin(_piece(found), pieces)].tolist():
+        chain = _chain_ending_at(words, index)
+        if chain and (value := _built_value(words[chain].tolist())) in constants:
+            yield constants[value], chain
+
+
+def _literal_loads(
+    image: Image, section: ImageSection, words: Words, candidates: Indices, needles: Needles
+) -> Iterator[tuple[int, list[int]]]:
+    """Yield each constant that an instruction loads from a nearby pool, with that instruction's index."""
+    for index in candidates[_is_literal_load(words[candidates])].tolist():
         word = int(words[index])
-        distance = ((word >> 5 & 0x7FFFF) ^ 0x40000) - 0x40000
-        size = (4, 8, 16 if word >> 26 & 1 else 4, 0)[word >> 30]
-        literal = image.read(section.address + 4 * (index + distance), size)
-        for needle in {
-            literal[at : at + width] for at in range(0, size, 4) for width in (4, 8)
-        } & needles.keys():
-            yield use(needles[needle], [index])
+        distance = ((word >> 5 & 0x7FFFF) ^ 0x40000) - 0x40000  # This is a signed count of words, in 19 bits.
+        literal = image.read(section.address + 4 * (index + distance), _literal_size(word))
+        parts = {literal[start : start + size] for start in range(0, len(literal), 4) for size in (4, 8)}
+        for needle in parts & needles.keys():
+            yield needles[needle], [index]
 
 
-def _is_whole(words: Any) -> Any:
-    """Whether an instruction, or each of an array, sets a whole register to an immediate."""
-    return (words & _OPCODE == _MOVZ) | (words & _OPCODE == _MOVN) | (words & _FROM_ZERO == _ORR)
+def _literal_size(word: int) -> int:
+    """Return how many bytes a literal load reads. A prefetch reads none."""
+    is_vector = word >> 26 & 1
+    sizes = (4, 8, 16, 0) if is_vector else (4, 8, 4, 0)
+    return sizes[word >> 30]
 
 
-def _may_matter(words: Words) -> NDArray[np.bool]:
-    return _is_whole(words) | (words & _OPCODE == _MOVK) | (words & _LITERAL == _LDR)  # type: ignore[no-any-return]
+# The next four take one instruction, or an array of them.
 
 
-def _text(word: int, address: int) -> str:
+def _is_first_move(words: Any) -> Any:
+    opcode = words & _MOVE_MASK
+    return (opcode == _MOVZ) | (opcode == _MOVN) | (words & _ORR_MASK == _ORR_WITH_ZERO)
+
+
+def _is_movk(words: Any) -> Any:
+    return words & _MOVE_MASK == _MOVK
+
+
+def _is_literal_load(words: Any) -> Any:
+    return words & _LOAD_MASK == _LOAD_LITERAL
+
+
+def _piece(words: Any) -> Any:
+    """Return the 16 bits that a move carries."""
+    return words >> 5 & 0xFFFF
+
+
+def _may_give_a_constant(words: Words) -> Flags:
+    flags: Flags = _is_first_move(words) | _is_movk(words) | _is_literal_load(words)
+    return flags
+
+
+def _shift(word: int) -> int:
+    """Return the position in the register at which a move puts its piece."""
+    return 16 * (word >> 21 & 3)
+
+
+def _cut_to_register(value: int, word: int) -> int:
+    """Cut a value to the width of the register that an instruction writes."""
+    bits = 64 if word >> 31 else 32
+    return value % (1 << bits)
+
+
+def _disassembled(word: int, address: int) -> str:
     decoded = _DECODER.disasm_lite(word.to_bytes(4, "little"), address)
     return "".join(f"{mnemonic} {operands}" for _, _, mnemonic, operands in decoded)
 
 
 def _first_value(word: int) -> int:
-    """What an instruction that sets a whole register puts in it."""
-    piece = (word >> 5 & 0xFFFF) << 16 * (word >> 21 & 3)
-    if word & _FROM_ZERO == _ORR:
-        piece = int(_text(word, 0).rpartition("#")[2] or "0", 0)
-    return (~piece if word & _OPCODE == _MOVN else piece) % (1 << (64 if word >> 31 else 32))
+    """Return the value that a first move puts in its register."""
+    if word & _ORR_MASK == _ORR_WITH_ZERO:
+        # Its immediate is a repeating pattern of bits, which the disassembler can spell out.
+        value = int(_disassembled(word, 0).rpartition("#")[2] or "0", 0)
+    elif word & _MOVE_MASK == _MOVN:
+        value = ~(_piece(word) << _shift(word))
+    else:
+        value = _piece(word) << _shift(word)
+    return _cut_to_register(value, word)
 
 
-def _built(chain: list[int]) -> int:
+def _built_value(chain: list[int]) -> int:
+    """Return the value that a first move and the `movk`s after it leave in their register."""
     value = _first_value(chain[0])
     for word in chain[1:]:
-        shift = 16 * (word >> 21 & 3)
-        value = (value & ~(0xFFFF << shift) | (word >> 5 & 0xFFFF) << shift) % (
-            1 << (64 if word >> 31 else 32)
-        )
+        kept = value & ~(0xFFFF << _shift(word))
+        value = _cut_to_register(kept | _piece(word) << _shift(word), word)
     return value
 
 
-def _moves(words: Words, index: int, nearby: range) -> Iterator[int]:
-    """The moves of immediates among `nearby` into the register that the instruction at `index` writes."""
+def _moves_to_same_register(words: Words, index: int, nearby: range) -> Iterator[int]:
+    """Yield the moves among `nearby` that write the same register as the instruction at `index`."""
     for other in nearby:
-        if words[other] & 31 == words[index] & 31 and (
-            _is_whole(words[other]) or words[other] & _OPCODE == _MOVK
-        ):
+        is_move = _is_first_move(words[other]) or _is_movk(words[other])
+        if is_move and words[other] & _REGISTER_BITS == words[index] & _REGISTER_BITS:
             yield other
 
 
-def _chain(words: Words, index: int) -> list[int]:
+def _chain_ending_at(words: Words, index: int) -> list[int]:
+    """Return the moves that lead up to a `movk`, from the first move on. It is empty if no first move is in reach."""
     chain: list[int] = []
-    for link in _moves(words, index, range(index, max(-1, index - _REACH), -1)):
+    for link in _moves_to_same_register(words, index, range(index, max(-1, index - _REACH), -1)):
         chain.insert(0, link)
-        if _is_whole(words[link]):
+        if _is_first_move(words[link]):
             return chain
     return []
 
 
 def _is_continued(words: Words, index: int) -> bool:
-    following = _moves(words, index, range(index + 1, min(len(words), index + _REACH)))
-    return not _is_whole(words[next(following, index)])
+    """Return whether a `movk` follows this first move, whose value is then only a piece of another number."""
+    later = range(index + 1, min(len(words), index + _REACH))
+    next_move = next(_moves_to_same_register(words, index, later), None)
+    return next_move is not None and bool(_is_movk(words[next_move]))

@@ -32,7 +32,7 @@ SMALLEST = 0x100
 
 
 def parse_constant(text: str) -> int:
-    """Hex needs its 0x here, because generators' constants are as often quoted in decimal."""
+    """Read a constant as a user types it. Hex needs its 0x, because such constants are as often decimal."""
     if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|[1-9][0-9]{0,19}", text):
         raise UsageError(
             f"{text!r} is not a constant.", "Write it as 0x6C078965, or in decimal with no leading 0."

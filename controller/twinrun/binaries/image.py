@@ -21,7 +21,9 @@ _PAGE = 0x1000
 
 
 @dataclass(frozen=True)
-class Section:
+class ImageSection:
+    """A stretch of the file, with the address at which it asks to be loaded."""
+
     name: str
     address: int
     data: memoryview = field(repr=False)
@@ -29,7 +31,7 @@ class Section:
 
 
 class Function(NamedTuple):
-    """Unwind tables give a start and a size with no name; address files often a name with no size."""
+    """A function of the file. Its size is 0 or its name is empty where that is not known."""
 
     address: int
     size: int
@@ -38,13 +40,16 @@ class Function(NamedTuple):
 
 @dataclass(frozen=True)
 class Image:
+    """A program or a library, at the addresses that a disassembler shows."""
+
     name: str
     architecture: Architecture
     base: int
-    sections: tuple[Section, ...]
+    sections: tuple[ImageSection, ...]
     functions: tuple[Function, ...] = field(repr=False)
 
     def read(self, address: int, size: int) -> bytes:
+        """Return the bytes at an address. They are fewer where the section ends, and none outside all sections."""
         for section in self.sections:
             if 0 <= (offset := address - section.address) < len(section.data):
                 return bytes(section.data[offset : offset + size])
@@ -52,19 +57,21 @@ class Image:
 
 
 def read_image(file: Path) -> Image:
+    """Read a PE or ELF file, leaving out the parts that are slow to parse and that a scan does not need."""
     try:
         data = file.read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name a program or a library.") from None
     lief.logging.disable()
     pe_parts, elf_parts = lief.PE.ParserConfig(), lief.ELF.ParserConfig()
-    pe_parts.parse_reloc = pe_parts.parse_rsrc = pe_parts.parse_signature = elf_parts.parse_relocations = (
-        False
-    )
+    pe_parts.parse_reloc = False
+    pe_parts.parse_rsrc = False
+    pe_parts.parse_signature = False
+    elf_parts.parse_relocations = False
     if data.startswith(b"MZ") and (pe := lief.PE.parse(data, pe_parts)):
-        return _pe(file, data, pe)
+        return _from_pe(file, data, pe)
     if data.startswith(b"\x7fELF") and (elf := lief.ELF.parse(data, elf_parts)):
-        return _elf(file, data, elf)
+        return _from_elf(file, data, elf)
     raise UsageError(
         f"{file} is not a PE or ELF file.", "Name a whole program or library, not its launcher script."
     )
@@ -76,20 +83,22 @@ def _architecture(file: Path, machine: object) -> Architecture:
     return _ARCHITECTURES[machine]
 
 
-def _stretch(file: Path, data: bytes, offset: int, size: int) -> memoryview:
+def _section_bytes(file: Path, data: bytes, offset: int, size: int) -> memoryview:
     if size and offset + size > len(data):
         raise UsageError(f"{file} is truncated: a section lies past its end.", "Copy it again.")
     return memoryview(data)[offset : offset + size]
 
 
-def _pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
+def _from_pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
     base = pe.optional_header.imagebase
     flags = lief.PE.Section.CHARACTERISTICS
     sections = tuple(
-        Section(
+        ImageSection(
             str(section.name),
             base + section.virtual_address,
-            _stretch(file, data, section.offset, min(section.size, section.virtual_size or section.size)),
+            _section_bytes(
+                file, data, section.offset, min(section.size, section.virtual_size or section.size)
+            ),
             section.has_characteristic(flags.MEM_EXECUTE),
         )
         for section in pe.sections
@@ -103,12 +112,12 @@ def _pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
     return Image(file.name, _architecture(file, pe.header.machine), base, sections, functions)
 
 
-def _elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
+def _from_elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
     segments = [
-        Section(
+        ImageSection(
             "segment",
             segment.virtual_address,
-            _stretch(file, data, segment.file_offset, segment.physical_size),
+            _section_bytes(file, data, segment.file_offset, segment.physical_size),
             segment.has(lief.ELF.Segment.FLAGS.X),
         )
         for segment in elf.segments
@@ -118,10 +127,10 @@ def _elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
         raise UsageError(f"{file} has nothing to load.", "Name a whole, linked program or library.")
     flags = lief.ELF.Section.FLAGS
     sections = [
-        Section(
+        ImageSection(
             str(section.name),
             section.virtual_address,
-            _stretch(file, data, section.offset, section.size),
+            _section_bytes(file, data, section.offset, section.size),
             section.has(flags.EXECINSTR),
         )
         for section in elf.sections

@@ -5,42 +5,55 @@ from collections.abc import Iterator
 
 import capstone  # type: ignore[import-untyped]
 
-from twinrun.binaries.image import Image, Section
-from twinrun.binaries.search import matches
+from twinrun.binaries.image import Image, ImageSection
+from twinrun.binaries.search import Needles, Use, matches
 
-# Decoding that starts in the middle of an instruction falls into step within a few instructions.
+_FARTHEST_KNOWN_START = 4096
+"""Decoding starts at a known instruction if one lies at most this many bytes before a match."""
 _RUN_UP = 512
+"""Otherwise it starts this many bytes before. Even from the middle of an instruction, it soon falls into step."""
 _LONGEST_INSTRUCTION = 15
 
 
-def uses(image: Image, section: Section, needles: dict[bytes, int]) -> Iterator[tuple[int, int, str]]:
-    """Address, constant and text of each use. Only the code just before a match of bytes is decoded."""
+def uses(image: Image, section: ImageSection, needles: Needles) -> Iterator[Use]:
+    """Yield each use of the constants. Only the code just before a match of their bytes is decoded."""
     mode = capstone.CS_MODE_32 if image.architecture == "x86" else capstone.CS_MODE_64
-    sweeper, decoder = capstone.Cs(capstone.CS_ARCH_X86, mode), capstone.Cs(capstone.CS_ARCH_X86, mode)
-    sweeper.skipdata = decoder.detail = True
-    starts = sorted({0, *(function.address - section.address for function in image.functions)})
+    quick_decoder = capstone.Cs(capstone.CS_ARCH_X86, mode)
+    quick_decoder.skipdata = True
+    full_decoder = capstone.Cs(capstone.CS_ARCH_X86, mode)
+    full_decoder.detail = True
+
+    function_starts = sorted({0, *(function.address - section.address for function in image.functions)})
     start = 0
-    for at, needle in matches(section.data, needles, 0, 1):
-        known = max(start, starts[bisect_right(starts, at) - 1])
-        start = known if at - known <= 8 * _RUN_UP else at - _RUN_UP
-        run_up = bytes(section.data[start : at + _LONGEST_INSTRUCTION])
-        for offset, size, _, _ in sweeper.disasm_lite(run_up, start):
-            start = offset
-            if offset + size > at:
-                break
+    for match, needle in matches(section.data, needles, 0, 1):
+        # An instruction is known to start at each function, and where the previous match's did.
+        start = max(start, function_starts[bisect_right(function_starts, match) - 1])
+        if match - start > _FARTHEST_KNOWN_START:
+            start = match - _RUN_UP
+        start = _start_of_instruction(quick_decoder, section.data, start, match)
         code = bytes(section.data[start : start + _LONGEST_INSTRUCTION])
-        for instruction in decoder.disasm(code, section.address + start, 1):
-            if _is_operand(instruction, at - start, len(needle)):
-                yield instruction.address, needles[needle], f"{instruction.mnemonic} {instruction.op_str}"
+        instruction = next(full_decoder.disasm(code, section.address + start, 1), None)
+        if instruction is not None and _is_operand(instruction, match - start, len(needle)):
+            yield Use(instruction.address, needles[needle], f"{instruction.mnemonic} {instruction.op_str}")
+
+
+def _start_of_instruction(decoder: capstone.Cs, code: memoryview, start: int, offset: int) -> int:
+    """Decode from `start` on, and return where the instruction that covers `offset` begins."""
+    run_up = bytes(code[start : offset + _LONGEST_INSTRUCTION])
+    for begins, size, _, _ in decoder.disasm_lite(run_up, start):
+        start = begins
+        if begins + size > offset:
+            break
+    return start
 
 
 def _is_operand(instruction: capstone.CsInsn, offset: int, size: int) -> bool:
-    """Whether those bytes are a value, rather than parts of two fields or a distance to somewhere."""
+    """Return whether these bytes of an instruction are a value, and not parts of two fields or a jump's distance."""
     if instruction.group(capstone.CS_GRP_BRANCH_RELATIVE) or offset + size > instruction.size:
         return False
     immediate = instruction.imm_offset
     if immediate and offset >= immediate:
         return bool((offset - immediate) % 4 == 0)
-    # `lea` is how a compiler adds a generator's increment.
-    adds = instruction.mnemonic == "lea" and "rip" not in instruction.op_str
-    return bool(adds and offset == instruction.disp_offset)
+    # Compilers add a generator's increment with `lea`.
+    is_addition = instruction.mnemonic == "lea" and "rip" not in instruction.op_str
+    return bool(is_addition and offset == instruction.disp_offset)
