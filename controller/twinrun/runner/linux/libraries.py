@@ -10,10 +10,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
+# ruff: noqa: E402
+assert sys.platform == "linux"
+
 from twinrun.runner import digests
 from twinrun.runner.linux.process import Process
-
-assert sys.platform == "linux"
 
 _SYSTEM_FOLDERS = re.compile(r"(/usr)?/(lib(32|64|x32|exec)?|s?bin)/")
 _MAPPED_CODE = re.compile(rb"^\S+ ..x. \S+ \S+ \S+ +(/.*)$", re.MULTILINE)
