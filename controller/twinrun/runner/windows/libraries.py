@@ -24,6 +24,9 @@ _module_path = api.checked("kernel32!K32GetModuleFileNameExW", DWORD, HANDLE, HA
 
 
 def is_the_systems(path: Path) -> bool:
+    # Wine loads its own DLLs from such a folder, in place of the copies in the Windows folder.
+    if path.match("wine/*-windows/*"):
+        return True
     return path.is_relative_to(os.environ.get("SYSTEMROOT", "C:\\Windows"))
 
 
