@@ -1,6 +1,7 @@
 // Which of the run's processes this is. The runner names each program, and recorder.c names its forked children.
+import { settleFridasSockets } from "./frida_sockets.js";
 
-/** The layout of `Identity` in recorder.c. runner/linux/follow.py reads the token and the name too. */
+/** The layout of `Identity` in recorder.c. runner/inject.py reads the token and the name too. */
 const [TOKEN, FIRST, NAME, LONGEST_NAME] = [0, 8, 24, 4000];
 
 export const identity = Memory.alloc(NAME + LONGEST_NAME + 1);
@@ -29,6 +30,7 @@ export function identify({ name, token, first, is_target }) {
   identity.add(FIRST).writeU32(Number(first));
   identity.add(NAME).writeUtf8String(escaped(name));
   target = is_target;
+  if (Process.platform === "linux") settleFridasSockets();
 }
 
 /** @returns {string} The name of this process, which changes in a forked child. */

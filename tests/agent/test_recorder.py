@@ -52,14 +52,6 @@ def test_a_forked_child_is_recorded_as_another_thread(lab):
     assert [(each.fields["n"], each.thread) for each in events] == [(1, 1), (2, 2), (3, 1)]
 
 
-def test_a_program_that_replaces_itself_has_lost_its_hooks_and_is_not_believed(lab):
-    probe = lab.probe("command: [sh, -c, 'exec sh -c \"sleep 0.3; echo x\"']\nhooks: {f: {at: getpid}}")
-    (fault,) = twinrun.run(probe).faults
-    assert (
-        "replaced itself" in fault or "crashed" in fault
-    )  # Frida's tidying up can crash the new program first.
-
-
 def test_the_program_cannot_tell_the_arms_apart_by_its_surroundings(lab):
     c = """
         #include <signal.h>

@@ -1,6 +1,7 @@
 """One field of many calls, typed. Each way of converting it works on the whole column, or once for each distinct value."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.log import Indices, Rows
 from twinrun.captures.notes import Notes
 from twinrun.captures.values import CODES, Gap
@@ -49,7 +51,31 @@ def repeating(raw: Rows, meaning: Callable[[int], Any]) -> Column:
     return Column(list(map(meaning, distinct.tolist())), codes)
 
 
-def of_words(raw: Rows, kind: str, notes: Notes) -> Column:
+def by_space(notes: Notes, threads: Rows) -> list[tuple[AddressSpace, Indices | slice]]:
+    """Group calls by the address space that their threads ran in. Each group comes with its positions."""
+    if not notes.has_later_processes or threads.min() == threads.max():
+        return [(notes.space_of(int(threads[0])), slice(None))]
+    members: dict[AddressSpace, list[int]] = defaultdict(list)
+    for thread in np.unique(threads).tolist():
+        members[notes.space_of(thread)].append(thread)
+    return [(space, np.flatnonzero(np.isin(threads, numbers))) for space, numbers in members.items()]
+
+
+def of_pointers(raw: Rows, threads: Rows, notes: Notes) -> Column:
+    """Each pointer is named by the modules of its own process."""
+    groups = by_space(notes, threads)
+    if len(groups) == 1:
+        return repeating(raw, groups[0][0].name)
+    names: list[str] = []
+    codes = np.zeros(len(raw), np.int64)
+    for space, positions in groups:
+        distinct, found = np.unique(raw[positions], return_inverse=True)
+        codes[positions] = found + len(names)
+        names += map(space.name, distinct.tolist())
+    return Column(names, codes)
+
+
+def of_words(raw: Rows, kind: str, notes: AddressSpace) -> Column:
     if kind == "ptr":
         return repeating(raw, notes.name)
     wanted = np.dtype("u1" if kind == "bool" else CODES[kind])

@@ -9,9 +9,10 @@ def familiar_names(log: EventLog) -> Callable[[str], str]:
     """A pointer as its user knows it: by the probe's name for that very place, or as a disassembler shows it."""
     notes, instrument = log.notes, log.capture.manifest["instrument"]
     named: dict[str, str] = {
-        notes.name(notes.places[number]): place["text"]
+        space.name(space.places[number]): place["text"]
+        for space in notes.spaces()
         for number, place in enumerate(instrument["places"] if instrument else [])
-        if number in notes.places and place["kind"] not in ("pattern", "callee")
+        if number in space.places and place["kind"] not in ("pattern", "callee")
     }
 
     def familiar(pointer: str) -> str:

@@ -1,58 +1,87 @@
-"""What the agent noted besides events: the modules, where each place was found, and what went wrong."""
+"""What the agent noted besides events: the processes, their modules and places, and what went wrong."""
 
 import json
-from bisect import bisect_right
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
+from twinrun.captures.address_space import AddressSpace, Note
 from twinrun.captures.capture import Capture, damaged
 from twinrun.runner.job import NOTES
 
 
-@dataclass(frozen=True, order=True)
-class Module:
-    base: int
-    size: int
-    name: str
+class Notes(AddressSpace):
+    """As an address space it is the run's main program: the target, or else the one that has most of the places.
 
+    Ask `space_of` or `space_in` for the address space of a particular thread or process.
+    """
 
-class Notes:
     def __init__(self, capture: Capture) -> None:
-        self._notes: list[dict[str, Any]] = []
+        self._notes: list[Note] = []
         try:
             if capture.manifest["instrument"]:
                 # A kill can cut the last line short.
                 *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
                 self._notes = json.loads(b"[" + b",".join(lines) + b"]")
-            loaded = [
-                Module(int(each["base"], 16), int(each["size"]), str(each["name"]))
-                for each in self.of("module")
-            ]
-            self.places = {each["place"]: int(each["address"], 16) for each in self.of("place")}
-            process = next(iter(self.of("process")), {"arch": "", "linked_base": "0"})
-            self.linked_base = int(process["linked_base"], 16)
-            self.pointer_size = 4 if process["arch"] == "ia32" else 8
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
+            self._sort_by_process()
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise damaged(capture.folder, f"events/{NOTES} cannot be read") from None
-        self.main = loaded[0] if loaded else None
-        self.modules = sorted({module.base: module for module in loaded}.values())
-        self._bases = [module.base for module in self.modules]
 
-    def of(self, kind: str) -> list[dict[str, Any]]:
+    def _sort_by_process(self) -> None:
+        # Twinrun 0.2.0 hooked one program, and its notes name none.
+        unnamed = str(next((each["name"] for each in self.of("module")), ""))
+        self._processes = {int(each["thread"]): str(each["process"]) for each in self.of("thread")}
+        self._by_process: dict[str, list[Note]] = defaultdict(list)
+        for note in self._notes:
+            if note["note"] != "thread":
+                self._by_process[str(note.get("process", unnamed))].append(note)
+        programs = {str(each.get("process", unnamed)): each for each in self.of("process")}
+        self._programs = set(programs)
+        self.first_process = next(iter(programs), unnamed).partition("/")[0]
+        """The name of the process that the run began with."""
+        self._spaces = {name: AddressSpace(self._notes_of(name)) for name in self._by_process}
+
+        def importance(name: str) -> tuple[bool, int]:
+            return bool(programs[name].get("is_target")), len(self._spaces[name].places)
+
+        main = max(programs, key=importance, default=unnamed)
+        super().__init__(self._notes_of(main))
+        self._spaces[main] = self
+
+    def _lineage(self, process: str) -> Iterator[str]:
+        """Yield a process's name, and for a forked one those of its ancestors back to the program's start."""
+        while process:
+            yield process
+            if process in self._programs:
+                return
+            process = process.rpartition("/")[0]
+
+    def _notes_of(self, process: str) -> list[Note]:
+        lineage = reversed(list(self._lineage(process)))
+        return [note for name in lineage for note in self._by_process.get(name, [])]
+
+    def of(self, kind: str) -> list[Note]:
+        """Return the notes of one kind, from all processes."""
         return [note for note in self._notes if note["note"] == kind]
 
-    def module_at(self, address: int) -> Module | None:
-        index = bisect_right(self._bases, address) - 1
-        module = self.modules[index] if index >= 0 else None
-        return module if module and address < module.base + module.size else None
+    @property
+    def has_later_processes(self) -> bool:
+        """Whether any event was made by another process than the one that the run began with."""
+        return bool(self._processes)
 
-    def name(self, address: int) -> str:
-        """`module+0xRVA`, which is the same in every process, or the plain address if it lies in no module."""
-        module = self.module_at(address)
-        return f"{module.name}+{address - module.base:#x}" if module else hex(address)
+    def process_of(self, thread: int) -> str:
+        return self._processes.get(thread, self.first_process)
 
-    def disassembled(self, address: int) -> str:
-        """As a disassembler shows it, where that differs from `name`."""
-        if self.main and self.linked_base and self.module_at(address) == self.main:
-            return f"{address - self.main.base + self.linked_base:#010x}"
-        return self.name(address)
+    def space_in(self, process: str) -> AddressSpace:
+        """A forked process that loaded nothing itself has the same one as its parent."""
+        return next((self._spaces[name] for name in self._lineage(process) if name in self._spaces), self)
+
+    def space_of(self, thread: int) -> AddressSpace:
+        return self.space_in(self.process_of(thread))
+
+    def spaces(self) -> list[AddressSpace]:
+        """Return them all, the main program's first."""
+        return [self, *(space for space in self._spaces.values() if space is not self)]
+
+    def space_with(self, place: int) -> AddressSpace | None:
+        """Return an address space in which the place was found, if there is any."""
+        return next((space for space in self.spaces() if place in space.places), None)

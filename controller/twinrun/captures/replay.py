@@ -3,32 +3,66 @@
 from collections import defaultdict
 
 import numpy as np
+from numpy.typing import NDArray
 
-from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, UNREADABLE, EventLog, Table, status
+from twinrun.captures.address_space import AddressSpace
+from twinrun.captures.columns import by_space
+from twinrun.captures.log import (
+    FIELDS,
+    FLAGS,
+    LINK,
+    PINNED,
+    UNREADABLE,
+    Calls,
+    EventLog,
+    Table,
+    status,
+    threads_of,
+)
 from twinrun.runner.job import Field, Hook, Instrument, Place
-from twinrun.runner.rules import Rule
+from twinrun.runner.rules import Queue, Rule
 from twinrun.wording import count
 
 _VARYING = "a buffer whose size varies"
 
 
-def _address(log: EventLog, place: Place) -> int:
-    """Where a place was in the capture's process."""
-    instrument, notes = log.capture.manifest["instrument"], log.notes
+def _addresses(log: EventLog, place: Place) -> dict[AddressSpace, int]:
+    """Return where a place was in each of the capture's processes that had it."""
+    found = {space: _address(log, space, place) for space in log.notes.spaces()}
+    if known := {space: address for space, address in found.items() if address is not None}:
+        return known
+    raise ValueError(
+        f"{log.capture.folder} does not say where the caller {place['text']} was: log with this probe"
+    )
+
+
+def _come_from(log: EventLog, calls: Calls, caller: dict[AddressSpace, int] | None) -> NDArray[np.bool_]:
+    """Return which of the calls came from this caller. With none, they all count."""
+    found = np.full(len(calls.entries), caller is None)
+    for space, positions in by_space(log.notes, threads_of(calls.entries)):
+        if caller and space in caller:
+            found[positions] = calls.entries[positions, LINK] == caller[space]
+    return found
+
+
+def _address(log: EventLog, notes: AddressSpace, place: Place) -> int | None:
+    instrument = log.capture.manifest["instrument"]
     assert instrument
     for index, other in enumerate(instrument["places"]):
         if other | {"text": ""} == place | {"text": ""} and index in notes.places:
             return notes.places[index]
     name = (place.get("module") or (place.get("name") if place["offset"] else "") or "").lower()
-    module = next((each for each in notes.modules if each.name.lower() == name), None) if name else notes.main
+    module = (
+        next((each for each in notes.modules if each.name.lower() == name), None) if name else log.notes.main
+    )
+    if module not in notes.modules:
+        return None
     if module and place["kind"] == "address" and (place["base"] or module == notes.main):
         linked = int(place["base"], 16) if place["base"] else notes.linked_base
         return module.base + int(place["address"], 16) - linked + int(place["offset"])
     if module and (place["kind"] == "rva" or (place["kind"] == "symbol" and name and not place["module"])):
         return module.base + int(place["offset"])
-    raise ValueError(
-        f"{log.capture.folder} does not say where the caller {place['text']} was: log with this probe"
-    )
+    return None
 
 
 def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[Table, int]:
@@ -77,10 +111,10 @@ def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> Non
     whole = untyped and table.has_upper_half(column)
     size = 8 if whole else field["size"] or 8
     *taken, caller = (
-        None if each["caller"] is None else _address(log, instrument["places"][each["caller"]])
+        None if each["caller"] is None else _addresses(log, instrument["places"][each["caller"]])
         for each in [*hook["pin"]["rules"], rule]
     )
-    found: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    found: dict[tuple[str, int], list[tuple[int, str]]] = defaultdict(list)
     for chunk in calls.calls():
         at_entry = table is calls.entries
         rows = chunk.entries if at_entry else chunk.exits
@@ -88,13 +122,13 @@ def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> Non
         words = rows[:, FIELDS + column]
         if whole:
             words = words | table.upper_halves(column, indices) << np.uint64(32)
-        callers = chunk.entries[:, LINK]
+        threads = threads_of(chunk.entries).tolist()
         chosen = (indices >= 0) & (status(rows, column) != UNREADABLE)
         if "call" in hook:
             chosen &= rows[:, FLAGS] & np.uint64(PINNED) != 0
         for other in taken:
-            chosen &= other is not None and callers != other
-        for at in np.flatnonzero(chosen if caller is None else chosen & (callers == caller)).tolist():
+            chosen &= ~_come_from(log, chunk, other)
+        for at in np.flatnonzero(chosen & _come_from(log, chunk, caller)).tolist():
             key = 0
             if keys:
                 key = int((chunk.entries if keys[0] is calls.entries else chunk.exits)[at, FIELDS + keys[1]])
@@ -102,12 +136,22 @@ def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> Non
                 value = int(words[at]).to_bytes(8, "little")[:size]
             else:
                 value = table.blob(column, int(indices[at]))
-            found[key].append((int(indices[at]), value.hex()))
-    # Nested calls return in another order than they are entered, and a pin at exit takes its values in that one.
-    rule["queues"] = [
-        {"key": str(key), "repeat": False, "values": [value for _, value in sorted(values)]}
-        for key, values in found.items()
-    ]
+            found[log.notes.process_of(threads[at]), key].append((int(indices[at]), value.hex()))
+    rule["queues"] = _queues(found)
     rule["any_key"] = True
     if whole:
         rule["whole_register"] = True
+
+
+def _queues(found: dict[tuple[str, int], list[tuple[int, str]]]) -> list[Queue]:
+    """Make a queue for each process and key, from the values with the numbers of their rows."""
+    processes = {process for process, _ in found}
+    queues = []
+    for (process, key), values in sorted(found.items(), key=lambda each: each[0][0]):
+        # Nested calls return in another order than they are entered, and a pin at exit takes its values in that one.
+        queue: Queue = {"key": str(key), "repeat": False, "values": [value for _, value in sorted(values)]}
+        # Processes run side by side, so each must get its own values whichever of them asks first.
+        if len(processes) > 1:
+            queue["process"] = process
+        queues.append(queue)
+    return queues

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
+from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.capture import Capture, damaged
 from twinrun.captures.layouts import CONTAINERS, Layout, Layouts, Placed, declared
-from twinrun.captures.notes import Notes
 from twinrun.captures.values import (
     BEYOND,
     CODES,
@@ -65,7 +65,7 @@ def _is_walk(raw: bytes) -> bool:
 class WalkReader:
     """Reads the walks of one field. Each is `{words, deep, value}`."""
 
-    def __init__(self, capture: Capture, field: Field, notes: Notes) -> None:
+    def __init__(self, capture: Capture, field: Field, notes: AddressSpace) -> None:
         self._capture, self._notes, self._settings = capture, notes, field["walk"]
         self._layouts = Layouts(declared(capture).layouts, self._settings["compiler"], notes.pointer_size)
         known = field["type"] in self._layouts.specs or field["type"] in (*CODES, "ptr", "string")

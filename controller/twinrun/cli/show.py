@@ -103,6 +103,7 @@ def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
 
 def print_summary(capture: "Capture") -> None:
     from twinrun.captures.notes import Notes
+    from twinrun.captures.unhooked import unhooked
     from twinrun.captures.walk_settings import settings_text
     from twinrun.verdicts.faults import faults
 
@@ -118,8 +119,8 @@ def print_summary(capture: "Capture") -> None:
         say("Calls: " + ", ".join(f"{name} {calls:,}" for name, calls in capture.calls.items()))
     if walks := settings_text(capture):
         say(f"Walks: {walks}")
-    if manifest["workload"]["attach"] and capture.calls:
-        say("The hooks were attached to a running process, so they missed whatever it did before.")
+    for sentence in unhooked(capture):
+        say(sentence, "yellow")
     for name, digest in capture.outputs.items():
         say(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})")
     for name, shape in (capture.shapes or {}).items():
@@ -130,7 +131,8 @@ def print_summary(capture: "Capture") -> None:
     if run["ending"]["how"] == "crashed":
         notes = Notes(capture)
         for note in notes.of("exception")[-1:]:
-            say(f"Last exception: {note['type']} at {notes.name(int(note['address'], 16))}")
+            space = notes.space_in(note.get("process", notes.first_process))
+            say(f"Last exception: {note['type']} at {space.name(int(note['address'], 16))}")
     if found:
         print_last_words(capture)
 

@@ -13,7 +13,7 @@ from twinrun.captures.upper_halves import is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare.events import Divergence, EventDiff
 from twinrun.compare.fields import NUMBERS, Spot
-from twinrun.compare.sides import CALLER, fields_of
+from twinrun.compare.sides import CALLER, fields_of, is_own
 from twinrun.compare.steps import WINDOW, out_of_step
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
@@ -53,7 +53,7 @@ def samples(log: EventLog, found: EventDiff) -> list[Samples]:
         total = found.calls[hook] + found.unpaired[hook]
         if (
             total
-            and name != CALLER
+            and not is_own(log.hooks[hook], name)
             and not is_upper_name(name)
             and hook not in generated
             and fields_of(log.hooks[hook])[name]["type"] in NUMBERS
@@ -115,7 +115,8 @@ def _line(log: EventLog, event: Event | None, names: list[str]) -> str:
     if event is None:
         return "no further call"
     caller = familiar_names(log)(event.caller)
-    fields = "".join(f"  {name}={short(_value(event, name))}" for name in names if name != CALLER)
+    recorded = [name for name in names if not is_own(log.hooks[event.hook], name)]
+    fields = "".join(f"  {name}={short(_value(event, name))}" for name in recorded)
     return f"seq {event.seq}, thread {event.thread}: {event.hook} from {caller}{fields}"
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from twinrun.captures.log import FIELDS, FLAGS, PINNED, SEQ, Indices, Rows
 from twinrun.compare.buffers import SHORT, words_of
-from twinrun.compare.sides import CALLER, Batch, Side, Source
+from twinrun.compare.sides import Batch, Side, Source, is_own
 
 NUMBERS = {f"{kind}{8 * size}": f"<{kind}{size}" for kind in "uif" for size in (1, 2, 4, 8)}
 
@@ -114,7 +114,7 @@ def _compare_field(
     tally.pinned += int(np.count_nonzero((a.entries[:, FLAGS] | a.exits[:, FLAGS])[odd] & np.uint64(PINNED)))
     sources = (
         []
-        if name == CALLER
+        if is_own(sides[0].log.hooks[hook], name)
         else [side.source(hook, name, batch) for side, batch in zip(sides, pair, strict=True)]
     )
     exits = [source.at_exit for source in sources] or [False, False]

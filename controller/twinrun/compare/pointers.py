@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.log import Rows
-from twinrun.captures.notes import Notes
 
 OUTSIDE = 1
 """What every address but null becomes that lies in no module."""
@@ -16,9 +16,9 @@ _ALL = (1 << 64) - 1
 class Pointers:
     """Maps a pointer into a module to that module and an offset. Of any other it keeps only whether it is null."""
 
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self, space: AddressSpace) -> None:
         ranges = [(0, 0, 0), (1, 0, OUTSIDE)]  # Where each starts, a mask, and what to add.
-        for module, following in pairwise([*notes.modules, None]):
+        for module, following in pairwise([*space.modules, None]):
             assert module
             name = (zlib.crc32(ascii(module.name).encode()) | 1) << 32
             ranges.append((module.base, _ALL, name - module.base & _ALL))

@@ -1,5 +1,6 @@
 """What two captures have in common, and each one's calls as columns that are equal where the calls are."""
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from twinrun.captures.address_space import AddressSpace
+from twinrun.captures.columns import by_space
 from twinrun.captures.log import (
     CHUNK,
     FIELDS,
@@ -31,7 +34,7 @@ from twinrun.generators.calls import declared
 from twinrun.probe.generator_fields import is_guess
 from twinrun.runner.job import Field
 
-CALLER = "caller"
+CALLER, PROCESS = "caller", "process"
 NEVER_RETURNED = 3
 """A status, beside those of the log."""
 NO_THREAD = 0
@@ -47,6 +50,17 @@ class Shared:
 
 def fields_of(log: HookLog) -> dict[str, Field]:
     return {name: field for name, field in log.fields.items() if name not in ("observed", CALLER)}
+
+
+def is_own(log: HookLog, name: str) -> bool:
+    """Return whether this is something that every event has, and not a field that the hook records."""
+    return name == CALLER or (name == PROCESS and name not in log.fields)
+
+
+def _compares_processes(a: EventLog, b: EventLog) -> bool:
+    """Names of processes mean the same only in runs that began with the same program."""
+    has_any = a.notes.has_later_processes or b.notes.has_later_processes
+    return has_any and a.notes.first_process == b.notes.first_process
 
 
 def shared(a: EventLog, b: EventLog) -> Shared:
@@ -146,7 +160,28 @@ class Source:
 class Side:
     def __init__(self, log: EventLog) -> None:
         self.log = log
-        self.pointers = Pointers(log.notes)
+        self._pointers: dict[AddressSpace, Pointers] = {}
+
+    def _portable(self, addresses: Rows, batch: Batch) -> Rows:
+        """Return the addresses in a form that is equal across runs, each by its own process's modules."""
+        notes = self.log.notes
+        if not notes.has_later_processes:
+            return self._pointers_of(notes.space_in(notes.first_process)).portable(addresses)
+        portable = np.zeros(len(addresses), np.uint64)
+        for space, positions in by_space(notes, batch.threads):
+            portable[positions] = self._pointers_of(space).portable(addresses[positions])
+        return portable
+
+    def _pointers_of(self, space: AddressSpace) -> Pointers:
+        if space not in self._pointers:
+            self._pointers[space] = Pointers(space)
+        return self._pointers[space]
+
+    def _processes(self, batch: Batch) -> Rows:
+        """Return a digest of the name of each call's process."""
+        threads, codes = np.unique(batch.threads, return_inverse=True)
+        names = (ascii(self.log.notes.process_of(thread)).encode() for thread in threads.tolist())
+        return np.array([zlib.crc32(name) for name in names], np.uint64)[codes]
 
     def batches(self, hook: str, thread: int | None = None, seq: int = 0) -> Iterator[Batch]:
         """Of one thread, or of all, from `seq` on."""
@@ -169,7 +204,9 @@ class Side:
 
     def column(self, hook: str, name: str, batch: Batch) -> Column:
         if name == CALLER:
-            return Column(self.pointers.portable(batch.entries[:, LINK]), None)
+            return Column(self._portable(batch.entries[:, LINK], batch), None)
+        if is_own(self.log.hooks[hook], name):
+            return Column(self._processes(batch), None)
         source = self.source(hook, name, batch)
         field, values = source.table.fields[source.index], source.rows[:, FIELDS + source.index]
         if is_upper_name(name):
@@ -177,7 +214,7 @@ class Side:
         elif field["ring"] is not None:
             values = digests_of(source.table, source.index, source.numbers)
         elif field["type"] == "ptr":
-            values = self.pointers.portable(values)
+            values = self._portable(values, batch)
         if batch.plain_exits if source.at_exit else batch.plain_entries:
             return Column(values, None)
         found = np.where(source.numbers < 0, np.uint64(NEVER_RETURNED), status(source.rows, source.index))

@@ -29,6 +29,7 @@ class Thread:
     gaps: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For each hook and field, the calls that lack the value."""
     calls: int = 0
+    process: str = ""
     milestones: list[tuple[bytes, int]] = field(default_factory=list)
     """After each `_STAGE` calls: the digest so far, and the `seq` that follows."""
 
@@ -89,6 +90,8 @@ def _survey(log: EventLog, hooks: tuple[tuple[str, tuple[str, ...]], ...]) -> di
         edges = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
         for start, stop in pairwise(edges):
             threads[int(owners[start])].add(codes[start:stop], order[start:stop], seqs)
+    for number, thread in threads.items():
+        thread.process = log.notes.process_of(number)
     return dict(sorted(threads.items()))
 
 
@@ -115,9 +118,11 @@ def pair_threads(ours: dict[int, Thread], theirs: dict[int, Thread]) -> Pairing:
     right = sorted(number for twins in waiting.values() for number in twins)
     total = max(len(left), len(right))
 
-    def unlikeness(pair: tuple[int, int]) -> tuple[int, int]:
+    def unlikeness(pair: tuple[int, int]) -> tuple[bool, int, int]:
         heads = list(zip(ours[pair[0]].head, theirs[pair[1]].head, strict=False))
-        return -sum(x == y for x, y in heads), -sum((x ^ y) % (1 << _HOOK_BITS) == 0 for x, y in heads)
+        equal_calls = sum(x == y for x, y in heads)
+        equal_hooks = sum((x ^ y) % (1 << _HOOK_BITS) == 0 for x, y in heads)
+        return ours[pair[0]].process != theirs[pair[1]].process, -equal_calls, -equal_hooks
 
     left, right = left[:MAX_PAIRS], right[: 4 * MAX_PAIRS]
     pairs = []

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from twinrun.arrays import Flags, Indices
+from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.capture import Capture
-from twinrun.captures.columns import typed
+from twinrun.captures.columns import by_space, typed
 from twinrun.captures.log import (
     FIELDS,
     LINK,
@@ -53,11 +55,11 @@ def sightings(capture: Capture, hooks: Hooks) -> dict[Site, Sighting]:
     for calls in called:
         source, field = hooks[calls.name]
         outer = [other for other in called if other.hook["at"] != calls.hook["at"] and other.exits]
-        for address, sighting in _by_caller(log, calls, field, outer):
+        for space, address, sighting in _by_caller(log, calls, field, outer):
             # Where Frida hides its own module, its calls seem to come from nowhere.
-            module = log.notes.module_at(address)
+            module = space.module_at(address)
             if module and not module.name.startswith("frida-"):
-                site = Site(source, log.notes.name(address))
+                site = Site(source, space.name(address))
                 known = seen.get(site, replace(sighting, calls=0))
                 seen[site] = replace(
                     known,
@@ -68,22 +70,30 @@ def sightings(capture: Capture, hooks: Hooks) -> dict[Site, Sighting]:
     return seen
 
 
+def _callers(log: EventLog, entries: Rows, chosen: Flags) -> Iterator[tuple[AddressSpace, int, Indices]]:
+    """Yield each caller of the chosen calls, with its address space and the positions of its calls."""
+    for space, positions in by_space(log.notes, threads_of(entries)):
+        here = np.arange(len(entries))[positions]
+        here = here[chosen[here]]
+        for address in np.unique(entries[here, LINK]).tolist():
+            yield space, address, here[entries[here, LINK] == address]
+
+
 def _by_caller(
     log: EventLog, calls: HookLog, field: str, outer: list[HookLog]
-) -> Iterator[tuple[int, Sighting]]:
+) -> Iterator[tuple[AddressSpace, int, Sighting]]:
     table = calls.exits or calls.entries
     for chunk in calls.calls():
         rows = chunk.exits if calls.exits else chunk.entries
         indices = chunk.exit_rows if calls.exits else chunk.start + np.arange(len(rows))
         own = (indices >= 0) & (status(rows, 0) != UNREADABLE) & ~_inside(chunk.entries, outer)
-        for address in np.unique(chunk.entries[own, LINK]).tolist():
-            mine = np.flatnonzero(own & (chunk.entries[:, LINK] == address))
+        for space, address, mine in _callers(log, chunk.entries, own):
             at, spec = int(mine[0]), table.fields[0]
             raw = int(rows[at, FIELDS]) if spec["ring"] is None else table.blob(0, int(indices[at]))
             value = typed(spec, raw, log.notes)
             numbers = [value] if isinstance(value, int) else value if isinstance(value, list) else []
             threads = len(np.unique(threads_of(chunk.entries[mine])))
-            yield address, Sighting(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
+            yield space, address, Sighting(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
 
 
 def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
+from twinrun.captures.unhooked import unhooked
 from twinrun.captures.walk_settings import walk_settings
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
@@ -96,8 +97,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     unlisted = differing_unlisted(agreeing)
     notes = [*judgement.notes, *compared, *event_notes, *unlisted_notes(unlisted)]
     notes += [f"Never called: {', '.join(silent)}."] if silent else []
-    if captures[0].manifest["workload"]["attach"] and captures[0].calls:
-        notes.append("The hooks were attached to a running process, so they missed whatever it did before.")
+    notes += dict.fromkeys(sentence for capture in captures for sentence in unhooked(capture))
     return CheckResult(
         judgement,
         tuple(captures),

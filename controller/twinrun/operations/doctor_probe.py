@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from twinrun.captures.capture import Capture
 from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
+from twinrun.captures.unhooked import unhooked
 from twinrun.guests.session import Session
 from twinrun.operations.misplaced import misplaced
 from twinrun.operations.take import take
@@ -22,7 +23,7 @@ class Item:
 
 
 def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
-    """The program is ended as soon as it is hooked, unless a place waits for a module that loads later."""
+    """The program is ended as soon as it is hooked, unless a place waits for a later module or program."""
     progress("starting the program")
     with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
 
@@ -35,7 +36,7 @@ def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
         if (binary := _binary_item(plan, capture)).fix:
             return [binary]
         notes = Notes(capture)
-        if notes.of("pending") and not notes.of("misplaced"):
+        if (notes.of("pending") or unhooked(capture)) and not notes.of("misplaced"):
             capture = trial(plan)
         items = [binary, *_place_items(plan, capture)]
     ending = capture.run["ending"]
@@ -68,9 +69,9 @@ def _place_items(plan: Plan, capture: Capture) -> list[Item]:
         name, here = f"place {place['text']}", [hook for hook in hooks if hook["at"] == number]
         if fault := faulty.get(number):
             items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
-        elif number in notes.places and number not in refused:
+        elif (space := notes.space_with(number)) and number not in refused:
             hooked = any("watchpoint" not in hook for hook in here)
-            items.append(Item(name, notes.name(notes.places[number]) + ", hooked" * hooked))
+            items.append(Item(name, space.name(space.places[number]) + ", hooked" * hooked))
         elif number in refused | absent and here and all(hook["optional"] for hook in here):
             items.append(Item(name, "absent, and optional"))
     return items

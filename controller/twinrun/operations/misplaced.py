@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from twinrun import numbers
+from twinrun.captures.address_space import Note
 from twinrun.captures.capture import Capture
 from twinrun.captures.notes import Notes
 from twinrun.errors import suggest
@@ -29,28 +30,47 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
         Misplaced(
             None, note["hook"], where("hooks", note["hook"]), note["error"], "Correct it and run again."
         )
-        for note in notes.of("refused")
+        for note in _refusals(notes)
     ]
     optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
     optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
     wrong = {note["place"]: note for note in notes.of("misplaced")}
     # A module may never have loaded only because the program crashed first.
     for note in notes.of("pending") if capture.run["ending"]["how"] != "crashed" else ():
-        if note["place"] not in notes.places:
-            wrong.setdefault(note["place"], note)
+        if not notes.space_with(note["place"]) and not wrong.get(note["place"], {}).get("similar"):
+            wrong[note["place"]] = note | wrong.get(note["place"], {}) | {"similar": note["similar"]}
     for number, note in wrong.items():
         if number not in optional:
             place = instrument["places"][number]
             lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
             cause = note.get("error") or f"no module that the program loaded {lacking}"
+            if not note.get("error") and _needs_target(place):
+                cause = "it is a place in the target, and none of the run's programs is known to be that"
+            cause += "".join(f". {each.removesuffix('.')}" for each in capture.run.get("unhooked", []))
             if (meant := _meant(place)) != place["text"]:
                 cause = f"it is {meant}, and {cause}"
             known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
             mangled = "Write a C++ function by its mangled name, as `nm -D` or `dumpbin /exports` prints it"
             first = mangled if "::" in place.get("name", "") else "Correct it"
             fix = suggest(place.get("name"), known, f"{first}, or give its address under `target.addresses`.")
+            if not note.get("error") and _needs_target(place):
+                fix = "Give the path of the program that the address belongs to as `target.binary`."
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found
+
+
+def _refusals(notes: Notes) -> list[Note]:
+    """Return a note for each hook that does not suit the target, or another program that has its place."""
+    unsuited = [
+        note for note in notes.of("unsuited") if note["place"] in notes.space_in(note["process"]).places
+    ]
+    return list({note["hook"]: note for note in [*unsuited, *notes.of("refused")]}.values())
+
+
+def _needs_target(place: Place) -> bool:
+    if place["kind"] == "callee":
+        return _needs_target(place["call"])
+    return place["kind"] != "symbol" and place["module"] is None
 
 
 def _meant(place: Place) -> str:

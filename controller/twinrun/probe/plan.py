@@ -128,7 +128,7 @@ def _steps(probe: Probe, spec: WorkloadSpec, parent: Key, pictures: dict[Path, s
             raise probe.error(key, "`stop` must be the last step.", "Move it to the end.")
     if not any(isinstance(step, Stop | WaitExit) for step in written):
         written.append(WaitExit())
-    return [
+    steps: list[Step] = [
         {
             "do": step.verb(),
             "label": f"step {number} ({step.label()})"
@@ -139,3 +139,16 @@ def _steps(probe: Probe, spec: WorkloadSpec, parent: Key, pictures: dict[Path, s
         }
         for number, step in enumerate(written, 1)
     ]
+    if spec.attach:
+        steps[0]["attach_timeout"] = spec.timeout
+    if _stops_at_a_count(written):
+        steps[-2]["ends_recording"] = True
+    return steps
+
+
+def _stops_at_a_count(steps: list[StepSpec]) -> bool:
+    """Return whether the last two steps are a `wait_hook` that states its count, and `stop`."""
+    match steps:
+        case [*_, WaitHook() as wait, Stop()]:
+            return "count" in wait.model_fields_set
+    return False

@@ -12,14 +12,14 @@ import frida
 from twinrun.runner import desktop, digests, disk, whole
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.drive import Drive
-from twinrun.runner.inject import Injection
+from twinrun.runner.hooking import Hooking
 from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Ending, Job, Record, RunFailedError
 from twinrun.runner.program import Program
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
-from twinrun.runner.steps import STEPS
+from twinrun.runner.steps import STEPS, end_recording_at_last_call
 from twinrun.runner.surroundings import LibraryWatch, record_environment
-from twinrun.runner.system import account
+from twinrun.runner.system import Follower, account
 from twinrun.runner.terminal_signs import sign_of_wanting_terminal
 from twinrun.runner.unlisted import unlisted_files
 from twinrun.runner.workspace import Workspace
@@ -39,6 +39,7 @@ class Execution:
         self.libraries = LibraryWatch()
         self.pid: int | None = None
         self.step_seconds: list[float] = []
+        self.unhooked: list[str] = []
         self._next_word = 0.0
 
     def record(self) -> Record:
@@ -91,6 +92,7 @@ class Execution:
             "shapes": self.workspace.shapes,
             "unlisted": unlisted,
             "recording": recording,
+            "unhooked": self.unhooked,
             "files": files,
         }
 
@@ -123,10 +125,23 @@ class Execution:
         }
 
     def _run(self, executable: Path, rings: Rings | None) -> Ending:
-        try:
-            process = self.program.start(executable, self.streams, hooked=rings is not None)
-        except RunFailedError as error:
-            return {"how": "failed", "detail": str(error)}
+        with ExitStack() as stack:
+            hooking = None
+            if rings and (instrument := self.job["instrument"]):
+                end_recording_at_last_call(self.workload["steps"], instrument, rings)
+                blob = blob_path(self.home, str(self.job["agent"]))
+                hooking = Hooking(self.workload, self.workspace.root, instrument, rings, blob)
+                stack.callback(hooking.close)
+                self.unhooked = hooking.missed
+            follower = stack.enter_context(closing(self.program.follower(hooking)))
+            return self._run_followed(executable, rings, hooking, follower)
+
+    def _run_followed(
+        self, executable: Path, rings: Rings | None, hooking: Hooking | None, follower: Follower
+    ) -> Ending:
+        process = self.program.start(executable, self.streams, follower)
+        if hooking:
+            hooking.end_run = process.interrupt
         drive = Drive(
             self.job,
             process,
@@ -137,41 +152,43 @@ class Execution:
             rings,
             self.cancelled,
         )
-        injection = Injection()
-        with closing(injection), closing(process):
+        with closing(process):
             failure = None
             try:
-                self._prepare(drive, injection)
+                self._prepare(drive, follower)
                 with self.libraries.watching(process):
                     self._drive(drive)
                 closed = whole.closed_outputs(drive)
             except RunFailedError as error:
                 failure = str(error)
                 desktop.keep_failure(drive)
+            finally:
+                follower.stop()
             code, crash = process.wait(0), process.crash()
         failure = failure or whole.changed_since(drive, closed)
         if failure and not crash and code not in (None, self.workload["exit_code"]):
             failure += f" (exit code {code})"
-        # After an exec, Frida tidies up in the new program, which can crash it: the exec is then the cause.
-        if crash and not injection.faults:
+        # A fault in hooking comes first: the runner ends the program for one, which looks like a crash.
+        if hooking and hooking.has_ended_run:
+            return {"how": "failed", "detail": hooking.faults()[0]}
+        faults = hooking.faults() if hooking else []
+        if crash and not faults:
             return {"how": "crashed", "detail": f"the program crashed: {crash}"}
-        if failure or injection.faults:
-            return {"how": "failed", "detail": "; ".join(filter(None, [*injection.faults[:1], failure]))}
+        if failure or faults:
+            return {"how": "failed", "detail": "; ".join(filter(None, [*faults[:1], failure]))}
         if code is None:
             return {"how": "stopped", "detail": "stopped by the workload"}
         return {"how": "exited", "detail": f"exited with {code}", "exit_code": code}
 
-    def _prepare(self, drive: Drive, injection: Injection) -> None:
+    def _prepare(self, drive: Drive, follower: Follower) -> None:
         process = drive.process
+        follower.start(process)
         if name := self.workload["attach"]:
             self.say(f"waiting for {name}")
-            self.program.follow_launcher(drive, name)
+            self.program.follow_launcher(drive, follower, name)
         self.pid = process.pid
         self.program.watch_for_crash(process, self.folder / PRIVATE / "crash.dmp")
-        if (instrument := self.job["instrument"]) and drive.rings:
-            blob = blob_path(self.home, str(self.job["agent"]))
-            injection.start(process.pid, blob, instrument, drive.rings, process.interrupt)
-        process.release()
+        follower.take()
 
     def _drive(self, drive: Drive) -> None:
         for step in self.workload["steps"]:

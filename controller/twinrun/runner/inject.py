@@ -1,8 +1,10 @@
 """Puts the agent into a process."""
 
 import json
+import os
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ DEADLINE = 120.0
 FRIDA_ERRORS = tuple(
     value for value in vars(frida).values() if isinstance(value, type) and issubclass(value, Exception)
 )
+_FORGETTING_SECONDS = 5.0
+_TOKEN_SIZE, _NAME_OFFSET, _LONGEST_NAME = 8, 24, 4000
+"""Of `Identity` in agent/recorder.c."""
 _agents: dict[Path, tuple[bytes, str]] = {}
 
 
@@ -32,41 +37,44 @@ def let_go(script: frida.Script) -> None:
     script._impl.off("destroyed", script._on_destroyed)
 
 
-class Injection:
-    """Holds the agent in place for as long as the process lives."""
+@dataclass(frozen=True)
+class Identity:
+    """What the agent is told of the program that it is in."""
 
-    def __init__(self) -> None:
+    name: str
+    is_first: bool
+    is_target: bool
+    """Whether the probe's addresses describe this program."""
+
+
+class Injection:
+    """Holds the agent in place for as long as a process runs its present program."""
+
+    def __init__(self, pid: int, identity: Identity) -> None:
         self.faults: list[str] = []
-        self._pid = 0
+        self.expects_exec = False
+        """Set while the runner follows an exec, which is then no fault."""
+        self._pid, self._identity = pid, identity
+        self._token = os.urandom(_TOKEN_SIZE)
+        self._identity_address = 0
         self._detached = threading.Event()
         self._script: frida.Script | None = None
         self._session: frida.Session | None = None
 
-    def start(
-        self, pid: int, blob: Path, instrument: Instrument, rings: Rings, kill: Callable[[], None]
-    ) -> None:
+    def start(self, blob: Path, instrument: Instrument, rings: Rings, kill: Callable[[], None]) -> None:
         # Frida's calls have no deadline, but they all return when the process dies.
         watchdog = threading.Timer(DEADLINE, kill)
         watchdog.start()
-        self._pid = pid
         try:
             # The rings need no flush at exit, so Frida need not hold the program there.
-            self._session = frida.attach(pid, exit_monitor=False)
+            self._session = frida.attach(self._pid, exit_monitor=False)
             self._session.on("detached", self._on_detached)
             bytecode, recorder = _agent(self._session, blob)
             self._script = self._session.create_script_from_bytes(bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            memory = {
-                "name": rings.name,
-                "size": rings.size,
-                "tallies": rings.tallies,
-                "cursors": rings.cursors,
-            }
-            process = {"name": "program", "token": "0", "first": True, "is_target": True}
-            state = self._script.exports_sync.start(
-                {**instrument, "memory": memory, "recorder": recorder, "process": process}
-            )
+            state = self._script.exports_sync.start(self._settings(instrument, rings, recorder))
+            self._identity_address = int(self._script.exports_sync.identity(), 16)
             if state == "pending":
                 # Frida answers before its thread has ended its transaction, and until then a hook on a module
                 # that has just loaded would not take effect. Loading a script waits for that thread.
@@ -75,12 +83,48 @@ class Injection:
                 let_go(barrier)
         except FRIDA_ERRORS as error:
             cause = f"it took over {DEADLINE:g} s" if watchdog.finished.is_set() else str(error)
-            raise RunFailedError(f"Frida could not instrument the program: {cause}") from None
+            raise self._failure(cause) from None
         finally:
             watchdog.cancel()
-            rings.unlink()
         if state == "wrong":
             raise RunFailedError("a hook could not be placed")
+
+    def _settings(self, instrument: Instrument, rings: Rings, recorder: str) -> dict[str, Any]:
+        """Return the `Settings` of agent/types.d.ts."""
+        memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies, "cursors": rings.cursors}
+        process = {
+            "name": self._identity.name,
+            "token": str(int.from_bytes(self._token, "little")),
+            "first": self._identity.is_first,
+            "is_target": self._identity.is_target,
+        }
+        return {**instrument, "memory": memory, "recorder": recorder, "process": process}
+
+    def _failure(self, cause: str) -> RunFailedError:
+        return RunFailedError(f"Frida could not instrument {self._subject()}: {cause}")
+
+    def _subject(self) -> str:
+        return "the program" if self._identity.is_first else self._identity.name
+
+    def hold_children(self) -> None:
+        """Have Frida keep each process that the program creates suspended, and announce it. For Windows."""
+        assert self._session
+        try:
+            self._session.enable_child_gating()
+        except FRIDA_ERRORS as error:
+            raise self._failure(str(error)) from None
+
+    def name_in(self, read: Callable[[int, int], bytes]) -> str | None:
+        """Return the name of a process, if it is this one or a fork of it. `read` takes a size and an address."""
+        found = read(_NAME_OFFSET + _LONGEST_NAME + 1, self._identity_address)
+        if not found.startswith(self._token):
+            return None
+        return str(json.loads(b'"%s"' % found[_NAME_OFFSET:].partition(b"\0")[0]))
+
+    def wait_until_forgotten(self) -> None:
+        """After an exec on Linux, wait until Frida would take the process for a new one."""
+        if not self._detached.wait(_FORGETTING_SECONDS):
+            raise RunFailedError(f"Frida did not notice that {self._subject()} had called exec")
 
     def _on_message(self, message: Any, _: bytes | None) -> None:
         if message["type"] == "error":
@@ -88,16 +132,17 @@ class Injection:
 
     def _on_detached(self, reason: str, _: object) -> None:
         # Frida reports an exec as the end of the process, but a dead process has no executable.
-        if reason == "process-replaced" or Path(f"/proc/{self._pid}/exe").exists():
+        lives_on = reason == "process-replaced" or Path(f"/proc/{self._pid}/exe").exists()
+        if lives_on and not self.expects_exec:
             self.faults.append(
-                "the program replaced itself (exec) or closed Frida's files, and lost its hooks"
+                f"{self._subject()} lost its hooks: it closed Frida's files, or called exec where that is not followed"
             )
         self._detached.set()
 
     def close(self) -> None:
         """Call it when the process is dead."""
         if self._session:
-            self._detached.wait(5)
+            self._detached.wait(_FORGETTING_SECONDS)
             self._session.off("detached", self._on_detached)
         if self._script:
             let_go(self._script)

@@ -16,6 +16,7 @@ NOTES = "notes.jsonl"
 PRIVATE = "private"
 """A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
 STREAMS = ("stdout", "stderr")
+ATTACHED_LATE = "The hooks were attached to a running process, so they missed whatever it did before."
 TERMINAL_COLUMNS, TERMINAL_ROWS = 80, 24
 
 
@@ -89,6 +90,10 @@ class Step(TypedDict):
     label: str
     timeout: float
     settings: dict[str, Any]
+    attach_timeout: NotRequired[float]
+    """On the first step: how long to wait, before it, for the process to attach to."""
+    ends_recording: NotRequired[bool]
+    """On a `wait_hook`: the call that it waits for is the last one to be recorded."""
 
 
 class Workload(TypedDict):
@@ -173,6 +178,8 @@ class Record(TypedDict):
     unlisted: NotRequired[dict[str, str]]
     """A short digest of each file that the run wrote in its working directory, and that is no output."""
     recording: Recording | None
+    unhooked: NotRequired[list[str]]
+    """Sentences about what ran without hooks in a hooked run."""
     files: dict[str, Digest]
     """Every file of the capture, by its path in it."""
 

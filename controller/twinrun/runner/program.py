@@ -7,15 +7,19 @@ import time
 from pathlib import Path
 
 from twinrun.runner.drive import Drive
+from twinrun.runner.hooking import Hooking
 from twinrun.runner.job import STREAMS, RefusedError, Workload
-from twinrun.runner.system import Process, fix_addresses, named
+from twinrun.runner.system import Follower, Process, fix_addresses
 from twinrun.runner.workspace import Workspace
 
 _PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
 _OF_THE_USERS_TERMINAL = ("COLUMNS", "LINES", "COLORTERM", "TERMCAP")
-_ATTACH_DEADLINE = 120
+_ATTACH_WITHOUT_STEPS = 60
+"""Seconds, for `doctor`, which starts the program and runs no step."""
 _WATCH = "TWINRUN_CRASH_WATCH"
 """A probe sets this to `off` in `env` for a program that will not run under a debugger."""
+_FOLLOW = "TWINRUN_FOLLOW"
+"""A probe sets this to `off` in `env` for a launcher that will not run while it is followed."""
 
 
 class Program:
@@ -31,8 +35,6 @@ class Program:
             self.env["TERM"] = "xterm"
         fold = str.upper if sys.platform == "win32" else str
         self.env |= {fold(name): value for name, value in workload["env"].items()}
-        self._strangers: set[int] = set()
-        """Processes with the name to attach to that were there before the run, and so are not fresh."""
 
     def executable(self) -> Path:
         name = self.workload["command"][0]
@@ -46,12 +48,12 @@ class Program:
             )
         return Path(found).absolute()
 
-    def start(self, executable: Path, streams: dict[str, Path], *, hooked: bool) -> Process:
+    def follower(self, hooking: Hooking | None) -> Follower:
+        unable = f"{_FOLLOW} is off" if self.env.get(_FOLLOW) == "off" else None
+        return Follower(hooking, self.workload["attach"], unable)
+
+    def start(self, executable: Path, streams: dict[str, Path], follower: Follower) -> Process:
         fix_addresses(self.workload["fixed_addresses"])
-        attach = self.workload["attach"]
-        self._strangers = named(attach) if attach else set()
-        # On Windows the watch for a crash also has to be in place first.
-        held = not attach and (hooked or sys.platform == "win32")
         on_terminal = self._streams_on_terminal()
         with streams["stdout"].open("wb") as stdout, streams["stderr"].open("wb") as stderr:
             try:
@@ -61,10 +63,11 @@ class Program:
                     self.env,
                     stdout,
                     stderr,
-                    held,
+                    follower.holds_first,
                     executable=str(executable),
                     user=self.workspace.user,
                     on_terminal=on_terminal,
+                    before_exec=follower.before_exec,
                 )
             except OSError as error:
                 raise RefusedError(
@@ -85,16 +88,15 @@ class Program:
         # Standard error that is to be compared must stay apart.
         return ("stdout",) if "stderr" in compared else STREAMS
 
-    def follow_launcher(self, drive: Drive, name: str) -> None:
-        """Makes the process of that name, once the launcher has started it, the one that is driven."""
-        drive.deadline = time.monotonic() + _ATTACH_DEADLINE
-        advice = "; one was running already, so close it first" if self._strangers else ""
-        launched = drive.until(
-            lambda: named(name) - self._strangers,
-            lambda: f"the launcher started no process named {name}{advice}",
-            alive=False,
-        )
-        drive.process.adopt(min(launched))
+    def follow_launcher(self, drive: Drive, follower: Follower, name: str) -> None:
+        """Make the process of that name, once the launcher has started it, the one that is driven."""
+        steps = self.workload["steps"]
+        seconds = steps[0]["attach_timeout"] if steps else _ATTACH_WITHOUT_STEPS
+        drive.deadline = time.monotonic() + seconds
+        state = f"no process named {name} was seen to start in {seconds:g} s"
+        if follower.strangers():
+            state += "; one was running already, so close it first"
+        drive.process.adopt(drive.until(follower.launched, lambda: state, alive=False))
 
     def watch_for_crash(self, process: Process, dump: Path) -> None:
         if sys.platform == "win32" and self.env.get(_WATCH) != "off":

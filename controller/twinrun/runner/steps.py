@@ -8,7 +8,8 @@ from typing import BinaryIO
 
 from twinrun.runner import whole
 from twinrun.runner.drive import Drive
-from twinrun.runner.job import PRIVATE, RunFailedError
+from twinrun.runner.job import PRIVATE, Instrument, RunFailedError, Step
+from twinrun.runner.rings import Rings
 from twinrun.runner.wire import CHUNK
 
 _RUN_LOG = f"{PRIVATE}/run.log"
@@ -22,9 +23,21 @@ def wait_hook(drive: Drive, hook: str, count: int, bare: float) -> None:
         drive.deadline += bare
         drive.until(lambda: time.monotonic() >= end or drive.process.wait(0) is not None)
         return
-    (found,) = (each for each in instrument["hooks"] if each["name"] == hook)
-    ring = (found["exit"] or found["entry"])["ring"]
+    ring = _counted_ring(instrument, hook)
     drive.until(lambda: rings.rows(ring) >= count, lambda: f"it fired {rings.rows(ring)} times")
+
+
+def _counted_ring(instrument: Instrument, hook: str) -> int:
+    """Return the ring that has a row for each of the hook's calls, once all its fields are recorded."""
+    (found,) = (each for each in instrument["hooks"] if each["name"] == hook)
+    return (found["exit"] or found["entry"])["ring"]
+
+
+def end_recording_at_last_call(steps: list[Step], instrument: Instrument, rings: Rings) -> None:
+    """The runner sees a count only some time after it is reached, so the recorder is told of it beforehand."""
+    for step in steps:
+        if step["do"] == "wait_hook" and step.get("ends_recording"):
+            rings.end_at(_counted_ring(instrument, step["settings"]["hook"]), step["settings"]["count"])
 
 
 def wait_output(drive: Drive, text: str) -> None:

@@ -4,14 +4,16 @@ import sys
 
 if sys.platform == "win32":
     from twinrun.runner.windows import libraries
-    from twinrun.runner.windows.process import Process, account, fix_addresses, named
+    from twinrun.runner.windows.follow import Follower
+    from twinrun.runner.windows.process import Process, account, fix_addresses
 
     # Looking at a file opens it, which can refuse a rename onto it, so look less often.
     POLL = 0.05
 else:
     from twinrun.runner.linux import libraries
-    from twinrun.runner.linux.process import Process, account, fix_addresses, named
+    from twinrun.runner.linux.follow import Follower
+    from twinrun.runner.linux.process import Process, account, fix_addresses
 
     POLL = 0.005
 
-__all__ = ["POLL", "Process", "account", "fix_addresses", "libraries", "named"]
+__all__ = ["POLL", "Follower", "Process", "account", "fix_addresses", "libraries"]

@@ -1,90 +1,202 @@
-"""Holds a new process at its entry point, with its libraries loaded, while Frida attaches.
+"""Holds a new program while Frida attaches: its libraries are mapped, and only the C library is initialised.
 
-Frida's own spawn would do, but it keeps the exit status to itself and sets the process up differently from a
-bare one. Here the entry point becomes an endless sleep for a moment, and then gets its code and registers back.
+Frida's own spawn would let the other libraries' initialisers run, keeps the exit status to itself, and sets the
+process up differently from a bare one. Here the process sleeps in a loop that is written over its entry point for
+a moment, and then gets its code and registers back.
 """
 
-import ctypes
 import os
 import signal
 import struct
 import sys
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from twinrun.runner.job import RunFailedError
-from twinrun.runner.linux import tree
-
+# ruff: noqa: E402
 assert sys.platform == "linux"
 
-_TRACEME, _CONT, _DETACH, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT = (
-    0,
-    7,
-    17,
-    0x4204,
-    0x4205,
-    0x4206,
-    0x4207,
-)
-_AT_ENTRY, _NT_PRSTATUS = 9, 1
-_CODE = {
-    3: ("0f0b", "b81d000000 cd80 ebf7"),
-    62: ("0f0b", "b822000000 0f05 ebf7"),
-    183: ("00000000", "280980d2 000080d2 010080d2 020080d2 030080d2 010000d4 faffff17"),
+from twinrun.runner.linux import tree
+from twinrun.runner.linux.loader import Loader, Memory
+from twinrun.runner.linux.trace import Tracee
+
+_LAST_SHELL_DESCRIPTOR = 9
+
+
+class UnhookableError(Exception):
+    """The program is of a kind that can never be hooked. Its argument says so, after the program's name."""
+
+
+@dataclass(frozen=True)
+class _Processor:
+    trap: bytes
+    """An illegal instruction, which stops a thread with the counter on it."""
+    system_call: bytes
+    sleep: bytes
+    """`for (;;) pause();`"""
+    counter: int
+    """Registers are given by their position in the kernel's register set."""
+    number: int
+    arguments: tuple[int, int]
+    result: int
+    eventfd: int
+    """The numbers of three system calls."""
+    close: int
+    prctl: int
+    branch_state: int | None = None
+    """A register to clear before a jump, or arm64 would take it for an indirect branch to an illegal target."""
+
+
+_PROCESSORS = {
+    3: _Processor(  # x86
+        trap=bytes.fromhex("0f0b"),
+        system_call=bytes.fromhex("cd80"),
+        sleep=bytes.fromhex("b81d000000 cd80 ebf7"),
+        counter=12,
+        number=6,
+        arguments=(0, 1),
+        result=6,
+        eventfd=328,
+        close=6,
+        prctl=172,
+    ),
+    62: _Processor(  # x86-64
+        trap=bytes.fromhex("0f0b"),
+        system_call=bytes.fromhex("0f05"),
+        sleep=bytes.fromhex("b822000000 0f05 ebf7"),
+        counter=16,
+        number=10,
+        arguments=(14, 13),
+        result=10,
+        eventfd=290,
+        close=3,
+        prctl=157,
+    ),
+    183: _Processor(  # arm64
+        trap=bytes.fromhex("00000000"),
+        system_call=bytes.fromhex("010000d4"),
+        sleep=bytes.fromhex("280980d2 000080d2 010080d2 020080d2 030080d2 010000d4 faffff17"),
+        counter=32,
+        number=8,
+        arguments=(0, 1),
+        result=0,
+        eventfd=19,
+        close=57,
+        prctl=167,
+        branch_state=33,
+    ),
 }
-"""For x86, x86-64 and arm64: an illegal instruction, which stops with the counter on it, and `for (;;) pause();`."""
-
-
-def _ptrace(request: int, pid: int = 0, data: int = 0, address: int = 0) -> None:
-    if tree.libc.ptrace(request, pid, ctypes.c_void_p(address), ctypes.c_void_p(data)) == -1:
-        raise RunFailedError(
-            f"the system does not allow tracing the program: {os.strerror(ctypes.get_errno())}"
-        )
-
-
-def trace_me() -> None:
-    """Runs in the child, before exec."""
-    _ptrace(_TRACEME)
-
-
-def _next_stop(pid: int) -> int:
-    state = os.waitid(os.P_PID, pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
-    if state is None or state.si_code != os.CLD_TRAPPED:
-        raise RunFailedError("the program ended before its first instruction")
-    os.waitpid(pid, 0)
-    return state.si_status & 0xFF
 
 
 class Hold:
+    """Takes a process that is traced and has stopped after its exec. Close it once it is released or has ended."""
+
     def __init__(self, pid: int) -> None:
-        self._pid = pid
-        _next_stop(pid)
-        with Path(f"/proc/{pid}/exe").open("rb") as file:
-            width, machine = struct.unpack("<4xB13xH", file.read(20))
-        if machine not in _CODE:
-            raise RunFailedError("hooks need an x86, x86-64 or arm64 program")
-        trap, sleep = map(bytes.fromhex, _CODE[machine])
-        vector = Path(f"/proc/{pid}/auxv").read_bytes()
-        self._entry: int = dict(struct.iter_unpack("<QQ" if width == 2 else "<II", vector))[_AT_ENTRY]
-        self._original = self._swap(trap.ljust(len(sleep), b"\0"))
-        _ptrace(_CONT, pid)
-        while (number := _next_stop(pid)) != signal.SIGILL:
-            _ptrace(_CONT, pid, number)
-        self._registers = ctypes.create_string_buffer(1024)
-        self._vector = (ctypes.c_size_t * 2)(ctypes.addressof(self._registers), len(self._registers))
-        _ptrace(_GETREGSET, pid, ctypes.addressof(self._vector), _NT_PRSTATUS)
-        self._swap(sleep)
-        _ptrace(_DETACH, pid)
+        self._tracee = Tracee(pid)
+        self._memory = Memory(pid)
+        self._placeholders: list[int] = []
 
-    def _swap(self, code: bytes) -> bytes:
-        with Path(f"/proc/{self._pid}/mem").open("r+b", buffering=0) as memory:
-            before = os.pread(memory.fileno(), len(code), self._entry)
-            os.pwrite(memory.fileno(), code, self._entry)
-        return before
+    def begin(self, *, for_frida: bool = True) -> None:
+        """Put the process to sleep, and stop tracing it. After an UnhookableError it is as it was."""
+        if self._memory.machine not in _PROCESSORS:
+            raise UnhookableError("is not an x86, x86-64 or arm64 program")
+        self._processor = _PROCESSORS[self._memory.machine]
+        loader = Loader(self._tracee.thread, self._memory)
+        self._entry = loader.entry
+        if not for_frida:
+            self._run_to([self._entry])
+        elif loader.is_static:
+            raise UnhookableError("is statically linked")
+        else:
+            self._run_to_first_initialiser(loader)
+        self._registers = self._tracee.registers()
+        self._original = self._memory.read(self._entry, len(self._processor.sleep))
+        if for_frida:
+            self._make_room_for_frida()
+        self._memory.swap(self._entry, self._processor.sleep)
+        self._jump_to_entry({})
+        self._tracee.detach()
 
-    def release(self) -> None:
-        _ptrace(_SEIZE, self._pid)
-        _ptrace(_INTERRUPT, self._pid)
-        pending = _next_stop(self._pid)
-        self._swap(self._original)
-        _ptrace(_SETREGSET, self._pid, ctypes.addressof(self._vector), _NT_PRSTATUS)
-        _ptrace(_DETACH, self._pid, 0 if pending == signal.SIGTRAP else pending)
+    def end(self) -> Tracee:
+        """Put the process back as it was. It stays traced and stopped, for the caller to let it go."""
+        self._tracee.seize()
+        self._tracee.interrupt()
+        while pending := self._tracee.wait().pending:
+            self._tracee.interrupt()
+            self._tracee.resume(pending)
+        for descriptor in self._placeholders:
+            self._call(self._processor.close, descriptor)
+        self._memory.swap(self._entry, self._original)
+        self._tracee.set_registers(self._registers)
+        return self._tracee
+
+    def close(self) -> None:
+        self._memory.close()
+
+    def _run_to_first_initialiser(self, loader: Loader) -> None:
+        """Frida needs a working C library, so stop at the first code that runs after that library's initialisers."""
+        if (
+            loader.breakpoint is None
+        ):  # Other C libraries, such as musl, run initialisers after the entry point.
+            self._run_to([self._entry])
+            return
+        self._run_to([loader.breakpoint])
+        while not loader.has_finished():
+            self._tracee.step()
+            self._run_to([loader.breakpoint])
+        own: list[int] = []
+        others = [self._entry]
+        for library in loader.libraries():
+            if library.initialiser and library.name.startswith("libc.so"):
+                own.append(library.initialiser)
+            elif library.initialiser:
+                others.append(library.initialiser)
+        if own and self._run_to([*own, self._entry]) == self._entry:
+            return
+        self._run_to(others)
+
+    def _run_to(self, addresses: Iterable[int]) -> int:
+        """Let the process run until it reaches one of these addresses, and return which."""
+        originals = {address: self._memory.swap(address, self._processor.trap) for address in set(addresses)}
+        self._run_to_trap()
+        for address, code in reversed(originals.items()):
+            self._memory.swap(address, code)
+        return self._words(self._tracee.registers())[self._processor.counter]
+
+    def _run_to_trap(self) -> None:
+        self._tracee.resume()
+        while (pending := self._tracee.wait().pending) != signal.SIGILL:
+            self._tracee.resume(pending)
+
+    def _make_room_for_frida(self) -> None:
+        # Where Yama lets only ancestors trace, Frida's helper for the other word size needs this permission.
+        self._call(self._processor.prctl, tree.PR_SET_PTRACER, os.getpid())
+        # A script's `exec 3>log` would close Frida's connection, so Frida must not get the low descriptors.
+        descriptor = 0
+        while 0 <= descriptor < _LAST_SHELL_DESCRIPTOR:
+            descriptor = self._call(self._processor.eventfd)
+            if descriptor >= 0:
+                self._placeholders.append(descriptor)
+
+    def _call(self, number: int, first: int = 0, second: int = 0) -> int:
+        """Have the process make a system call, and return its result."""
+        processor = self._processor
+        self._memory.swap(self._entry, processor.system_call + processor.trap)
+        self._jump_to_entry(
+            {processor.number: number, processor.arguments[0]: first, processor.arguments[1]: second}
+        )
+        self._run_to_trap()
+        signed = self._memory.word.lower()
+        offset = processor.result * self._memory.word_size
+        return int(struct.unpack_from(f"<{signed}", self._tracee.registers(), offset)[0])
+
+    def _jump_to_entry(self, changes: dict[int, int]) -> None:
+        words = self._words(self._registers)
+        words[self._processor.counter] = self._entry
+        if self._processor.branch_state is not None:
+            words[self._processor.branch_state] = 0
+        for register, value in changes.items():
+            words[register] = value
+        self._tracee.set_registers(struct.pack(f"<{len(words)}{self._memory.word}", *words))
+
+    def _words(self, registers: bytes) -> list[int]:
+        return [word for (word,) in struct.iter_unpack(f"<{self._memory.word}", registers)]

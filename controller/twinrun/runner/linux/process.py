@@ -7,11 +7,12 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, BinaryIO
 
 from twinrun.runner.job import RefusedError
-from twinrun.runner.linux import hold, terminal, tree
+from twinrun.runner.linux import terminal, trace, tree
 
 assert sys.platform == "linux"
 
@@ -44,6 +45,12 @@ def fix_addresses(fixed: bool) -> None:
         )
 
 
+def _has_ended(child: int) -> bool:
+    """Only look, since a plain wait would also take the stops of a process that another thread traces."""
+    state = os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    return state is not None and state.si_code != os.CLD_TRAPPED
+
+
 class Process:
     def __init__(
         self,
@@ -57,16 +64,21 @@ class Process:
         executable: str,
         user: str | None,
         on_terminal: tuple[str, ...] = (),
+        before_exec: Callable[[], None] = lambda: None,
     ) -> None:
-        """The streams named in `on_terminal` go to a terminal, and from there into `stdout`."""
+        """A `held` process is traced, and stops after its exec. It runs `before_exec` first.
+
+        The streams named in `on_terminal` go to a terminal, and from there into `stdout`.
+        """
         self._terminal = terminal.Terminal(Path(stdout.name), user) if on_terminal else None
 
         def prepare() -> None:
             tree.belong_to_parent()
             if on_terminal:
                 terminal.take_terminal()
+            before_exec()
             if held:
-                hold.trace_me()
+                trace.trace_me()
 
         try:
             self._child = subprocess.Popen(
@@ -93,19 +105,11 @@ class Process:
         self.stdin: IO[bytes] | terminal.Terminal = stdin
         self.pid = self._child.pid
         self._status: int | None = None
-        try:
-            self._hold = hold.Hold(self.pid) if held else None
-        except BaseException:
-            self.close()
-            raise
-
-    def release(self) -> None:
-        if self._hold:
-            self._hold.release()
 
     def adopt(self, pid: int) -> None:
         """Waits on a process that the first one started, in its place."""
-        self.pid, self._status = pid, None
+        if pid != self.pid:
+            self.pid, self._status = pid, None
 
     def wait(self, timeout: float) -> int | None:
         """The exit code, or minus the signal that ended it. None while it runs."""
@@ -123,13 +127,20 @@ class Process:
 
     def _poll(self) -> int | None:
         if self.pid == self._child.pid:
-            return self._child.poll()
+            return self._poll_first()
         try:
-            ended, status = os.waitpid(self.pid, os.WNOHANG)
+            if not _has_ended(self.pid):
+                return None
+            return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         except ChildProcessError:
             # A launcher that waits for the program takes its status, and normally passes it on.
-            return None if tree.image(self.pid) else self._child.poll()
-        return os.waitstatus_to_exitcode(status) if ended else None
+            return None if tree.image(self.pid) else self._poll_first()
+
+    def _poll_first(self) -> int | None:
+        with contextlib.suppress(ChildProcessError):  # Its status has been taken already.
+            if not _has_ended(self._child.pid):
+                return None
+        return self._child.poll()
 
     def crash(self) -> str | None:
         """What ended it, if it did not exit."""

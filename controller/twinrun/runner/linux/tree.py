@@ -12,7 +12,8 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 libc = ctypes.CDLL(None, use_errno=True)
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 1, 36, 0x59616D61
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+PR_SET_PTRACER = 0x59616D61
 
 
 def adopt_orphans() -> None:
@@ -21,7 +22,7 @@ def adopt_orphans() -> None:
 
 def belong_to_parent() -> None:
     """Dies with it, and lets Frida's helper, which is its child too, attach where Yama allows only ancestors."""
-    libc.prctl(_PR_SET_PTRACER, os.getppid(), 0, 0, 0)
+    libc.prctl(PR_SET_PTRACER, os.getppid(), 0, 0, 0)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
@@ -32,6 +33,23 @@ def _children() -> dict[int, list[int]]:
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:  # noqa: PTH123
             found[int(file.read(512).rpartition(b")")[2].split()[1])].append(int(name))
     return found
+
+
+def _status(thread: int, key: bytes) -> int:
+    lines = Path(f"/proc/{thread}/status").read_bytes().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(key))
+
+
+def process_of(thread: int) -> int:
+    return _status(thread, b"Tgid:")
+
+
+def parent_of(pid: int) -> int:
+    """Return 0 if the process is gone."""
+    try:
+        return _status(pid, b"PPid:")
+    except OSError:
+        return 0
 
 
 def image(pid: int) -> str:

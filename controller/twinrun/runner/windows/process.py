@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref, c_size_t, c_ssize_t, sizeof
 from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LARGE_INTEGER, LONG, LPCWSTR, LPVOID, UINT
@@ -93,6 +94,7 @@ class Process:
         executable: str | None = None,
         user: str | None = None,
         on_terminal: tuple[str, ...] = (),
+        before_exec: Callable[[], None] | None = None,
     ) -> None:
         """With `on_terminal`, both streams go to a pseudo-console, and from there into `stdout`."""
         # The program inherits this, so a crash or a missing DLL ends it with no dialog to wait on.
@@ -126,6 +128,8 @@ class Process:
         except RunFailedError:
             self._end_first_process()
             raise
+        self.job = self._jobs[0]
+        """The job object of the first process, and so of all that it starts."""
         if not held:
             self.release()
 
@@ -145,7 +149,8 @@ class Process:
         """Make `pid`, which a launcher started, the process that `wait` waits for and `close` also ends."""
         try:
             self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
-            if pid not in self.pids():
+            has_ended = _wait(self._handles[-1], 0) == 0
+            if not self._jobs or not (has_ended or pid in self.pids()):
                 # A job of its own, since only an empty one can take a process that is in another's job.
                 self._jobs.append(_create_job(None, None))
                 limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
