@@ -78,15 +78,8 @@ class Program:
     def _streams_on_terminal(self) -> tuple[str, ...]:
         if not self.workload.get("terminal"):
             return ()
-        compared = set(STREAMS).intersection(self.workload["outputs"])
-        if compared and sys.platform == "win32":
-            raise RefusedError(
-                "What a terminal shows cannot be an output on Windows, whose console redraws at its own pace "
-                "and skips what is soon overwritten.",
-                "List only files under `outputs`, or leave `terminal` out.",
-            )
         # Standard error that is to be compared must stay apart.
-        return ("stdout",) if "stderr" in compared else STREAMS
+        return ("stdout",) if "stderr" in self.workload["outputs"] else STREAMS
 
     def follow_launcher(self, drive: Drive, follower: Follower, name: str) -> None:
         """Make the process of that name, once the launcher has started it, the one that is driven."""

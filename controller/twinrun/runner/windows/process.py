@@ -16,7 +16,6 @@ assert sys.platform == "win32"
 
 from twinrun.runner.job import RefusedError, RunFailedError
 from twinrun.runner.windows import api
-from twinrun.runner.windows.console import Console
 from twinrun.runner.windows.crash import CrashWatch, describe, is_fault
 
 CREATE_SUSPENDED = 0x4
@@ -96,28 +95,26 @@ class Process:
         on_terminal: tuple[str, ...] = (),
         before_exec: Callable[[], None] | None = None,
     ) -> None:
-        """With `on_terminal`, both streams go to a pseudo-console, and from there into `stdout`."""
+        if on_terminal:
+            raise RefusedError(
+                "`terminal` works only on Linux.", "Leave it out for this guest, or use a Linux guest."
+            )
         # The program inherits this, so a crash or a missing DLL ends it with no dialog to wait on.
         _set_error_mode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX)
-        self._console = Console(Path(stdout.name)) if on_terminal else None
-        self._child: subprocess.Popen[bytes] | None = None
-        self.stdin: IO[bytes] | Console
-        if self._console:
-            self.pid, self.stdin = self._console.start(executable, argv, cwd, env), self._console
-        else:
-            self._child = subprocess.Popen(
-                argv,
-                executable=executable,
-                bufsize=0,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=stdout,
-                stderr=stderr,
-                creationflags=CREATE_SUSPENDED,
-            )
-            assert self._child.stdin
-            self.pid, self.stdin = self._child.pid, self._child.stdin
+        self._child = subprocess.Popen(
+            argv,
+            executable=executable,
+            bufsize=0,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            creationflags=CREATE_SUSPENDED,
+        )
+        assert self._child.stdin
+        self.stdin: IO[bytes] = self._child.stdin
+        self.pid = self._child.pid
         self._watch: CrashWatch | None = None
         self._handles: list[int] = []
         self._jobs: list[int] = []
@@ -126,19 +123,12 @@ class Process:
         try:
             self.adopt(self.pid)
         except RunFailedError:
-            self._end_first_process()
+            self._child.kill()
             raise
         self.job = self._jobs[0]
         """The job object of the first process, and so of all that it starts."""
         if not held:
             self.release()
-
-    def _end_first_process(self) -> None:
-        if self._child:
-            self._child.kill()
-            self._child.wait()
-        if self._console:
-            self._console.remove()
 
     def release(self) -> None:
         if self._held:
@@ -191,8 +181,6 @@ class Process:
             code = DWORD()
             _exit_code(self._handles[-1], byref(code))
             self._code = code.value
-            if self._console:
-                self._console.settle()
         return self._code
 
     def pids(self) -> list[int]:
@@ -216,7 +204,7 @@ class Process:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"processes {self.pids()} still run {KILL_SECONDS} s after being ended")
             time.sleep(0.005)
-        self._end_first_process()
+        self._child.wait()
         if self._watch:
             self._watch.result()  # Which deletes the dump of a fault that the program survived.
         with suppress(OSError):
