@@ -1,6 +1,5 @@
 """Looks into a static program, which cannot be made to flush, for output that it still buffers."""
 
-import os
 import re
 import struct
 from contextlib import suppress
@@ -15,10 +14,15 @@ _STREAM_32, _STREAM_64 = struct.Struct("<16xII32xi"), struct.Struct("<32xQQ64xi"
 def buffered_bytes(pid: int, descriptor: int) -> int:
     """How much the GNU C library holds back for that standard stream. It is 0 for any other library."""
     process = Path(f"/proc/{pid}")
-    with suppress(OSError), (process / "exe").open("rb") as program, (process / "mem").open("rb") as memory:
+    with (
+        suppress(OSError),
+        (process / "exe").open("rb") as program,
+        (process / "mem").open("rb", buffering=0) as memory,
+    ):
         layout = _STREAM_64 if program.read(5)[4] == 2 else _STREAM_32
         for start, end in _data_of_program(process):
-            data = os.pread(memory.fileno(), end - start, start)
+            memory.seek(start)
+            data = memory.read(end - start)
             for match in _GLIBC_STREAM.finditer(data, 0, max(len(data) - layout.size, 0)):
                 first, last, found = layout.unpack_from(data, match.start())
                 if found == descriptor and 0 < first < last:
