@@ -4,7 +4,7 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["support.sshd", "support.rig", "support.programs"]
+pytest_plugins = ["support.sshd", "support.rig", "support.programs", "support.findings"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -9,8 +9,8 @@ import yaml
 
 from twinrun.captures.capture import refuse_inside_capture
 from twinrun.errors import TwinrunError, UsageError
-from twinrun.operations.demo import lay_screens, lay_stand_in, target_for
 from twinrun.standin.build import build
+from twinrun.standin.demo import lay_screens, lay_stand_in, target_for
 
 PROBES = Path(__file__).parent
 SITE = """\

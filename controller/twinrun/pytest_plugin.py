@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from twinrun.operations.reference import Reference
+    from twinrun.exports.reference import Reference
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -18,7 +18,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def original(pytestconfig: pytest.Config) -> Callable[[Path | str], "Reference"]:
     """Opens a twinrun capture to assert against: `original("captures/turn1").assert_output(my_save)`."""
     from twinrun.errors import UsageError
-    from twinrun.operations.reference import Reference, open_reference
+    from twinrun.exports.reference import Reference, open_reference
 
     def opened(capture: Path | str) -> Reference:
         __tracebackhide__ = True

@@ -14,7 +14,7 @@ from loopback import loopback_guests
 from timing import command_seconds, hash_all
 
 import twinrun
-from twinrun.operations.export import Format
+from twinrun.exports.export import Format
 
 STORED, SEEDS = 10_000, 4
 CASES = {

@@ -7,7 +7,7 @@ from figures import Figure
 from loopback import loopback_guests
 
 from twinrun.captures.capture import open_capture
-from twinrun.operations.sweep import sweep
+from twinrun.sweeping.sweep import sweep
 
 WAIT = 5
 """Seconds in each run. The guests share this machine's processors, which real ones would not."""

@@ -9,7 +9,7 @@ import frida
 from figures import Figure
 from loopback import loopback_guests
 
-from twinrun.operations.sweep import sweep
+from twinrun.sweeping.sweep import sweep
 
 FEW, MANY = 5, 65
 ROUNDS = 3

@@ -6,13 +6,13 @@ from pathlib import Path
 import psutil
 from timing import own_home
 
+from twinrun.captures.faults import faults
 from twinrun.captures.store import Store
 from twinrun.guests.registry import LOCAL
 from twinrun.guests.session import Session
-from twinrun.operations.take import take
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
-from twinrun.verdicts.faults import faults
+from twinrun.running.take import take
 
 WARM = 50
 PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"

@@ -5,8 +5,8 @@ import pytest
 import twinrun
 from twinrun.captures.capture import open_capture
 from twinrun.errors import UsageError
-from twinrun.operations.reference import open_reference
-from twinrun.operations.take import setup_of
+from twinrun.exports.reference import open_reference
+from twinrun.running.take import setup_of
 
 WIDE = """
 __attribute__((noinline)) void seed(unsigned long s) { printf("%lx\\n", s); }

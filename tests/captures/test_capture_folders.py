@@ -9,7 +9,7 @@ import pytest
 
 import twinrun
 from twinrun.captures.capture import member
-from twinrun.verdicts.faults import faults
+from twinrun.captures.faults import faults
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

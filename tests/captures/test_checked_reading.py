@@ -10,10 +10,10 @@ from twinrun.captures.events import read_events
 from twinrun.captures.log import EventLog
 from twinrun.compare.captures import compare_outputs
 from twinrun.errors import UsageError
-from twinrun.operations.pins import bind_pins
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.runner import digests
+from twinrun.running.pins import bind_pins
 
 SOURCE = 'int seed(int value) { return value; } int main(void) { printf("%d", seed(getpid())); }'
 PROBE = "hooks: {seed: {at: seed, fields: {seed: arg0}, pin: seed}}"

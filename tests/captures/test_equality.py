@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import twinrun
 from twinrun.captures.equality import Storage, equals, matches, same
 from twinrun.compare.values import ABSENT
+from twinrun.exports.reference import open_reference
 from twinrun.formats.save.values import decode
-from twinrun.operations.reference import open_reference
 
 TENTH = 0.10000000149011612
 """The 32-bit float that is nearest to 0.1."""

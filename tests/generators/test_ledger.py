@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import twinrun
 from support.generators import declaring
 from twinrun.algorithms import mt19937
-from twinrun.operations.ledger import ledger
+from twinrun.generators.ledger import ledger
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 

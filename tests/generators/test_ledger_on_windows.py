@@ -4,7 +4,7 @@ import pytest
 
 import twinrun
 from support.generators import declaring
-from twinrun.operations.ledger import ledger
+from twinrun.generators.ledger import ledger
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
 

@@ -16,8 +16,8 @@ WRONG = "SHA256:" + "A" * 43
 
 @pytest.fixture(autouse=True)
 def nobody_holds(monkeypatch):
-    """The echo runner knows no leases. tests/sweeps lists them on real ones."""
-    monkeypatch.setattr("twinrun.operations.guests.hold_on", lambda _: None)
+    """The echo runner knows no leases. tests/running lists them on real ones."""
+    monkeypatch.setattr("twinrun.guests.manage.hold_on", lambda _: None)
 
 
 def guest(*arguments):

@@ -17,8 +17,8 @@ from twinrun.guests import channel, registry
 from twinrun.guests.connect import open_link
 from twinrun.guests.session import Session
 from twinrun.guests.streams import StreamLink, Streams
-from twinrun.reports import html
 from twinrun.runner import wire
+from twinrun.views import html
 
 
 def buggy(*_, **__):

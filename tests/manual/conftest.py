@@ -10,7 +10,7 @@ import pytest
 from support.examples import Reader
 from support.programs import CONFIGS, needs
 from support.sshd import free_port
-from twinrun.operations.demo import lay_screens
+from twinrun.standin.demo import lay_screens
 
 
 def install(name, script):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support.sshd import free_port
 from twinrun import UsageError, numbers, yamlfile
 from twinrun.guests import registry
-from twinrun.operations.pins import bind_pins
 from twinrun.probe import expressions
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
+from twinrun.running.pins import bind_pins
 
 HOOK = "command: [x]\nhooks:\n  h:\n    at: f\n    fields: {seed: arg0, id: arg1}\n"
 

@@ -4,9 +4,9 @@ import pytest
 from PIL import Image
 
 import twinrun
-from twinrun.operations.take import setup_of
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
+from twinrun.running.take import setup_of
 
 
 def planned(lab, step):

@@ -9,7 +9,7 @@ import twinrun
 from support.sots import SOTS, lay_sots
 from twinrun.captures.capture import open_capture
 from twinrun.errors import UsageError
-from twinrun.operations.reference import open_reference
+from twinrun.exports.reference import open_reference
 from twinrun.probe.load import load_probe
 
 PROBES = sorted(

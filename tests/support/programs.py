@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from twinrun import folders
-from twinrun.operations.demo import lay_stand_in
 from twinrun.standin.build import compile_c
+from twinrun.standin.demo import lay_stand_in
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 _HEADERS = "".join(

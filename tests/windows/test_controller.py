@@ -14,8 +14,8 @@ import pytest
 import twinrun
 from twinrun import folders
 from twinrun.guests import bundles
-from twinrun.operations.agent import agent_blob
-from twinrun.operations.demo import lay_stand_in
+from twinrun.running.agent_bundle import agent_blob
+from twinrun.standin.demo import lay_stand_in
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 

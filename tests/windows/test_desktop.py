@@ -62,7 +62,7 @@ def test_an_unknown_key_is_refused_before_the_program_starts(puppet):
 
 
 def test_a_screenshot_of_a_guest_is_its_desktop_or_names_the_windows_that_it_has(lab, windows_guest):
-    from twinrun.operations.screenshot import screenshot
+    from twinrun.diagnosing.screenshot import screenshot
 
     with Image.open(screenshot("shot.png", guest=windows_guest)) as shot:
         assert shot.size == (1024, 768)

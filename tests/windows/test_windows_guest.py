@@ -2,8 +2,8 @@ import shlex
 
 import pytest
 
+from twinrun.diagnosing.doctor import doctor
 from twinrun.guests import install
-from twinrun.operations.doctor import doctor
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 

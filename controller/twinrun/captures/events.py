@@ -25,9 +25,9 @@ from twinrun.captures.log import (
     status,
     threads_of,
 )
+from twinrun.captures.merged_calls import Window, windows
 from twinrun.captures.upper_halves import is_upper_name, upper_name
 from twinrun.captures.values import CODES, Gap, jsonable
-from twinrun.captures.windows import Window, windows
 from twinrun.runner.job import Field
 
 OWN = ("seq", "hook", "thread", "caller")

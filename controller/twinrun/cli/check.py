@@ -13,8 +13,8 @@ from twinrun.wording import short
 
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
+    from twinrun.checking.result import CheckResult
     from twinrun.formats.base import Difference
-    from twinrun.operations.check_result import CheckResult
 
 _RESULTS, _DIFFERENCES = 4, 6
 _SEEDS_WIDTH, _NARROWEST, _WIDEST = 36, 24, 120
@@ -50,8 +50,8 @@ def check(
 
 
 def print_check(result: "CheckResult") -> None:
-    from twinrun.reports.phrases import trust, where_runs_differ
-    from twinrun.verdicts.judge import EXIT_STATUS
+    from twinrun.verdicts.judgement import EXIT_STATUS
+    from twinrun.views.phrases import trust, where_runs_differ
 
     _print_runs(result.captures)
     if result.differences:
@@ -89,7 +89,7 @@ def _clipped(difference: "Difference") -> "Difference":
 
 
 def _print_runs(captures: Sequence["Capture"]) -> None:
-    from twinrun.reports.results import twins
+    from twinrun.views.results import twins
 
     rows: list[list[object]] = []
     for arm, found in groupby(twins(captures), key=lambda group: group.arm):

@@ -31,7 +31,7 @@ def demo(
 ) -> None:
     """Tell the whole story on the bundled stand-in game."""
     import twinrun
-    from twinrun.operations.demo import lay_stand_in, target_for
+    from twinrun.standin.demo import lay_stand_in, target_for
 
     say(_STORY, stderr=json)
     with common.live_progress() as progress:

@@ -16,8 +16,8 @@ def doctor(
     json: common.Json = False,
 ) -> None:
     """Check a guest or a probe, and say how to fix what fails."""
+    from twinrun.diagnosing.doctor import doctor as examine
     from twinrun.guests import registry
-    from twinrun.operations.doctor import doctor as examine
 
     if probe and not probe.exists() and str(probe) in (each.name for each in registry.guests()):
         guest, probe = str(probe), None

@@ -32,7 +32,7 @@ def export(
     json: common.Json = False,
 ) -> None:
     """Write a capture's seeds, commands or events for another program."""
-    from twinrun.operations import export as operation
+    from twinrun.exports import export as operation
 
     if common.is_piped(output, json=json):
         output = None

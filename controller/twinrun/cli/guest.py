@@ -13,9 +13,9 @@ from twinrun.cli.guest_leases import Name
 
 if TYPE_CHECKING:
     from twinrun.guests.install import Survey
+    from twinrun.guests.manage import GuestState
     from twinrun.guests.ssh_config import Hop
     from twinrun.guests.ssh_hosts import HostKey
-    from twinrun.operations.guests import GuestState
 
 app = typer.Typer(help="Add, list, hold and remove the machines that run programs.", no_args_is_help=True)
 

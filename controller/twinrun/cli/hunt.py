@@ -11,7 +11,7 @@ from twinrun.cli.views import conclude, print_differences, print_report_hint, pr
 from twinrun.wording import count
 
 if TYPE_CHECKING:
-    from twinrun.operations.hunt_result import HuntResult, Input
+    from twinrun.hunting.result import HuntResult, Input
 
 _DIFFERENCES = 6
 
@@ -35,7 +35,7 @@ def hunt(
     json: common.Json = False,
 ) -> None:
     """Find what differs between processes, and the fewest pins that remove it."""
-    from twinrun.operations.hunt import hunt
+    from twinrun.hunting.hunt import hunt
 
     piped = common.is_piped(write, json=json)
     with common.live_progress() as progress:

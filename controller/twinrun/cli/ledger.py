@@ -23,8 +23,8 @@ def ledger(
     json: common.Json = False,
 ) -> None:
     """Say what each generator was seeded with, and where its words went."""
-    from twinrun.operations.ledger import ledger as read_ledger
-    from twinrun.reports.ledger import CONCLUSIONS
+    from twinrun.generators.ledger import ledger as read_ledger
+    from twinrun.views.ledger import CONCLUSIONS
 
     result = read_ledger(common.chosen(capture, captures))
     if json:

@@ -10,7 +10,7 @@ from twinrun.cli.views import print_differences
 from twinrun.wording import count
 
 if TYPE_CHECKING:
-    from twinrun.operations.mask import MaskResult
+    from twinrun.compare.learn_mask import MaskResult
 
 _LISTED = 40
 _LIKELY = 0.01
@@ -28,7 +28,7 @@ def mask(
     json: common.Json = False,
 ) -> None:
     """Learn from runs that agree which recorded bytes are noise."""
-    from twinrun.operations import mask as operation
+    from twinrun.compare import learn_mask as operation
 
     piped = common.is_piped(write, json=json)
     result = operation.mask(captures, write=write, layouts=layouts, force=force)

@@ -27,7 +27,7 @@ def report(
     json: common.Json = False,
 ) -> None:
     """Write a check, a hunt or a sweep as a page to share."""
-    from twinrun.operations import report as operation
+    from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)
     ending = output.suffix.lower() if output else ""

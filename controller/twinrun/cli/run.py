@@ -8,7 +8,7 @@ from twinrun.cli.show import print_summary
 from twinrun.cli.views import print_predictions
 
 if TYPE_CHECKING:
-    from twinrun.operations.run import RunResult
+    from twinrun.running.run import RunResult
 
 
 def run(

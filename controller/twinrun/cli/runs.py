@@ -7,7 +7,7 @@ from twinrun.cli import common
 from twinrun.cli.common import say
 
 if TYPE_CHECKING:
-    from twinrun.operations.runs import StoredRun
+    from twinrun.captures.stored_runs import StoredRun
 
 _SHOWN = 20
 
@@ -34,7 +34,7 @@ def runs(
     json: common.Json = False,
 ) -> None:
     """List the stored runs, newest first."""
-    from twinrun.operations.runs import runs as stored
+    from twinrun.captures.stored_runs import runs as stored
 
     most = limit if json else (limit or _SHOWN) + 1
     found = stored(
@@ -56,7 +56,7 @@ def runs(
 
 
 def _row(run: "StoredRun") -> tuple[str, str, str]:
-    from twinrun.reports.results import hashes
+    from twinrun.views.results import hashes
 
     if not run.capture:
         return run.folder.name, "", run.faults[0]

@@ -18,7 +18,7 @@ def screenshot(
     json: common.Json = False,
 ) -> None:
     """Take a picture of a Windows guest's desktop, to read positions off."""
-    from twinrun.operations.screenshot import screenshot as take
+    from twinrun.diagnosing.screenshot import screenshot as take
 
     piped = common.is_piped(file, json=json)
     path = take(file, window=window, guest=guest, force=force)

@@ -30,10 +30,10 @@ def show(
     json: common.Json = False,
 ) -> None:
     """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
+    from twinrun.captures.faults import faults
+    from twinrun.captures.opening import opened
     from twinrun.captures.walk_settings import walk_settings
-    from twinrun.operations.reading import opened
-    from twinrun.operations.show import batches, check_commands, events
-    from twinrun.verdicts.faults import faults
+    from twinrun.exports.show import batches, check_commands, events
 
     run = opened(common.chosen(capture, captures), layouts)
     if jsonl:
@@ -102,10 +102,10 @@ def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
 
 
 def print_summary(capture: "Capture") -> None:
+    from twinrun.captures.faults import faults
     from twinrun.captures.notes import Notes
     from twinrun.captures.unhooked import unhooked
     from twinrun.captures.walk_settings import settings_text
-    from twinrun.verdicts.faults import faults
 
     manifest, run = capture.manifest, capture.run
     say(capture.folder, "bold")

@@ -10,7 +10,7 @@ from twinrun.errors import UsageError
 from twinrun.wording import count, short
 
 if TYPE_CHECKING:
-    from twinrun.operations.sweep_result import SweepResult
+    from twinrun.sweeping.result import SweepResult
 
 _ROWS = 20
 _MAX_LIST = 4 << 20
@@ -52,7 +52,7 @@ def sweep(
     json: common.Json = False,
 ) -> None:
     """Take many pinned samples across the guests, and give the outcome set. The same command resumes."""
-    from twinrun.operations.sweep import sweep as run_sweep
+    from twinrun.sweeping.sweep import sweep as run_sweep
 
     given = [each for each in (seeds, seed_list, seed_file) if each is not None]
     if len(given) != 1:
@@ -101,7 +101,7 @@ def _varied(options: list[str]) -> dict[str, list[str]]:
 
 
 def _print(result: "SweepResult") -> None:
-    from twinrun.verdicts.judge import EXIT_STATUS
+    from twinrun.verdicts.judgement import EXIT_STATUS
 
     if result.outcomes:
         _print_outcomes(result)
@@ -130,7 +130,7 @@ def _print(result: "SweepResult") -> None:
 
 
 def _print_outcomes(result: "SweepResult") -> None:
-    from twinrun.operations.outcome_set import label
+    from twinrun.sweeping.outcome_set import label
 
     outside = set(result.declared.outside if result.declared else ())
     shown = sorted(result.outcomes, key=lambda each: label(each.value) not in outside)[:_ROWS]

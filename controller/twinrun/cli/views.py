@@ -12,8 +12,8 @@ from twinrun.wording import ABSENT, plain
 
 if TYPE_CHECKING:
     from twinrun.formats.base import Difference
-    from twinrun.operations.conclusion import Conclusion
-    from twinrun.verdicts.predictions import Tested
+    from twinrun.predictions.rules import Tested
+    from twinrun.verdicts.conclusion import Conclusion
 
 C = TypeVar("C", bound="Conclusion")
 _STATUS_COLOURS = {"held": "green", "falsified": "bold red", "untested": "yellow"}
@@ -36,7 +36,7 @@ def print_differences(differences: Sequence["Difference"], most: int) -> None:
 
 
 def print_report_hint(finding: Path | None) -> None:
-    from twinrun.operations.findings import command_line
+    from twinrun.verdicts.findings import command_line
 
     if finding:
         store = ["--captures", str(finding.parent)] * (finding.parent != STORE)
@@ -44,7 +44,7 @@ def print_report_hint(finding: Path | None) -> None:
 
 
 def print_predictions(tested: Sequence["Tested"]) -> None:
-    from twinrun.reports.phrases import tally
+    from twinrun.views.phrases import tally
 
     if tested:
         say(f"\nPredictions: {tally(each.status for each in tested)}", "bold")

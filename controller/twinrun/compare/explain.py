@@ -13,8 +13,8 @@ from twinrun.captures.upper_halves import is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare.events import Divergence, EventDiff
 from twinrun.compare.fields import NUMBERS, Spot
+from twinrun.compare.out_of_step import WINDOW, out_of_step
 from twinrun.compare.sides import CALLER, fields_of, is_own
-from twinrun.compare.steps import WINDOW, out_of_step
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of

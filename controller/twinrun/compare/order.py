@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from twinrun.captures.log import CHUNK, SEQ, Rows, threads_of
-from twinrun.captures.windows import windows
+from twinrun.captures.merged_calls import windows
 from twinrun.compare.fields import Lane, Spot
 from twinrun.compare.sides import NO_THREAD, Side
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from twinrun.captures.log import CHUNK, EventLog, Indices, Rows
-from twinrun.captures.windows import windows
+from twinrun.captures.merged_calls import windows
 from twinrun.compare.sides import NO_THREAD, Batch, Side
 from twinrun.formats.words import mixed
 

@@ -117,7 +117,7 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
 def _costs(log: "EventLog", capture: Capture, name: str) -> dict[int, Any]:
     """By each call's `seq`. A cost that is only a lower bound equals no number."""
     from twinrun.generators.calls import declared
-    from twinrun.generators.ledger import make_ledger
+    from twinrun.generators.closing import make_ledger
 
     generators = declared(capture)
     regions = {each.name: each for each in (make_ledger(log, generators).regions if generators else ())}

@@ -10,8 +10,8 @@ import numpy as np
 from twinrun.captures.columns import Column
 from twinrun.captures.events import HookReader
 from twinrun.captures.log import Calls, Indices
+from twinrun.captures.merged_calls import windows
 from twinrun.captures.values import CODES, Gap
-from twinrun.captures.windows import windows
 from twinrun.errors import UsageError
 from twinrun.exports.cells import cells, json_cell
 from twinrun.exports.rows import PINNED_RUN, headings, names_of

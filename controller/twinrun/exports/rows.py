@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from twinrun.captures.events import OWN, HookReader
 from twinrun.captures.log import Calls
-from twinrun.captures.windows import windows
+from twinrun.captures.merged_calls import windows
 from twinrun.errors import UsageError
 from twinrun.exports.cells import APART, Spell, cells, csv_cell, json_cell
 

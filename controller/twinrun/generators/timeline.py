@@ -12,7 +12,7 @@ import numpy as np
 from twinrun.arrays import Flags, Indices, Rows, ranks
 from twinrun.captures.columns import repeating
 from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of
-from twinrun.captures.windows import windows
+from twinrun.captures.merged_calls import windows
 from twinrun.generators.calls import LAST_SEQ, Generator, GeneratorFunction, field_numbers
 from twinrun.generators.names import ObjectNames
 from twinrun.probe.generator_fields import AFTER, READINGS

@@ -1,1 +1,1 @@
-"""What captures show together. Pure functions, so a verdict can be worked out again later."""
+"""What every verdict rests on and is made of, whichever question it answers."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from math import floor
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults, file_label
 from twinrun.runner.job import Arm
-from twinrun.verdicts.faults import faults, file_label
 from twinrun.verdicts.standard import FULL, Standard
 from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
 

@@ -17,7 +17,7 @@ FULL = Standard(agreeing=6, pinned_luck=1 / 80, extra_runs=60)
 """Six runs miss one of two equally likely outcomes 1 time in 32.
 
 A check tests its pins again after every run, which gives a useless pin several chances. Asking for 1 in 80
-each time keeps their sum under 1 in 50, as tests/verdicts/test_error_rates.py shows.
+each time keeps their sum under 1 in 50, as tests/checking/test_error_rates.py shows.
 """
 
 PINNED_LUCK = 1 / 20

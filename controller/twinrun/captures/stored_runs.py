@@ -1,0 +1,122 @@
+"""The stored runs, newest first."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import INCOMPLETE, MANIFEST, Capture, open_capture
+from twinrun.captures.faults import faults
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.errors import UsageError
+from twinrun.runner.job import Arm
+
+_STAMP = "%Y%m%d-%H%M%S"
+_STAMPED = re.compile(r"\d{8}-\d{6}")
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    time: datetime | None
+    capture: Capture | None
+    """None if it is incomplete, or its manifest is damaged."""
+    faults: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        known = {
+            "capture": str(self.folder),
+            "time": self.time and self.time.isoformat(),
+            "faults": self.faults,
+        }
+        if not self.capture:
+            return known
+        manifest = self.capture.manifest
+        return known | {
+            "probe": manifest["probe"]["name"],
+            "role": manifest["role"],
+            "arm": manifest["arm"],
+            "guest": manifest["guest"],
+            "fingerprint": manifest["fingerprint"],
+            "outputs": self.capture.outputs,
+        }
+
+
+def runs(
+    captures: Path | str = DEFAULT,
+    *,
+    probe: str | None = None,
+    arm: Arm | None = None,
+    guest: str | None = None,
+    output: str | None = None,
+    since: datetime | None = None,
+    faulty: bool = False,
+    limit: int | None = None,
+) -> list[StoredRun]:
+    """`probe` is its file's name, `output` the start of an output's SHA-256, and a `since` without a zone is UTC."""
+    store = Store(captures)
+    if not store.root.is_dir():
+        raise UsageError(f"There is no store at {store.root}.", "Name it with --captures.")
+    if output is not None and not re.fullmatch("[0-9a-f]{1,64}", output := output.lower()):
+        raise UsageError(f"{output!r} is not the start of a SHA-256.", "Give hexadecimal digits.")
+    probe = probe and Path(probe).name
+    earliest = since.replace(tzinfo=since.tzinfo or UTC).astimezone(UTC).strftime(_STAMP) if since else ""
+    words = [json.dumps(word)[:-1].encode() for word in (probe, arm, guest, output) if word]
+
+    def wanted(run: StoredRun) -> bool:
+        if not (capture := run.capture):
+            return not words
+        name = Path(capture.manifest["probe"]["name"])
+        return (
+            (not probe or probe in (name.name, name.stem))
+            and arm in (None, capture.arm)
+            and guest in (None, capture.manifest["guest"])
+            and (not output or any(each["sha256"].startswith(output) for each in capture.outputs.values()))
+            and (not faulty or bool(run.faults))
+        )
+
+    candidates = (
+        _open(folder, name)
+        for name, folder in sorted(_named(store), key=lambda pair: pair[0], reverse=True)
+        if name >= earliest and _mentions(folder, words)
+    )
+    return list(islice(filter(wanted, candidates), limit))
+
+
+def _named(store: Store) -> Iterator[tuple[str, Path]]:
+    """Each folder under a name that sorts by time, which for a renamed capture is the id in its manifest."""
+    for folder in store.folders():
+        if _STAMPED.match(folder.name):
+            yield folder.name, folder
+        elif (folder / MANIFEST).exists() or (folder / INCOMPLETE).exists():
+            capture = _open(folder, "").capture
+            yield capture.manifest["id"] if capture else "", folder
+
+
+def _mentions(folder: Path, words: list[bytes]) -> bool:
+    """Rules most captures out for a tenth of the cost of opening them."""
+    if not words:
+        return True
+    try:
+        with open(f"{folder}{os.sep}{MANIFEST}", "rb", buffering=0) as file:  # noqa: PTH123
+            content = file.read()
+    except OSError:
+        return False
+    return all(word in content for word in words)
+
+
+def _open(folder: Path, name: str) -> StoredRun:
+    try:
+        time = datetime.strptime(name[:15], _STAMP).replace(tzinfo=UTC)
+    except ValueError:
+        time = None
+    try:
+        capture = open_capture(folder)
+    except UsageError:
+        return StoredRun(folder, time, None, ("incomplete" if (folder / INCOMPLETE).exists() else "damaged",))
+    return StoredRun(folder, time, capture, tuple(faults(capture)))

@@ -1,0 +1,205 @@
+"""The verdict. docs/verdicts.md gives these rules in words."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from twinrun.checking.blame import blame_guessed_wait, blame_hooks
+from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
+from twinrun.runner.job import Arm
+from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
+from twinrun.verdicts.judgement import EXIT_STATUS, Judgement, Verdict, names, undecided
+from twinrun.verdicts.luck import coincidence
+from twinrun.verdicts.standard import PINNED_LUCK
+
+__all__ = ["EXIT_STATUS", "PINNED_LUCK", "Judgement", "Verdict", "judge"]
+
+
+def judge(evidence: Evidence) -> Judgement:
+    """Return the verdict that the evidence carries, naming every stored run that contradicts it."""
+    judgement = _unsound(evidence) or _judge_sound_runs(evidence)
+    stored = all_dissent(evidence)
+    unnamed = [each for each in stored if each.run.name not in judgement.reason]
+    refuted_by = tuple(each.run.name for each in stored if each.refutes)
+    return replace(judgement, refuted_by=refuted_by).noting(*notes_on(unnamed))
+
+
+def _unsound(evidence: Evidence) -> Judgement | None:
+    """Return why the runs cannot be compared at all, or None if they can."""
+    for run in evidence.runs:
+        if run.faults:
+            which = f"{run.arm} run of the control" if run.role == "control" else f"{run.arm} run"
+            step = f"Look at it with `twinrun show`: {run.name}"
+            return Judgement("inconclusive", f"In a {which}, {'; '.join(run.faults)}.", step)
+    changed = list(evidence.changed)
+    for role in ("main", "control"):
+        changed += differing_files(run for run in evidence.runs if run.role == role)
+    if changed:
+        reason = f"{', '.join(changed)} changed during the check, so the runs are not twins."
+        return Judgement("inconclusive", reason, "Run the check again once nothing is being changed.")
+    return None
+
+
+def _judge_sound_runs(evidence: Evidence) -> Judgement:
+    if short := _without_twins(evidence, "main", _unpinned_arms(evidence)):
+        return short
+    bare, logged = evidence.of("bare"), evidence.of("log")
+    stored = refuting(evidence, "bare", "log")
+    if not stored:
+        if guessed := blame_guessed_wait(evidence):
+            return guessed
+        if agree(bare + logged):
+            return _steady_program(evidence)
+        if agree(bare):
+            return blame_hooks(evidence, "log", "main")
+    if agree(bare):
+        cause = f"Today's runs agree, but the stored run {stored[-1].name} has the same fingerprint and another result"
+        differing = names([*bare, stored[-1]])
+    else:
+        distinct = len(set(results(bare + logged)))
+        cause = f"{len(bare + logged)} unpinned runs gave {distinct} different results"
+        differing = names(bare)
+    judgement = _varying_program(evidence, cause)
+    if not judgement.differing:
+        judgement = replace(judgement, differing=differing)
+    if judgement.verdict == "inconclusive" or not logged:
+        return judgement
+    return _with_control(evidence, judgement)
+
+
+def _unpinned_arms(evidence: Evidence) -> list[Arm]:
+    return [arm for arm in evidence.arms if arm != "pin"]
+
+
+def _without_twins(evidence: Evidence, role: str, arms: Sequence[Arm]) -> Judgement | None:
+    """Ask for a run if one of these arms lacks two, or agrees only within one second. Otherwise return None."""
+    if lacking := [arm for arm in arms if len(evidence.of(arm, role=role)) < 2]:
+        return undecided(f"The {lacking[0]} arm has fewer than two runs.", role, *lacking)
+    twins = {arm: evidence.of(arm, role=role) for arm in arms}
+    if close := [arm for arm, runs in twins.items() if agree(runs) and not apart(runs)]:
+        return undecided(f"The {close[0]} runs agree, but shared a second of the clock.", role, *close)
+    return None
+
+
+def _too_few(evidence: Evidence, agreeing: list[Run], role: str, arms: Sequence[Arm]) -> Judgement | None:
+    """Ask for a run in one of these arms if the agreement could too easily be luck. Otherwise return None."""
+    needed = runs_to_agree(evidence, *arms, role=role)
+    if len(agreeing) < needed:
+        return undecided(f"Only {len(agreeing)} runs agree, of the {needed} that are needed.", role, *arms)
+    return None
+
+
+def _pinned_group(evidence: Evidence) -> list[Run]:
+    """Return the pinned runs, after today's logged run that they replay, which had the very same values."""
+    pinned = evidence.of("pin")
+    return [run for run in evidence.of("log") if run.name == pinned[0].replays] + pinned
+
+
+def _pins_fail(evidence: Evidence) -> Judgement | None:
+    """Return why the pinned runs fail, or None if they agree with each other, their source and history."""
+    if short := _without_twins(evidence, "main", ["pin"]):
+        return short
+    pinned, group = evidence.of("pin"), _pinned_group(evidence)
+    step = "Run `twinrun hunt` on the probe to find what else must be pinned."
+    if not agree(pinned):
+        distinct = len(set(results(group)))
+        reason = f"With every pin applied, {len(group)} runs gave {distinct} different results."
+        return Judgement("varies", reason, step, differing=names(pinned))
+    source = evidence.comparable(evidence.source) if evidence.source else group[0]
+    if source.result != pinned[0].result:
+        which = f"the stored run {source.name}," if evidence.source else "the logged run"
+        return Judgement(
+            "varies",
+            f"The pinned runs do not reproduce {which} whose values they replay.",
+            "Run `twinrun hunt` on the probe to find what else must be pinned. "
+            "If the pinned value is wider than 32 bits, first give its field a type.",
+            differing=names([source, pinned[0]]),
+        )
+    if stored := refuting(evidence, "pin"):
+        reason = f"Today's pinned runs agree, but the stored run {stored[-1].name} had the same pins and another result."
+        return Judgement("varies", reason, step, differing=names([pinned[-1], stored[-1]]))
+    return None
+
+
+def _steady_program(evidence: Evidence) -> Judgement:
+    """Judge a program whose unpinned runs all agree."""
+    bare, logged = evidence.of("bare"), evidence.of("log")
+    notes = []
+    if "pin" in evidence.arms:
+        if failure := _pins_fail(evidence):
+            return failure.noting("The unpinned runs agreed.")
+        if agree(bare + evidence.of("pin")):
+            notes.append("The pins leave the result as it is.")
+        elif short := _too_few(evidence, evidence.of("pin"), "main", ["pin"]):
+            return short
+        else:
+            notes.append("The pins change the result, the same way each time.")
+    if short := _too_few(evidence, bare + logged, "main", _unpinned_arms(evidence)):
+        return short
+    reason = f"{len(bare)} bare runs agree"
+    if logged:
+        reason += f", and {len(logged)} logged runs with them"
+    step = "Use any of these captures as the reference."
+    return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(bare + logged))
+
+
+def _varying_program(evidence: Evidence, cause: str) -> Judgement:
+    """Judge a program whose unpinned runs disagree, with each other or with history."""
+    if "pin" not in evidence.arms:
+        step = "Run `twinrun hunt` on the probe to find what to pin."
+        if agree(evidence.of("bare")):
+            step += " If something outside the probe has changed since, list it under `watch`."
+        return Judgement("varies", f"{cause}, and the probe pins nothing.", step)
+    if failure := _pins_fail(evidence):
+        return failure.noting(f"{cause}.")
+    group = _pinned_group(evidence)
+    if short := _too_few(evidence, group, "main", ["pin"]):
+        return short
+    # Runs that could differ from the pinned ones for another reason would flatter a useless pin. So
+    # stored runs do not count here, and neither do bare runs that guessed at a wait.
+    rivals: list[Arm] = ["log"] if "main" in evidence.guessed_waits else _unpinned_arms(evidence)
+    others = [run for run in evidence.of(*rivals) if run not in group]
+    chance = coincidence(results(group), results(others))
+    facts = f"{cause}; {len(evidence.of('pin'))} pinned runs agree"
+    if chance > evidence.standard.pinned_luck:
+        reason = f"{facts}, but so would {chance:.0%} of such groups if the pins did nothing."
+        return undecided(reason, "main", "pin", rivals[-1])
+    step = "Use a pinned capture as the reference, together with its pins' values."
+    return Judgement("reproducible-when-pinned", f"{facts}.", step, agreeing=names(group), coincidence=chance)
+
+
+def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
+    """Add what the control workload shows of the hooks, which a program that varies cannot show."""
+    if not evidence.has_control:
+        return judgement.noting(
+            "The bare runs disagree, so they can neither clear nor blame the hooks. A `control` workload can."
+        )
+    runs, bare = evidence.of(*evidence.arms, role="control"), evidence.of("bare", role="control")
+    if not runs:
+        return undecided("The control has not been run.", "control", "log")
+    if not agree(bare) or refuting(evidence, "bare", role="control"):
+        return judgement.noting(
+            "The control disagrees with itself, so it can neither clear nor blame the hooks."
+        )
+    if short := _without_twins(evidence, "control", evidence.arms):
+        return short
+    for arm in evidence.arms:
+        if not agree(bare + evidence.of(arm, role="control")):
+            blame = blame_hooks(evidence, arm, "control")
+            if blame.verdict == "inconclusive" and not blame.wants:
+                return judgement.noting(f"The control neither clears nor blames the hooks: {blame.reason}")
+            return blame
+    if refuting(evidence, *evidence.arms, role="control"):
+        return judgement.noting("The control disagrees with a stored run, so it cannot clear the hooks.")
+    if short := _too_few(evidence, runs, "control", evidence.arms):
+        return short
+    return judgement.noting(f"On the control, {_what_ran(evidence)} neutral: all {len(runs)} runs agree.")
+
+
+def _what_ran(evidence: Evidence) -> str:
+    """Return the subject of the sentence that calls the control's instrument neutral."""
+    pinned = evidence.of("pin", role="control")
+    if any(run.pinned for run in pinned):
+        return "the hooks and pins are"
+    if pinned:
+        return "the pins never fired, and the hooks are"
+    return "the hooks are"

@@ -1,0 +1,110 @@
+"""Two captures, or two files."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.shapes import same_outputs
+from twinrun.errors import UsageError
+from twinrun.wording import count
+
+if TYPE_CHECKING:
+    from twinrun.captures.capture import Capture
+    from twinrun.compare.captures import Comparison
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    equal: bool
+    differences: tuple[Difference, ...]
+    notes: tuple[str, ...]
+    faults: tuple[str, ...] = ()
+    """Why captures in which nothing differs still cannot be called equal."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """For captures: how much was compared, masked and left out."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether something that was recorded, or could have been, was left out of the comparison."""
+        walks = self.details.get("walks", {})
+        return bool(self.details.get("not_compared") or walks.get("left_out") or walks.get("masked_bytes"))
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.equal else 3 if self.faults and not self.differences else 1
+
+    def as_json(self) -> dict[str, Any]:
+        own = asdict(self)
+        return {**own.pop("details"), **own}
+
+
+def diff(
+    a: Path | str, b: Path | str, *, mask: Path | str | None = None, layouts: Path | str | None = None
+) -> DiffResult:
+    """`mask` and `layouts` are files, and apply to the walks of two captures."""
+    a, b = Path(a), Path(b)
+    if a.is_dir() and b.is_dir():
+        return _captures(a, b, mask, layouts)
+    if (a.is_dir() and b.exists()) or (b.is_dir() and a.exists()):
+        raise UsageError(
+            f"One of {a} and {b} is a folder and the other a file.", "Name two captures, or two files."
+        )
+    for path in (a, b):
+        if not path.exists():
+            raise UsageError(f"There is no {path}.", "Name two captures, or two files.")
+    if mask or layouts:
+        raise UsageError("A mask or layouts apply to captures, and these are files.", "Name two captures.")
+    found = compare_files(a, b)
+    unlisted = found.total - len(found.differences)
+    return DiffResult(
+        found.equal, found.differences, found.notes + (f"{unlisted} more are not listed.",) * bool(unlisted)
+    )
+
+
+def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:
+    # Two files need none of these, and start-up counts in their budget.
+    from concurrent.futures import ThreadPoolExecutor
+
+    from twinrun.captures.faults import faults
+    from twinrun.captures.opening import opened
+
+    with ThreadPoolExecutor(2) as pool:  # Hashing releases the GIL.
+        runs = list(pool.map(lambda folder: opened(folder, layouts, verified=True), (a, b)))
+    parts = _compare(runs[0], runs[1], mask)
+    differences = tuple(difference for part in parts for difference in part.differences)
+    notes = [note for part in parts for note in part.notes]
+    if differences and runs[0].outputs and same_outputs(*runs):
+        notes.append(f"The outputs are equal: {count(len(runs[0].outputs), 'file')}.")
+    unsound = (
+        *(f"In {each.folder.name}, {fault}." for each in runs for fault in faults(each)),
+        *(fault for part in parts for fault in part.faults),
+    )
+    return DiffResult(
+        not differences and not unsound,
+        differences,
+        tuple(notes),
+        unsound,
+        {key: value for part in parts for key, value in part.details.items()},
+    )
+
+
+def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Comparison"]:
+    from twinrun.captures.opening import same_layouts
+    from twinrun.captures.walk_settings import walk_fields
+    from twinrun.compare.captures import Comparison, compare_events, compare_outputs
+
+    if not (mask or walk_fields(a) or walk_fields(b)):
+        return [compare_events(a, b), compare_outputs(a, b)]
+    from twinrun.compare.masks import read_mask
+    from twinrun.compare.walks import compare_walks
+
+    alike = same_layouts(b, a)
+    walks = compare_walks(a, alike, read_mask(mask) if mask else None)
+    note = f"The captures have different layouts. Both were read with those of {a.folder.name}."
+    return [
+        walks,
+        Comparison((), (note,) * (alike != b and bool(walks.details["walks"]["compared"]))),
+        compare_events(a, b),
+        compare_outputs(a, b),
+    ]

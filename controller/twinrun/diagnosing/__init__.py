@@ -1,0 +1,1 @@
+"""Is a guest, or a probe on a guest, ready to run?"""

@@ -1,0 +1,77 @@
+"""Whether a probe's binary is the target's, and whether each of its places can be hooked."""
+
+import tempfile
+from dataclasses import dataclass, replace
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.notes import Notes
+from twinrun.captures.store import Store
+from twinrun.captures.unhooked import unhooked
+from twinrun.guests.session import Session
+from twinrun.probe.plan import Plan
+from twinrun.progress import Progress
+from twinrun.running.misplaced import misplaced
+from twinrun.running.take import take
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    found: str
+    fix: str | None = None
+    """None if all is well."""
+
+
+def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
+    """The program is ended as soon as it is hooked, unless a place waits for a later module or program."""
+    progress("starting the program")
+    with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
+
+        def trial(tried: Plan) -> Capture:
+            return take(
+                session, Store(scratch, temporary=True), tried, "log", progress=progress, strict=False
+            )
+
+        capture = trial(replace(plan, workload={**plan.workload, "steps": []}))
+        if (binary := _binary_item(plan, capture)).fix:
+            return [binary]
+        notes = Notes(capture)
+        if (notes.of("pending") or unhooked(capture)) and not notes.of("misplaced"):
+            capture = trial(plan)
+        items = [binary, *_place_items(plan, capture)]
+    ending = capture.run["ending"]
+    if ending["how"] in ("crashed", "failed") and all(item.fix is None for item in items):
+        items.append(Item("program", ending["detail"], "See whether it runs with `--arm bare`."))
+    return items
+
+
+def _binary_item(plan: Plan, capture: Capture) -> Item:
+    found, wanted = capture.run["files_before"]["binary"], plan.workload["sha256"]
+    if found is None:
+        return Item("binary", "it cannot be read", "Correct `target.binary`.")
+    if wanted not in (None, found):
+        fix = "Install the build that the addresses are from. If this is that build, correct `target.sha256`."
+        return Item("binary", f"its SHA-256 is {found}, and the target's is {wanted}", fix)
+    return Item("binary", f"SHA-256 {found}, " + ("the target's" if wanted else "and the probe names none"))
+
+
+def _place_items(plan: Plan, capture: Capture) -> list[Item]:
+    notes, hooks, wrong = Notes(capture), plan.instrument["hooks"], misplaced(plan, capture)
+    items = [
+        Item(f"hook {each.subject}", each.cause, f"Correct it at {each.line}.")
+        for each in wrong
+        if each.place is None
+    ]
+    faulty = {each.place: each for each in wrong}
+    refused = {note["place"] for note in notes.of("misplaced")}
+    absent = {note["place"] for note in notes.of("pending")}
+    for number, place in enumerate(plan.instrument["places"]):
+        name, here = f"place {place['text']}", [hook for hook in hooks if hook["at"] == number]
+        if fault := faulty.get(number):
+            items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
+        elif (space := notes.space_with(number)) and number not in refused:
+            hooked = any("watchpoint" not in hook for hook in here)
+            items.append(Item(name, space.name(space.places[number]) + ", hooked" * hooked))
+        elif number in refused | absent and here and all(hook["optional"] for hook in here):
+            items.append(Item(name, "absent, and optional"))
+    return items

@@ -1,0 +1,145 @@
+"""A sound capture, for another engine's tests to assert against."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.equality import equals
+from twinrun.captures.events import Event, read_events
+from twinrun.captures.faults import faults
+from twinrun.captures.log import EventLog
+from twinrun.captures.opening import opened
+from twinrun.captures.values import jsonable
+from twinrun.compare.files import compare_files, read_leaves
+from twinrun.compare.values import field_storage
+from twinrun.errors import UsageError, suggest
+from twinrun.exports.pinned_seeds import follow_seeds
+from twinrun.formats.base import Value
+from twinrun.formats.wrapping import read_content
+from twinrun.wording import ABSENT, count, plain
+
+_LISTED = 20
+
+
+def open_reference(folder: Path | str) -> "Reference":
+    capture = opened(folder, verified=True)
+    if found := faults(capture):
+        raise UsageError(
+            f"The capture {folder} is inconclusive: {'; '.join(found)}.", "Assert against a sound capture."
+        )
+    return Reference(capture)
+
+
+@dataclass(frozen=True)
+class Reference:
+    capture: Capture
+
+    def seeds(self, hook: str | None = None) -> list[Any]:
+        """What the program ran with, in call order: the hook's pinned field, or else its field `seed`."""
+        return [seed for _, seed in self._seeded(hook)]
+
+    def seeds_by(self, key: str, hook: str | None = None) -> dict[Any, Any]:
+        """The same under the values of another field, such as `net_id`."""
+        found: dict[Any, Any] = {}
+        for event, seed in self._seeded(hook, key):
+            if found.setdefault(_field(event, key), seed) != seed:
+                raise UsageError(f"{key} {event.fields[key]} has several seeds.", "Take them from seeds().")
+        return found
+
+    def events(self, *hooks: str) -> list[Event]:
+        """Those of the hooks named, or of all."""
+        if not self.capture.calls:
+            raise UsageError(f"{self.capture.folder} was run without hooks.", "Use a logged or a pinned run.")
+        return list(read_events(EventLog(self.capture), hooks))
+
+    def output(self, name: str | None = None) -> Path:
+        """`name` may be left out if there is only one."""
+        if name is None and len(self.capture.outputs) > 1:
+            raise UsageError(
+                f"{self.capture.folder} has several outputs.", f"Name one: {', '.join(self.capture.outputs)}."
+            )
+        return self.capture.output(name or next(iter(self.capture.outputs)))
+
+    def leaf(self, path: str, name: str | None = None) -> Value:
+        """The one leaf at `path` in an output."""
+        found = read_leaves(self.output(name), path)
+        if len(found) != 1:
+            raise UsageError(f"{path} matches {len(found)} leaves.", "Write it as `twinrun diff` prints it.")
+        return next(iter(found.values()))
+
+    def assert_output(
+        self, actual: Path | str | bytes, name: str | None = None, *, inflate: bool = False
+    ) -> None:
+        """That a file, or these bytes, are the output. With `inflate`, the gzip wrapping may differ."""
+        __tracebackhide__ = True
+        expected = self.output(name)
+        with tempfile.TemporaryDirectory() as scratch:
+            ours = Path(scratch, "actual") if isinstance(actual, bytes) else Path(actual)
+            if isinstance(actual, bytes):
+                ours.write_bytes(actual)
+            diff = compare_files(expected, ours)
+            if diff.equal or (inflate and _inflated(expected) == _inflated(ours)):
+                return
+        lines = [
+            f"  {each.path}: the capture has {each.a or ABSENT}, and yours {each.b or ABSENT}"
+            for each in diff.differences[:_LISTED]
+        ]
+        lines += [f"  ... and {diff.total - _LISTED:,} more"] * (diff.total > _LISTED)
+        raise AssertionError(plain("\n".join([f"Yours differs from {expected}", *lines, *diff.notes])))
+
+    def assert_events(self, hook: str, actual: Iterable[Mapping[str, Any]]) -> None:
+        """That the hook's calls are these, in order. Each mapping has the fields to compare."""
+        __tracebackhide__ = True
+        expected, ours = self.events(hook), list(actual)
+        if not expected:
+            raise AssertionError(f"{hook} never fired in the capture, so there is nothing to compare.")
+        for number, (event, fields) in enumerate(zip_longest(expected, ours)):
+            if event is None or fields is None:
+                raise AssertionError(
+                    f"The capture has {count(len(expected), 'call')} of {hook}, and yours {len(ours):,}."
+                    f" The first {number:,} are equal."
+                )
+            if not fields:
+                raise AssertionError(f"Your call {number} of {hook} has no field to compare.")
+            for name, value in fields.items():
+                theirs = _field(event, name)
+                if not equals(theirs, value, field_storage(self.capture, hook, name)):
+                    raise AssertionError(
+                        f"{hook}[{number}].{name}: the capture has {_shown(theirs)}, and yours {_shown(value)}"
+                    )
+
+    def _seeded(self, hook: str | None, key: str | None = None) -> list[tuple[Event, Any]]:
+        """Return the calls of the one hook that has seeds, each with the seed that its generator got."""
+        found = self.events(hook) if hook else self.events()
+        keyed = [each for each in found if key in each.fields and each.fields.keys() & {"used", "seed"}]
+        found = keyed or found
+        field = "used" if any("used" in each.fields for each in found) else "seed"
+        seeded = [each for each in found if field in each.fields]
+        hooks = list(dict.fromkeys(each.hook for each in seeded))
+        if len(hooks) != 1:
+            raise UsageError(
+                f"{len(hooks)} hooks of {self.capture.folder} recorded seeds.",
+                f"Name one: {', '.join(hooks)}." if hooks else "Give a hook a pin, or a field named `seed`.",
+            )
+        seeds = follow_seeds(EventLog(self.capture), seeded, field)
+        return [(event, seed.value) for event, seed in zip(seeded, seeds, strict=True)]
+
+
+def _inflated(path: Path) -> bytes:
+    return hashlib.sha256(read_content(path).inflated).digest()
+
+
+def _field(event: Event, name: str) -> Any:
+    if name not in event.fields:
+        raise UsageError(f"{event.hook} has no field {name!r}.", suggest(name, list(event.fields)))
+    return event.fields[name]
+
+
+def _shown(value: object) -> str:
+    return json.dumps(jsonable(value), default=repr)

@@ -1,1 +1,0 @@
-"""What the commands do, as the Python API. One file for each."""

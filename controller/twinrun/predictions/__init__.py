@@ -1,0 +1,1 @@
+"""Tests what a probe predicted against what its runs recorded."""

@@ -1,0 +1,1 @@
+"""Takes runs on guests."""

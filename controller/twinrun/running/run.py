@@ -1,0 +1,85 @@
+"""One process, one capture."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults
+from twinrun.captures.opening import opened
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.compare.shapes import same_outputs
+from twinrun.errors import UsageError, suggest
+from twinrun.guests import registry
+from twinrun.guests.session import Session
+from twinrun.predictions.evaluate import evaluate
+from twinrun.predictions.rules import Tested, status_with
+from twinrun.probe.load import load_probe
+from twinrun.probe.plan import make_plan
+from twinrun.progress import Progress, quiet
+from twinrun.runner.job import Arm
+from twinrun.running.pins import bind_pins, parse_seeds
+from twinrun.running.replay_source import stored_source
+from twinrun.running.take import take
+
+
+@dataclass(frozen=True)
+class RunResult:
+    capture: Capture
+    faults: list[str]
+    reproduced: bool | None
+    """Whether the outputs are those of `pin_from`. None without one, or if it had another workload."""
+    predictions: tuple[Tested, ...] = ()
+
+    @property
+    def verdict(self) -> str | None:
+        """One sound run proves nothing, so it has none."""
+        return "inconclusive" if self.faults else "varies" if self.reproduced is False else None
+
+    @property
+    def exit_status(self) -> int:
+        return status_with(3 if self.faults else int(self.reproduced is False), self.predictions)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "captures": [str(self.capture.folder)],
+            "arm": self.capture.arm,
+            "faults": self.faults,
+            "reproduced": self.reproduced,
+            "outputs": self.capture.outputs,
+            "calls": self.capture.calls,
+            "predictions": list(map(asdict, self.predictions)),
+        }
+
+
+def run(
+    probe: Path | str,
+    *,
+    arm: Arm | None = None,
+    pin_from: Path | str | None = None,
+    seeds: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    guest: str = "local",
+    captures: Path | str = DEFAULT,
+    progress: Progress = quiet,
+) -> RunResult:
+    """The arm is `log` by default, and `pin` when values are given."""
+    arm = arm or ("pin" if pin_from or seeds else "log")
+    if arm not in get_args(Arm):
+        raise UsageError(f"There is no arm {arm!r}.", suggest(arm, list(get_args(Arm))))
+    if arm != "pin" and (pin_from or seeds):
+        raise UsageError(f"The {arm} arm pins nothing, so it takes no values.", "Leave out --arm.")
+    plan = make_plan(load_probe(probe, variables))
+    source = opened(pin_from) if pin_from else None
+    pins = bind_pins(plan, seeds=parse_seeds(plan, seeds), pin_from=source) if arm == "pin" else None
+    with Session(registry.find(guest)) as session:
+        capture = take(session, Store(captures), plan, arm, pins, progress=progress)
+    found = faults(capture)
+    reproduced = None
+    if source and not found and stored_source(plan, capture, source):
+        reproduced = same_outputs(source, capture)
+    return RunResult(
+        capture, found, reproduced, evaluate(plan.probe.spec, [capture], withheld=plan.probe.withheld)
+    )
