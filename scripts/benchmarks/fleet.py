@@ -31,7 +31,7 @@ def _per_minute(folder: Path, guests: list[str]) -> float:
     assert result.complete, result.judgement.reason
     ends: dict[str, list[float]] = {}
     for capture in map(open_capture, result.captures):
-        ends.setdefault(capture.manifest["guest"], []).append(capture.run["ended"])
+        ends.setdefault(capture.request.guest, []).append(capture.run["ended"])
     return 60 * sum((len(each) - 1) / (max(each) - min(each)) for each in ends.values() if len(each) > 1)
 
 

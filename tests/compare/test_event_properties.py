@@ -1,8 +1,11 @@
 """The comparison by columns, against a plain one of the calls that the captures were written from."""
 
+import hashlib
+import json
 import struct
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -28,6 +31,8 @@ CALL = st.tuples(st.sampled_from("fg"), st.integers(0, 1), DATA | st.none())
 """A hook, its argument, and its bytes at exit or None if it never returns."""
 THREADS = st.lists(st.lists(CALL, min_size=1, max_size=6), min_size=1, max_size=3)
 _NUMBER = count()
+MANIFEST = json.loads((Path(__file__).parents[1] / "captures/format-1/manifest.json").read_bytes())
+"""A real manifest, for the keys that these comparisons do not look at."""
 
 
 @pytest.fixture
@@ -63,8 +68,13 @@ def write(lab):
         }
         for name, data in files.items():
             (folder / name).write_bytes(data)
-        sizes = {name: {"size": len(data)} for name, data in files.items()}
-        return Capture(folder, {"instrument": instrument, "probe": {}, "run": {"files": sizes}})
+        sizes = {
+            name: {"size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+            for name, data in files.items()
+        }
+        return Capture(
+            folder, MANIFEST | {"instrument": instrument, "run": MANIFEST["run"] | {"files": sizes}}
+        )
 
     return write
 

@@ -131,7 +131,9 @@ def test_under_any_layout_a_flipped_bit_is_seen_and_equal_bytes_are_equal(slots,
         "Outer": {"fields": {f"f{number}": slot for number, slot in enumerate(slots)}},
         "Inner": {"fields": {"a": "bool", "b": "f32"}},
     }
-    capture = SimpleNamespace(folder="", manifest={"probe": {"declares": {"layouts": layouts}}})
+    capture = SimpleNamespace(
+        folder="", request=SimpleNamespace(probe=SimpleNamespace(declares={"layouts": layouts}))
+    )
     notes = SimpleNamespace(pointer_size=4, module_at=lambda _: None)
     read = WalkReader(
         capture, {"type": "Outer", "walk": {"compiler": "2010", "words": 12, "deep": True}}, notes

@@ -83,14 +83,14 @@ def test_an_edit_that_no_capture_can_refute_is_still_named(lab):
 
 def test_an_old_captures_picture_of_the_whole_desktop_stays_out_of_reports(lab):
     folder = twinrun.check(lab.probe("command: [echo, same]"), runs=2).reference.folder
-    manifest = dict(twinrun.open_capture(folder).manifest)
-    record = manifest.pop("run")
+    capture = twinrun.open_capture(folder)
+    record = capture.run
     (folder / "screenshots").mkdir()
     for name in ("screenshots/failed-desktop.png", "screenshots/failed-window.png"):
         (folder / name).write_bytes(b"\x89PNG\r\n\x1a\n" + name.encode())
         record["files"][name] = digest(folder / name)
     (folder / "INCOMPLETE").touch()
-    Store().seal(folder, manifest, record).folder.rename(folder)
+    Store().seal(folder, capture.request, record).folder.rename(folder)
     text = twinrun.report(format="markdown").text
     assert "failed-window" in text
     assert "failed-desktop" not in text

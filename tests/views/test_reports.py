@@ -170,11 +170,11 @@ def test_screenshots_are_embedded_in_the_page(checked, lab):
     shot = folder / "screenshots" / "menu.png"
     shot.parent.mkdir()
     browser.chromium(f"--screenshot={shot}", "--window-size=640,480", "about:blank")
-    manifest = dict(twinrun.open_capture(folder).manifest)
-    record = manifest.pop("run")
+    capture = twinrun.open_capture(folder)
+    record = capture.run
     record["files"]["screenshots/menu.png"] = digest(shot)
     (folder / "INCOMPLETE").touch()
-    Store().seal(folder, manifest, record).folder.rename(folder)
+    Store().seal(folder, capture.request, record).folder.rename(folder)
     page = report().write("alone/page.html")
     shutil.rmtree(lab.captures)
     assert browser.evaluate(page, LOOK)["pictures"] == [640]

@@ -55,6 +55,6 @@ def matches(
                 yield offset, needle
 
 
-def _hashes(words: Words) -> Words:
+def _hashes(words: Words) -> NDArray[np.integer]:
     """Return a 16-bit hash of each word."""
     return words * _HASH_MULTIPLIER >> 16

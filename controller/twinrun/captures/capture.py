@@ -3,15 +3,18 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, Self
+
+import msgspec
 
 from twinrun.captures.concealed import with_digests_back
+from twinrun.captures.request import Request
 from twinrun.errors import UsageError
 from twinrun.runner import digests
-from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Instrument, Record, Tally
+from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Record, Tally
 from twinrun.runner.rules import Rule
 
 FORMAT = 1
@@ -22,30 +25,6 @@ _FOLDERS = ("outputs", "events", "screenshots", PRIVATE)
 
 _SIGNS = ((MANIFEST, SEAL), (INCOMPLETE, ".gitattributes"))
 """The files by which a folder is known as a finished capture, and as an unfinished one."""
-
-
-class Request(TypedDict):
-    """What was asked for, as it was known before the run."""
-
-    id: str
-    probe: dict[str, Any]
-    role: str
-    arm: Arm
-    guest: str
-    workload: dict[str, Any]
-    instrument: Instrument | None
-    pins: dict[str, Any] | None
-    """Where the pins' values came from."""
-    setup: str
-    """A digest of all that was asked for and could change the result."""
-
-
-class Manifest(Request):
-    format: int
-    twinrun: str
-    fingerprint: str
-    """The setup, the binary and the watched files."""
-    run: Record
 
 
 class RuleTally(NamedTuple):
@@ -77,7 +56,8 @@ def _parts(name: str) -> tuple[str, ...]:
 @dataclass(frozen=True)
 class Capture:
     folder: Path
-    manifest: Manifest
+    manifest: dict[str, Any]
+    """The manifest as JSON, for users and for `show --json`. twinrun itself reads `request` and `run`."""
     checked: set[tuple[Path, str]] = field(default_factory=set, compare=False, repr=False, kw_only=True)
     """The files that have been found to have their SHA-256. Views of one capture share it, so none is hashed twice."""
 
@@ -116,13 +96,31 @@ class Capture:
         )
         return [problem for name in names if (problem := self.file_problem(name))]
 
+    @cached_property
+    def request(self) -> Request:
+        """What was asked of the run."""
+        return msgspec.convert(self.manifest, Request)
+
     @property
     def run(self) -> Record:
-        return self.manifest["run"]
+        """What the runner reported."""
+        record: Record = self.manifest["run"]
+        return record
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the request's `setup`, the binary and the watched files. Runs that share it should agree."""
+        return str(self.manifest["fingerprint"])
+
+    def declaring(self, declares: dict[str, Any]) -> Self:
+        """Return the capture as it would read if its probe had declared these layouts, generators and so on."""
+        return replace(
+            self, manifest=self.manifest | {"probe": self.manifest["probe"] | {"declares": declares}}
+        )
 
     @property
     def arm(self) -> Arm:
-        return self.manifest["arm"]
+        return self.request.arm
 
     @cached_property
     def outputs(self) -> dict[str, Digest]:
@@ -160,14 +158,14 @@ class Capture:
         return hashlib.sha256(json.dumps([self.contents, self.shapes], sort_keys=True).encode()).hexdigest()
 
     def rows(self, ring: int) -> int:
-        assert self.manifest["instrument"]
-        found = self.manifest["instrument"]["rings"][ring]
+        assert self.request.instrument
+        found = self.request.instrument["rings"][ring]
         return self.run["files"][f"events/{found['file']}"]["size"] // found["unit"]
 
     @cached_property
     def calls(self) -> dict[str, int]:
         """How often each hook fired."""
-        instrument = self.manifest["instrument"]
+        instrument = self.request.instrument
         return (
             {hook["name"]: self.rows(hook["entry"]["ring"]) for hook in instrument["hooks"]}
             if instrument
@@ -177,7 +175,7 @@ class Capture:
     @property
     def tallies(self) -> list[RuleTally]:
         """What became of each rule of each pin."""
-        instrument, recording = self.manifest["instrument"], self.run["recording"]
+        instrument, recording = self.request.instrument, self.run["recording"]
         if not instrument or not recording:
             return []
         pins = ((hook["name"], hook["pin"]) for hook in instrument["hooks"])
@@ -186,7 +184,7 @@ class Capture:
 
     @property
     def lost_events(self) -> int:
-        instrument, recording = self.manifest["instrument"], self.run["recording"]
+        instrument, recording = self.request.instrument, self.run["recording"]
         if not instrument or not recording:
             return 0
         rings = [index for index, ring in enumerate(instrument["rings"]) if ring["unit"] >= ROW_HEADER]
@@ -218,7 +216,14 @@ def open_capture(folder: Path | str) -> Capture:
         for name in capture.run["files"]:
             _parts(name)
         _ = capture.result, capture.calls, capture.lost_events, capture.tallies
-    except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError) as error:
+    except (
+        msgspec.ValidationError,
+        ValueError,
+        LookupError,
+        TypeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
         raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None
     return capture
 

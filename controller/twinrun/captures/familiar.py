@@ -7,7 +7,7 @@ from twinrun.captures.log import EventLog
 
 def familiar_names(log: EventLog) -> Callable[[str], str]:
     """A pointer as its user knows it: by the probe's name for that very place, or as a disassembler shows it."""
-    notes, instrument = log.notes, log.capture.manifest["instrument"]
+    notes, instrument = log.notes, log.capture.request.instrument
     named: dict[str, str] = {
         space.name(space.places[number]): place["text"]
         for space in notes.spaces()

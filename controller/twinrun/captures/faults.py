@@ -13,7 +13,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     Nor does it in a run of the control, which gets the main workload's values.
     """
     run = capture.run
-    ending, wanted = run["ending"], capture.manifest["workload"]["exit_code"]
+    ending, wanted = run["ending"], capture.request.workload.exit_code
     if ending["how"] in ("crashed", "failed"):
         return [ending["detail"], *_terminal_advice(ending)]
     found = []
@@ -36,7 +36,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
             found.append(f"{file_label(name)} changed during the run")
     if capture.lost_events:
         found.append(f"{capture.lost_events} events were lost")
-    return found + (_pin_faults(capture) if pins and capture.manifest["role"] == "main" else [])
+    return found + (_pin_faults(capture) if pins and capture.request.role == "main" else [])
 
 
 def _terminal_advice(ending: Ending) -> list[str]:

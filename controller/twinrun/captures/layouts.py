@@ -1,6 +1,6 @@
 """The layouts that a capture is read with, and where their fields lie."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ def _ours(keys: dict[str, Any]) -> dict[str, Any]:
 
 def declared(capture: Capture) -> LayoutKeys:
     try:
-        return LayoutKeys.model_validate(_ours(capture.manifest["probe"]["declares"]))
+        return LayoutKeys.model_validate(_ours(capture.request.probe.declares))
     except ValidationError:
         raise damaged(capture.folder, "its layouts are malformed") from None
 
@@ -32,16 +32,15 @@ def with_layouts(capture: Capture, file: Path | str) -> Capture:
     """The capture as it reads with a file's layouts in place of its own of the same names. Nothing is written."""
     from twinrun.probe.load import read_document
 
-    document, probe = read_document(Path(file)), capture.manifest["probe"]
+    document, own = read_document(Path(file)), capture.request.probe.declares
     if not (written := {key: value for key, value in _ours(document.data).items() if value}):
         raise UsageError(
             f"{file} has no `layouts`.", "Name a probe, or the file of layouts that it includes."
         )
     if isinstance(written.get("layouts"), dict):
-        written["layouts"] = probe["declares"].get("layouts", {}) | written["layouts"]
+        written["layouts"] = own.get("layouts", {}) | written["layouts"]
     keys = Document(written, document.lines).validate(LayoutKeys)
-    declares = probe["declares"] | keys.model_dump(mode="json", exclude_defaults=True)
-    return replace(capture, manifest=capture.manifest | {"probe": probe | {"declares": declares}})
+    return capture.declaring(own | keys.model_dump(mode="json", exclude_defaults=True))
 
 
 @dataclass(frozen=True)

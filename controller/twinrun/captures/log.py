@@ -60,7 +60,7 @@ class Table:
         return bytes(self._part(ring, start, size))
 
     def _part(self, ring: int, start: int, size: int) -> bytes | memoryview:
-        instrument = self._capture.manifest["instrument"]
+        instrument = self._capture.request.instrument
         assert instrument
         name = f"events/{instrument['rings'][ring]['file']}"
         if ring not in self._paths:
@@ -243,7 +243,7 @@ class HookLog:
 
 class EventLog:
     def __init__(self, capture: Capture) -> None:
-        instrument = capture.manifest["instrument"]
+        instrument = capture.request.instrument
         self.capture = capture
         self.notes = Notes(capture)
         self.hooks = {

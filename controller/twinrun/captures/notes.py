@@ -18,7 +18,7 @@ class Notes(AddressSpace):
     def __init__(self, capture: Capture) -> None:
         self._notes: list[Note] = []
         try:
-            if capture.manifest["instrument"]:
+            if capture.request.instrument:
                 # A kill can cut the last line short.
                 *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
                 self._notes = json.loads(b"[" + b",".join(lines) + b"]")

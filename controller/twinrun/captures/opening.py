@@ -1,6 +1,5 @@
 """What the commands that read captures share."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from twinrun.captures.capture import Capture, damaged, open_capture
@@ -27,6 +26,5 @@ def opened(source: Source, layouts: Path | str | None = None, *, verified: bool 
 
 def same_layouts(capture: Capture, model: Capture) -> Capture:
     """`capture`, read with the layouts of `model`: under two layouts, equal bytes would differ."""
-    probe = capture.manifest["probe"]
-    declares = probe["declares"] | {"layouts": model.manifest["probe"]["declares"].get("layouts", {})}
-    return replace(capture, manifest=capture.manifest | {"probe": probe | {"declares": declares}})
+    layouts = model.request.probe.declares.get("layouts", {})
+    return capture.declaring(capture.request.probe.declares | {"layouts": layouts})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from twinrun.captures.request import PublicWorkload
 from twinrun.probe.withheld import WITHHELD, Withheld
 from twinrun.runner.job import Record, Step, Workload
 
@@ -24,10 +25,10 @@ def labelled_publicly(workload: Workload, withheld: Withheld) -> Workload:
     return {**workload, "steps": list(map(relabelled, workload["steps"]))}
 
 
-def public_workload(workload: Workload, withheld: Withheld) -> dict[str, Any]:
+def public_workload(workload: Workload, withheld: Withheld) -> PublicWorkload:
     """Return it without the environment's values or what the steps type, either of which may be a secret."""
     settings = {key: value for key, value in workload.items() if key not in ("env", "steps", "inputs")}
-    return {
+    public = {
         **withheld.from_parts(settings),
         "binary": withheld.from_part("target", workload["binary"]),
         "inputs": [
@@ -36,6 +37,7 @@ def public_workload(workload: Workload, withheld: Withheld) -> dict[str, Any]:
         "env": sorted(workload["env"]),
         "steps": [step["label"] for step in labelled_publicly(workload, withheld)["steps"]],
     }
+    return PublicWorkload(**public)
 
 
 def public_record(record: Record, withheld: Withheld) -> Record:

@@ -46,7 +46,7 @@ def _come_from(log: EventLog, calls: Calls, caller: dict[AddressSpace, int] | No
 
 
 def _address(log: EventLog, notes: AddressSpace, place: Place) -> int | None:
-    instrument = log.capture.manifest["instrument"]
+    instrument = log.capture.request.instrument
     assert instrument
     for index, other in enumerate(instrument["places"]):
         if other | {"text": ""} == place | {"text": ""} and index in notes.places:

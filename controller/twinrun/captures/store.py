@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from twinrun import __version__
 from twinrun.captures.capture import (
     FORMAT,
@@ -19,12 +21,11 @@ from twinrun.captures.capture import (
     MANIFEST,
     SEAL,
     Capture,
-    Manifest,
-    Request,
     open_capture,
     refuse_inside_capture,
 )
 from twinrun.captures.concealed import MARK, StoreKey, set_digests_aside, with_digests_back
+from twinrun.captures.request import Request
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner import durable
 from twinrun.runner.job import PRIVATE, Record
@@ -109,13 +110,13 @@ class Store:
 
     def seal(self, folder: Path, request: Request, record: Record, key: StoreKey | None = None) -> Capture:
         """Finish a capture. With a `key`, it publishes no digest from which a withheld value could be guessed."""
-        identity = json.dumps([request["setup"], record["files_before"]], sort_keys=True)
+        identity = json.dumps([request.setup, record["files_before"]], sort_keys=True)
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()
-        manifest: Manifest = {
+        manifest: dict[str, Any] = {
             "format": FORMAT,
             "twinrun": __version__,
             "fingerprint": key.conceal(fingerprint) if key else fingerprint,
-            **request,
+            **msgspec.to_builtins(request),
             "run": record,
         }
         published = set_digests_aside(manifest, folder, key) if key else manifest
@@ -176,5 +177,5 @@ class Store:
             if not named or fingerprint[:MARK] in (each[:MARK] for each in spellings(named[1])):
                 with contextlib.suppress(UsageError):
                     capture = open_capture(self.root / name)
-                    if fingerprint in spellings(capture.manifest["fingerprint"]):
+                    if fingerprint in spellings(capture.fingerprint):
                         yield capture

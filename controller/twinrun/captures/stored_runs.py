@@ -36,13 +36,13 @@ class StoredRun:
         }
         if not self.capture:
             return known
-        manifest = self.capture.manifest
+        request = self.capture.request
         return known | {
-            "probe": manifest["probe"]["name"],
-            "role": manifest["role"],
-            "arm": manifest["arm"],
-            "guest": manifest["guest"],
-            "fingerprint": manifest["fingerprint"],
+            "probe": request.probe.name,
+            "role": request.role,
+            "arm": request.arm,
+            "guest": request.guest,
+            "fingerprint": self.capture.fingerprint,
             "outputs": self.capture.outputs,
         }
 
@@ -71,11 +71,11 @@ def runs(
     def wanted(run: StoredRun) -> bool:
         if not (capture := run.capture):
             return not words
-        name = Path(capture.manifest["probe"]["name"])
+        name = Path(capture.request.probe.name)
         return (
             (not probe or probe in (name.name, name.stem))
             and arm in (None, capture.arm)
-            and guest in (None, capture.manifest["guest"])
+            and guest in (None, capture.request.guest)
             and (not output or any(each["sha256"].startswith(output) for each in capture.outputs.values()))
             and (not faulty or bool(run.faults))
         )
@@ -95,7 +95,7 @@ def _named(store: Store) -> Iterator[tuple[str, Path]]:
             yield folder.name, folder
         elif (folder / MANIFEST).exists() or (folder / INCOMPLETE).exists():
             capture = _open(folder, "").capture
-            yield capture.manifest["id"] if capture else "", folder
+            yield capture.request.id if capture else "", folder
 
 
 def _mentions(folder: Path, words: list[bytes]) -> bool:

@@ -9,6 +9,6 @@ def unhooked(capture: Capture) -> list[str]:
     if "unhooked" in capture.run:
         return list(dict.fromkeys(capture.run["unhooked"]))
     # Twinrun 0.2.0 kept no such list, and always attached late.
-    if capture.manifest["workload"]["attach"] and capture.calls:
+    if capture.request.workload.attach and capture.calls:
         return [ATTACHED_LATE]
     return []

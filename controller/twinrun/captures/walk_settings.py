@@ -8,7 +8,7 @@ from twinrun.runner.job import Field
 
 def walk_fields(capture: Capture) -> dict[tuple[str, str], Field]:
     """By hook and name."""
-    instrument = capture.manifest["instrument"]
+    instrument = capture.request.instrument
     return {
         (hook["name"], field["name"]): field
         for hook in (instrument["hooks"] if instrument else [])

@@ -128,17 +128,17 @@ class Check:
         evidence = gather(self._start, self._take, runs, random.Random(order_seed))
         changed = {str(path) for plan in self.plans.values() for path in plan.changed_files()}
         for session in self.sessions:
-            there = [each for each in self.captures if each.manifest["guest"] == session.guest.name]
+            there = [each for each in self.captures if each.request.guest == session.guest.name]
             changed |= changed_libraries(map(libraries_of, there))
         evidence = replace(evidence, changed=tuple(sorted(changed)))
         judgement = judge(evidence)
-        guests = {each.folder.name: each.manifest["guest"] for each in self.captures}
+        guests = {each.folder.name: each.request.guest for each in self.captures}
         held, notes = across_guests(judgement, evidence, guests)
         result = conclude(judgement.noting(*notes), self.captures, self.history)
         return replace(result, across_guests=held, order_seed=order_seed)
 
     def _take(self, evidence: Evidence, role: str, arm: Arm, after: list[Run]) -> Evidence:
-        logged = [each for each in self.captures if each.arm == "log" and each.manifest["role"] == role]
+        logged = [each for each in self.captures if each.arm == "log" and each.request.role == role]
         if arm == "pin" and self.pins is None:
             self.pins = self._bind(logged[0])
         label = f"{arm} run {len(evidence.of(arm, role=role)) + 1}"
@@ -147,7 +147,7 @@ class Check:
         self.progress(label)
         paced = logged or self.captures[:1]
         capture = self._place(
-            [each for each in self.captures if (each.manifest["role"], each.arm) == (role, arm)],
+            [each for each in self.captures if (each.request.role, each.arm) == (role, arm)],
             lambda session: take(
                 session,
                 self.store,
@@ -168,9 +168,9 @@ class Check:
             if source:
                 self.history.append(source)
                 evidence = replace(evidence, source=run_of(source))
-        fingerprint = capture.manifest["fingerprint"]
+        fingerprint = capture.fingerprint
         stored = []
-        if all(each.manifest["fingerprint"] != fingerprint for each in self.captures):
+        if all(each.fingerprint != fingerprint for each in self.captures):
             stored = [each for each in self.store.matching(fingerprint) if each.folder != capture.folder]
         self.captures.append(capture)
         self.history += stored
@@ -179,7 +179,7 @@ class Check:
 
     def _place(self, twins: list[Capture], take_on: Callable[[Session], Capture]) -> Capture:
         """On the guest that has had the fewest of its twins, and is free. The first two are on different ones."""
-        had = Counter(each.manifest["guest"] for each in twins)
+        had = Counter(each.request.guest for each in twins)
         others = [each for each in self.sessions if len(twins) != 1 or not had[each.guest.name]]
         told = set()
         while True:

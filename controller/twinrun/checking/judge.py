@@ -7,11 +7,8 @@ from twinrun.checking.blame import blame_guessed_wait, blame_hooks
 from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
-from twinrun.verdicts.judgement import EXIT_STATUS, Judgement, Verdict, names, undecided
+from twinrun.verdicts.judgement import Judgement, names, undecided
 from twinrun.verdicts.luck import coincidence
-from twinrun.verdicts.standard import PINNED_LUCK
-
-__all__ = ["EXIT_STATUS", "PINNED_LUCK", "Judgement", "Verdict", "judge"]
 
 
 def judge(evidence: Evidence) -> Judgement:

@@ -66,7 +66,9 @@ class CheckResult(Conclusion):
             "runs": [
                 {
                     "capture": str(each.folder),
-                    **{key: each.manifest[key] for key in ("role", "arm", "guest")},
+                    "role": each.request.role,
+                    "arm": each.arm,
+                    "guest": each.request.guest,
                     "outputs": each.outputs,
                 }
                 for each in self.captures

@@ -52,14 +52,12 @@ def run(
 
 
 def _print_next(result: "RunResult") -> None:
-    manifest = result.capture.manifest
-    hooks = manifest["instrument"]["hooks"] if manifest["instrument"] else []
+    request = result.capture.request
+    hooks = request.instrument["hooks"] if request.instrument else []
     say()
-    if manifest["arm"] == "log" and any(hook["pin"] for hook in hooks):
+    if request.arm == "log" and any(hook["pin"] for hook in hooks):
         say("The probe's pins were not applied: that takes --arm pin, --seeds or --pin-from.")
     if not result.faults:
         say("One run proves nothing; `twinrun check` takes twins.")
-    verb = (
-        "ledger" if hooks and not result.faults and "generators" in manifest["probe"]["declares"] else "show"
-    )
+    verb = "ledger" if hooks and not result.faults and "generators" in request.probe.declares else "show"
     say(f"Next: twinrun {verb} {result.capture.folder}")

@@ -61,4 +61,4 @@ def _row(run: "StoredRun") -> tuple[str, str, str]:
     if not run.capture:
         return run.folder.name, "", run.faults[0]
     outputs = f"inconclusive: {run.faults[0]}" if run.faults else hashes(run.capture)
-    return run.folder.name, run.capture.manifest["guest"], outputs
+    return run.folder.name, run.capture.request.guest, outputs

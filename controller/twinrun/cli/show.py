@@ -107,13 +107,13 @@ def print_summary(capture: "Capture") -> None:
     from twinrun.captures.unhooked import unhooked
     from twinrun.captures.walk_settings import settings_text
 
-    manifest, run = capture.manifest, capture.run
+    request, run = capture.request, capture.run
     say(capture.folder, "bold")
     say(
-        f"{manifest['probe']['name']}, {capture.arm} arm, on {manifest['guest']} ({run['system']}): "
+        f"{request.probe.name}, {capture.arm} arm, on {request.guest} ({run['system']}): "
         f"{run['ending']['detail']}, {run['seconds']:.2f} s"
     )
-    for name, source in (manifest["pins"] or {}).get("sources", {}).items():
+    for name, source in request.pin_sources.items():
         say(f"Pinned: {name}, with values from {source}", "yellow")
     if capture.calls:
         say("Calls: " + ", ".join(f"{name} {calls:,}" for name, calls in capture.calls.items()))

@@ -94,7 +94,7 @@ def mask(
 
 def _refuse_unless_twins(runs: list[Capture]) -> None:
     fix = "Name two or more runs with identical outputs, such as the pinned runs of one `check`."
-    if len({each.manifest["id"] for each in runs}) < max(len(runs), 2):
+    if len({each.request.id for each in runs}) < max(len(runs), 2):
         raise UsageError("A mask is learned from at least two runs, each named once.", fix)
     for each in runs:
         if not walk_fields(each):

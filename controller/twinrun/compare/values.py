@@ -49,7 +49,7 @@ def storage_of(capture: Capture, spec: ValueSpec) -> Storage:
 
 def field_storage(capture: Capture, hook_name: str, field_name: str) -> Storage:
     """Return how the program held a hook's field."""
-    instrument = capture.manifest["instrument"]
+    instrument = capture.request.instrument
     for hook in instrument["hooks"] if instrument else []:
         if hook["name"] != hook_name:
             continue

@@ -12,21 +12,21 @@ VERSION = 1
 
 
 def origin(capture: Capture) -> dict[str, Any]:
-    manifest = capture.manifest
+    request = capture.request
     return {
         "format": "twinrun-export",
         "version": VERSION,
-        "capture": manifest["id"],
+        "capture": request.id,
         "arm": capture.arm,
         "pinned": capture.arm == "pin",
-        "pins": (manifest["pins"] or {}).get("sources", {}),
+        "pins": request.pin_sources,
         "faults": faults(capture),
         "settings": {
-            "probe": manifest["probe"]["name"],
+            "probe": request.probe.name,
             "binary_sha256": capture.run["files_before"].get("binary"),
             "pointer_size": Notes(capture).pointer_size if capture.calls else None,
             "walks": walk_settings(capture),
         },
-        "inputs": {each["path"]: {"sha256": each["sha256"]} for each in manifest["workload"]["inputs"]},
+        "inputs": {each["path"]: {"sha256": each["sha256"]} for each in request.workload.inputs},
         "outputs": capture.outputs,
     }

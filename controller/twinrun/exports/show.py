@@ -43,4 +43,4 @@ def check_commands(capture: Source, *, layouts: Path | str | None = None) -> "Co
 
 def _has_commands(capture: Capture) -> bool:
     """Asked first, since reading them imports the probe's schemas, which is slow."""
-    return "commands" in capture.manifest["probe"]["declares"]
+    return "commands" in capture.request.probe.declares

@@ -60,7 +60,7 @@ def declared(capture: Capture) -> list[Generator]:
     """Return the generators that a capture recorded. A bare run has none."""
     if not capture.calls:
         return []
-    specs = capture.manifest["probe"].get("declares", {}).get("generators", {})
+    specs = capture.request.probe.declares.get("generators", {})
     return [_generator(name, spec) for name, spec in specs.items()]
 
 

@@ -92,7 +92,7 @@ def _readings(name: str, trial: Trial) -> list[Reading]:
     known: dict[object, Seen] = {}
     readings = []
     for each in trial.captures:
-        about = each.manifest["role"] == prediction.workload and prediction.arm in (None, each.arm)
+        about = each.request.role == prediction.workload and prediction.arm in (None, each.arm)
         if not about or (prediction.needs_hooks and each.arm == "bare"):
             continue
         # Runs with the same outputs have the same leaves, and a save is slow to read.
@@ -129,7 +129,7 @@ def _hash(wanted: str, output: str | None, capture: Capture) -> Seen:
 
 
 def _calls(wanted: dict[str, int], capture: Capture) -> Seen:
-    instrument, placed = capture.manifest["instrument"], Notes(capture).places
+    instrument, placed = capture.request.instrument, Notes(capture).places
     hooked = {hook["name"] for hook in (instrument["hooks"] if instrument else ()) if hook["at"] in placed}
     if odd := [hook for hook in wanted if hook in hooked and capture.calls[hook] != wanted[hook]]:
         return False, ", ".join(f"{capture.calls[hook]:,} of {hook}" for hook in odd)

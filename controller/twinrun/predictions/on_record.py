@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from twinrun.captures.capture import Capture, damaged
@@ -53,8 +53,7 @@ class Stated:
 
     def applied_to(self, capture: Capture) -> Capture:
         """Return the capture as it reads with these layouts and generators, in place of its own."""
-        probe = capture.manifest["probe"] | {"declares": self.declares}
-        return replace(capture, manifest=capture.manifest | {"probe": probe})
+        return capture.declaring(dict(self.declares))
 
     def foretold(self, name: str, capture: Capture) -> bool:
         """Tell whether the capture has this prediction on record, with all that gives it meaning."""
@@ -77,7 +76,7 @@ class Stated:
 
 
 def _recorded(capture: Capture) -> dict[str, Any]:
-    declares: dict[str, Any] = capture.manifest["probe"]["declares"]
+    declares: dict[str, Any] = capture.request.probe.declares
     return declares
 
 

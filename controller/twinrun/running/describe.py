@@ -7,23 +7,28 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from twinrun.captures.request import PredictionsOnRecord, ProbeOnRecord
 from twinrun.predictions.on_record import declarations
 from twinrun.probe.load import Probe
 
 _GIT_SECONDS = 10
 
 
-def describe(probe: Probe) -> dict[str, Any]:
-    """With the probe's keys that matter only when a capture is read, so that it can be read without the probe."""
+def describe(probe: Probe) -> ProbeOnRecord:
+    """Return what a capture must say of its probe, so that it can be read without the probe."""
     declares = declarations(probe.spec, probe.withheld)
-    described = {"name": probe.path.name, "sha256": probe.sources[probe.path], "declares": declares}
+    predictions = _predictions_on_record(probe, declares)
+    return ProbeOnRecord(probe.path.name, probe.sources[probe.path], declares, predictions)
+
+
+def _predictions_on_record(probe: Probe, declares: dict[str, Any]) -> PredictionsOnRecord | None:
     outcome_set = declares["sweep"] if probe.spec.sweep.declared else None
     if not probe.spec.predictions and not outcome_set:
-        return described
+        return None
     stated = json.dumps([declares.get("predictions"), outcome_set], sort_keys=True)
     commit, modified = _in_git(probe)
     sha256 = hashlib.sha256(stated.encode()).hexdigest()
-    return {**described, "predictions": {"sha256": sha256, "commit": commit, "modified": modified}}
+    return PredictionsOnRecord(sha256, commit, modified)
 
 
 @lru_cache(maxsize=256)  # By identity, so git is asked once for each loading of a probe.

@@ -23,7 +23,7 @@ class Misplaced:
 
 def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
     """Leaves out a place that only optional hooks have."""
-    if not (instrument := capture.manifest["instrument"]):
+    if not (instrument := capture.request.instrument):
         return []
     notes, where = Notes(capture), plan.probe.document.where
     found = [

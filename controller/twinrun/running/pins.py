@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.opening import opened
+from twinrun.captures.request import PinOrigin
 from twinrun.errors import UsageError, suggest
 from twinrun.probe import pin_ranges, pin_values
 from twinrun.probe.pin_schema import PinSpec
@@ -29,7 +30,7 @@ class Pins:
     """The instrument of the pin arm, and what its captures say about where the values came from."""
 
     instrument: Instrument
-    origin: dict[str, Any]
+    origin: PinOrigin
 
 
 def _label(hook: str, number: int) -> str:
@@ -143,7 +144,7 @@ def bind_pins(
         hook["pin"]["rules"].append(rule)
         sources[_label(hook["name"], number)] = source
     twin = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
-    return Pins(instrument, {"sources": sources, "replays": twin, "sweep_seed": sweep_seed})
+    return Pins(instrument, PinOrigin(sources, replays=twin, sweep_seed=sweep_seed))
 
 
 class _Replays:

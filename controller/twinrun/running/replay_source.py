@@ -9,7 +9,7 @@ from twinrun.running.take import setup_of
 
 def stored_source(plan: Plan, pinned: Capture, pin_from: Capture | None) -> Capture | None:
     """Return the stored run that gave all the pins their values, if it was a sound run of the same work."""
-    origins = set((pinned.manifest["pins"] or {}).get("sources", {}).values())
+    origins = set(pinned.request.pin_sources.values())
     for source in [pin_from] if pin_from else _named_by_the_probe(plan):
         if origins == {source.folder.name} and not faults(source) and _same_work(plan, pinned, source):
             return source
@@ -34,5 +34,5 @@ def _same_work(plan: Plan, pinned: Capture, source: Capture) -> bool:
         return False
     if DIGESTS in source.run["files"] and source.file_problem(DIGESTS):
         # The source has withheld values and came without its private folder, so this is all there is to go by.
-        return source.manifest["workload"] == pinned.manifest["workload"]
-    return source.manifest["setup"] == setup_of(plan.workload, source.arm, source.manifest["instrument"])
+        return source.request.workload == pinned.request.workload
+    return source.request.setup == setup_of(plan.workload, source.arm, source.request.instrument)

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from twinrun.captures.capture import INCOMPLETE, Capture, Request, member
+from twinrun.captures.capture import INCOMPLETE, Capture, member
 from twinrun.captures.publishable import labelled_publicly, public_record, public_workload
+from twinrun.captures.request import ProbeOnRecord, Request
 from twinrun.captures.store import Store, StoreError, new_id
 from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests.channel import garbled
@@ -40,7 +41,7 @@ def take(
     progress: Progress = quiet,
     label: str | None = None,
     job_id: str | None = None,
-    described: dict[str, Any] | None = None,
+    described: ProbeOnRecord | None = None,
     attempts: int = ATTEMPTS,
     strict: bool = True,
 ) -> Capture:
@@ -54,28 +55,27 @@ def take(
     instrument = pins.instrument if arm == "pin" and pins else plan.instrument
     hooked = arm != "bare" and bool(instrument["hooks"])
     withheld = plan.probe.withheld
-    request: Request = {
-        "id": new_id(label or f"{plan.probe.path.stem}-{'control-' * (plan.role == 'control')}{arm}"),
-        "probe": described or describe(plan.probe),
-        "role": plan.role,
-        "arm": arm,
-        "guest": session.guest.name,
-        "workload": public_workload(plan.workload, withheld),
-        "instrument": instrument if hooked else None,
-        "pins": pins.origin if arm == "pin" and pins else None,
-        "setup": setup_of(plan.workload, arm, instrument)
-        if hooked
-        else setup_of(plan.workload, "bare", None),
-    }
+    kind = f"control-{arm}" if plan.role == "control" else arm
+    request = Request(
+        id=new_id(label or f"{plan.probe.path.stem}-{kind}"),
+        probe=described or describe(plan.probe),
+        role=plan.role,
+        arm=arm,
+        guest=session.guest.name,
+        workload=public_workload(plan.workload, withheld),
+        instrument=instrument if hooked else None,
+        pins=pins.origin if arm == "pin" and pins else None,
+        setup=setup_of(plan.workload, arm, instrument) if hooked else setup_of(plan.workload, "bare", None),
+    )
     blobs = dict(plan.blobs)
     agent = None
     if hooked:
         agent, path = agent_blob()
         blobs[agent] = path
     job: Job = {
-        "id": job_id or request["id"],
+        "id": job_id or request.id,
         "workload": _paced(labelled_publicly(plan.workload, withheld), pace),
-        "instrument": request["instrument"],
+        "instrument": request.instrument,
         "agent": agent,
         "blobs": list(blobs),
         "not_before": not_before,
@@ -85,7 +85,7 @@ def take(
     session.connect()
     key = store.key() if withheld else None
     for attempt in range(1, attempts + 1):
-        folder = store.begin(request["id"] + f"-attempt{attempt}" * (attempt > 1))
+        folder = store.begin(request.id + f"-attempt{attempt}" * (attempt > 1))
         try:
             with _withholding(withheld):
                 record = _fetch(session, job, blobs, folder, progress, purpose)
@@ -118,7 +118,7 @@ def take(
 def _has_users_files(capture: Capture) -> bool:
     """Return whether the capture may hold the only copy of something from one of the user's folders."""
     names = [name for name in capture.outputs if name not in STREAMS]
-    if capture.manifest["workload"]["directory"]:
+    if capture.request.workload.directory:
         return bool(names)
     return any(name.startswith("outside/") for name in names)
 

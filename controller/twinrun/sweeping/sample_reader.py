@@ -25,7 +25,7 @@ class SampleReader:
     def read(self, point: Point, capture: Capture) -> Taken:
         stated, run, ending = self._stated[point.setting], run_of(capture), capture.run["ending"]
         crash = ending["detail"] if ending["how"] == "crashed" else None
-        taken = Taken(point, run, capture.manifest["guest"], crash)
+        taken = Taken(point, run, capture.request.guest, crash)
         if run.faults:
             return taken
         samples = samples_of(stated.applied_to(capture))

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
 from twinrun.captures.concealed import MARK
 from twinrun.captures.faults import faults
+from twinrun.captures.request import ProbeOnRecord
 from twinrun.captures.store import Store
 from twinrun.captures.verify import verify
 from twinrun.errors import TwinrunError, UsageError
@@ -34,7 +36,7 @@ class Order:
     """All that a worker needs to take one run."""
 
     plan: Plan
-    described: dict[str, Any]
+    described: ProbeOnRecord
     pins: Pins
     label: str
     store: Path
@@ -75,7 +77,7 @@ def _pins(plan: Plan, seed: int) -> Pins:
     if any(step["do"] == "keep_sample" for step in plan.workload["steps"]):
         # A key comes again at each reload, and its value would make every sample a copy of the first.
         rules = [rule for hook in pins.instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
-        for rule, source in zip(rules, pins.origin["sources"].values(), strict=True):
+        for rule, source in zip(rules, pins.origin.sources.values(), strict=True):
             if source == "the sweep":
                 rule["by"] = None
     return pins
@@ -105,7 +107,7 @@ class Samples:
             )
         self._described = {setting: describe(plan.probe) for setting, plan in plans.items()}
         self.stated = {
-            setting: Stated.by(plan.probe.spec, self._described[setting]["declares"])
+            setting: Stated.by(plan.probe.spec, self._described[setting].declares)
             for setting, plan in plans.items()
         }
         self._reader = SampleReader(self.stated)
@@ -117,7 +119,7 @@ class Samples:
         return Order(
             plan,
             self._described[point.setting],
-            replace(pins, origin=pins.origin | {"series": series}),
+            replace(pins, origin=msgspec.structs.replace(pins.origin, series=series)),
             f"{plan.probe.path.stem[:13]}-{series[:MARK]}-s{point.seed:x}",
             self.store.root.absolute(),
             not_before,
@@ -156,7 +158,7 @@ class Samples:
                     replace(self.order(jobs[job_id]), reset=False).take_on(session, job_id)
 
     def _is_of(self, setting: Setting, capture: Capture) -> bool:
-        series = (capture.manifest["pins"] or {}).get("series")
+        series = capture.request.pins.series if capture.request.pins else None
         return series in (self._series[setting], self._plain_series[setting])
 
     def _named(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from twinrun.captures.request import PredictionsOnRecord
 from twinrun.formats.base import Difference
 from twinrun.wording import count
 
@@ -51,12 +52,12 @@ def tally(statuses: Iterable[str]) -> str:
     return ", ".join(f"{counts[each]} {each}" for each in ("falsified", "held", "untested") if counts[each])
 
 
-def provenance(record: Mapping[str, Any], captures: int) -> str:
+def provenance(record: PredictionsOnRecord, captures: int) -> str:
     """What shows that the predictions were made beforehand."""
-    stated = f"Hashed into {count(captures, 'capture')} as {record['sha256'][:12]}"
-    if not record["commit"]:
+    stated = f"Hashed into {count(captures, 'capture')} as {record.sha256[:12]}"
+    if not record.commit:
         return f"{stated}; the probe is in no git commit."
-    return f"{stated}; the probe is {'modified since' if record['modified'] else 'as in'} commit {record['commit'][:10]}."
+    return f"{stated}; the probe is {'modified since' if record.modified else 'as in'} commit {record.commit[:10]}."
 
 
 def headline(verdict: str, falsified: int) -> str:

@@ -78,7 +78,7 @@ def _recheck_sweep(result: Rechecked, captures: Sequence[Capture], find: Find, *
         return
     settings = _settings(captures)
     # A sweep takes a fresh run of each setting, so the newest has on record what the probe then stated.
-    newest = {settings[each.folder]: each for each in sorted(captures, key=lambda each: each.manifest["id"])}
+    newest = {settings[each.folder]: each for each in sorted(captures, key=lambda each: each.request.id)}
     in_order = dict.fromkeys(settings[group[0].folder] for group in twins)
     stated = {setting: Stated.recorded_in(newest[setting]) for setting in in_order}
     reader = SampleReader(stated)
@@ -117,7 +117,7 @@ def _recheck_statements(
 
 def _settings(captures: Sequence[Capture]) -> dict[Path, Setting]:
     """Return what stands for each capture's setting: its series, since a capture does not name its variables."""
-    series = {each.folder: (each.manifest["pins"] or {}).get("series", "") for each in captures}
+    series = {each.folder: (each.request.pins and each.request.pins.series) or "" for each in captures}
     # With a withheld value, a capture of format 1 has the plain series and a later one the keyed.
     key, known = StoreKey.find(captures[0].folder.parent), set(series.values())
     keyed = {each: key.conceal(each) for each in known if key and key.conceal(each) in known}

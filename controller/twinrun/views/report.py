@@ -146,7 +146,7 @@ def _sections(finding: Finding, check: dict[str, Any], captures: Sequence[Captur
 
 def _ledger(captures: Sequence[Capture]) -> list[Section]:
     """Of the first that has one."""
-    shown = next((each for each in captures if each.manifest["role"] == "main" and has_ledger(each)), None)
+    shown = next((each for each in captures if each.request.role == "main" and has_ledger(each)), None)
     try:
         return ledger_sections.sections(ledger(shown), shown.folder.name) if shown else []
     except UsageError as error:

@@ -43,7 +43,7 @@ class Twins:
 def twins(captures: Iterable[Capture]) -> list[Twins]:
     groups: dict[tuple[bool, str, str | None], list[Capture]] = {}
     for each in captures:
-        control = each.manifest["role"] == "control"
+        control = each.request.role == "control"
         result = None if faults(each) else each.result
         groups.setdefault((control, each.arm, result), []).append(each)
     return [
@@ -66,7 +66,7 @@ def _only_if_pinned(capture: Capture, event: Event) -> bool:
 
 def _seeds(capture: Capture, most: int) -> list[str]:
     """The values of pinned fields or, failing those, of fields named `seed`. A clock's only if there is no other."""
-    if not (instrument := capture.manifest["instrument"]):
+    if not (instrument := capture.request.instrument):
         return []
     log = EventLog(capture)
     pinned: list[str] = []

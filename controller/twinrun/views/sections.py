@@ -24,11 +24,11 @@ _TONES = 4
 
 
 def predictions(tested: Sequence[Tested], captures: Sequence[Capture]) -> Section:
-    records = [each.manifest["probe"].get("predictions") for each in captures]
-    distinct = {str(record): record for record in records if record}
+    records = [each.request.probe.predictions for each in captures]
+    distinct = dict.fromkeys(record for record in records if record)
     return Section(
         f"Predictions: {phrases.tally(each.status for each in tested)}",
-        tuple(phrases.provenance(each, records.count(each)) for each in distinct.values() if tested),
+        tuple(phrases.provenance(each, records.count(each)) for each in distinct if tested),
         table(
             {"status": "status", "prediction": "text", "says that": "text", "evidence": "text"},
             [(each.status, each.name, each.claim, each.detail) for each in tested],
@@ -54,7 +54,7 @@ def side_by_side(captures: Sequence[Capture]) -> Section:
             len(each.captures),
             each.seeds(_SEEDS_WIDTH),
             each.outputs,
-            ", ".join(sorted({one.manifest["guest"] for one in each.captures})),
+            ", ".join(sorted({one.request.guest for one in each.captures})),
         )
         for each in groups
     ]
@@ -107,7 +107,7 @@ def every_capture(captures: Sequence[Capture]) -> Section:
     rows = [
         (
             each.folder.name,
-            f"{each.manifest['guest']} ({each.run['system']})",
+            f"{each.request.guest} ({each.run['system']})",
             each.run["ending"]["detail"],
             hashes(each),
         )
