@@ -11,6 +11,7 @@ from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
 from twinrun.compare.shapes import shape_differences, shape_notes
+from twinrun.compare.sides import is_own
 from twinrun.errors import UsageError
 from twinrun.generators.calls import hooks_of
 from twinrun.wording import count
@@ -95,7 +96,11 @@ def _coverage(log: EventLog, found: EventDiff) -> list[str]:
     if not found.calls:
         return []
     generated = hooks_of(log.capture)
-    own = [(hook, name) for hook, name in found.fields if name != "caller" and hook not in generated]
+    own = [
+        (hook, name)
+        for hook, name in found.fields
+        if not is_own(log.hooks[hook], name) and hook not in generated
+    ]
     kinds = {log.hooks[hook].fields[field_of(name)]["type"] for hook, name in own}
     pointers = " Of a pointer outside every module, only whether it is null counts." * ("ptr" in kinds)
     notes = [

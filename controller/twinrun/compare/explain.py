@@ -14,7 +14,7 @@ from twinrun.captures.values import jsonable
 from twinrun.compare.events import Divergence, EventDiff
 from twinrun.compare.fields import NUMBERS, Spot
 from twinrun.compare.out_of_step import WINDOW, out_of_step
-from twinrun.compare.sides import CALLER, fields_of, is_own
+from twinrun.compare.sides import CALLER, PROCESS, fields_of, is_own
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
@@ -68,10 +68,12 @@ def _event(log: EventLog, spot: Spot | None) -> Event | None:
     return event_at(log, spot.hook, spot.row) if spot else None
 
 
-def _value(event: Event, name: str) -> Any:
+def _value(log: EventLog, event: Event, name: str) -> Any:
     """An upper half that is zero in all of a capture is no field of its events."""
     if is_upper_name(name):
         return event.fields.get(name, 0)
+    if name == PROCESS and name not in event.fields:
+        return log.notes.process_of(event.thread)
     return event.caller if name == CALLER else event.fields[name]
 
 
@@ -94,7 +96,9 @@ def differences(logs: Logs, found: EventDiff) -> list[Difference]:
         # A generator's readings only echo its seed, and its calls pair up only while their order holds.
         if leads or hook not in generated or not (is_reading(name) or found.out_of_order):
             events = [event_at(log, hook, spot.row) for log, spot in zip(logs, tally.first, strict=True)]
-            values = (json.dumps(jsonable(_value(each, name))) for each in events)
+            values = (
+                json.dumps(jsonable(_value(log, each, name))) for log, each in zip(logs, events, strict=True)
+            )
             difference = Difference(f"events/{hook}[{tally.first[0].row}]/{name}", *shorten(*values))
             listed.append(((not leads, tally.first[0].time), difference))
     if order := found.out_of_order:
@@ -116,8 +120,9 @@ def _line(log: EventLog, event: Event | None, names: list[str]) -> str:
         return "no further call"
     caller = familiar_names(log)(event.caller)
     recorded = [name for name in names if not is_own(log.hooks[event.hook], name)]
-    fields = "".join(f"  {name}={short(_value(event, name))}" for name in recorded)
-    return f"seq {event.seq}, thread {event.thread}: {event.hook} from {caller}{fields}"
+    fields = "".join(f"  {name}={short(_value(log, event, name))}" for name in recorded)
+    process = f" of {log.notes.process_of(event.thread)}" if log.notes.has_later_processes else ""
+    return f"seq {event.seq}, thread {event.thread}{process}: {event.hook} from {caller}{fields}"
 
 
 def divergence(logs: Logs, found: EventDiff, first: Divergence) -> tuple[list[str], dict[str, Any]]:

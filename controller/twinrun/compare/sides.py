@@ -73,6 +73,8 @@ def shared(a: EventLog, b: EventLog) -> Shared:
     for hook in (name for name in a.hooks if name in b.hooks):
         ours, theirs = fields_of(a.hooks[hook]), fields_of(b.hooks[hook])
         fields[hook] = [CALLER]
+        if _compares_processes(a, b) and PROCESS not in ours | theirs:
+            fields[hook].append(PROCESS)
         for name in ours | theirs:
             if name not in ours or name not in theirs:
                 left_out.append(f"{hook}.{name} (only in {'a' if name in ours else 'b'})")

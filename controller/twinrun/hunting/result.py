@@ -22,7 +22,7 @@ _UNSEEN = (
     "addresses, which the system lays out anew for each process",
     "the timing of threads, of other processes and of the network",
     "instructions that read the clock or a random number (rdtsc, rdrand), and direct system calls",
-    "files and their times, child processes, and what libraries read before the program's entry point",
+    "files and their times, and on Windows what linked libraries read before the program's entry point",
 )
 
 
