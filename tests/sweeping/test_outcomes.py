@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from twinrun.errors import UsageError
 from twinrun.sweeping import seeds
-from twinrun.sweeping.judge import judge_sweep, wanted_repeats
-from twinrun.sweeping.outcomes import Point, Taken, tally
+from twinrun.sweeping.judge import judge_sweep
+from twinrun.sweeping.outcomes import Point, SweepRun, tally
+from twinrun.sweeping.repeats import wanted_repeats
 from twinrun.verdicts.evidence import Run
 
 
 def taken(seed, result, at):
     run = Run(f"{at:012.3f}-{seed}", "pin", str(result), at + 0.1, at + 0.2)
-    return Taken(Point(seed), run, "local", outcomes=(json.dumps(str(result)),))
+    return SweepRun(Point(seed), run, "local", outcomes=(json.dumps(str(result)),))
 
 
 def swept(results, repeats=()):

@@ -4,7 +4,7 @@ import shutil
 
 import twinrun
 from support.programs import compiled
-from twinrun.sweeping.outcomes import Point, Taken
+from twinrun.sweeping.outcomes import Point, SweepRun
 from twinrun.sweeping.stale_samples import points_to_recheck
 from twinrun.verdicts.evidence import Run
 
@@ -60,7 +60,7 @@ def test_a_plugin_that_only_some_seeds_load_is_looked_at_again(lab):
 def test_only_a_library_that_no_fresh_run_has_used_costs_another_run():
     def taken(seed, *names):
         libraries = frozenset((name, frozenset({"build"})) for name in names)
-        return Taken(Point(seed, ()), Run(str(seed), "pin", "", 0, 1, libraries=libraries), "local", None)
+        return SweepRun(Point(seed, ()), Run(str(seed), "pin", "", 0, 1, libraries=libraries), "local", None)
 
     stored = [taken(1, "core"), taken(2, "core", "plugin"), taken(3, "core", "plugin")]
     assert points_to_recheck(stored, [taken(1, "core")]) == [Point(2, ())]

@@ -9,12 +9,12 @@ from twinrun import yamlfile
 from twinrun.numbers import Integer
 from twinrun.yamlfile import Model
 
-Kind = Literal["clock", "random", "process", "thread", "seed", "hook"]
+SourceKind = Literal["clock", "random", "process", "thread", "seed", "hook"]
 """The last is a pin of the probe's own."""
 
 
-class Source(Model):
-    kind: Kind
+class VariationSource(Model):
+    kind: SourceKind
     at: str
     only: dict[str, str] = Field(default_factory=dict)
     fields: dict[str, Any]
@@ -44,7 +44,7 @@ class Catalogue(Model):
     """Matches the modules that use ids to address threads and locks, and so must see the real ones."""
     pointer_size: Integer | None = None
     """That of the programs whose clocks have these fields, if it matters."""
-    sources: dict[str, Source]
+    sources: dict[str, VariationSource]
 
 
 def catalogue_for(system: str) -> Catalogue:

@@ -16,9 +16,9 @@ from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.guests import registry
 from twinrun.guests.session import Session
-from twinrun.hunting.probe_file import ProbeFile
+from twinrun.hunting.probe_file import PinnedProbeFile
 from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
-from twinrun.hunting.search import BrokenError, Outcome, search
+from twinrun.hunting.search import BrokenError, SearchResult, search
 from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
 from twinrun.probe.load import Probe, load_probe
@@ -53,7 +53,7 @@ def hunt(
     """
     require_twins(runs)
     began, loaded, store = time.monotonic(), load_probe(probe, variables), Store(captures)
-    file = ProbeFile(loaded, write, store, force=force)
+    file = PinnedProbeFile(loaded, write, store, force=force)
     with (
         Session(registry.find(guest), f"a hunt of {loaded.path.name}") as session,
         tempfile.TemporaryDirectory(prefix="twinrun-") as scratch,
@@ -65,7 +65,7 @@ def hunt(
 
 
 class _Hunt:
-    def __init__(self, trials: Trials, store: Store, file: ProbeFile, runs: int | None) -> None:
+    def __init__(self, trials: Trials, store: Store, file: PinnedProbeFile, runs: int | None) -> None:
         self.trials, self.store, self.file, self.runs = trials, store, file, runs
 
     def settle(self) -> HuntResult:
@@ -74,7 +74,7 @@ class _Hunt:
             return self._unsound(trials.first, "As it is")
         # As history, these keep a later check from taking a rare variation for none.
         if not trials.publish(trials.baseline(self._sure(trials.first)), self.store):
-            steady = self._confirm(Outcome(), keeping=trials.own)
+            steady = self._confirm(SearchResult(), keeping=trials.own)
             if steady.verdict != "varies":
                 return steady
         for _ in range(2):
@@ -96,7 +96,7 @@ class _Hunt:
         affordable = int(_CHEAP_SECONDS / max(typical.run["seconds"], 0.001))
         return self.runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)
 
-    def _search(self, sure: int) -> Outcome[Site]:
+    def _search(self, sure: int) -> SearchResult[Site]:
         """Pinned values may lead the program to sites that the watched runs did not reach."""
         trials = self.trials
         while True:
@@ -119,7 +119,7 @@ class _Hunt:
         trials.runs += len(result.captures)
         return result
 
-    def _confirm(self, outcome: Outcome[Site], keeping: Sequence[Site] = ()) -> HuntResult:
+    def _confirm(self, outcome: SearchResult[Site], keeping: Sequence[Site] = ()) -> HuntResult:
         """Checks the very file that the user gets."""
         trials = self.trials
         pinned = [*(each.candidate for each in outcome.needed), *keeping]

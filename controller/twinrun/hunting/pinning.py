@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from twinrun.hunting.catalogue import Catalogue
-from twinrun.hunting.sites import Hooks, Sighting, Site
+from twinrun.hunting.sites import Hooks, Site, SiteCalls
 
 _DATE = 10**9
 """A clock that shows more seconds than this tells the date. The others count from boot, or from the start."""
@@ -22,7 +22,7 @@ class Pinning:
     catalogue: Catalogue
     taken: Collection[str]
     """The names of the probe's own hooks."""
-    seen: Mapping[Site, Sighting]
+    seen: Mapping[Site, SiteCalls]
 
     @cached_property
     def hooks(self) -> Hooks:

@@ -15,7 +15,7 @@ from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
 
 
-class ProbeFile:
+class PinnedProbeFile:
     def __init__(self, hunted: Probe, path: Path | str | None, store: Store, *, force: bool) -> None:
         """Refuses a bad path now, rather than after the search."""
         self.hunted, self.asked, self.force = hunted, path is not None, force

@@ -9,7 +9,7 @@ from twinrun.captures.capture import Capture
 from twinrun.checking.result import CheckResult
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.files import MAX_LISTED, Difference
-from twinrun.hunting.catalogue import Kind
+from twinrun.hunting.catalogue import SourceKind
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
@@ -37,7 +37,7 @@ class Input:
     """Its name in the catalogue, such as CLOCK_MONOTONIC, or that of the probe's hook."""
     only: dict[str, str]
     """Which calls of the function that is, as a hook writes it."""
-    kind: Kind
+    kind: SourceKind
     calls: int
     moves: tuple[Difference, ...] = ()
     """The first places in the outputs that change when it alone is left unpinned."""

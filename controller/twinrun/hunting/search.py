@@ -14,7 +14,7 @@ _ROUNDS = 4
 _TWINS = 2
 
 
-class Program(Protocol[C_contra]):
+class Experiment(Protocol[C_contra]):
     def __call__(
         self, pinned: Collection[C_contra], *, shaken: bool = False, later: bool = False
     ) -> str | None:
@@ -35,7 +35,7 @@ class Needed(Generic[C]):
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[C]):
+class SearchResult(Generic[C]):
     needed: tuple[Needed[C], ...] = ()
     harmful: tuple[C, ...] = ()
     """Those whose pin breaks the program."""
@@ -64,8 +64,8 @@ def narrow(candidates: Sequence[C], suffices: Callable[[list[C]], bool], base: S
 
 
 def search(
-    run: Program[C], roots: Sequence[C], derived: Sequence[C], clocks: Mapping[C, str], sure: int
-) -> Outcome[C]:
+    run: Experiment[C], roots: Sequence[C], derived: Sequence[C], clocks: Mapping[C, str], sure: int
+) -> SearchResult[C]:
     """`derived` are seeds that the program works out, and hide the roots that they come from.
 
     So they are pinned only where the roots do not suffice, or where fewer pins then do. `sure` is how
@@ -90,21 +90,21 @@ def _but(candidates: list[C], one: C) -> list[C]:
 
 
 class _Search(Generic[C]):
-    def __init__(self, run: Program[C], clocks: Mapping[C, str], sure: int) -> None:
+    def __init__(self, run: Experiment[C], clocks: Mapping[C, str], sure: int) -> None:
         self.run, self.clocks, self.sure = run, clocks, sure
         self.harmful: list[C] = []
         self.reference = ""
 
-    def among(self, candidates: Sequence[C], fewer_than: int | None = None) -> Outcome[C]:
+    def among(self, candidates: Sequence[C], fewer_than: int | None = None) -> SearchResult[C]:
         everything = self._harmless([each for each in candidates if each not in self.harmful])
         found: list[C] = []
         other = self._dissent(everything, _TWINS)
         for patience in (4**number for number in range(_ROUNDS)):
             if other:
-                return Outcome(harmful=tuple(self.harmful), disagreement=(self.reference, other))
+                return SearchResult(harmful=tuple(self.harmful), disagreement=(self.reference, other))
             found += self._narrow([each for each in everything if each not in found], found, patience)
             if fewer_than is not None and len(found) >= fewer_than:
-                return Outcome()
+                return SearchResult()
             if self._suffices(found, max(self.sure, 2 * patience), shake=False):
                 break
             # Some agreement on the way was luck: either of a part, or of the whole.
@@ -112,7 +112,7 @@ class _Search(Generic[C]):
         else:
             found = everything
         needed = list(self._needed(found))
-        return Outcome(tuple(self._with_stopwatches(needed)), tuple(self.harmful))
+        return SearchResult(tuple(self._with_stopwatches(needed)), tuple(self.harmful))
 
     def _harmless(self, candidates: list[C]) -> list[C]:
         """Drops pins until the program runs with the rest, and takes that run as the reference."""

@@ -33,7 +33,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SiteCalls:
     calls: int
     """The most in one run."""
     first: int
@@ -47,11 +47,11 @@ Hooks = Mapping[str, tuple[str, str]]
 """The source and the field of each hook that watches one."""
 
 
-def sightings(capture: Capture, hooks: Hooks) -> dict[Site, Sighting]:
+def sightings(capture: Capture, hooks: Hooks) -> dict[Site, SiteCalls]:
     """Leaves out what is not the program's own call: Frida's, and one that serves another source's."""
     log = EventLog(capture)
     called = [log.hook(name) for name in hooks if capture.calls.get(name)]
-    seen: dict[Site, Sighting] = {}
+    seen: dict[Site, SiteCalls] = {}
     for calls in called:
         source, field = hooks[calls.name]
         outer = [other for other in called if other.hook["at"] != calls.hook["at"] and other.exits]
@@ -81,7 +81,7 @@ def _callers(log: EventLog, entries: Rows, chosen: Flags) -> Iterator[tuple[Addr
 
 def _by_caller(
     log: EventLog, calls: HookLog, field: str, outer: list[HookLog]
-) -> Iterator[tuple[AddressSpace, int, Sighting]]:
+) -> Iterator[tuple[AddressSpace, int, SiteCalls]]:
     table = calls.exits or calls.entries
     for chunk in calls.calls():
         rows = chunk.exits if calls.exits else chunk.entries
@@ -93,7 +93,7 @@ def _by_caller(
             value = typed(spec, raw, log.notes)
             numbers = [value] if isinstance(value, int) else value if isinstance(value, list) else []
             threads = len(np.unique(threads_of(chunk.entries[mine])))
-            yield space, address, Sighting(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
+            yield space, address, SiteCalls(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
 
 
 def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:
@@ -111,13 +111,13 @@ def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:
     return inside
 
 
-def merged(runs: Iterable[Mapping[Site, Sighting]]) -> dict[Site, Sighting]:
+def merged(runs: Iterable[Mapping[Site, SiteCalls]]) -> dict[Site, SiteCalls]:
     """The sites of several runs, in the order in which they were first reached."""
-    seen: dict[Site, Sighting] = {}
+    seen: dict[Site, SiteCalls] = {}
     for run in runs:
         for site, new in sorted(run.items(), key=lambda item: item[1].first):
             old = seen.get(site, new)
-            seen[site] = Sighting(
+            seen[site] = SiteCalls(
                 max(old.calls, new.calls),
                 old.first,
                 max(old.threads, new.threads),
@@ -126,7 +126,7 @@ def merged(runs: Iterable[Mapping[Site, Sighting]]) -> dict[Site, Sighting]:
     return seen
 
 
-def objection(catalogue: Catalogue, site: Site, sighting: Sighting, pointer_size: int) -> str | None:
+def objection(catalogue: Catalogue, site: Site, sighting: SiteCalls, pointer_size: int) -> str | None:
     """Why a site must never be pinned."""
     kind, module = catalogue.sources[site.source].kind, str(site.caller).rpartition("+")[0]
     if kind in ("process", "thread") and re.search(catalogue.libraries, module, re.I):

@@ -12,7 +12,7 @@ from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
 from twinrun.errors import UsageError
 from twinrun.guests.session import Session
-from twinrun.hunting.catalogue import Kind, catalogue_for
+from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.sites import Site, merged, objection, sightings
 from twinrun.probe.hook_schema import HookSpec
@@ -30,7 +30,7 @@ _SLOWDOWN, _GRACE = 8, 5.0
 
 
 class Trials:
-    """The `Program` of the search."""
+    """The `Experiment` of the search."""
 
     def __init__(self, probe: Probe, session: Session, scratch: Store, progress: Progress) -> None:
         self.probe, self.session, self.scratch, self.progress = probe, session, scratch, progress
@@ -53,10 +53,10 @@ class Trials:
     def pinning(self) -> Pinning:
         return Pinning(catalogue_for(self.first.run["system"]), self.probe.spec.hooks, {})
 
-    def kind(self, site: Site) -> Kind:
+    def kind(self, site: Site) -> SourceKind:
         return self.pinning.catalogue.sources[site.source].kind if site.caller else "hook"
 
-    def candidates(self, *kinds: Kind) -> list[Site]:
+    def candidates(self, *kinds: SourceKind) -> list[Site]:
         """The callers of one function are neighbours, so that the search can rule them out together."""
         order = list(self.pinning.catalogue.sources)
         reached = [site for site in self.own if self.first.calls[site.source]]

@@ -9,7 +9,7 @@ from twinrun.captures.equality import Storage, matches
 from twinrun.predictions.evaluate import by_setting
 from twinrun.predictions.rules import Status, Tested
 from twinrun.probe.sweep_schema import SweepSpec
-from twinrun.sweeping.outcomes import Setting, Tally
+from twinrun.sweeping.outcomes import Setting, SweepTally
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Declared:
 
 
 def against_declared(
-    specs: Mapping[Setting, SweepSpec], tally: Tally, *, whole: bool
+    specs: Mapping[Setting, SweepSpec], tally: SweepTally, *, whole: bool
 ) -> tuple[Declared, Tested]:
     """Test each run against the set that its own variables declare. Settings with the same set fill it together."""
     sets = {setting: spec.model_dump_json() for setting, spec in specs.items()}

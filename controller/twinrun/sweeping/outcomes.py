@@ -26,7 +26,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Taken:
+class SweepRun:
     """One process of a sweep."""
 
     point: Point
@@ -54,7 +54,7 @@ class Taken:
 class Outcome:
     value: Any
     count: int
-    first: Taken
+    first: SweepRun
     """A run that gave it, and a repeated one if there is any."""
     reload: int
     """How many reloads came before it in that process."""
@@ -64,14 +64,14 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Tally:
+class SweepTally:
     points: tuple[Point, ...]
-    runs: dict[Point, list[Taken]]
+    runs: dict[Point, list[SweepRun]]
     """Those that count, oldest first. The first is the sample."""
-    unsound: tuple[Taken, ...] = ()
+    unsound: tuple[SweepRun, ...] = ()
 
     @cached_property
-    def samples(self) -> list[Taken]:
+    def samples(self) -> list[SweepRun]:
         return [self.runs[point][0] for point in self.points if point in self.runs]
 
     @property
@@ -79,18 +79,18 @@ class Tally:
         return [point for point in self.points if point not in self.runs]
 
     @property
-    def repeats(self) -> list[Taken]:
+    def repeats(self) -> list[SweepRun]:
         return [repeat for sample in self.samples for repeat in self.runs[sample.point][1:]]
 
     @property
-    def crashes(self) -> list[Taken]:
+    def crashes(self) -> list[SweepRun]:
         return [each for each in (*self.samples, *self.repeats) if each.crash]
 
     @property
-    def refuting(self) -> list[Taken]:
+    def refuting(self) -> list[SweepRun]:
         return [each for each in self.repeats if each.result != self.runs[each.point][0].result]
 
-    def checks(self, point: Point) -> list[Taken]:
+    def checks(self, point: Point) -> list[SweepRun]:
         """The repeats that shared no second of the clock with the sample, and so not its luck."""
         first, *others = self.runs[point]
         return [each for each in others if apart([first.run, each.run])]
@@ -100,13 +100,13 @@ class Tally:
         """Each point, once for each of its checks."""
         return [each.point for each in self.samples for _ in self.checks(each.point)]
 
-    def by_setting(self) -> dict[Setting, "Tally"]:
+    def by_setting(self) -> dict[Setting, "SweepTally"]:
         """Split the tally, since the runs of one setting say nothing of another."""
         points: dict[Setting, list[Point]] = {}
         for point in self.points:
             points.setdefault(point.setting, []).append(point)
         return {
-            setting: Tally(tuple(own), {point: self.runs[point] for point in own if point in self.runs})
+            setting: SweepTally(tuple(own), {point: self.runs[point] for point in own if point in self.runs})
             for setting, own in points.items()
         }
 
@@ -144,7 +144,7 @@ class Tally:
     @cached_property
     def outcomes(self) -> list[Outcome]:
         """The commonest first."""
-        found: dict[str, list[tuple[Taken, int]]] = {}
+        found: dict[str, list[tuple[SweepRun, int]]] = {}
         for sample in self.samples:
             for reload, outcome in enumerate(sample.outcomes):
                 found.setdefault(outcome, []).append((sample, reload))
@@ -174,13 +174,13 @@ class Tally:
         return 1 - 0.05 ** (1 / fewest) if fewest else None
 
 
-def tally(points: Sequence[Point], taken: Iterable[Taken]) -> Tally:
+def tally(points: Sequence[Point], taken: Iterable[SweepRun]) -> SweepTally:
     """One run that was stored twice, as when two controllers fetch it, is one run."""
     wanted = set(points)
     once = {(each.point, each.run.started, each.run.ended): each for each in taken if each.point in wanted}
     ordered = sorted(once.values(), key=lambda each: each.run.name)
-    runs: dict[Point, list[Taken]] = {}
+    runs: dict[Point, list[SweepRun]] = {}
     for each in ordered:
         if each.counts:
             runs.setdefault(each.point, []).append(each)
-    return Tally(tuple(dict.fromkeys(points)), runs, tuple(each for each in ordered if not each.counts))
+    return SweepTally(tuple(dict.fromkeys(points)), runs, tuple(each for each in ordered if not each.counts))

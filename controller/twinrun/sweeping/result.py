@@ -10,11 +10,10 @@ from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
-from twinrun.sweeping.judge import judge_sweep
-from twinrun.sweeping.outcome_set import Declared, against_declared, is_missing, label, some
-from twinrun.sweeping.outcomes import Outcome, Setting, Taken, Tally
+from twinrun.sweeping.judge import judge_sweep, names_without_value
+from twinrun.sweeping.outcome_set import Declared, against_declared, label, some
+from twinrun.sweeping.outcomes import Outcome, Setting, SweepRun, SweepTally
 from twinrun.verdicts.conclusion import Conclusion
-from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
 from twinrun.wording import count
 
@@ -23,8 +22,8 @@ from twinrun.wording import count
 class Course:
     """How one invocation went."""
 
-    fresh: tuple[Taken, ...]
-    stored: tuple[Taken, ...]
+    fresh: tuple[SweepRun, ...]
+    stored: tuple[SweepRun, ...]
     changed: tuple[str, ...]
     stopped: str | None
     interrupted: bool
@@ -34,7 +33,7 @@ class Course:
 
 @dataclass(frozen=True)
 class SweepResult(Conclusion):
-    tally: Tally
+    tally: SweepTally
     course: Course
     store: Path
     per_process: int
@@ -87,7 +86,7 @@ class SweepResult(Conclusion):
             },
         }
 
-    def _run(self, taken: Taken) -> dict[str, Any]:
+    def _run(self, taken: SweepRun) -> dict[str, Any]:
         point = taken.point
         return {
             "seed": point.seed,
@@ -95,7 +94,7 @@ class SweepResult(Conclusion):
             "capture": str(self.store / taken.run.name),
         }
 
-    def _repeat(self, repeat: Taken, sample: Taken) -> dict[str, Any]:
+    def _repeat(self, repeat: SweepRun, sample: SweepRun) -> dict[str, Any]:
         return self._run(repeat) | {
             "of": str(self.store / sample.run.name),
             "agrees": repeat.result == sample.result,
@@ -117,18 +116,9 @@ class SweepResult(Conclusion):
 
 
 def conclude(
-    tally: Tally, stated: Mapping[Setting, Stated], store: Store, course: Course, per_process: int
+    tally: SweepTally, stated: Mapping[Setting, Stated], store: Store, course: Course, per_process: int
 ) -> SweepResult:
     spec = next(iter(stated.values()))
-    judgement = judge_sweep(tally, changed=course.changed, stopped=course.stopped)
-    never = [
-        name for name in spec.sweep.outcome if all(is_missing(each.value[name]) for each in tally.outcomes)
-    ]
-    if never and tally.outcomes and judgement.verdict != "varies":
-        reason = f"No sample has a value for {', '.join(never)}. {judgement.reason}"
-        judgement = Judgement(
-            "inconclusive", reason, "Correct it under `sweep.outcome`. The samples are kept."
-        )
     sound = not (tally.missing or course.changed or tally.crashes)
     # A prediction is about a fresh process, so the calls and outputs of one that reloaded say nothing of it.
     wanted = tally.samples + tally.refuting if spec.predictions and per_process == 1 else []
@@ -138,21 +128,25 @@ def conclude(
     trials = [Trial(stated[setting], own) for setting, own in captures.items()]
     predictions = evaluate_trials(trials, sweep=True, whole=sound)
     declared = None
-    if spec.sweep.declared and not never:
+    if spec.sweep.declared and not names_without_value(tally, spec.sweep.outcome):
         specs = {setting: each.sweep for setting, each in stated.items()}
         declared, tested = against_declared(specs, tally, whole=sound)
         predictions += (tested,)
-        if judgement.verdict == "reproducible-when-pinned":
-            judgement = replace(
-                judgement, next_step=_next_step(declared, tally, store) or judgement.next_step
-            )
+    judgement = judge_sweep(
+        tally,
+        changed=course.changed,
+        stopped=course.stopped,
+        named=spec.sweep.outcome,
+        declared=declared,
+        store=store.root,
+    )
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
     unlisted = _differing_unlisted(tally, store)
     notes = (*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_events(result))
     return replace(result, notes=notes, differing_unlisted=unlisted)
 
 
-def _differing_unlisted(tally: Tally, store: Store) -> tuple[str, ...]:
+def _differing_unlisted(tally: SweepTally, store: Store) -> tuple[str, ...]:
     """Compare each sample with the repeats that agree with it. Runs with other seeds may rightly differ."""
     names: list[str] = []
     for sample in tally.samples:
@@ -160,12 +154,6 @@ def _differing_unlisted(tally: Tally, store: Store) -> tuple[str, ...]:
         if len(agreeing) > 1 and not sample.crash:
             names += differing_unlisted([open_capture(store.root / each.run.name) for each in agreeing])
     return tuple(dict.fromkeys(names))
-
-
-def _next_step(declared: Declared, tally: Tally, store: Store) -> str | None:
-    if odd := next((each for each in tally.outcomes if label(each.value) in declared.outside[:1]), None):
-        return f"See how {label(odd.value)} came about: twinrun show {store.root / odd.first.run.name}"
-    return "Take more seeds, to reach the rest of the set. These are reused." if declared.unreached else None
 
 
 def _estimates(result: SweepResult) -> list[str]:

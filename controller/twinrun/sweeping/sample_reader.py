@@ -10,7 +10,7 @@ from twinrun.captures.equality import Storage
 from twinrun.captures.reloads import samples_of
 from twinrun.compare.values import read_value, storage_of
 from twinrun.predictions.on_record import Stated
-from twinrun.sweeping.outcomes import Point, Setting, Taken
+from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.verdicts.evidence import run_of
 
 
@@ -22,10 +22,10 @@ class SampleReader:
         self._values: dict[tuple[Setting, str], str] = {}
         self._storages: dict[Setting, dict[str, Storage]] = {}
 
-    def read(self, point: Point, capture: Capture) -> Taken:
+    def read(self, point: Point, capture: Capture) -> SweepRun:
         stated, run, ending = self._stated[point.setting], run_of(capture), capture.run["ending"]
         crash = ending["detail"] if ending["how"] == "crashed" else None
-        taken = Taken(point, run, capture.request.guest, crash)
+        taken = SweepRun(point, run, capture.request.guest, crash)
         if run.faults:
             return taken
         samples = samples_of(stated.applied_to(capture))

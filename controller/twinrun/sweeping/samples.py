@@ -25,7 +25,7 @@ from twinrun.running.describe import describe
 from twinrun.running.fleet import Fleet
 from twinrun.running.pins import Pins, bind_pins
 from twinrun.running.take import ATTEMPTS, setup_of, take
-from twinrun.sweeping.outcomes import Point, Setting, Taken
+from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.sweeping.sample_reader import SampleReader
 
 _NAME = re.compile(r"-([0-9a-f]{8})-s([0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
@@ -126,11 +126,11 @@ class Samples:
             self.reset,
         )
 
-    def read(self, point: Point, capture: Capture) -> Taken:
+    def read(self, point: Point, capture: Capture) -> SweepRun:
         self._read.add(capture.folder.name)
         return self._reader.read(point, capture)
 
-    def stored(self, points: set[Point]) -> Iterator[Taken]:
+    def stored(self, points: set[Point]) -> Iterator[SweepRun]:
         """The whole runs of these points that have not been read yet."""
         for point, folder in self._named(points):
             if folder.name in self._read or (folder / INCOMPLETE).exists():

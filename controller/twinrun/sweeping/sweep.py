@@ -1,7 +1,7 @@
 """Many pinned samples across the guests: the outcome set."""
 
 import contextlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -18,9 +18,9 @@ from twinrun.progress import Progress, quiet
 from twinrun.running.fleet import OUTAGE, Fleet, choose
 from twinrun.sweeping import seeds as seeding
 from twinrun.sweeping import workers
-from twinrun.sweeping.judge import asked_repeats, wanted_repeats
-from twinrun.sweeping.outcomes import Point, Setting, Taken, Tally, tally
+from twinrun.sweeping.outcomes import Point, Setting, SweepRun, SweepTally, tally
 from twinrun.sweeping.plan import plan_sweep
+from twinrun.sweeping.repeats import choose_repeats
 from twinrun.sweeping.result import Course, SweepResult, conclude
 from twinrun.sweeping.samples import Samples
 from twinrun.sweeping.stale_samples import points_to_recheck, rebuilt_meanwhile, with_current_libraries
@@ -100,8 +100,8 @@ class Sweep:
     ) -> None:
         self.samples, self.points, self.fleet, self.progress = samples, points, fleet, progress
         self.keep_going = keep_going
-        self.stored: list[Taken] = []
-        self.fresh: list[Taken] = []
+        self.stored: list[SweepRun] = []
+        self.fresh: list[SweepRun] = []
         self.stopped: str | None = None
         self.interrupted = False
         self.set_aside: dict[str, TwinrunError] = {}
@@ -121,10 +121,10 @@ class Sweep:
             self.set_aside |= failures
         self.stored += self.samples.stored(set(self.points))
 
-    def tally(self) -> Tally:
+    def tally(self) -> SweepTally:
         return tally(self.points, [*self._reusable(), *self.fresh])
 
-    def _reusable(self) -> list[Taken]:
+    def _reusable(self) -> list[SweepRun]:
         """Return the stored runs that had the binary, the watched files and the libraries of today's."""
         newest = {each.point.setting: each.run.files for each in (*self.stored, *self.fresh) if each.counts}
         kept = [each for each in self.stored if each.counts and each.run.files == newest[each.point.setting]]
@@ -182,15 +182,9 @@ class Sweep:
         now = self.tally()
         return bool(self.stopped or (not self.keep_going and (now.crashes or now.unsound)))
 
-    def _repeats(self, now: Tally, asked: int | None) -> list[Point]:
-        """A seed that is listed twice is run twice."""
-        listed = Counter(self.points) - Counter({point: len(runs) for point, runs in now.runs.items()})
-        twice = [point for point in listed.elements() if point in now.runs]
-        if asked is None:
-            named = any(plan.probe.spec.sweep.outcome for plan in self.samples.plans.values())
-            return list((Counter(twice) | Counter(wanted_repeats(now, named=named))).elements())
-        wanted = asked - len(now.checked) - len(twice)
-        return [*twice, *asked_repeats(now, max(wanted, 0))]
+    def _repeats(self, now: SweepTally, asked: int | None) -> list[Point]:
+        named = any(plan.probe.spec.sweep.outcome for plan in self.samples.plans.values())
+        return choose_repeats(now, self.points, asked, named=named)
 
     def _take(self, hands: workers.Workers, points: list[Point], what: str) -> None:
         """No more are handed out than there are guests, so that none starts after a crash is known."""

@@ -15,7 +15,7 @@ from twinrun.predictions.on_record import Stated
 from twinrun.predictions.rules import Tested
 from twinrun.probe.withheld import WITHHELD
 from twinrun.sweeping.outcome_set import Declared, against_declared, label
-from twinrun.sweeping.outcomes import Point, Setting, Taken, Tally
+from twinrun.sweeping.outcomes import Point, Setting, SweepRun, SweepTally
 from twinrun.sweeping.sample_reader import SampleReader
 from twinrun.verdicts.evidence import run_of
 from twinrun.verdicts.judgement import EXIT_STATUS
@@ -82,11 +82,11 @@ def _recheck_sweep(result: Rechecked, captures: Sequence[Capture], find: Find, *
     in_order = dict.fromkeys(settings[group[0].folder] for group in twins)
     stated = {setting: Stated.recorded_in(newest[setting]) for setting in in_order}
     reader = SampleReader(stated)
-    runs: dict[Point, list[Taken]] = {}
+    runs: dict[Point, list[SweepRun]] = {}
     for number, group in enumerate(twins):
         point = Point(number, settings[group[0].folder])
         runs[point] = [reader.read(point, each) for each in group]
-    tally = Tally(tuple(runs), runs)
+    tally = SweepTally(tuple(runs), runs)
     _correct_verdict(result, refute_sweep(data["verdict"], tally, whole=all_there))
     # One that was cut short may have taken no fresh run. Neither can a lost one say what was stated.
     known = data.get("every_setting_ran", data["verdict"] != "inconclusive")
@@ -95,7 +95,7 @@ def _recheck_sweep(result: Rechecked, captures: Sequence[Capture], find: Find, *
 
 
 def _recheck_statements(
-    result: Rechecked, stated: Mapping[Setting, Stated], tally: Tally, find: Find, *, all_there: bool
+    result: Rechecked, stated: Mapping[Setting, Stated], tally: SweepTally, find: Find, *, all_there: bool
 ) -> None:
     """Count a sweep's outcomes again, and test its predictions again."""
     data = result.data
@@ -131,7 +131,7 @@ def _show_declared(result: Rechecked, declared: Declared) -> None:
     ]
 
 
-def _trials(stated: Mapping[Setting, Stated], tally: Tally, find: Find, per_process: int) -> list[Trial]:
+def _trials(stated: Mapping[Setting, Stated], tally: SweepTally, find: Find, per_process: int) -> list[Trial]:
     captures: dict[Setting, list[Capture]] = {setting: [] for setting in stated}
     if per_process == 1:
         for taken in (*tally.samples, *tally.refuting):
@@ -175,7 +175,7 @@ def _correct_predictions(result: Rechecked, tested: Sequence[Tested], *, all_the
     result.data["predictions"] = list(map(asdict, shown.values()))
 
 
-def _correct_outcomes(result: Rechecked, tally: Tally) -> None:
+def _correct_outcomes(result: Rechecked, tally: SweepTally) -> None:
     stored = {json.dumps(each["value"]): each for each in result.data["outcomes"]}
     counts = [(json.dumps(each.value), each.count) for each in tally.outcomes]
     samples = sum(each.count for each in tally.outcomes)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from twinrun.sweeping.outcomes import Tally
+from twinrun.sweeping.outcomes import SweepTally
 from twinrun.verdicts.evidence import Run, agree
 
 _AGREEMENTS = ("reproducible", "reproducible-when-pinned")
@@ -46,7 +46,7 @@ def refute_check(verdict: str, runs: Sequence[Run], *, whole: bool) -> Refutatio
     return None
 
 
-def refute_sweep(verdict: str, tally: Tally, *, whole: bool) -> Refutation | None:
+def refute_sweep(verdict: str, tally: SweepTally, *, whole: bool) -> Refutation | None:
     if verdict == "inconclusive":
         return None
     if verdict == "varies":
