@@ -7,11 +7,10 @@ from .captures.values import Gap as Gap
 from .captures.verify import verify as verify
 from .checking.check import check as check
 from .checking.result import CheckResult as CheckResult
-from .compare.diff import DiffResult as DiffResult
-from .compare.diff import diff as diff
-from .compare.learn_mask import mask as mask
 from .diagnosing.doctor import doctor as doctor
 from .diagnosing.screenshot import screenshot as screenshot
+from .diffing.diff import DiffResult as DiffResult
+from .diffing.diff import diff as diff
 from .errors import GuestError as GuestError
 from .errors import InternalError as InternalError
 from .errors import TwinrunError as TwinrunError
@@ -34,6 +33,7 @@ from .hunting.hunt import hunt as hunt
 from .hunting.result import HuntResult as HuntResult
 from .running.run import RunResult as RunResult
 from .running.run import run as run
+from .structures.learn_mask import mask as mask
 from .sweeping.result import SweepResult as SweepResult
 from .sweeping.sweep import sweep as sweep
 from .views.report import report as report

@@ -12,7 +12,7 @@ import twinrun
 from twinrun.captures.equality import Storage, equals, matches, same
 from twinrun.compare.values import ABSENT
 from twinrun.exports.reference import open_reference
-from twinrun.formats.save.values import decode
+from twinrun.sots.saves.values import decode
 
 TENTH = 0.10000000149011612
 """The 32-bit float that is nearest to 0.1."""

@@ -15,8 +15,8 @@ from twinrun.captures.events import readers
 from twinrun.captures.log import EventLog
 from twinrun.captures.walks import WalkReader
 from twinrun.compare.captures import compare_events
-from twinrun.compare.walks import compare_walks
 from twinrun.exports import parquet, rows
+from twinrun.structures.compare_walks import compare_walks
 
 SOURCE = r"""
     #include <pthread.h>

@@ -10,7 +10,7 @@ from support.saves import Int64, encode, game, pack, systems
 from twinrun.compare.files import Difference, compare_files, read_leaves
 from twinrun.errors import UsageError
 from twinrun.formats import wrapping
-from twinrun.formats.save import heads, leaves
+from twinrun.sots.saves import heads, leaves
 from twinrun.standin.build import build
 
 PASSWORD = "hunter2secret"

@@ -10,9 +10,9 @@ import twinrun
 from support.turns import CONTROL, FIRST_TURN, HOP, SEEDS, Turns, listing
 from twinrun import Gap, UsageError
 from twinrun.captures.values import Unknown
-from twinrun.compare.learn_mask import mask
 from twinrun.exports.export import export
 from twinrun.exports.show import batches, check_commands
+from twinrun.structures.learn_mask import mask
 
 RATES = [(player, "rate") for player in (16, 32, 496, 512)]
 ON_RECORD = {

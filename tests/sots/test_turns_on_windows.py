@@ -8,8 +8,8 @@ import twinrun
 from support import containers
 from support.programs import compiled
 from support.turns import CONTROL, FIRST_TURN, HOP, SEEDS, Turns, listing
-from twinrun.compare.learn_mask import mask
 from twinrun.exports.show import batches, check_commands
+from twinrun.structures.learn_mask import mask
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
 

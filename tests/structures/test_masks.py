@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import twinrun
 from twinrun import UsageError
 from twinrun.captures.walks import WalkReader
-from twinrun.compare.elements import Comparer, Loose, Place
-from twinrun.compare.learn_mask import mask
-from twinrun.compare.masks import mask_text, read_mask, runs_of
+from twinrun.structures.elements import Comparer, Loose, Place
+from twinrun.structures.learn_mask import mask
+from twinrun.structures.masks import mask_text, read_mask, runs_of
 
 SOURCE = r"""
 __attribute__((noinline)) void look(void *at) { __asm__ volatile("nop; nop; nop; nop" :: "r"(at) : "memory"); }

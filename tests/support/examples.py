@@ -39,10 +39,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from support.programs import CONFIGS
-from twinrun.compare.masks import read_mask
 from twinrun.guests import registry
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
+from twinrun.structures.masks import read_mask
 
 ROOT = CONFIGS.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(CONFIGS.rglob("*.md"))]

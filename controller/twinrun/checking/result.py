@@ -7,10 +7,10 @@ from typing import Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
 from twinrun.captures.unhooked import unhooked
-from twinrun.captures.walk_settings import walk_settings
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
+from twinrun.structures.walk_settings import walk_settings
 from twinrun.verdicts.conclusion import Conclusion
 from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.luck import unseen_rate

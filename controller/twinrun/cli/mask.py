@@ -10,7 +10,7 @@ from twinrun.cli.views import print_differences
 from twinrun.wording import count
 
 if TYPE_CHECKING:
-    from twinrun.compare.learn_mask import MaskResult
+    from twinrun.structures.learn_mask import MaskResult
 
 _LISTED = 40
 _LIKELY = 0.01
@@ -28,7 +28,7 @@ def mask(
     json: common.Json = False,
 ) -> None:
     """Learn from runs that agree which recorded bytes are noise."""
-    from twinrun.compare import learn_mask as operation
+    from twinrun.structures import learn_mask as operation
 
     piped = common.is_piped(write, json=json)
     result = operation.mask(captures, write=write, layouts=layouts, force=force)
@@ -45,8 +45,8 @@ def mask(
 
 
 def _print(result: "MaskResult") -> None:
-    from twinrun.captures.walk_settings import settings_text
-    from twinrun.compare.masks import spelled
+    from twinrun.structures.masks import spelled
+    from twinrun.structures.walk_settings import settings_text
 
     say(f"{count(len(result.captures), 'run')} with identical outputs ({settings_text(result.captures[0])}).")
     rows: list[list[object]] = [

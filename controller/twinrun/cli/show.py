@@ -32,8 +32,8 @@ def show(
     """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
     from twinrun.captures.faults import faults
     from twinrun.captures.opening import opened
-    from twinrun.captures.walk_settings import walk_settings
     from twinrun.exports.show import batches, check_commands, events
+    from twinrun.structures.walk_settings import walk_settings
 
     run = opened(common.chosen(capture, captures), layouts)
     if jsonl:
@@ -105,7 +105,7 @@ def print_summary(capture: "Capture") -> None:
     from twinrun.captures.faults import faults
     from twinrun.captures.notes import Notes
     from twinrun.captures.unhooked import unhooked
-    from twinrun.captures.walk_settings import settings_text
+    from twinrun.structures.walk_settings import settings_text
 
     request, run = capture.request, capture.run
     say(capture.folder, "bold")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from twinrun.errors import UsageError
 from twinrun.formats import binary, text
 from twinrun.formats.base import SECRET, Difference, Format, Value
-from twinrun.formats.save import markers
 from twinrun.formats.wrapping import Content, read_content
+from twinrun.sots.saves import format as saves_format
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -105,9 +105,9 @@ def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
 
 def _format_of(*contents: bytes) -> Format:
     # Saves come first, so that no other format is ever handed a password.
-    saves = list(map(markers.recognises, contents))
+    saves = list(map(saves_format.recognises, contents))
     if all(saves):
-        return _built_in("save.leaves")
+        return saves_format.FORMAT
     if any(saves):
         return binary.FORMAT
     for kind in _plugged_in():

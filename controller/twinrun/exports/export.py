@@ -14,11 +14,11 @@ from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.captures.opening import Source, opened
 from twinrun.captures.output_file import STANDARD_OUTPUT, output_file
-from twinrun.captures.walk_settings import settings_text
 from twinrun.errors import UsageError
 from twinrun.exports import rows
 from twinrun.exports.origin import origin
 from twinrun.exports.show import check_commands
+from twinrun.structures.walk_settings import settings_text
 
 if TYPE_CHECKING:
     from twinrun.compare.counter import CounterCheck

@@ -5,7 +5,7 @@ from typing import Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
 from twinrun.captures.notes import Notes
-from twinrun.captures.walk_settings import walk_settings
+from twinrun.structures.walk_settings import walk_settings
 
 VERSION = 1
 """Rises when a key is removed or changes its meaning. Adding one does not raise it."""

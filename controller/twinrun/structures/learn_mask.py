@@ -11,12 +11,12 @@ from twinrun.captures.faults import faults
 from twinrun.captures.opening import Source, opened, same_layouts
 from twinrun.captures.output_file import write_output
 from twinrun.captures.values import Role
-from twinrun.captures.walk_settings import walk_fields, walk_settings
-from twinrun.compare.elements import Loose
 from twinrun.compare.files import Difference
-from twinrun.compare.masks import Mask, mask_text, runs_of, spelled
-from twinrun.compare.walks import WalkPair
 from twinrun.errors import UsageError
+from twinrun.structures.compare_walks import WalkPair
+from twinrun.structures.elements import Loose
+from twinrun.structures.masks import Mask, mask_text, runs_of, spelled
+from twinrun.structures.walk_settings import walk_fields, walk_settings
 
 _MEANINGS = {
     Role.UNNAMED: "no layout describes it: review",

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinrun.formats.base import SECRET
-from twinrun.formats.save.markers import BEGIN, END, MAX_NAME
 from twinrun.formats.words import KEPT, Words, mixed
+from twinrun.sots.saves.format import BEGIN, END, MAX_NAME
 
 Offsets = NDArray[np.int64]
 _SECRET = SECRET.encode()

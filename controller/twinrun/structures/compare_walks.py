@@ -12,13 +12,13 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
 from twinrun.captures.log import CHUNK, EventLog, Indices, threads_of
 from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Role
-from twinrun.captures.walk_settings import settings_text, walk_fields, walk_settings
 from twinrun.compare.captures import Comparison
-from twinrun.compare.elements import LOCAL, UNUSED, Comparer, Finding, Loose, Place, Unproven
 from twinrun.compare.files import MAX_LISTED, Difference
-from twinrun.compare.masks import Mask, runs_of
 from twinrun.compare.sides import shared
 from twinrun.compare.threads import pair_threads, survey
+from twinrun.structures.elements import LOCAL, UNUSED, Comparer, Finding, Loose, Place, Unproven
+from twinrun.structures.masks import Mask, runs_of
+from twinrun.structures.walk_settings import settings_text, walk_fields, walk_settings
 from twinrun.wording import count
 
 _MOST_FAULTS = 10

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, Difference, Format, Value, shorten
-from twinrun.formats.save.heads import Save
-from twinrun.formats.save.items import Frame, Kind
-from twinrun.formats.save.markers import recognises
-from twinrun.formats.save.values import Passwords, decode, show
+from twinrun.formats.base import HIDDEN, Difference, Value, shorten
+from twinrun.sots.saves.heads import Save
+from twinrun.sots.saves.items import Frame, Kind
+from twinrun.sots.saves.values import Passwords, decode, show
 
 _UNPARSED = "Part of a save could not be parsed and was compared as bytes."
 _FEW = 256
@@ -109,6 +108,3 @@ def _matches(frames: dict[str, Frame], step: str, kind: Kind) -> Iterator[tuple[
                 ranked = found if "[#" in found else f"{found}[#0]"
                 if ranked.endswith(wanted["rank"] or ""):
                     yield f"{parent}/{found}", frame, index
-
-
-FORMAT = Format("save", recognises, compare, read)

@@ -91,13 +91,13 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
 
 def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Comparison"]:
     from twinrun.captures.opening import same_layouts
-    from twinrun.captures.walk_settings import walk_fields
     from twinrun.compare.captures import Comparison, compare_events, compare_outputs
+    from twinrun.structures.walk_settings import walk_fields
 
     if not (mask or walk_fields(a) or walk_fields(b)):
         return [compare_events(a, b), compare_outputs(a, b)]
-    from twinrun.compare.masks import read_mask
-    from twinrun.compare.walks import compare_walks
+    from twinrun.structures.compare_walks import compare_walks
+    from twinrun.structures.masks import read_mask
 
     alike = same_layouts(b, a)
     walks = compare_walks(a, alike, read_mask(mask) if mask else None)

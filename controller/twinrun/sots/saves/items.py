@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from twinrun.formats.base import escape
-from twinrun.formats.save.heads import Offsets, Save, body_of, is_string
 from twinrun.formats.words import mixed
+from twinrun.sots.saves.heads import Offsets, Save, body_of, is_string
 
 MAX_DEPTH = 64
 _ID_NAME = re.compile(rb"(ID|Id|^id|_id)$")

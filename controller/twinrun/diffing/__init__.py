@@ -1,0 +1,1 @@
+"""Answers `twinrun diff`, by putting together the comparisons of files, events and walks."""

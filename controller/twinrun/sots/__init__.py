@@ -1,0 +1,1 @@
+"""All that twinrun knows of Sword of the Stars. It plugs in through entry points, and the core never imports it."""

@@ -1,0 +1,34 @@
+"""What marks a file as a save, and the `Format` that is published for saves.
+
+Every comparison of files loads this module, so the reader, which needs NumPy, is imported only for a save.
+"""
+
+from collections.abc import Iterator
+
+from twinrun.formats.base import Difference, Format, Value
+
+BEGIN = (0xBEEFBEEF).to_bytes(4, "little")
+END = (0x41104110).to_bytes(4, "little")
+"""These two markers enclose the body of a frame."""
+MAX_NAME = 64
+
+
+def recognises(data: bytes) -> bool:
+    """Return whether the data begins with an item's name and holds a frame."""
+    size = int.from_bytes(data[:4], "little")
+    return 0 < size <= MAX_NAME and all(32 <= byte < 127 for byte in data[4 : 4 + size]) and BEGIN in data
+
+
+def _compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
+    from twinrun.sots.saves import leaves
+
+    return leaves.compare(a, b)
+
+
+def _read(data: bytes, path: str) -> dict[str, Value]:
+    from twinrun.sots.saves import leaves
+
+    return leaves.read(data, path)
+
+
+FORMAT = Format("save", recognises, _compare, _read)
