@@ -138,7 +138,7 @@ def remove_if_free(
 ) -> dict[str, Any]:
     """Remove the runner unless another has the guest.
 
-    The runner here may be damaged or of any version, so the code that reads leases arrives in `modules`.
+    The runner here may be damaged or of any version, so the code for its leases and spool arrives in `modules`.
     """
     import types
 
@@ -146,11 +146,13 @@ def remove_if_free(
         sys.modules[name] = types.ModuleType(name)
         exec(source, vars(sys.modules[name]))
     from twinrun.runner.leases import Leases, TakenError
+    from twinrun.runner.spool import abandon_all
 
     home = Path(folder, HOME)
     try:
         if home.is_dir():
             Leases(home).require_free(holder, token, _PATIENCE_SECONDS)
+            abandon_all(home)
     except TakenError as taken:
         return {"taken": taken.args[0]}
     return {"kept": remove(folder, launcher)}

@@ -15,7 +15,7 @@ from twinrun.guests.ssh_config import Hop
 from twinrun.guests.ssh_hosts import HostKey, Trust
 from twinrun.guests.waiting import describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
-from twinrun.runner import disk, durable, leases, lock
+from twinrun.runner import digests, disk, displaced, durable, job, leases, lock, rules, spool
 
 _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
@@ -70,7 +70,7 @@ def setup(
 
 def remove(guest: Guest) -> None:
     with Connection(guest) as connection:
-        arguments = shell.launcher(guest), _lease_modules(), whoami(), given_token(guest.name)
+        arguments = shell.launcher(guest), _removal_modules(), whoami(), given_token(guest.name)
         answer = _call(connection, survey(connection).python, "remove_if_free", *arguments)
     if "taken" in answer:
         holder = describe_lease(answer["taken"]) if answer["taken"] else "a run"
@@ -91,10 +91,10 @@ def remove(guest: Guest) -> None:
         )
 
 
-def _lease_modules() -> dict[str, str]:
-    """Return the sources of the modules that read a guest's lease, by name and in the order to load them."""
+def _removal_modules() -> dict[str, str]:
+    """Return the sources of the modules that read a guest's lease and spool, by name and in the order to load them."""
     sources = {"twinrun": "", "twinrun.runner": ""}
-    for module in (disk, durable, lock, leases):
+    for module in (disk, durable, lock, leases, rules, job, digests, displaced, spool):
         sources[module.__name__] = Path(str(module.__file__)).read_text("utf-8")
     return sources
 

@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from twinrun.runner import disk, journal, provenance
+from twinrun.runner import disk, journal, provenance, unfinished
 from twinrun.runner.displaced import content
 from twinrun.runner.journal import Folder, Journal, Link, Original
 from twinrun.runner.patterns import Pattern, Search
@@ -73,6 +73,7 @@ def set_aside(home: Path, named: Named) -> Journal:
         supplied=[*named.inputs, *filter(None, linked)],
     )
     journal.begin(home, record)
+    unfinished.put_up(home, record.places)
     for each in originals:
         disk.move(each.path, each.waiting)
     journal.advance(home, "leaving", "running")
@@ -96,7 +97,7 @@ def _original(home: Path, number: int, path: Path) -> Original:
 
 def _folder(path: Path) -> Folder:
     status = path.lstat()
-    return Folder(path, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid)
+    return Folder(path, stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, os.path.ismount(path))
 
 
 def _links_on_the_way(patterns: list[Pattern]) -> list[Link]:

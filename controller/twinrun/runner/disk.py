@@ -179,4 +179,8 @@ def move(source: Path, destination: Path) -> None:
             raise
         copy(source, destination, only_copy=True)
         sync(destination.parent)
-        unlink(source)
+        try:
+            unlink(source)
+        except OSError:
+            unlink(destination)  # A move that fails must leave nothing that could be taken for its result.
+            raise

@@ -28,6 +28,8 @@ class Folder:
     mode: int
     owner: int
     group: int
+    is_mount: bool
+    """Whether a disk is mounted there."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def _file(home: Path, stage: Stage) -> Path:
 
 def stage(home: Path) -> Stage | None:
     """Return how far the last run got, or None if all is back in place."""
-    return next((each for each in get_args(Stage) if _file(home, each).exists()), None)
+    return next((each for each in get_args(Stage) if disk.kind(_file(home, each))), None)
 
 
 def _as_json(value: object) -> object:
@@ -98,7 +100,13 @@ def read(home: Path, stage: Stage) -> Journal:
         began=plain["began"],
         places=list(map(Path, plain["places"])),
         patterns=[
-            Pattern(Path(each["spelled"]), Path(each["base"]), tuple(each["parts"]), each["one_file"])
+            Pattern(
+                Path(each["spelled"]),
+                Path(each["base"]),
+                tuple(each["parts"]),
+                each["one_file"],
+                each["whole_folders"],
+            )
             for each in plain["patterns"]
         ],
         skipped=list(map(Path, plain["skipped"])),

@@ -25,6 +25,8 @@ class Pattern:
     """The rest of the pattern."""
     one_file: bool
     """Whether it names a single file, and so is never a glob or a folder."""
+    whole_folders: bool = False
+    """Whether a folder that its glob matches counts, with all that is in it."""
 
     @property
     def path(self) -> Path:
@@ -45,14 +47,14 @@ class Pattern:
         return self.spelled / path.relative_to(self.base)
 
 
-def resolve(text: str, root: Path, *, one_file: bool = False) -> Pattern:
+def resolve(text: str, root: Path, *, one_file: bool = False, whole_folders: bool = False) -> Pattern:
     whole = root / text
     spelled, parts = Path(whole.anchor), list(whole.parts[1:])
     while len(parts) > 1 and (one_file or not glob.has_magic(parts[0]) or (spelled / parts[0]).is_dir()):
         spelled /= parts.pop(0)
     if len(parts) == 1 and not one_file and (spelled / parts[0]).is_dir():
         spelled /= parts.pop()
-    return Pattern(spelled, Path(os.path.realpath(spelled)), tuple(parts), one_file)
+    return Pattern(spelled, Path(os.path.realpath(spelled)), tuple(parts), one_file, whole_folders)
 
 
 @dataclass
@@ -64,7 +66,7 @@ class Search:
     opening: bool = False
     """Whether to open up the folders that the program has closed."""
     found: dict[Path, disk.Kind] = field(default_factory=dict)
-    """What the patterns name. A folder is here only if it is named outright, or lies in one that is."""
+    """What the patterns name. A folder is here only if it counts whole, or lies in one that does."""
     passed: set[Path] = field(default_factory=set)
     """Every folder that the search came through."""
 
@@ -74,21 +76,23 @@ class Search:
         self.add_glob(pattern)
 
     def add_plain(self, pattern: Pattern) -> None:
-        if not self._reach(pattern.path.parent):
-            return
-        waiting = [pattern.path]
+        if self._reach(pattern.path.parent):
+            self._add_path(pattern.path, with_contents=not pattern.one_file)
+
+    def _add_path(self, top: Path, *, with_contents: bool) -> None:
+        waiting = [top]
         while waiting:
             path = waiting.pop()
             kind = disk.kind(path)
             if kind is None or path in self.skipped:
                 continue
             self.found[path] = kind
-            if kind == "folder" and not pattern.one_file:
+            if kind == "folder" and with_contents:
                 waiting += self._contents(path)
 
     def add_glob(self, pattern: Pattern) -> None:
         if pattern.is_glob and self._reach(pattern.base):
-            self._match(pattern.base, pattern.parts)
+            self._match(pattern, pattern.base, pattern.parts)
 
     def _reach(self, folder: Path) -> bool:
         for each in [*reversed(folder.parents), folder]:
@@ -108,29 +112,27 @@ class Search:
         except (FileNotFoundError, NotADirectoryError):  # The program may still be at work.
             return []
 
-    def _match(self, path: Path, parts: tuple[str, ...]) -> None:
+    def _match(self, pattern: Pattern, path: Path, parts: tuple[str, ...]) -> None:
         kind = disk.kind(path)
         if kind is None or path in self.skipped:
             return
-        if kind != "folder":
-            if not parts:
-                self.found[path] = kind
-            return
-        if not parts:
+        if not parts and (kind != "folder" or pattern.whole_folders):
+            self._add_path(path, with_contents=True)
+        if not parts or kind != "folder":
             return
         part, rest = parts[0], parts[1:]
         if not glob.has_magic(part):
             self.passed.add(path)
-            self._match(path / part, rest)
+            self._match(pattern, path / part, rest)
             return
         if part == "**":
-            self._match(path, rest or ("*",))
+            self._match(pattern, path, rest or ("*",))
             rest = parts
         with contextlib.suppress(PermissionError):
             for child in self._contents(path):
                 hidden = child.name.startswith(".") and not part.startswith(".")
                 if not hidden and fnmatch.fnmatch(child.name, part):
-                    self._match(child, rest)
+                    self._match(pattern, child, rest)
 
 
 def matches(pattern: Pattern, skipped: Collection[Path]) -> dict[Path, disk.Kind]:

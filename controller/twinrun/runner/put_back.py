@@ -5,11 +5,12 @@ A kill can come at any step, so every step is safe to repeat.
 
 import contextlib
 import json
+import os
 import stat
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from twinrun.runner import disk, journal, lock, provenance
+from twinrun.runner import disk, displaced, journal, lock, provenance, unfinished
 from twinrun.runner.displaced import content, displace_tree
 from twinrun.runner.job import RefusedError
 from twinrun.runner.journal import Folder, Journal, Link, Original
@@ -21,13 +22,15 @@ _MOST_TOLD = 10
 class NotRestoredError(RefusedError):
     """A file of the user's is not as it was. The run is not tried again, since that would hide it."""
 
-    def __init__(self, problems: list[str], home: Path) -> None:
+    def __init__(
+        self, problems: list[str], home: Path, remedy: str = "Close whatever uses these files"
+    ) -> None:
         told = problems[:_MOST_TOLD]
         if len(problems) > _MOST_TOLD:
             told.append(f"There are {len(problems) - _MOST_TOLD} more such problems.")
         super().__init__(
             " ".join(told),
-            f"Close whatever uses these files, and run again: that puts back all that waits in {journal.folder(home)}. "
+            f"{remedy}, and run again: that puts back all that waits in {journal.folder(home)}. "
             "Or move them from there yourself.",
         )
 
@@ -38,6 +41,28 @@ def recover(home: Path, wait: Callable[[Path], None], *, late: bool) -> None:
     if stage := journal.stage(home):
         with lock.exclusive(journal.read(home, stage).places, wait):
             put_back(home, late=late)
+    else:
+        unfinished.take_down(home)
+
+
+def recover_for(other: unfinished.Unfinished, home: Path, wait: Callable[[Path], None]) -> None:
+    """Put back what another runner left set aside, unless it is at work itself. Its notices become ours."""
+    if not other.is_ours:
+        raise RefusedError(
+            f"A run in {other.place} was cut off, and the files that it set aside wait in {other.home}, "
+            "which may be another user's.",
+            "Run any probe with that runner, which puts them back. "
+            f"If it is gone, delete {unfinished.sign_of(other.home)}.",
+        )
+    if held := lock.try_lock(other.home / "lock"):
+        with held:
+            try:
+                recover(other.home, wait, late=True)
+            finally:
+                notices = displaced.notices(other.home)
+                displaced.forget_notices(other.home)
+                for notice in notices:
+                    displaced.tell(home, notice)
 
 
 def put_back(home: Path, captured: Collection[str] = (), *, late: bool = False) -> None:
@@ -63,13 +88,17 @@ class Restoration:
     def run(self, stage: journal.Stage, *, late: bool) -> None:
         record = self._record
         returning = {each: content(each.waiting) for each in record.originals if disk.kind(each.waiting)}
+        if returning:
+            self._require_disks()
         self._waiting.update(filter(None, returning.values()))
         self._remove_drafts()
         if stage == "running":
-            lost = [each for each in record.originals if each not in returning]
+            gone = [each for each in record.originals if each not in returning]
+            # The user may have moved one back by hand.
+            lost = [each for each in gone if content(each.path) != each.content]
             self._problems += [f"{each.path} is lost: something deleted {each.waiting}." for each in lost]
             with self._attempt("Cannot clear what the run left"):
-                self._clear(kept={each.path for each in lost}, late=late)
+                self._clear(kept={each.path for each in gone}, late=late)
                 if not late:
                     self._remove_new_folders()
         if stage != "returning":
@@ -83,15 +112,33 @@ class Restoration:
         for original in returning:
             with self._attempt(f"Cannot put back {original.path}, whose contents are in {original.waiting}"):
                 self._restore(original)
-        for folder in reversed(record.folders):
+                if late:
+                    displaced.tell(
+                        self._home, f"{original.path} is back. A run that was cut off had set it aside."
+                    )
+        for folder in filter(self._is_named, reversed(record.folders)):
             with self._attempt(f"Cannot put back the mode of {folder.path}"):
                 self._restore_mode(folder)
         if not any(disk.kind(each.waiting) for each in returning):
             for parent in {each.path.parent for each in returning}:
                 disk.sync(parent)
             journal.end(self._home)
+            unfinished.take_down(self._home)
         if self._problems:
             raise NotRestoredError(self._problems, self._home)
+
+    def _require_disks(self) -> None:
+        """After a restart a disk may still be away. Mounting it would hide whatever was put in its place."""
+        for folder in self._record.folders:
+            if folder.is_mount and not os.path.ismount(folder.path):
+                problem = f"The disk at {folder.path} is not mounted, so files of yours cannot be put back."
+                raise NotRestoredError([problem], self._home, "Mount it")
+
+    def _is_named(self, folder: Folder) -> bool:
+        """Return whether the probe names the folder or something right in it. The folders above are not the run's."""
+        return any(
+            folder.path.is_relative_to(place) or folder.path == place.parent for place in self._record.places
+        )
 
     @contextlib.contextmanager
     def _attempt(self, failure: str) -> Iterator[None]:

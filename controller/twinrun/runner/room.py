@@ -5,9 +5,13 @@ import errno
 import os
 import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+if sys.platform != "win32":
+    import resource
 
 _LEAST_BYTES = 1 << 20
 _INTERVAL = 0.02
@@ -36,6 +40,32 @@ def watched(places: Iterable[Path]) -> Iterator[None]:
     full.extend(filter(_is_full, disks.values()))
     if full:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(full[0]))
+    for folder in disks.values():
+        _require_quota(folder)
+
+
+def require_under_size_limit(capture: Path) -> None:
+    """Raise OSError if a file has exactly the size at which the system cuts off the program's writes."""
+    if sys.platform != "win32":
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        if limit == resource.RLIM_INFINITY:
+            return
+        for path in capture.rglob("*"):
+            if path.is_file() and path.stat().st_size == limit:
+                raise OSError(
+                    f"{path.name} was cut short at {limit:,} bytes, the limit on file size (ulimit -f)"
+                )
+
+
+def _require_quota(folder: Path) -> None:
+    """Free space says nothing of a quota, so this asks for some room, in a file that has no name."""
+    if sys.platform == "linux":
+        try:
+            with tempfile.TemporaryFile(dir=folder) as file:
+                os.posix_fallocate(file.fileno(), 0, _LEAST_BYTES)
+        except OSError as error:
+            if error.errno == errno.EDQUOT:
+                raise OSError(error.errno, error.strerror, str(folder)) from None
 
 
 def _is_full(folder: Path) -> bool:

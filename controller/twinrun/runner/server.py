@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from twinrun.runner import blobs, displaced, durable, wire
+from twinrun.runner import blobs, displaced, durable, spool, wire
 from twinrun.runner.disk import remove_tree
 from twinrun.runner.execute import Execution
 from twinrun.runner.inspect_guest import inspect
@@ -108,18 +108,22 @@ class Server:
                     self._cancelled.set()
 
     def _tidy(self) -> None:
-        for name in (blobs.FOLDER, "spool"):
+        for name in (blobs.FOLDER, spool.FOLDER):
             (self.home / name).mkdir(exist_ok=True)
             for path in (self.home / name).iterdir():
                 with contextlib.suppress(OSError):
-                    if time.time() - path.lstat().st_mtime > _UNUSED_FOR:
+                    if time.time() - path.lstat().st_mtime <= _UNUSED_FOR:
+                        continue
+                    if name == spool.FOLDER:
+                        spool.abandon(self.home, path)
+                    else:
                         remove_tree(path)
 
     def _forget(self, message: wire.Message, _: bytes) -> None:
-        remove_tree(self.home / "spool" / message["id"])
+        remove_tree(self.home / spool.FOLDER / message["id"])
 
     def _spooled(self, *_: object) -> None:
-        self.send({"answer": sorted(path.name for path in (self.home / "spool").iterdir())})
+        self.send({"answer": sorted(path.name for path in (self.home / spool.FOLDER).iterdir())})
 
     def _lease(self, message: wire.Message, _: bytes) -> None:
         match message["do"]:
@@ -141,7 +145,7 @@ class Server:
                 record = self._execute(job, Path(message["into"]))
             self.send({"record": record})
             return
-        folder = self.home / "spool" / job["id"]
+        folder = self.home / spool.FOLDER / job["id"]
         done = folder / "record.json"
         if not done.exists():
             # The runner of a dropped connection may finish it while this one waits.
@@ -156,12 +160,11 @@ class Server:
         self._deliver(folder, json.loads(done.read_bytes()))
 
     def _spool(self, job: Job, folder: Path, done: Path) -> None:
-        remove_tree(folder)
-        folder.mkdir()
+        spool.begin(self.home, folder, job["workload"])
         try:
             durable.write_bytes(done, json.dumps(self._execute(job, folder)).encode())
         except BaseException:
-            remove_tree(folder)
+            spool.abandon(self.home, folder)
             raise
 
     def _execute(self, job: Job, folder: Path) -> Record:

@@ -2,18 +2,33 @@
 
 import os
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from twinrun.runner import aside, disk, lock, own_folder, patterns, provenance, room, shapes, watched
+from twinrun.runner import (
+    aside,
+    disk,
+    lock,
+    own_folder,
+    patterns,
+    provenance,
+    room,
+    shapes,
+    unfinished,
+    watched,
+)
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.displaced import content, displace
 from twinrun.runner.job import STREAMS, Input, RefusedError, Workload
 from twinrun.runner.own_folder import LAID_AT
 from twinrun.runner.patterns import Pattern
-from twinrun.runner.put_back import put_back, recover
+from twinrun.runner.put_back import put_back, recover, recover_for
+
+_GRACE = 2.0
+"""Seconds that a killed runner's supervisor gets to put files back, since it can also take away what the run left."""
 
 
 class Collected(NamedTuple):
@@ -71,8 +86,7 @@ class Workspace:
             if self.own:
                 own_folder.make(self.home, self.root)
                 stack.callback(own_folder.remove, self.home, self.root)
-            named = self._resolve()
-            stack.enter_context(lock.exclusive(named.places, wait))
+            named = stack.enter_context(self._locked(wait))
             if named.places:
                 stack.enter_context(self._set_aside(named))
             self._lay_inputs()
@@ -81,6 +95,25 @@ class Workspace:
                 [self._capture, self.home, self.root, *(each.base for each in self._outputs.values())]
             ):
                 yield
+            room.require_under_size_limit(self._capture)
+
+    @contextmanager
+    def _locked(self, wait: Callable[[Path], None]) -> Iterator[aside.Named]:
+        """Have all that the probe names to oneself, with nothing of another run's left there."""
+        deadline = None
+        while True:
+            places = self._resolve().places
+            with lock.exclusive(places, wait):
+                # The paths may have led elsewhere while another run had them.
+                named, other = self._resolve(), unfinished.first_among(places)
+                if named.places == places and not other:
+                    yield named
+                    return
+            if other:
+                deadline = deadline or time.monotonic() + _GRACE
+                wait(other.place)
+                if time.monotonic() > deadline:
+                    recover_for(other, self.home, wait)
 
     @contextmanager
     def _set_aside(self, named: aside.Named) -> Iterator[None]:
@@ -118,7 +151,7 @@ class Workspace:
         ]
         self._inputs = dict(zip((each.path for each in inputs), self.workload["inputs"], strict=True))
         protected = [
-            patterns.resolve(os.path.expanduser(text), self.root)  # noqa: PTH111
+            patterns.resolve(os.path.expanduser(text), self.root, whole_folders=True)  # noqa: PTH111
             for text in self.workload["protect"]
         ]
         return aside.Named(

@@ -3,14 +3,22 @@
 A request is a folder. It gains a `log` of what the program printed, and `exit` when the program ends.
 """
 
+import importlib
 import json
 import os
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 assert sys.platform == "win32"
+
+if TYPE_CHECKING or __package__:
+    from twinrun.runner import disk
+else:  # Run alone, this file has no package. `disk` needs only the standard library.
+    sys.path.append(str(Path(__file__).parents[1]))
+    disk = importlib.import_module("disk")
 
 REQUEST, LOG, EXIT = "request.json", "log", "exit"
 
@@ -24,7 +32,7 @@ def serve(folder: Path) -> None:
     with log:
         try:
             request = json.loads((folder / REQUEST).read_bytes())
-            (folder / REQUEST).unlink()
+            disk.unlink(folder / REQUEST)
             code = subprocess.call(
                 request["argv"],
                 cwd=request["cwd"],
@@ -44,7 +52,7 @@ def publish(path: Path, text: str) -> None:
     """Write a file that another process is watching for, so that it never sees half."""
     partial = path.with_suffix(".partial")
     partial.write_text(text, encoding="utf-8")
-    partial.rename(path)
+    disk.rename(partial, path)
 
 
 if __name__ == "__main__":
