@@ -1,12 +1,7 @@
 // What the agent does with Frida's two sockets on Linux, so that exec and exit work as they do without Frida.
 import { system } from "./memory.js";
+import { systemCall } from "./system_calls.js";
 
-/** @type {Record<string, number[]>} A function that makes the system call `close`, so that no hook sees it. */
-const CLOSE = {
-  ia32: [0x53, 0x8b, 0x5c, 0x24, 0x08, 0xb8, 6, 0, 0, 0, 0xcd, 0x80, 0x5b, 0xc3],
-  x64: [0xb8, 3, 0, 0, 0, 0x0f, 0x05, 0xc3],
-  arm64: [0x28, 0x07, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4, 0xc0, 0x03, 0x5f, 0xd6],
-};
 const [SOCKETS, MOST_DESCRIPTORS] = [2, 1024];
 
 // The numbers are forgotten once they are closed, since the child may use them again before it forks in its turn.
@@ -73,9 +68,7 @@ function closeInForks(descriptors) {
   if (!atFork) return;
   const sockets = Memory.alloc(4 * SOCKETS);
   descriptors.forEach((descriptor, index) => sockets.add(4 * index).writeS32(descriptor));
-  const [close, code] = [Memory.alloc(Process.pageSize), CLOSE[Process.arch]];
-  Memory.patchCode(close, code.length, (writable) => writable.writeByteArray(code));
-  Memory.protect(close, Process.pageSize, "r-x");
+  const close = systemCall("close");
   const handler = new CModule(SOURCE, { sockets, close_descriptor: close });
   held.push(sockets, close, handler);
   new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"])(NULL, NULL, handler.forked, NULL);

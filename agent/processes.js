@@ -1,4 +1,5 @@
 // Which of the run's processes this is. The runner names each program, and recorder.c names its forked children.
+import { retryInterruptedExec } from "./exec_retry.js";
 import { settleFridasSockets } from "./frida_sockets.js";
 
 /** The layout of `Identity` in recorder.c. runner/inject.py reads the token and the name too. */
@@ -23,14 +24,17 @@ export function asciiJson(value) {
  */
 export const escaped = (name) => asciiJson(name).slice(1, -1);
 
-/** @param {Settings["process"]} process */
-export function identify({ name, token, first, is_target }) {
+/** @param {Settings["process"] & {hooks_execve?: boolean}} process */
+export function identify({ name, token, first, is_target, hooks_execve }) {
   if (escaped(name).length > LONGEST_NAME) throw new Error("too many programs have started one another");
   identity.add(TOKEN).writeU64(uint64(token));
   identity.add(FIRST).writeU32(Number(first));
   identity.add(NAME).writeUtf8String(escaped(name));
   target = is_target;
-  if (Process.platform === "linux") settleFridasSockets();
+  if (Process.platform === "linux") {
+    settleFridasSockets();
+    if (!hooks_execve) retryInterruptedExec();
+  }
 }
 
 /** @returns {string} The name of this process, which changes in a forked child. */

@@ -38,21 +38,27 @@ def flush_streams(drive: Drive) -> bool:
             continue
         if name.lower() == "conhost.exe":
             continue
-        if sys.platform == "linux" and _is_static(pid):
+        if sys.platform == "linux" and (obstacle := _obstacle(pid)):
             reached = False
             if "stdout" in drive.job["workload"]["outputs"] and (held := buffered_bytes(pid, 1)):
-                raise RunFailedError(f"{name} is static, and still buffers {held} bytes")
+                raise RunFailedError(f"{name} {obstacle}, and still buffers {held} bytes")
         elif not _flush_in_time(drive, pid, name):
             reached = False
     return reached
 
 
-def _is_static(pid: int) -> bool:
-    """A static program exports no function that could flush it."""
+def _obstacle(pid: int) -> str | None:
+    """Return why a Linux process cannot be made to flush, if it cannot."""
     try:
-        return b".so" not in Path(f"/proc/{pid}/maps").read_bytes()
+        maps = Path(f"/proc/{pid}/maps").read_bytes()
+        threads = {path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
     except OSError:
-        return False
+        return None
+    if b".so" not in maps:
+        return "is static"  # It exports no function that could flush it.
+    if b"frida-agent" in maps and b"gum-js-loop\n" not in threads:
+        return "was forked with hooks"  # It has a copy of Frida without its threads, and cannot load another.
+    return None
 
 
 def _flush_in_time(drive: Drive, pid: int, name: str) -> bool:

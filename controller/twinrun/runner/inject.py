@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,9 @@ class Injection:
             "token": str(int.from_bytes(self._token, "little")),
             "first": self._identity.is_first,
             "is_target": self._identity.is_target,
+            "hooks_execve": any(
+                fnmatchcase("execve", place.get("name", "")) for place in instrument["places"]
+            ),
         }
         return {**instrument, "memory": memory, "recorder": recorder, "process": process}
 

@@ -1,4 +1,4 @@
-"""Looks into a static program, which cannot be made to flush, for output that it still buffers."""
+"""Looks into a program that cannot be made to flush, such as a static one, for output that it still buffers."""
 
 import re
 import struct
@@ -31,12 +31,12 @@ def buffered_bytes(pid: int, descriptor: int) -> int:
 
 
 def _data_of_program(process: Path) -> list[tuple[int, int]]:
-    """The writable memory that comes from the executable, where the standard streams lie."""
+    """The writable memory that comes from the executable or the C library, where the standard streams lie."""
     executable = str((process / "exe").readlink())
     ranges = []
     for line in (process / "maps").read_text(errors="surrogateescape").splitlines():
         span, access, _ = line.split(" ", 2)
-        if "w" in access and line.endswith(executable):
+        if "w" in access and (line.endswith(executable) or "/libc.so" in line):
             start, end = span.split("-")
             ranges.append((int(start, 16), int(end, 16)))
     return ranges

@@ -1,0 +1,54 @@
+// Starts `execve` again when a signal interrupts it, on Linux.
+//
+// The call waits at the runner's gate (runner/linux/gate.py). A signal that comes before the runner has taken it up
+// makes it fail with EINTR, which programs do not expect of it: a shell would report that it cannot start the game.
+import { systemCall } from "./system_calls.js";
+
+const SOURCE = `
+extern int bare_execve (const char *path, char **arguments, char **environment);
+extern int *errno_location (void);
+
+int retrying (const char *path, char **arguments, char **environment) {
+  enum { EINTR = 4 };
+  int error;
+
+  do error = -bare_execve (path, arguments, environment);
+  while (error == EINTR);
+  *errno_location () = error;
+  return -1;
+}`;
+const LONGEST_JUMP = 20;
+const LANDING_PAD = 0xd503245f;
+
+/** @type {unknown[]} Frida frees what JavaScript no longer holds. */
+const held = [];
+
+/**
+ * @param {NativePointer} from
+ * @param {NativePointer} to
+ */
+function writeJump(from, to) {
+  Memory.patchCode(from, LONGEST_JUMP, (writable) => {
+    if (Process.arch === "arm64") {
+      const writer = new Arm64Writer(writable, { pc: from });
+      writer.putInstruction(LANDING_PAD);
+      writer.putLdrRegAddress("x16", to);
+      writer.putBrReg("x16");
+      writer.flush();
+    } else {
+      const writer = new X86Writer(writable, { pc: from });
+      writer.putJmpAddress(to);
+      writer.flush();
+    }
+  });
+}
+
+/** Replaces the GNU C library's function, which is no more than the system call. */
+export function retryInterruptedExec() {
+  const library = Process.findModuleByName("libc.so.6");
+  if (!library) return;
+  const symbols = { bare_execve: systemCall("execve"), errno_location: library.getExportByName("__errno_location") };
+  const code = new CModule(SOURCE, symbols);
+  held.push(symbols, code);
+  writeJump(library.getExportByName("execve"), code.retrying);
+}
