@@ -59,3 +59,20 @@ def test_a_stored_run_of_format_1_is_compared_by_its_files_alone(lab):
     compared = twinrun.diff(old.folder, result.reference.folder)
     assert compared.equal
     assert any("were not compared" in note for note in compared.notes)
+
+
+@pytest.mark.parametrize("outcome", ["", "sweep: {outcome: {text: {text: out/a}}}"])
+def test_a_sweep_too_compares_a_sample_of_format_1_by_its_files_alone(lab, outcome):
+    source = """
+        __attribute__((noinline)) unsigned seed(void) { unsigned n; getentropy(&n, sizeof n); return n; }
+        int main() { return system(seed() % 2 ? "mkdir -p out/empty; echo odd > out/a"
+                                              : "mkdir -p out/empty; echo even > out/a"); }"""
+    keys = f"outputs: out\nhooks: {{seed: {{at: seed, fields: {{n: ret}}, pin: n}}}}\n{outcome}"
+    path = lab.probe(keys, source)
+    twinrun.sweep(path, 3, repeats=0)
+    for manifest in lab.captures.glob("*/manifest.json"):
+        as_format_1(twinrun.open_capture(manifest.parent))
+    result = twinrun.sweep(path, 3, repeats=3)
+    assert len(result.tally.repeats) >= 3
+    assert result.tally.refuting == []
+    assert len(result.tally.outcomes) <= 2

@@ -55,3 +55,18 @@ def test_a_held_file_is_waited_for_and_a_folder_has_one_run_at_a_time(rig, bench
         return folder.exists(), free, is_free(folder)
 
     assert rig.call(bench, held_and_locked) == (False, [False, False, False, True], True)
+
+
+def test_the_launcher_outlasts_a_scanner_that_holds_its_draft(rig, bench):
+    def publish_while_held():
+        import threading
+        from pathlib import Path
+
+        from twinrun.runner.windows import launch
+
+        scanner = Path("scanned.partial").open("w")  # noqa: SIM115
+        threading.Timer(0.5, scanner.close).start()
+        launch.publish(Path("scanned"), "0")
+        return Path("scanned").read_text()
+
+    assert rig.call(bench, publish_while_held) == "0"

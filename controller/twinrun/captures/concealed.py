@@ -12,6 +12,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from twinrun.runner import disk
 from twinrun.runner.job import PRIVATE
 
 MARK = 8
@@ -42,11 +43,12 @@ class StoreKey:
             try:
                 (draft / ".gitignore").write_text("*\n")
                 (draft / "secret").write_bytes(os.urandom(32))
-                draft.rename(folder)
+                disk.patiently(lambda: folder.exists() or draft.rename(folder))
             except OSError:
-                shutil.rmtree(draft, ignore_errors=True)
                 if not folder.exists():
                     raise
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
         return cls((folder / "secret").read_bytes())
 
     def conceal(self, digest: str) -> str:

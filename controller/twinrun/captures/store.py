@@ -27,7 +27,7 @@ from twinrun.captures.capture import (
 from twinrun.captures.concealed import MARK, StoreKey, set_digests_aside, with_digests_back
 from twinrun.captures.request import Request
 from twinrun.errors import TwinrunError, UsageError
-from twinrun.runner import durable
+from twinrun.runner import disk, durable
 from twinrun.runner.job import PRIVATE, Record
 
 DEFAULT: Path = Path("captures")
@@ -125,8 +125,9 @@ class Store:
         (folder / SEAL).write_bytes(f"{hashlib.sha256(content).hexdigest()}  {MANIFEST}\n".encode())
         with contextlib.suppress(OSError):
             (folder / PRIVATE).rmdir()
-        (folder / INCOMPLETE).unlink()
-        sealed = folder.rename(folder.with_name(f"{folder.name}-{manifest['fingerprint'][:MARK]}"))
+        disk.unlink(folder / INCOMPLETE)
+        sealed = folder.with_name(f"{folder.name}-{manifest['fingerprint'][:MARK]}")
+        disk.rename(folder, sealed)
         return Capture(sealed, with_digests_back(published, sealed))
 
     def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:

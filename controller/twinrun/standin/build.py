@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from twinrun import folders
+from twinrun.runner import disk
 from twinrun.standin.compiler import Target, compile_c, triple
 
 __all__ = ["Build", "Target", "build", "compile_c"]
@@ -47,7 +48,7 @@ def build(target: Target = "native") -> Build:
             made.mkdir()
             _make(target, Path(scratch, name), made)
             try:
-                made.rename(folder)
+                disk.patiently(lambda: folder.exists() or made.rename(folder))
             except OSError:
                 # Another process finished first, and its build may already be in use.
                 if not folder.exists():
@@ -76,7 +77,7 @@ def _make(target: Target, executable: Path, made: Path) -> None:
 
     if triple(target) == triple("native"):
         subprocess.run([executable, "--write-saves"], cwd=made, check=True, stdout=subprocess.DEVNULL)
-        (made / "SavedGames").rename(made / _SAVES)
+        disk.rename(made / "SavedGames", made / _SAVES)
     else:
         shutil.copytree(build("native").saves, made / _SAVES)
     shutil.copy(executable, made)

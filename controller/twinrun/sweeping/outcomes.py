@@ -3,11 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from twinrun.captures.equality import Storage
+from twinrun.verdicts.counterparts import counterpart
 from twinrun.verdicts.evidence import Run, apart
 
 Setting = tuple[tuple[str, str], ...]
@@ -39,6 +40,8 @@ class SweepRun:
     """Whether today's declared outcome set, with all that gives it meaning, was on record when it ran."""
     storages: Mapping[str, Storage] = field(default_factory=dict, compare=False)
     """How the program held each named value of its outcomes."""
+    has_named_outcomes: bool = True
+    """Whether the probe says what an outcome is. Otherwise each is a digest of the outputs."""
 
     @property
     def counts(self) -> bool:
@@ -174,6 +177,23 @@ class SweepTally:
         return 1 - 0.05 ** (1 / fewest) if fewest else None
 
 
+def _comparable(runs: dict[Point, list[SweepRun]]) -> dict[Point, list[SweepRun]]:
+    """Give each run of format 1 the result of its counterpart: one of its own point, or else of its setting."""
+    recorded = [each for twins in runs.values() for each in twins if each.run.has_shapes and each.outcomes]
+    by_name = {each.run.name: each for each in recorded}
+    by_files = {(each.point.setting, each.run.contents): [each] for each in recorded}
+
+    def comparable(stored: SweepRun) -> SweepRun:
+        others = runs[stored.point] + by_files.get((stored.point.setting, stored.run.contents), [])
+        found = counterpart(stored.run, (each.run for each in others if each.outcomes))
+        if found is stored.run or stored.crash:
+            return stored
+        outcomes = stored.outcomes if stored.has_named_outcomes else by_name[found.name].outcomes
+        return replace(stored, run=replace(stored.run, result=found.result), outcomes=outcomes)
+
+    return {point: list(map(comparable, twins)) for point, twins in runs.items()}
+
+
 def tally(points: Sequence[Point], taken: Iterable[SweepRun]) -> SweepTally:
     """One run that was stored twice, as when two controllers fetch it, is one run."""
     wanted = set(points)
@@ -183,4 +203,5 @@ def tally(points: Sequence[Point], taken: Iterable[SweepRun]) -> SweepTally:
     for each in ordered:
         if each.counts:
             runs.setdefault(each.point, []).append(each)
+    runs = _comparable(runs)
     return SweepTally(tuple(dict.fromkeys(points)), runs, tuple(each for each in ordered if not each.counts))

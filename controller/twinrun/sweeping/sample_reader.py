@@ -14,6 +14,10 @@ from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.verdicts.evidence import run_of
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 class SampleReader:
     """Each capture is read with the outcomes, layouts and generators that are stated for its own setting."""
 
@@ -31,7 +35,8 @@ class SampleReader:
         samples = samples_of(stated.applied_to(capture))
         if len(samples) > 1:
             results = "".join(each.result for each in samples)
-            run = replace(run, result=hashlib.sha256(results.encode()).hexdigest())
+            contents = "".join(each.contents for each in samples)
+            run = replace(run, result=_digest(results), contents=_digest(contents))
         outcomes = tuple(self._outcome(point.setting, each) for each in samples)
         if point.setting not in self._storages:
             # One program with one setting writes one format, so the first sample speaks for all.
@@ -41,6 +46,7 @@ class SampleReader:
             taken,
             run=run,
             outcomes=outcomes,
+            has_named_outcomes=bool(stated.sweep.outcome),
             foretold=stated.foretold_outcomes(capture),
             storages=self._storages[point.setting],
         )
