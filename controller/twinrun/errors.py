@@ -34,12 +34,14 @@ class InternalError(TwinrunError):
 
     @classmethod
     def of(cls, error: BaseException) -> "InternalError":
+        """Return the error to show for an exception that nothing expected."""
         import traceback
 
         return cls.traced("".join(traceback.format_exception(error)))
 
     @classmethod
     def traced(cls, trace: str) -> "InternalError":
+        """Return the error to show for a traceback, which may have come from another process."""
         return cls(
             f"This is a bug in twinrun, and no fault of your program, files or guest.\n{trace.rstrip()}",
             "Please report it, with these lines and the command that you ran.",
@@ -47,7 +49,7 @@ class InternalError(TwinrunError):
 
 
 def suggest(word: object, known: list[str], otherwise: str | None = None) -> str:
-    """The known word that is closest. With none close, `otherwise`, or else a list of them."""
+    """Return a sentence that offers the closest known word. With none close, return `otherwise` or list them."""
     if close := difflib.get_close_matches(str(word), known, n=1):
         return f"Did you mean {close[0]!r}?"
     return otherwise or f"Known: {', '.join(known[:30]) or 'none'}."

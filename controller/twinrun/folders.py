@@ -15,17 +15,17 @@ def _folder(name: str, default: Callable[[str], Path]) -> Path:
 
 
 def config() -> Path:
-    """Holds the guests file."""
+    """Return the folder that holds the guests file."""
     return _folder("config", platformdirs.user_config_path)
 
 
 def state() -> Path:
-    """The home of the local guest's runner."""
+    """Return the home of the local guest's runner."""
     return _folder("state", platformdirs.user_state_path)
 
 
 def cache() -> Path:
-    """What can be built or downloaded again. `TWINRUN_CACHE` moves it alone."""
+    """Return the folder for what can be built or downloaded again. `TWINRUN_CACHE` moves it alone."""
     path = Path(os.environ.get("TWINRUN_CACHE") or _folder("cache", platformdirs.user_cache_path))
     path.mkdir(parents=True, exist_ok=True)
     return path.absolute()

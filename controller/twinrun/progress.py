@@ -1,4 +1,4 @@
-"""How long work says how far it has got."""
+"""Long work reports how far it has got by calling a `Progress` with a line of text."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[str], None]
 
 
 def quiet(_: str) -> None:
-    """The progress of a caller that wants none."""
+    """Ignore a progress message. This is the default for callers that want none."""

@@ -16,7 +16,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture(scope="session")
 def original(pytestconfig: pytest.Config) -> Callable[[Path | str], "Reference"]:
-    """Opens a twinrun capture to assert against: `original("captures/turn1").assert_output(my_save)`."""
+    """Open a twinrun capture to assert against: `original("captures/turn1").assert_output(my_save)`."""
     from twinrun.errors import UsageError
     from twinrun.exports.reference import Reference, open_reference
 

@@ -10,12 +10,15 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def plain(text: object) -> str:
-    """Text from a program or a guest, with nothing left in it that a terminal would obey or XML would refuse."""
+    """Escape whatever a terminal would obey or XML would refuse, in text from a program or a guest."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def short(value: object, longest: int = _LONGEST) -> str:
-    """Large numbers are seeds and hashes, which people compare in hexadecimal."""
+    """Return a value as one line of at most `longest` characters.
+
+    Large numbers are seeds and hashes, which people compare in hexadecimal.
+    """
     if isinstance(value, bool | float):
         return json.dumps(value)
     if isinstance(value, int):
@@ -29,9 +32,12 @@ def short(value: object, longest: int = _LONGEST) -> str:
 
 
 def capture_name(folder: str) -> str:
-    """From its path, as any system wrote it."""
+    """Return a capture's name from its path, whether Linux or Windows wrote that path."""
     return PureWindowsPath(folder).name
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Return the number with its noun, as in "1 run" and "1,200 runs"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"

@@ -14,7 +14,7 @@ from support import echo_runner, windows_sftp
 from support.echo_runner import evaluate
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import bootstrap, bundles, install, registry, shell
-from twinrun.guests.connect import open_link
+from twinrun.guests.link import open_link
 from twinrun.guests.ssh import Connection
 
 WINDOWS_SFTP = f"{sys.executable} {windows_sftp.__file__}"

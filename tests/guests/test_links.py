@@ -12,7 +12,7 @@ import pytest
 from support.echo_runner import ask, evaluate
 from twinrun.errors import GuestError
 from twinrun.guests import install, local, registry, ssh
-from twinrun.guests.connect import open_link
+from twinrun.guests.link import open_link
 from twinrun.guests.streams import StreamLink
 
 
@@ -115,8 +115,8 @@ def test_nothing_hangs_on_a_guest_that_freezes(sshd, monkeypatch, tmp_path):
 
 def test_the_local_guest_does_without_paramiko():
     code = (
-        "import sys; from twinrun.guests import connect, registry\n"
-        "connect.open_link(registry.find('local')).close(); print('paramiko' in sys.modules)"
+        "import sys; from twinrun.guests import link, registry\n"
+        "link.open_link(registry.find('local')).close(); print('paramiko' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

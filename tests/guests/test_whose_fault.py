@@ -14,7 +14,7 @@ from twinrun.captures.walks import WalkReader
 from twinrun.cli.main import main
 from twinrun.errors import GuestError, InternalError
 from twinrun.guests import channel, registry
-from twinrun.guests.connect import open_link
+from twinrun.guests.link import open_link
 from twinrun.guests.session import Session
 from twinrun.guests.streams import StreamLink, Streams
 from twinrun.runner import wire

@@ -3,7 +3,7 @@
 import contextlib
 
 from twinrun.guests import bundles
-from twinrun.guests.connect import open_link
+from twinrun.guests.link import open_link
 
 SOURCE = """
 import os, sys, time

@@ -22,31 +22,35 @@ WINDOWS_WHEELS = ("mss==10.2.0", "pydirectinput-rgx==2.1.3.1")
 _DOWNLOAD_SECONDS = 900
 _building = threading.Lock()
 
-Files = Iterable[tuple[str, bytes]]
+Members = Iterable[tuple[str, bytes]]
+"""The files of an archive, each as its path in the archive and its contents."""
 
 
 def runner_version() -> str:
+    """Return a digest of the runner's sources, so that any change to them is a new version."""
     return _digest(_sources(RUNNER))
 
 
 @functools.cache
 def wheels_version() -> str:
-    return _digest((name, b"") for name in (_frida(), *WINDOWS_WHEELS))
+    """Return a digest of the names and versions of the libraries that the runner imports."""
+    return _digest((name, b"") for name in (_frida_requirement(), *WINDOWS_WHEELS))
 
 
 def runner() -> Path:
+    """Return the archive of the runner's sources."""
     return _archive(f"runner-{runner_version()}", lambda: _sources(RUNNER))
 
 
 def wheels(platform: str, python: str) -> Path:
-    """For a guest with this `bootstrap.platform()` and this version of Python."""
+    """Return the archive of libraries for a guest with this `bootstrap.platform()` and this version of Python."""
 
     def files() -> Iterator[tuple[str, bytes]]:
         wanted = list(WINDOWS_WHEELS) if platform.startswith("win") else []
         if platform == bootstrap.platform():  # frida's wheel serves every version of Python.
             yield from _installed("frida")
         else:
-            wanted.append(_frida())
+            wanted.append(_frida_requirement())
         if wanted:
             yield from _downloaded(wanted, platform, python)
 
@@ -54,7 +58,7 @@ def wheels(platform: str, python: str) -> Path:
 
 
 def wheel_tags(platform: str) -> list[str]:
-    """The platform as wheels name it. pip adds the older tags that each one implies."""
+    """Return the names that wheels use for this platform. pip adds the older tags that each one implies."""
     system, _, rest = platform.partition("-")
     if system == "linux":
         return [f"manylinux2014_{rest}", f"manylinux_2_17_{rest}", f"manylinux_2_5_{rest}"]
@@ -63,12 +67,13 @@ def wheel_tags(platform: str) -> list[str]:
     return [platform.replace("-", "_").replace(".", "_")]
 
 
-def _frida() -> str:
+def _frida_requirement() -> str:
     return f"frida=={importlib.metadata.version('frida')}"
 
 
 @functools.cache
-def _sources(package: Path) -> Files:
+def _sources(package: Path) -> Members:
+    """Return the runner's files, with the bootstrap module that starts it and an empty `twinrun` package."""
     files = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     return (
         ("twinrun_bootstrap.py", Path(bootstrap.__file__).read_bytes()),
@@ -77,7 +82,7 @@ def _sources(package: Path) -> Files:
     )
 
 
-def _digest(files: Files) -> str:
+def _digest(files: Members) -> str:
     digest = hashlib.sha256()
     for name, data in files:
         digest.update(f"{name}\0{len(data)}\0".encode() + data)
@@ -85,12 +90,14 @@ def _digest(files: Files) -> str:
 
 
 def _installed(name: str) -> Iterator[tuple[str, bytes]]:
+    """Yield the files of a library as it is installed on the controller."""
     for file in importlib.metadata.files(name) or ():
         if file.suffix != ".pyc":
             yield file.as_posix(), file.read_binary()
 
 
 def _downloaded(requirements: list[str], platform: str, python: str) -> Iterator[tuple[str, bytes]]:
+    """Download the wheels for another platform or version of Python with pip, and yield their files."""
     cause = f"Cannot download {', '.join(requirements)} for Python {python} on {platform}"
     fix = "The controller needs a package index for this, once. Offline, set PIP_FIND_LINKS to the wheels."
     with tempfile.TemporaryDirectory(dir=folders.cache()) as folder:
@@ -114,7 +121,8 @@ def _downloaded(requirements: list[str], platform: str, python: str) -> Iterator
                 yield from ((name, contents.read(name)) for name in contents.namelist())
 
 
-def _archive(name: str, files: Callable[[], Files]) -> Path:
+def _archive(name: str, files: Callable[[], Members]) -> Path:
+    """Return the cached archive of this name. If there is none yet, build it from `files()`."""
     path = folders.cache() / "guests" / f"{name}.zip"
     with _building:  # Many guests are set up at once, and need the same download.
         if not path.exists():

@@ -1,4 +1,4 @@
-"""The runner of the guest `local`: a process of the controller's own Python."""
+"""Starts the runner of the guest `local`, which is a process of the controller's own Python."""
 
 import subprocess
 import sys
@@ -7,7 +7,6 @@ from typing import IO
 
 from twinrun import folders
 from twinrun.errors import GuestError
-from twinrun.guests.link import Link
 from twinrun.guests.streams import CHUNK, StreamLink, Streams
 
 # Ctrl-C must reach the controller alone, so that the runner lives to put the user's files back.
@@ -18,13 +17,13 @@ else:
     _FLAGS = 0
 
 
-def open_link() -> Link:
+def open_link() -> StreamLink:
     # -P: a file in the user's folder named like a module must not take its place.
     return StreamLink("local", start([sys.executable, "-P", "-m", "twinrun.runner", str(folders.state())]))
 
 
 def start(command: Sequence[str]) -> Streams:
-    """Starts a process outside the terminal's reach."""
+    """Start a process that the terminal's Ctrl-C does not reach, and return its streams."""
     try:
         process = subprocess.Popen(
             command,
@@ -59,6 +58,7 @@ def start(command: Sequence[str]) -> Streams:
 
 
 def _read(pipe: IO[bytes]) -> bytes:
+    """Return the next bytes from a pipe, and close the pipe at its end."""
     data = pipe.read(CHUNK)
     if not data:
         pipe.close()

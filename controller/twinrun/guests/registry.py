@@ -1,4 +1,4 @@
-"""The guests file: which machines this user has. twinrun edits it, and so may they."""
+"""The registry of guests is a YAML file that lists this user's machines. Both twinrun and the user edit it."""
 
 import codecs
 import os
@@ -13,8 +13,8 @@ from twinrun import folders, yamlfile
 from twinrun.errors import UsageError
 from twinrun.runner.durable import Draft
 
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
-Text = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$")]
+GuestName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
+_Line = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$")]
 # A ProxyCommand puts the user and the host on a command line, so neither may hold a shell's syntax.
 Destination = Annotated[
     str, StringConstraints(pattern=r"^(\w[\w .@\\-]*@)?(\w[\w.-]*|[0-9a-fA-F]*:[0-9a-fA-F]*:[\w:.%]*)$")
@@ -24,35 +24,42 @@ _ADDRESS = re.compile(r"(?:ssh://)?(.+@)?(?:\[(.+)\]|([^:]+))(?::([0-9]{1,9}))?"
 
 
 class _Settings(yamlfile.Model):
+    """The optional settings of a guest."""
+
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     key: Path | None = None
     ssh_config: Path | None = None
-    python: Text | None = None
-    folder: Text = ".twinrun"
-    tags: tuple[Name, ...] = ()
+    python: _Line | None = None
+    folder: _Line = ".twinrun"
+    tags: tuple[GuestName, ...] = ()
     reset: tuple[str, ...] = ()
 
 
 class _Entry(_Settings):
+    """A guest as the file has it, under its name."""
+
     ssh: Destination
 
 
-class _File(RootModel[dict[Name, _Entry]]):
+class _File(RootModel[dict[GuestName, _Entry]]):
     pass
 
 
 class Guest(_Settings):
     """A machine that runs the program. `ssh` is `[user@]host` or an alias, and None for `local`."""
 
-    name: Name
+    name: GuestName
     ssh: Destination | None = None
 
     @property
     def destination(self) -> str:
+        """Where the guest is, as a user would type it: `[user@]host[:port]`."""
         if self.ssh is None or self.port is None:
             return self.ssh or "this machine"
         user, at, host = self.ssh.rpartition("@")
-        return f"{user}{at}{f'[{host}]' if ':' in host else host}:{self.port}"
+        if ":" in host:
+            host = f"[{host}]"
+        return f"{user}{at}{host}:{self.port}"
 
 
 LOCAL = Guest(name="local")
@@ -63,8 +70,13 @@ def path() -> Path:
 
 
 def guests() -> list[Guest]:
-    """`local`, then the others in the file's order."""
-    return [LOCAL, *(_load(path()) if path().exists() else [])]
+    """Return every guest: `local` first, then the others in the file's order."""
+    return [LOCAL, *_listed()]
+
+
+def _listed() -> list[Guest]:
+    """Return the guests that the file lists."""
+    return _load(path()) if path().exists() else []
 
 
 def _load(file: Path) -> list[Guest]:
@@ -87,15 +99,16 @@ def find(name: str) -> Guest:
 
 
 def split_address(address: str) -> tuple[str, int | None]:
-    """`[user@]host[:port]` as the destination and the port. An IPv6 host needs brackets before a port."""
+    """Split `[user@]host[:port]` into the destination and the port. An IPv6 host needs brackets before a port."""
     found = _ADDRESS.fullmatch(address)
     if not found:
         return address, None
-    return (found[1] or "") + (found[2] or found[3]), int(found[4]) if found[4] else None
+    user, bracketed_host, host, port = found.groups(default="")
+    return user + (bracketed_host or host), int(port) if port else None
 
 
 def new(name: str, address: str, **settings: Any) -> Guest:
-    """A guest that `add` would accept, from what a user typed."""
+    """Make a guest from what a user typed, and check that `add` would accept it. Nothing is written."""
     ssh, port = split_address(address)
     try:
         guest = Guest(name=name, ssh=ssh, port=port, **settings)
@@ -111,19 +124,20 @@ def new(name: str, address: str, **settings: Any) -> Guest:
 
 
 def add(guest: Guest) -> None:
-    from twinrun.guests.guests_file import with_entry  # Its library is slow to import.
+    """Add the guest at the end of the file."""
+    from twinrun.guests.registry_edits import with_entry  # Its library is slow to import.
 
     _require_unused(guest.name)
-    _write(with_entry(_text(), _entry(guest)), [*guests()[1:], guest])
+    _write(with_entry(_text(), _entry(guest)), [*_listed(), guest])
 
 
 def remove(name: str) -> None:
     """Take the guest out of the file, and keep the user's comments around it."""
-    from twinrun.guests.guests_file import without_entry
+    from twinrun.guests.registry_edits import without_entry
 
     if find(name) is LOCAL:
-        raise UsageError("The guest local is this machine, and is always there.", "Name another guest.")
-    _write(without_entry(_text(), name), [other for other in guests()[1:] if other.name != name])
+        raise UsageError("The guest local is this machine, and is always there.", "GuestName another guest.")
+    _write(without_entry(_text(), name), [other for other in _listed() if other.name != name])
 
 
 def _require_unused(name: str) -> None:
@@ -134,11 +148,13 @@ def _require_unused(name: str) -> None:
 
 
 def _entry(guest: Guest) -> str:
+    """Return the guest as YAML, without the settings that have their defaults."""
     settings = {"ssh": guest.ssh} | guest.model_dump(mode="json", exclude={"name"}, exclude_defaults=True)
     return yaml.safe_dump({guest.name: settings}, allow_unicode=True, sort_keys=False)
 
 
 def _text() -> str:
+    """Return the file's text with plain line feeds, in whichever encoding Notepad saved it."""
     content = path().read_bytes() if path().exists() else b""
     encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     return content.decode(encoding).replace("\r\n", "\n")

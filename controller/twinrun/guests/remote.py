@@ -1,11 +1,10 @@
-"""The runner of a guest that is reached over SSH."""
+"""Starts the runner of a guest that is reached over SSH."""
 
 import time
 
 from twinrun.errors import GuestError
 from twinrun.guests import bundles, install, shell
 from twinrun.guests.bootstrap import READY
-from twinrun.guests.link import Link
 from twinrun.guests.registry import Guest
 from twinrun.guests.ssh import Connection
 from twinrun.guests.streams import StreamLink
@@ -13,8 +12,8 @@ from twinrun.guests.streams import StreamLink
 START_SECONDS = 120.0
 
 
-def open_link(guest: Guest) -> Link:
-    """One connection and one command, unless the guest turns out to need this version first."""
+def open_link(guest: Guest) -> StreamLink:
+    """Start the runner with one command. If that fails, install this version and start it again."""
     connection = Connection(guest)
     try:
         try:
@@ -30,8 +29,8 @@ class _NotStarted(GuestError):
     """The command ended before a runner was ready."""
 
 
-def _launch(connection: Connection, python: str) -> Link:
-    """The link owns the connection, once there is one to return."""
+def _launch(connection: Connection, python: str) -> StreamLink:
+    """Start the runner with this Python and wait until it is ready. The link then owns the connection."""
     guest = connection.guest
     version = f"{bundles.runner_version()}-{bundles.wheels_version()}"
     link = StreamLink(guest.name, connection.start(shell.launch_command(guest, python, version)))

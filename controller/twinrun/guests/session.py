@@ -11,16 +11,17 @@ from twinrun.errors import GuestError, InternalError, UsageError
 from twinrun.guests import notices
 from twinrun.guests.channel import Channel, garbled
 from twinrun.guests.registry import Guest
-from twinrun.guests.waiting import WAITING, BusyError, Sighting, describe_lease, given_token, whoami
+from twinrun.guests.waiting import WAITING, BusyError, LeaseSighting, describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
 from twinrun.runner import wire
 from twinrun.runner.job import Job, Record
-from twinrun.runner.leases import Claim
+from twinrun.runner.leases import Claim, Seen
 
-_CANCEL = 15.0
-_GRACE = 900.0
-"""For all that a run does outside its steps."""
+_CANCEL_SECONDS = 15.0
+_GRACE_SECONDS = 900.0
+"""The seconds that are allowed for all that a run does outside its steps."""
 _LAST_WORDS = {"record", "taken", "answer", "need"}
+"""After a message with one of these keys, the runner is idle and waits for the next request."""
 
 
 class StoppedError(Exception):
@@ -32,19 +33,20 @@ class LeaseLostError(GuestError):
 
 
 class Session:
-    """Connects when first used, and again after a failure.
+    """Sends requests to one guest's runner. It connects when first used, and again after a failure.
 
-    A busy guest is waited for if the session is `patient`. Others are told its `purpose`.
+    A `patient` session waits for a busy guest, and any other raises `BusyError`. People who wait for this session
+    are told its `purpose`.
     """
 
     def __init__(self, guest: Guest, purpose: str | None = None, *, patient: bool = True) -> None:
         self.guest, self.purpose, self.patient = guest, purpose, patient
         self.holder = whoami()
         self.token = given_token(guest.name)
-        """Of the hold that it acts under."""
+        """The token of the hold that the session acts under, if there is one."""
         self.tell: Callable[[list[str]], None] = partial(notices.tell, guest.name)
         """Gets the runner's notices about files that may be the user's."""
-        self._sighting: Sighting | None = None
+        self._sighting: LeaseSighting | None = None
         self._stopping = False
         self._channel: Channel | None = None
 
@@ -60,7 +62,9 @@ class Session:
         self._channel = None
 
     def stop(self) -> None:
-        """From any thread: within a heartbeat, the run raises StoppedError unless it has just finished."""
+        """Call off the work, from any thread. Within a heartbeat a run raises `StoppedError`, unless it has just
+        finished.
+        """
         self._stopping = True
 
     def connect(self) -> Channel:
@@ -71,7 +75,7 @@ class Session:
         self.connect().send(message, payload)
 
     def _receive(self) -> tuple[wire.Message, bytes]:
-        """The next message, unless it is a failure."""
+        """Return the next message and its payload. A message that reports a failure is raised as an error."""
         message, payload = self.connect().receive()
         if "notices" in message:
             self.tell(message["notices"])
@@ -92,7 +96,7 @@ class Session:
         return message, payload
 
     def ask(self, request: wire.Message, progress: Progress = quiet) -> Any:
-        """The runner's answer to a request that is not a run."""
+        """Send a request that is not a run, and return the runner's answer."""
         with self._talking():
             return next(
                 message["answer"] for message, _ in self._replies(request, progress) if "answer" in message
@@ -107,9 +111,11 @@ class Session:
         progress: Progress,
         purpose: str = "a run",
     ) -> Record:
-        """A local runner writes into `folder`; from another, `keep` gets each file piece by piece.
+        """Run a job on the guest, and return its record.
 
-        Asking again for a job that has finished fetches it, and does not run it twice.
+        `blobs` has the job's input files by their SHA-256, for a guest that lacks them. A local runner writes the
+        capture straight into `folder`. From any other, `keep` gets each file piece by piece. Asking again for a job
+        that has finished fetches it, and does not run it twice.
         """
         claim: Claim = {
             "holder": self.holder,
@@ -119,9 +125,9 @@ class Session:
         }
         into = None if self.guest.ssh else str(folder.absolute())
         request = {"op": "run", "job": job, "into": into, "claim": claim}
-        allowed = _GRACE + 2 * sum(step["timeout"] for step in job["workload"]["steps"])
+        allowed = _GRACE_SECONDS + 2 * sum(step["timeout"] for step in job["workload"]["steps"])
         deadline = time.monotonic() + allowed
-        sent = cancelled = False
+        uploaded = cancelled = False
         with self._talking():
             replies = self._replies(request, progress, job["id"])
             while True:
@@ -130,17 +136,14 @@ class Session:
                     record: Record = message["record"]
                     return record
                 if "need" in message:
-                    if sent:
+                    if uploaded:
                         raise UsageError(
                             "An input changed while it was being sent.", "Run again once it is written."
                         )
-                    sent = True
-                    for sha256 in message["need"]:
-                        if sha256 not in blobs:
-                            raise garbled(self.guest, "a request for a file that the job does not have")
-                        self._upload(sha256, blobs[sha256])
+                    uploaded = True
+                    self._upload_needed(message["need"], blobs)
                 elif "taken" in message:
-                    sent = False  # Its holder may reset it.
+                    uploaded = False  # The guest's holder may reset it, and then it needs the files again.
                 elif "file" in message:
                     keep(message["file"], payload)
                 elif "progress" in message:
@@ -158,39 +161,51 @@ class Session:
     def _replies(
         self, request: wire.Message, progress: Progress, job_id: str | None = None
     ) -> Iterator[tuple[wire.Message, bytes]]:
-        """Makes the request again for as long as the runner is taken, or lacks a file."""
+        """Yield the replies to a request, and repeat the request whenever the guest is taken or lacks a file."""
         while True:
             if self._stopping and request.get("do") != "release":
                 raise StoppedError
             try:
-                self._send({**request, "witnessed": self._sighting and self._sighting.now()})
-                while not {"taken", "need"} & (reply := self._receive())[0].keys():
-                    self._sighting = None if reply[0] else self._sighting
-                    yield reply
+                witnessed = self._sighting.now() if self._sighting else None
+                self._send({**request, "witnessed": witnessed})
+                message, payload = self._receive()
+                while "taken" not in message and "need" not in message:
+                    if message:  # Anything but a heartbeat shows that the wait is over.
+                        self._sighting = None
+                    yield message, payload
+                    message, payload = self._receive()
             except LeaseLostError:
                 raise
             except GuestError:
-                if not (
-                    self.patient and self.guest.ssh and self._sighting and self._sighting.explains_silence()
-                ):
+                if not self._waits_out_silence():
                     raise
                 self.close()
                 time.sleep(1)
                 yield {"taken": None}, b""
                 continue
-            yield reply
-            if "taken" in reply[0]:
-                seen = reply[0]["taken"]
-                self._sighting = seen and Sighting(seen)
-                text = f"{WAITING} {self.guest.name}" + (f", held by {describe_lease(seen)}" if seen else "")
-                # The run of a connection that dropped is this very job, and so worth waiting for.
-                if not self.patient and not (job_id and seen and seen["lease"].get("job") == job_id):
-                    raise BusyError(text)
-                progress(text)
+            yield message, payload
+            if "taken" in message:
+                self._note_taken(message["taken"], progress, job_id)
+
+    def _waits_out_silence(self) -> bool:
+        """Return whether to try a lost guest again, because the holder whom we wait for may be resetting it."""
+        return bool(self.patient and self.guest.ssh and self._sighting and self._sighting.explains_silence())
+
+    def _note_taken(self, seen: Seen | None, progress: Progress, job_id: str | None) -> None:
+        """Remember and report who has the guest. Raise `BusyError` if this session is not to wait."""
+        self._sighting = LeaseSighting(seen) if seen else None
+        text = f"{WAITING} {self.guest.name}"
+        if seen:
+            text += f", held by {describe_lease(seen)}"
+        # After a dropped connection the guest may be busy with this very job, which is worth waiting for.
+        is_own_job = job_id and seen and seen["lease"].get("job") == job_id
+        if not self.patient and not is_own_job:
+            raise BusyError(text)
+        progress(text)
 
     @contextlib.contextmanager
     def _talking(self) -> Iterator[None]:
-        """After any failure but a refusal, nobody knows what the runner will say next."""
+        """Hang up after any failure but a refusal, because nobody knows what the runner would say next."""
         try:
             yield
         except KeyboardInterrupt:
@@ -208,12 +223,19 @@ class Session:
             raise
 
     def forget(self, job: Job) -> None:
-        """Lets the guest drop its copy of a capture that is safely stored."""
+        """Let the guest drop its copy of a capture that is safely stored."""
         if self.guest.ssh:
             with contextlib.suppress(GuestError):
                 self._send({"op": "forget", "id": job["id"]})
 
+    def _upload_needed(self, needed: list[str], blobs: Mapping[str, Path]) -> None:
+        for sha256 in needed:
+            if sha256 not in blobs:
+                raise garbled(self.guest, "a request for a file that the job does not have")
+            self._upload(sha256, blobs[sha256])
+
     def _upload(self, sha256: str, path: Path) -> None:
+        """Send a file in chunks. An empty chunk marks its end."""
         with path.open("rb") as file:
             first = True
             while True:
@@ -224,11 +246,13 @@ class Session:
                 first = False
 
     def _cancel(self) -> None:
-        """Waits until the runner has ended the program and put the user's files back."""
-        deadline = time.monotonic() + _CANCEL
+        """Cancel the run, and wait until the runner has ended the program and put the user's files back."""
+        deadline = time.monotonic() + _CANCEL_SECONDS
         with contextlib.suppress(GuestError, UsageError):
             if self._channel:
                 self._send({"op": "cancel"})
-                while not _LAST_WORDS & self._receive()[0].keys() and time.monotonic() < deadline:
-                    pass
+                while time.monotonic() < deadline:
+                    message, _ = self._receive()
+                    if _LAST_WORDS & message.keys():
+                        break
         self.close()

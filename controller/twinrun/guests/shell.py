@@ -1,4 +1,4 @@
-"""Command lines that sh, cmd.exe and PowerShell all read alike. Everything else is sent as data."""
+"""Builds command lines that sh, cmd.exe and PowerShell all read alike. Everything else is sent as data."""
 
 import hashlib
 import re
@@ -13,22 +13,25 @@ _ISOLATED = "-I -S"
 
 
 def pythons(guest: Guest) -> list[str]:
-    """The commands that may start the guest's Python, likeliest first."""
+    """Return the commands that may start the guest's Python, likeliest first."""
     if guest.python is None:
         return list(_PYTHONS)
     if _PLAIN.fullmatch(guest.python) or re.search("[\"']", guest.python):
         return [guest.python]
-    # A command with arguments; or a path with spaces, which PowerShell alone wants an & before.
+    # It is a command with arguments, or a path with spaces. Only PowerShell wants an & before a quoted path.
     return [guest.python, f'"{guest.python}"', f'& "{guest.python}"']
 
 
 def folder(guest: Guest) -> str:
-    """The runner's folder: absolute, or relative to the one in which the guest starts commands."""
+    """Return the runner's folder, which is absolute or relative to where the guest starts commands."""
     return guest.folder.replace("\\", "/").removeprefix("~/").rstrip("/") or "/"
 
 
 def launcher(guest: Guest) -> str:
-    """In the runner's folder if a command line can name that, and otherwise where commands start."""
+    """Return the path of the script that starts the runner.
+
+    It lies in the runner's folder if that path needs no quotes, and otherwise where the guest starts commands.
+    """
     path = f"{folder(guest)}/{bootstrap.LAUNCHER}"
     if _PLAIN.fullmatch(path):
         return path
@@ -36,7 +39,7 @@ def launcher(guest: Guest) -> str:
 
 
 def sftp_path(guest: Guest, name: str) -> str:
-    """A file in the runner's folder. Win32-OpenSSH calls C:/x `/C:/x`."""
+    """Return SFTP's name for a file in the runner's folder. Win32-OpenSSH calls C:/x `/C:/x`."""
     path = f"{folder(guest)}/{name}"
     return f"/{path}" if re.match("[A-Za-z]:/", path) else path
 
@@ -46,5 +49,5 @@ def launch_command(guest: Guest, python: str, version: str) -> str:
 
 
 def script_command(python: str) -> str:
-    """Runs the script on its standard input."""
+    """Return a command that runs the Python script on its standard input."""
     return f"{python} {_ISOLATED} -"

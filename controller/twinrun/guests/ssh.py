@@ -15,7 +15,7 @@ from twinrun.errors import GuestError, TwinrunError
 from twinrun.guests import ssh_hosts
 from twinrun.guests.registry import Guest
 from twinrun.guests.ssh_config import Hop, route
-from twinrun.guests.ssh_hosts import HostKey, Trust
+from twinrun.guests.ssh_hosts import HostKey, KnownHost, Trust
 from twinrun.guests.ssh_login import log_in
 from twinrun.guests.ssh_proxy import Proxy
 from twinrun.guests.streams import CHUNK, Streams
@@ -38,7 +38,25 @@ def _as_lost_connection() -> Iterator[None]:
         raise ConnectionError(str(error) or "the connection was closed") from error
 
 
+def _order_algorithms(transport: paramiko.Transport, known: list[KnownHost]) -> None:
+    """Prefer the GCM ciphers, and the kinds of host key that known_hosts has for this server.
+
+    A server has several keys, and must show one of a kind that we can check.
+    """
+    known_kinds = {entry.key.kind for entry in known if not entry.revoked}
+
+    def is_unknown(algorithm: str) -> bool:
+        kind = "ssh-rsa" if "rsa" in algorithm else algorithm
+        return kind not in known_kinds
+
+    options = transport.get_security_options()
+    options.ciphers = sorted(options.ciphers, key=lambda name: "gcm" not in name)
+    options.key_types = sorted(options.key_types, key=is_unknown)
+
+
 class Connection:
+    """A connection to a guest through its jump hosts, if it has any. Every wait on it has a deadline."""
+
     def __init__(self, guest: Guest, trust: Trust | None = None) -> None:
         self.guest = guest
         self.host_keys: list[HostKey] = []
@@ -65,7 +83,7 @@ class Connection:
             self._proxy.close()
 
     def start(self, command: str) -> Streams:
-        """Runs a command in the guest's login shell."""
+        """Start a command in the guest's login shell, and return its streams."""
         with self.deadline(f"start a command on {self.guest.name}"):
             channel = self._transports[-1].open_session()
             channel.exec_command(command)
@@ -98,7 +116,7 @@ class Connection:
         )
 
     def run(self, command: str, script: bytes, seconds: float | None) -> tuple[bytes, bytes]:
-        """The output and the errors of a command that is given `script` as its input."""
+        """Run a command with `script` as its input, and return its standard output and standard error."""
         streams = self.start(command)
         errors: list[bytes] = []
 
@@ -130,9 +148,10 @@ class Connection:
     def deadline(
         self, doing: str, seconds: float | None = None, fix: str = _CHECK
     ) -> Iterator[Callable[[], None]]:
-        """Turns failures into a `GuestError`, and cuts the connection after `seconds` without progress.
+        """Turn failures in the block into a `GuestError`, and cut the connection after `seconds` without progress.
 
-        That is the one thing that wakes every one of paramiko's waits.
+        Cutting it is the one thing that wakes every one of paramiko's waits. The block gets a function to call
+        whenever it makes progress. `doing` completes the error's "Cannot ...".
         """
         limit = seconds or ANSWER_SECONDS
         done, expired = threading.Event(), threading.Event()
@@ -167,6 +186,7 @@ class Connection:
             done.set()
 
     def _enter(self, hop: Hop, trust: Trust | None) -> None:
+        """Connect to the next host on the route, check its key, and log in."""
         known = ssh_hosts.entries(hop)
         with self.deadline(f"reach {hop} for the guest {self.guest.name}", hop.timeout):
             transport = paramiko.Transport(
@@ -174,13 +194,7 @@ class Connection:
             )
             self._transports.append(transport)
             transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = 2 * hop.timeout
-            kinds = {entry.key.kind for entry in known if not entry.revoked}
-            options = transport.get_security_options()
-            options.ciphers = sorted(options.ciphers, key=lambda name: "gcm" not in name)
-            # A server has several keys, and must show one of a kind that we can check.
-            options.key_types = sorted(
-                options.key_types, key=lambda name: ("ssh-rsa" if "rsa" in name else name) not in kinds
-            )
+            _order_algorithms(transport, known)
             transport.start_client()
             shown = transport.get_remote_server_key()
         self.host_keys.append(HostKey(shown.get_name(), shown.asbytes()))
@@ -190,6 +204,7 @@ class Connection:
             log_in(transport, hop)
 
     def _dial(self, hop: Hop) -> socket.socket | paramiko.Channel:
+        """Open the way to a host: a tunnel through the host before it, its ProxyCommand, or a socket."""
         if self._transports:
             return self._transports[-1].open_channel("direct-tcpip", (hop.host, hop.port), ("127.0.0.1", 0))
         if hop.proxy_command:

@@ -1,4 +1,4 @@
-"""The route to a guest, as the user's own `ssh` would take it.
+"""Finds the route to a guest that the user's own `ssh` would take.
 
 `ssh -G` reads the configuration, so Include, Match and the system's file mean what they mean to ssh.
 """
@@ -26,11 +26,15 @@ class Hop:
     host: str
     port: int
     user: str
-    known_as: str  # Its name in known_hosts.
-    known_hosts: tuple[Path, ...]  # A new key goes in the first.
+    known_as: str
+    """The host's name in known_hosts."""
+    known_hosts: tuple[Path, ...]
+    """The files that list its key. A new key goes in the first."""
     keys: tuple[Path, ...]
     keys_only: bool
-    agent: str  # A socket, the variable that names one, or "none".
+    """Whether IdentitiesOnly is set, so that the agent's other keys are not tried."""
+    agent: str
+    """The agent's socket, the variable that names it, or "none"."""
     proxy_command: str | None
     timeout: float
 
@@ -39,33 +43,41 @@ class Hop:
 
 
 def route(guest: Guest) -> list[Hop]:
-    """The jump hosts in order, then the guest."""
+    """Return the jump hosts in order, and then the guest."""
     assert guest.ssh is not None
-    options = []
-    for flag, what, file in (("-F", "ssh config", guest.ssh_config), ("-i", "key", guest.key)):
-        if file and not file.expanduser().is_file():
-            raise UsageError(
-                f"The {what} file of the guest {guest.name}, {file}, does not exist.", "Correct its path."
-            )
-        options.append([flag, str(file.expanduser())] if file else [])
-    config, extra = options
+    config_option = _file_option(guest, "-F", "ssh config", guest.ssh_config)
+    hop_options = _file_option(guest, "-i", "key", guest.key)
     hops: list[Hop] = []
     destination, port = guest.ssh, guest.port
-    for _ in range(_MOST_JUMPS + 1):
-        settings = _settings([*config, *extra, *(["-p", str(port)] if port else []), "--", destination])
+    for _ in range(_MOST_JUMPS + 1):  # The route is followed backwards, from the guest.
+        if port:
+            hop_options += ["-p", str(port)]
+        settings = _settings([*config_option, *hop_options, "--", destination])
         hops.insert(0, _hop(destination.rpartition("@")[2], settings))
         if settings.get("proxyjump", ["none"]) == ["none"]:
             return hops
         earlier, _comma, last = settings["proxyjump"][0].rpartition(",")
         destination, port = split_address(last)
-        extra = ["-J", earlier] if earlier else []
+        hop_options = ["-J", earlier] if earlier else []
     raise UsageError(
         f"The route to {guest.name} has more than {_MOST_JUMPS} jump hosts.",
         "Look in your ssh config for a ProxyJump that also applies to the jump host itself.",
     )
 
 
+def _file_option(guest: Guest, flag: str, what: str, file: Path | None) -> list[str]:
+    """Return the arguments that give ssh one of the guest's files, or none if the guest names no such file."""
+    if not file:
+        return []
+    if not file.expanduser().is_file():
+        raise UsageError(
+            f"The {what} file of the guest {guest.name}, {file}, does not exist.", "Correct its path."
+        )
+    return [flag, str(file.expanduser())]
+
+
 def _settings(arguments: list[str]) -> dict[str, list[str]]:
+    """Return the settings that ssh would use with these arguments. A key that repeats has several values."""
     try:
         done = subprocess.run(
             ["ssh", "-G", "-T", *arguments],
@@ -94,6 +106,8 @@ def _settings(arguments: list[str]) -> dict[str, list[str]]:
 
 
 def _hop(alias: str, settings: dict[str, list[str]]) -> Hop:
+    """Make a hop from ssh's settings for it, and expand tokens such as %h in them."""
+
     def value(key: str) -> str:
         text = settings.get(key, ["none"])[0]
         return "" if text == "none" else text

@@ -1,4 +1,4 @@
-"""known_hosts, always enforced."""
+"""Checks a server's key against known_hosts. The check cannot be turned off."""
 
 import base64
 import hashlib
@@ -22,18 +22,21 @@ class HostKey:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KnownHost:
+    """One line of a known_hosts file."""
+
     key: HostKey
     revoked: bool
     place: str
+    """The file and the line number, for messages."""
 
 
 Trust = Callable[[Hop, HostKey], bool]
-"""Decides on a host that known_hosts does not list."""
+"""Decides whether to accept a host that known_hosts does not list."""
 
 
-def parse(text: str, name: str, file: str) -> list[Entry]:
-    """The entries for one host. As in ssh, a line that makes no sense is passed over.
+def parse(text: str, name: str, file: str) -> list[KnownHost]:
+    """Return the entries for one host. As in ssh, a line that makes no sense is passed over.
 
     paramiko's own reader knows no wildcard and no @revoked, and fails on @cert-authority.
     """
@@ -44,25 +47,29 @@ def parse(text: str, name: str, file: str) -> list[Entry]:
         try:
             if marker in ("", "@revoked") and len(words) >= 3 and _matches(words[0], name.lower()):
                 key = HostKey(words[1], base64.b64decode(words[2], validate=True))
-                found.append(Entry(key, bool(marker), f"{file}, line {number}"))
+                found.append(KnownHost(key, bool(marker), f"{file}, line {number}"))
         except ValueError:
             continue
     return found
 
 
 def _matches(hosts: str, name: str) -> bool:
+    """Return whether a line's first word names this host. It is a hashed name, or patterns of which `!` excludes."""
     if hosts.startswith("|1|"):
         salt, digest = map(base64.b64decode, hosts[3:].split("|"))
         return hmac.digest(salt, name.encode(), "sha1") == digest
-    hits = [
-        pattern
-        for pattern in hosts.lower().split(",")
-        if re.fullmatch(re.escape(pattern.removeprefix("!")).replace(r"\*", ".*").replace(r"\?", "."), name)
-    ]
-    return bool(hits) and not any(pattern.startswith("!") for pattern in hits)
+    matched = False
+    for pattern in hosts.lower().split(","):
+        regex = re.escape(pattern.removeprefix("!")).replace(r"\*", ".*").replace(r"\?", ".")
+        if re.fullmatch(regex, name):
+            if pattern.startswith("!"):
+                return False
+            matched = True
+    return matched
 
 
-def entries(hop: Hop) -> list[Entry]:
+def entries(hop: Hop) -> list[KnownHost]:
+    """Return what all of the hop's known_hosts files say of it."""
     try:
         texts = {file: file.read_text("utf-8-sig", "replace") for file in hop.known_hosts if file.is_file()}
     except OSError as error:
@@ -70,8 +77,8 @@ def entries(hop: Hop) -> list[Entry]:
     return [entry for file, text in texts.items() for entry in parse(text, hop.known_as, str(file))]
 
 
-def verify(guest: str, hop: Hop, key: HostKey, known: list[Entry], trust: Trust | None) -> None:
-    """Returns only if the key is the host's. A key that `trust` accepts is remembered."""
+def verify(guest: str, hop: Hop, key: HostKey, known: list[KnownHost], trust: Trust | None) -> None:
+    """Raise an error unless the key is known to be the host's, or `trust` accepts it. Then it is remembered."""
     shown = f"{hop} shows the {key.kind} key {key.fingerprint}"
     for entry in known:
         if entry.revoked and entry.key == key:
@@ -101,9 +108,11 @@ def _remember(hop: Hop, key: HostKey) -> None:
     file = hop.known_hosts[0]
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        unfinished = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
+        lacks_last_newline = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
         line = f"{hop.known_as} {key.kind} {base64.b64encode(key.blob).decode()}\n"
+        if lacks_last_newline:
+            line = "\n" + line
         with file.open("ab") as stream:
-            stream.write(b"\n" * unfinished + line.encode())
+            stream.write(line.encode())
     except OSError as error:
         raise UsageError(f"Cannot keep the key of {hop}: {error}.", fix) from None

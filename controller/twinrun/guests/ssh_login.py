@@ -17,9 +17,10 @@ from twinrun.guests.ssh_config import Hop
 
 
 def log_in(transport: paramiko.Transport, hop: Hop) -> None:
+    """Try the user's keys in turn. If none is accepted, the error says what became of each."""
     notes: list[str] = []
-    with _agent_keys(hop) as held:
-        for label, key in _keys(hop, held, notes):
+    with _agent_keys(hop) as agent_keys:
+        for label, key in _keys(hop, agent_keys, notes):
             try:
                 transport.auth_publickey(hop.user, key)
             except paramiko.SSHException:
@@ -39,9 +40,12 @@ def log_in(transport: paramiko.Transport, hop: Hop) -> None:
     )
 
 
-def _keys(hop: Hop, held: list[paramiko.PKey], notes: list[str]) -> Iterator[tuple[str, paramiko.PKey]]:
-    """The named keys come first, since a server hangs up after a few wrong ones."""
-    others = {key.get_base64(): key for key in held}
+def _keys(hop: Hop, agent_keys: list[paramiko.PKey], notes: list[str]) -> Iterator[tuple[str, paramiko.PKey]]:
+    """Yield each key to try, with its name for messages. Why a key file is unusable is added to `notes`.
+
+    The keys that the user named come first, since a server hangs up after a few wrong ones.
+    """
+    others = {key.get_base64(): key for key in agent_keys}
     for file in hop.keys:
         if (public := _public_half(file)) in others:
             yield f"{file}, in the agent,", others.pop(public)
@@ -65,6 +69,7 @@ def _keys(hop: Hop, held: list[paramiko.PKey], notes: list[str]) -> Iterator[tup
 
 
 def _public_half(file: Path) -> str:
+    """Return the public key that lies beside a key file, in base 64, or "" if there is none."""
     public = file if file.suffix == ".pub" else Path(f"{file}.pub")
     with contextlib.suppress(OSError, IndexError):
         return public.read_text("utf-8", "replace").split()[1]
@@ -73,13 +78,13 @@ def _public_half(file: Path) -> str:
 
 @contextlib.contextmanager
 def _agent_keys(hop: Hop) -> Iterator[list[paramiko.PKey]]:
-    """An agent that does not answer holds no keys."""
+    """Give the block the keys that the user's agent holds. An agent that does not answer holds none."""
     with contextlib.ExitStack() as stack:
-        held: list[paramiko.PKey] = []
+        agent_keys: list[paramiko.PKey] = []
         with contextlib.suppress(OSError, paramiko.SSHException):
             if hop.agent != "none":
-                held += _open_agent(hop, stack).get_keys()
-        yield held
+                agent_keys += _open_agent(hop, stack).get_keys()
+        yield agent_keys
 
 
 def _open_agent(hop: Hop, stack: contextlib.ExitStack) -> AgentSSH:

@@ -1,4 +1,4 @@
-"""A ProxyCommand as a socket. paramiko's own selects on pipes, which Windows cannot do."""
+"""Makes a ProxyCommand look like a socket. paramiko's own class selects on pipes, which Windows cannot do."""
 
 import contextlib
 import socket
@@ -12,6 +12,8 @@ from twinrun.guests.streams import CHUNK
 
 
 class Proxy:
+    """Runs the command, and copies between its standard streams and `socket` in threads."""
+
     def __init__(self, command: str) -> None:
         self.socket, self._inner = socket.socketpair()
         self._command = command
@@ -34,6 +36,7 @@ class Proxy:
         self._process.wait()
 
     def last_words(self) -> str:
+        """Return the end of what the command wrote to standard error, worded for a message."""
         self._listener.join(1)
         return f"`{self._command}` said: {self._errors.decode(errors='replace').strip() or 'nothing'}"
 

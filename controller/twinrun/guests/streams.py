@@ -1,7 +1,7 @@
-"""A `Link` over any blocking streams.
+"""Makes a link to a runner out of any blocking streams.
 
-Threads do the waiting, because a Windows pipe cannot be selected, and paramiko's writes to a frozen
-machine never time out.
+Threads do the waiting, because a Windows pipe cannot be selected, and paramiko's writes to a frozen machine never
+time out.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from twinrun.errors import GuestError
 
 CHUNK = 1 << 20
 _CHUNKS_AHEAD = 16  # Beyond these the runner waits, so a large capture does not pile up in memory.
-_TAIL = 4000
+_ERROR_BYTES_KEPT = 4000
 _LAST_WORDS_SECONDS = 5
 
 
@@ -30,6 +30,8 @@ class Streams:
 
 
 class StreamLink:
+    """A `RunnerLink` with a thread for each of the runner's output, its errors and its input."""
+
     def __init__(self, guest: str, streams: Streams) -> None:
         self.release: Callable[[], object] = lambda: None  # Frees what carries the streams.
         self._guest = guest
@@ -59,7 +61,7 @@ class StreamLink:
         return data
 
     def unread(self, data: bytes) -> None:
-        """Makes `data` the next thing that `read` gives."""
+        """Make `data` the next thing that `read` returns."""
         self._unread = data + self._unread
 
     def write(self, data: bytes, timeout: float) -> None:
@@ -84,6 +86,7 @@ class StreamLink:
         _start(self._release)
 
     def _receive(self) -> None:
+        """Queue the runner's output, and then b"" for its end."""
         try:
             while data := self._streams.read():
                 if not self._closed:
@@ -94,12 +97,14 @@ class StreamLink:
             self._incoming.put(b"")
 
     def _watch(self) -> None:
+        """Keep the end of the runner's standard error, and then wait for its exit status."""
         with contextlib.suppress(OSError, EOFError):
             while data := self._streams.read_errors():
-                self._errors = (self._errors + data)[-_TAIL:]
+                self._errors = (self._errors + data)[-_ERROR_BYTES_KEPT:]
         self._status = self._streams.status()
 
     def _send(self) -> None:
+        """Write what `write` has queued and tell it whether that worked, until `close` queues None."""
         while item := self._outgoing.get():
             data, result = item
             try:
@@ -116,6 +121,7 @@ class StreamLink:
         self.release()
 
     def _gone(self) -> GuestError:
+        """Return the error for a runner that can no longer be reached."""
         if self._closed:
             return GuestError(f"The link to {self._guest} is closed.", "Open another.")
         if not self._broken:  # No exit status will come over a broken connection.

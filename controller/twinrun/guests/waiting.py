@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from twinrun.runner.leases import TERM, Seen
 
 WAITING = "waiting for the guest"
+"""The words that begin the progress message of a session that waits."""
 
 
 class BusyError(Exception):
@@ -16,20 +17,24 @@ class BusyError(Exception):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LeaseSighting:
+    """Someone else's lease on a guest, and when a waiting session last saw it."""
+
     seen: Seen
     at: float = field(default_factory=time.monotonic)
 
     def now(self) -> Seen:
-        """For the guest, whose reset may have made it forget."""
-        return {**self.seen, "left": max((self.seen["left"] or 0) - (time.monotonic() - self.at), 0)}
+        """Return the lease with the time that it has left now. A guest that was reset learns of it again from this."""
+        elapsed = time.monotonic() - self.at
+        return {**self.seen, "left": max((self.seen["left"] or 0) - elapsed, 0)}
 
     def explains_silence(self) -> bool:
-        """One who holds a guest may reset or reboot it."""
+        """Return whether the guest may be silent because its holder is resetting or rebooting it."""
         return self.seen["lease"]["kind"] != "run" and time.monotonic() - self.at < TERM
 
 
 def whoami() -> str:
+    """Return `user@host`, by which others see who holds a guest."""
     try:
         user = getpass.getuser()
     except (OSError, KeyError):  # A container's user may have no name.
@@ -38,9 +43,12 @@ def whoami() -> str:
 
 
 def given_token(guest: str) -> str | None:
-    """Of the hold under which the user lets runs on that guest go."""
-    held = (each.strip().partition(":") for each in os.environ.get("TWINRUN_LEASE", "").split(","))
-    return next((token for name, _, token in held if name == guest), None)
+    """Return the token that TWINRUN_LEASE gives for this guest. Runs then go ahead under that hold."""
+    for entry in os.environ.get("TWINRUN_LEASE", "").split(","):
+        name, _, token = entry.strip().partition(":")
+        if name == guest:
+            return token
+    return None
 
 
 def describe_lease(seen: Seen) -> str:
