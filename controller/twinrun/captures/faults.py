@@ -1,6 +1,7 @@
 """Why a capture cannot be evidence. Nothing is not agreement."""
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.notes import Notes
 from twinrun.captures.reload_faults import reload_faults
 from twinrun.runner.job import Ending
 from twinrun.runner.shapes import LINK
@@ -15,7 +16,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     run = capture.run
     ending, wanted = run["ending"], capture.request.workload.exit_code
     if ending["how"] in ("crashed", "failed"):
-        return [ending["detail"], *_terminal_advice(ending)]
+        return [ending["detail"], *_terminal_advice(ending), *_watchpoint_advice(capture)]
     found = []
     if ending.get("exit_code", wanted) != wanted:
         found.append(f"the program {ending['detail']}, and the probe's `exit_code` is {wanted}")
@@ -39,10 +40,36 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     return found + (_pin_faults(capture) if pins and capture.request.role == "main" else [])
 
 
+def program_failed(capture: Capture) -> bool:
+    """Return whether the program crashed, hung or ended wrongly, as a run without hooks could too."""
+    ending, wanted = capture.run["ending"], capture.request.workload.exit_code
+    if ending["how"] == "failed":
+        # A bare run never waits for a hook in vain.
+        return "(wait_hook" not in ending["detail"]
+    wrong_code = ending.get("exit_code", wanted) != wanted
+    return ending["how"] == "crashed" or wrong_code or bool(capture.run["missing"])
+
+
 def _terminal_advice(ending: Ending) -> list[str]:
     if sign := ending.get("wants_terminal"):
         return [f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"]
     return []
+
+
+def _watchpoint_advice(capture: Capture) -> list[str]:
+    """Say how much of a failed run's time went to watchpoints, if that was a tenth or more."""
+    instrument = capture.request.instrument
+    watchpoints = [hook["name"] for hook in instrument["hooks"] if "watchpoint" in hook] if instrument else []
+    if not watchpoints or capture.run["ending"]["how"] != "failed":
+        return []
+    seconds = len(Notes(capture).of("watched_a_second"))
+    if seconds < capture.run["seconds"] / 10:
+        return []
+    writes = sum(capture.calls[name] for name in watchpoints)
+    return [
+        f"watchpoints took {seconds} s or more of the run, for {writes:,} writes: "
+        "narrow them with `from` and `until`, or raise `timeout`"
+    ]
 
 
 def _missing(name: str, capture: Capture) -> str:

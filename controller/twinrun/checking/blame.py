@@ -1,12 +1,13 @@
-"""Whether the hooks are to blame when hooked runs differ from bare ones."""
+"""Whether the hooks are to blame when hooked runs differ from bare ones, or fail."""
 
 from dataclasses import replace
 
 from twinrun.runner.job import Arm
-from twinrun.verdicts.evidence import Evidence, agree, results
+from twinrun.verdicts.evidence import Evidence, Run, agree, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
 from twinrun.verdicts.luck import coincidence
 from twinrun.verdicts.standard import PERTURBED_LUCK
+from twinrun.wording import count
 
 _GUESSED = "No hook fires in a bare run, so it can only guess how long `wait_hook` takes"
 _SHARE_A_WAIT = (
@@ -43,6 +44,23 @@ def blame_guessed_wait(evidence: Evidence) -> Judgement | None:
         return replace(undecided(f"{facts}.", "main", "log"), differing=differing)
     reason = f"{facts}. {_GUESSED}, and that alone could explain it."
     return Judgement("inconclusive", reason, _SHARE_A_WAIT, differing=differing)
+
+
+def blame_failure(evidence: Evidence, failed: Run) -> Judgement:
+    """Judge a run that is no evidence. If the program failed under hooks, say how it fared without them."""
+    reason = f"In a {failed.arm} run{_where(failed.role)}, {'; '.join(failed.faults)}."
+    step = f"Look at it with `twinrun show`: {failed.name}"
+    bare = evidence.of("bare", role=failed.role)
+    if failed.arm == "bare" or not failed.program_failed or not bare:
+        return Judgement("inconclusive", reason, step)
+    if bare[-1].faults == failed.faults:
+        return Judgement("inconclusive", f"{reason} A bare run, with no hooks, failed in the same way.", step)
+    if bare[-1].faults:
+        return Judgement("inconclusive", f"{reason} In a bare run, {'; '.join(bare[-1].faults)}.", step)
+    # One failure may be that of a program that seldom fails, so this is not enough for `perturbed`.
+    suspects = "pins" if failed.arm == "pin" else "hooks"
+    reason += f" It did not fail in {count(len(bare), 'bare run')}, so the {suspects} may be the cause."
+    return Judgement("inconclusive", reason, f"Remove {suspects} until it stops failing. {step}")
 
 
 def _where(role: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from twinrun.checking.blame import blame_guessed_wait, blame_hooks
+from twinrun.checking.blame import blame_failure, blame_guessed_wait, blame_hooks
 from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
@@ -24,9 +24,7 @@ def _unsound(evidence: Evidence) -> Judgement | None:
     """Return why the runs cannot be compared at all, or None if they can."""
     for run in evidence.runs:
         if run.faults:
-            which = f"{run.arm} run of the control" if run.role == "control" else f"{run.arm} run"
-            step = f"Look at it with `twinrun show`: {run.name}"
-            return Judgement("inconclusive", f"In a {which}, {'; '.join(run.faults)}.", step)
+            return blame_failure(evidence, run)
     changed = list(evidence.changed)
     for role in ("main", "control"):
         changed += differing_files(run for run in evidence.runs if run.role == role)

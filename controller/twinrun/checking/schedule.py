@@ -43,6 +43,10 @@ def gather(evidence: Evidence, take: Take, runs: int | None, lot: Random) -> Evi
         # Bare runs in new seconds soon show up a program that reads the clock.
         spaced = not apart(done) or (arm == "bare" and extra < _SPACED_EXTRAS)
         evidence = _take(evidence, take, wants.role, arm, done if spaced else [])
+    last = evidence.runs[-1]
+    if last.program_failed and not evidence.of("bare", role=last.role):
+        # Only a bare run can show whether the program fails without the hooks too.
+        evidence = _take(evidence, take, last.role, "bare", [])
     return evidence
 
 

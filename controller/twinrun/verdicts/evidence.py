@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import floor
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.faults import faults, file_label
+from twinrun.captures.faults import faults, file_label, program_failed
 from twinrun.runner.job import Arm
 from twinrun.verdicts.standard import FULL, Standard
 from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
@@ -41,6 +41,8 @@ class Run:
     """The result without the outputs' links, empty folders and modes."""
     has_shapes: bool = True
     """Whether those were recorded. Format 1 has none."""
+    program_failed: bool = False
+    """Whether one of its faults is the program's own, such as a crash."""
 
 
 def run_of(capture: Capture) -> Run:
@@ -60,6 +62,7 @@ def run_of(capture: Capture) -> Run:
         libraries=libraries_of(capture),
         contents=capture.contents,
         has_shapes=capture.shapes is not None,
+        program_failed=program_failed(capture),
     )
 
 
