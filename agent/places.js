@@ -2,9 +2,26 @@
 
 import { system } from "./memory.js";
 import { isTarget } from "./processes.js";
+import { distinct, isCode, isMain, late, named, similarNames } from "./symbols.js";
 
-/** @type {WeakSet<Module>} The modules that were loaded after the program started. */
-export const late = new WeakSet();
+export { late };
+
+/** @typedef {import("./symbols.js").Candidate} Candidate */
+
+const MOST_MATCHES = 500;
+const MOST_LISTED = 20;
+
+/** A place that exists, but needs the user to say more. */
+export class UnclearPlaceError extends Error {
+  /**
+   * @param {string} cause
+   * @param {string} fix
+   */
+  constructor(cause, fix) {
+    super(cause);
+    this.fix = fix;
+  }
+}
 
 /**
  * The address at which a disassembler shows the start of a module.
@@ -92,105 +109,120 @@ function match(module, pattern) {
   throw new Error(`the pattern matches ${found.length} times in the code of ${module.name}, and must match once`);
 }
 
-/** @type {WeakMap<Module, ModuleExportDetails[]>} Listing a large library's takes milliseconds. */
-const listings = new WeakMap();
-
 /**
- * @param {string} name
- * @param {Module} module
- * @returns {NativePointer | null}
+ * @param {NativePointer} address
+ * @returns {string} The address as a place.
  */
-function listedExport(name, module) {
-  if (!listings.has(module)) listings.set(module, module.enumerateExports());
-  return listings.get(module)?.find((each) => each.name === name)?.address ?? null;
+function inModule(address) {
+  const module = Process.findModuleByAddress(address);
+  return module ? `${module.name}+${address.sub(module.base)}` : `${address}`;
 }
 
 /**
- * @param {string} name
- * @param {Module} module
- * @returns {NativePointer | null}
- */
-function exported(name, module) {
-  // Asking the loader for an export would keep the module from ever being unloaded.
-  if (late.has(module)) return listedExport(name, module);
-  if (Process.platform === "windows") {
-    return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
-  }
-  // On Linux, never ask a linked library itself: Frida would open it, which runs its initialisers with no hooks yet.
-  // All of them are in the global scope, so what is not there is in none. The C library is initialised already.
-  const global = Module.findGlobalExportByName(name);
-  if (global === null || isMain(module) || global.sub(module.base).compare(module.size) < 0) return global;
-  if (module.name.startsWith("libc.so")) return module.findExportByName(name);
-  return listedExport(name, module) ?? global;
-}
-
-/** @type {(module: Module) => boolean} */
-const isMain = (module) => module.base.equals(Process.mainModule.base);
-
-/**
- * @param {string} name
+ * @param {Place & {kind: "symbol"}} place
  * @param {Module[]} modules
- * @param {Module | undefined} owner The one whose symbols are searched too.
- * @returns {NativePointer | null}
+ * @param {boolean} prefersExport
+ * @returns {Candidate[]}
  */
-function symbol(name, modules, owner) {
-  for (const module of modules) {
-    const address = exported(name, module);
-    if (address) return address;
+function symbols({ module: moduleName, name, pieces = [name] }, modules, prefersExport) {
+  if (moduleName === null) return named(pieces, { modules, owner: modules.find(isMain), prefersExport });
+  const module = moduleNamed(moduleName, modules);
+  if (!module) return [];
+  const found = named(pieces, { modules: [module], owner: module, prefersExport });
+  if (found.length === 0) throw new Error(`${module.name} has no symbol ${name}`);
+  return found;
+}
+
+/**
+ * @param {Place} place
+ * @param {Module[]} modules
+ * @param {boolean} prefersExport
+ * @returns {Candidate[]} All that the place may mean, before its offset is added.
+ */
+function candidates(place, modules, prefersExport) {
+  /** @type {(address: NativePointer | null) => Candidate[]} */
+  const only = (address) => (address ? [{ address, name: place.text }] : []);
+  if (place.kind === "callee") {
+    const call = locate(place.call, modules);
+    return only(call && callee(call));
   }
-  const own = owner?.findSymbolByName(name);
-  return own && !own.isNull() ? own : null;
+  if (place.kind === "several") return distinct(place.members.flatMap((member) => locateEvery(member, modules)));
+  if (place.kind === "symbol") {
+    const module = place.module === null && place.offset !== 0 ? moduleNamed(place.name, modules) : undefined;
+    if (!module) return symbols(place, modules, prefersExport);
+    inside(module, module.base.add(place.offset));
+    return only(module.base);
+  }
+  const module = moduleNamed(place.module, modules);
+  if (!module) return [];
+  if (place.kind === "pattern") return only(match(module, place.pattern));
+  let address = module.base;
+  if (place.kind === "address") {
+    const base = place.base === null ? linkedBase(module) : ptr(place.base);
+    address = module.base.add(ptr(place.address).sub(base));
+  }
+  inside(module, address.add(place.offset));
+  return only(address);
+}
+
+/**
+ * @param {Candidate[]} found
+ * @returns {UnclearPlaceError}
+ */
+function ambiguity(found) {
+  const lines = found.slice(0, MOST_LISTED).map(({ address, name, file }) => {
+    return `\n  ${inModule(address)}  ${name}${file ? `, in ${file}` : ""}`;
+  });
+  if (found.length > MOST_LISTED) lines.push(`\n  and ${found.length - MOST_LISTED} more`);
+  const namesDiffer = new Set(found.map(({ name }) => name)).size === found.length;
+  const choice = namesDiffer ? "by its whole name or its address" : "by its address";
+  const fix = `Write the one that you mean ${choice}, as listed. A hook at a wildcard, such as Dice::roll*, takes every match.`;
+  return new UnclearPlaceError(`it is ambiguous, and could be any of these ${found.length}:${lines.join("")}`, fix);
+}
+
+/**
+ * @param {Candidate[]} found The matches of a wildcard.
+ * @returns {Candidate[]} Those that are functions. Where two have one name, their addresses tell them apart.
+ */
+function functionsAmong(found) {
+  const functions = found.filter(({ address, isData }) => !isData && isCode(address));
+  if (functions.length > MOST_MATCHES) {
+    const cause = `it matches ${functions.length} functions, and a wildcard may match ${MOST_MATCHES}`;
+    throw new UnclearPlaceError(cause, "Write more of the name, or put the module before it: game.exe!Dice::*.");
+  }
+  if (found.length > 0 && functions.length === 0) throw new Error("all that it matches is data, not code");
+  const counts = new Map();
+  for (const { name } of functions) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return functions.map((each) => (counts.get(each.name) > 1 ? { ...each, name: `${each.name} at ${inModule(each.address)}` } : each));
 }
 
 /**
  * @param {Place} place
  * @param {Module[]} modules Those that have not been searched yet, the program first.
- * @returns {NativePointer | null}
+ * @param {boolean} [prefersExport] Whether an export wins over a static function of the same name.
+ * @returns {Candidate[]} One at most, unless the place stands for every match of a wildcard.
  */
-export function locate(place, modules) {
-  if (place.kind === "callee") {
-    const call = locate(place.call, modules);
-    return call && callee(call).add(place.offset);
-  }
-  if (place.kind === "symbol" && place.module === null) {
-    const module = place.offset === 0 ? undefined : moduleNamed(place.name, modules);
-    if (module) return inside(module, module.base.add(place.offset));
-    return symbol(place.name, modules, modules.find(isMain))?.add(place.offset) ?? null;
-  }
-  const module = moduleNamed(place.module, modules);
-  if (!module) return null;
-  switch (place.kind) {
-    case "symbol": {
-      const address = symbol(place.name, [module], module);
-      if (!address) throw new Error(`${module.name} has no symbol ${place.name}`);
-      return address.add(place.offset);
-    }
-    case "rva":
-      return inside(module, module.base.add(place.offset));
-    case "address": {
-      const base = place.base === null ? linkedBase(module) : ptr(place.base);
-      return inside(module, module.base.add(ptr(place.address).sub(base)).add(place.offset));
-    }
-    case "pattern":
-      return match(module, place.pattern).add(place.offset);
-  }
+export function locateEvery(place, modules, prefersExport = false) {
+  let found = candidates(place, modules, prefersExport);
+  if (place.every) found = functionsAmong(found);
+  else if (found.length > 1) throw ambiguity(found);
+  return found.map((each) => ({ ...each, address: each.address.add(place.offset) }));
 }
 
 /**
- * Exports that the user may have meant by a symbol that is nowhere.
  * @param {Place} place
  * @param {Module[]} modules
- * @returns {string[]}
+ * @returns {NativePointer | null}
+ */
+export function locate(place, modules) {
+  return locateEvery(place, modules)[0]?.address ?? null;
+}
+
+/**
+ * @param {Place} place
+ * @param {Module[]} modules
+ * @returns {string[]} The names that the user may have meant by a symbol that is nowhere.
  */
 export function similar(place, modules) {
-  if (place.kind !== "symbol") return [];
-  const wanted = place.name.toLowerCase();
-  const half = Math.ceil(wanted.length / 2) - 1;
-  const near = (/** @type {string} */ name) =>
-    Math.abs(name.length - wanted.length) < 4 &&
-    (name.toLowerCase().startsWith(wanted.slice(0, half)) || name.toLowerCase().endsWith(wanted.slice(-half)));
-  return modules
-    .flatMap((module) => module.enumerateExports().map(({ name }) => name))
-    .filter(near)
-    .slice(0, 200);
+  return place.kind === "symbol" ? similarNames(place.name, modules) : [];
 }

@@ -1,7 +1,9 @@
 // What the runner sends. controller/twinrun/runner/job.py has the same shapes, with their meanings.
 
-type Place = { text: string; offset: number } & (
-  | { kind: "symbol"; module: string | null; name: string }
+/** `every` is set on a wildcard that stands for all its matches. `pieces` is a name that is split at its wildcards. */
+type Place = { text: string; offset: number; every?: boolean } & (
+  | { kind: "symbol"; module: string | null; name: string; pieces?: string[] }
+  | { kind: "several"; module: string | null; members: Place[] }
   | { kind: "rva"; module: string | null }
   | { kind: "address"; module: string | null; address: string; base: string | null }
   | { kind: "callee"; call: Place }

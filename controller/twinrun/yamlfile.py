@@ -1,5 +1,6 @@
 """YAML as people type it: every scalar stays text for the model to convert, and errors name the line."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -107,6 +108,16 @@ def read(path: Path) -> Document:
     return Document((_convert(root, (), path, lines) if root else None) or {}, lines)
 
 
+def embedded(text: str, where: str) -> Document:
+    """Read YAML that was written inside a value, whose file and line are `where`."""
+    lines: dict[Key, str] = {}
+    try:
+        data = _convert(yaml.compose(text, yaml.SafeLoader), (), Path(where.rpartition(":")[0]), lines)
+    except yaml.YAMLError:
+        raise UsageError(f"{where}: {text!r} is not valid YAML.", "Check its quotes and brackets.") from None
+    return Document(data, dict.fromkeys(lines, where))
+
+
 def load(path: Path, model: type[M]) -> M:
     return read(path).validate(model)
 
@@ -124,6 +135,8 @@ def _not_yaml(path: Path, error: yaml.MarkedYAMLError) -> UsageError:
     assert mark
     assert mark.buffer
     fix = _STRAY.get(mark.buffer[mark.pointer or 0], "Check the indentation, quotes and brackets.")
+    if "alias" in f"{error.context} {error.problem}":
+        fix = "Put text that starts with * in single quotes. If it is an alias, define its anchor above it."
     if "double-quoted" in str(error.context):
         fix = _BACKSLASH
     # Text pasted from a page has these, and the parser often stumbles only on the line after.
@@ -154,10 +167,39 @@ def _convert(node: yaml.Node, key: Key, path: Path, lines: dict[Key, str]) -> An
     return None if node.tag.endswith(":null") and not text else text
 
 
+_Pair = tuple[yaml.Node, yaml.Node]
+
+
+def _is_plain(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and node.style is None
+
+
+def _is_open(text: str) -> bool:
+    """Return whether text ends inside brackets."""
+    text = re.sub(r"\boperator\s*(->|<=>|<<?|>>?)", "", text)
+    return text.count("(") > text.count(")") or text.count("<") > text.count(">")
+
+
+def _rejoined(pairs: list[_Pair]) -> list[_Pair]:
+    """Undo YAML's splitting of `{at: roll(int, int)}` at the comma, which makes a key of `int)`."""
+    joined: list[_Pair] = []
+    for name, value in pairs:
+        is_bare_key = _is_plain(name) and _is_plain(value) and not value.value
+        if is_bare_key and joined and _is_plain(previous := joined[-1][1]) and _is_open(previous.value):
+            text = f"{previous.value}, {name.value}"
+            joined[-1] = (
+                joined[-1][0],
+                yaml.ScalarNode(previous.tag, text, previous.start_mark, name.end_mark),
+            )
+        else:
+            joined.append((name, value))
+    return joined
+
+
 def _mapping(node: yaml.MappingNode, key: Key, path: Path, lines: dict[Key, str]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     merged: dict[str, Any] = {}
-    for name, value in node.value:
+    for name, value in _rejoined(node.value):
         here = f"{path}:{name.start_mark.line + 1}"
         if not isinstance(name, yaml.ScalarNode):
             raise UsageError(f"{here}: a key must be plain text.", "Put text with braces in single quotes.")

@@ -99,11 +99,6 @@ def test_a_hook_reaches_a_module_that_loads_later_and_loads_again(lab, place):
     assert values(lab.probe(probe)) == [0, 1, 0, 2]
 
 
-def test_a_cpp_name_that_is_not_mangled_is_told_so(lab):
-    with pytest.raises(twinrun.UsageError, match="by its mangled name"):
-        twinrun.run(lab.probe("hooks: {h: 'Dice::roll'}", "int main() {}"))
-
-
 def test_a_function_of_the_vdso_is_hooked_also_for_a_module_that_loads_later(lab):
     clock = (
         "#include <sys/time.h>\nlong %s(void) { struct timeval t; gettimeofday(&t, 0); return t.tv_sec; }\n"

@@ -12,7 +12,7 @@ def familiar_names(log: EventLog) -> Callable[[str], str]:
         space.name(space.places[number]): place["text"]
         for space in notes.spaces()
         for number, place in enumerate(instrument["places"] if instrument else [])
-        if number in space.places and place["kind"] not in ("pattern", "callee")
+        if number in space.places and place["kind"] not in ("pattern", "callee") and not place.get("every")
     }
 
     def familiar(pointer: str) -> str:

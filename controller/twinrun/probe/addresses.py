@@ -29,6 +29,11 @@ class Entry:
     address: Address | None
     fault: str = ""
 
+    def names(self) -> list[str]:
+        """Return the name with all its groups before it, and then with fewer and fewer."""
+        scopes = self.group.split("::") if self.group else []
+        return ["::".join([*scopes[start:], self.name]) for start in range(len(scopes) + 1)]
+
 
 class Addresses(Mapping[str, Address]):
     """Addresses by `name` or `group::name`. Looking up an unclear name raises UsageError; `in` never does."""
@@ -37,9 +42,8 @@ class Addresses(Mapping[str, Address]):
         self.entries = tuple(entries)
         self._by_name: dict[str, list[Entry]] = {}
         for entry in self.entries:
-            scopes = entry.group.split("::") if entry.group else []
-            for start in range(len(scopes) + 1):
-                self._by_name.setdefault("::".join([*scopes[start:], entry.name]), []).append(entry)
+            for name in entry.names():
+                self._by_name.setdefault(name, []).append(entry)
 
     def __getitem__(self, name: str) -> Address:
         entries = self._by_name[name]

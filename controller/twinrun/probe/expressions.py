@@ -16,10 +16,32 @@ _TOKEN = re.compile(r"[\w.:@?$]+|\S")
 _REGISTER = re.compile(r"[er]([abcd]x|[sb]p|[sd]i)|r(8|9|1[0-5])|[xwsd]\d\d?|xmm\d\d?|sp|fp|lr")
 
 
+def _tokens(text: str) -> Iterator[str]:
+    """Split an expression. All that is inside `at(...)` is one token, since a place may hold any sign."""
+    position = 0
+    while found := _TOKEN.search(text, position):
+        yield found[0]
+        position = found.end()
+        if found[0] == "at" and text[position:].lstrip().startswith("("):
+            start = text.index("(", position) + 1
+            position = _closing_bracket(text, start)
+            yield from ("(", text[start:position].strip())
+
+
+def _closing_bracket(text: str, start: int) -> int:
+    """Return where the bracket that opens just before `start` closes, or else the end of the text."""
+    depth = 1
+    for position in range(start, len(text)):
+        depth += {"(": 1, ")": -1}.get(text[position], 0)
+        if depth == 0:
+            return position
+    return len(text)
+
+
 class _Parser:
     def __init__(self, text: str, name: Callable[[str], Expr]) -> None:
         self.text, self.name = text, name
-        self.tokens = ["", *reversed(_TOKEN.findall(text))]
+        self.tokens = ["", *reversed(list(_tokens(text)))]
 
     def take(self, *wanted: str) -> str | None:
         return self.tokens.pop() if self.tokens[-1] in wanted else None
@@ -45,7 +67,9 @@ class _Parser:
             raise self.fail("argN, this, ret, caller, a register, a number, a name or TYPE(address)")
         word = self.tokens.pop()
         if self.take("("):
-            if word == "at" and self.tokens[-1]:
+            if word == "at":
+                if not self.tokens[-1]:
+                    raise self.fail("a place")
                 inner: Expr = self.name(self.tokens.pop())
             elif word == "is_random":
                 inner = {"op": word, "descriptor": self.sum()}
@@ -93,7 +117,7 @@ def parse(text: str, name: Callable[[str], Expr]) -> tuple[Expr, str]:
 
 def states_type(text: str) -> bool:
     """Return whether an expression ends with `as TYPE`."""
-    return _TOKEN.findall(text)[-2:-1] == ["as"]
+    return list(_tokens(text))[-2:-1] == ["as"]
 
 
 def _is_fixed_address(expr: Expr) -> bool:

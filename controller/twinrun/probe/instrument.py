@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from twinrun import numbers
+from twinrun import numbers, yamlfile
 from twinrun.errors import suggest
 from twinrun.probe import expressions, pin_ranges, pin_values
 from twinrun.probe.expressions import SIZES
 from twinrun.probe.fields import can_be_pinned, make_field, uses, value_field
 from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
+from twinrun.probe.place_schema import PlaceSpec
 from twinrun.probe.places import Places
 from twinrun.runner.job import NOTES, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
 from twinrun.yamlfile import Key
@@ -110,11 +111,17 @@ class _Layout:
                 raise ValueError(f"there is no other hook {wanted!r}. {suggest(wanted, others)}")
         return wanted
 
+    def _place(self, text: str, key: Key) -> PlaceSpec | str:
+        """Read what is inside `at()`, which may be a mapping such as `{callee: 0x401000}`."""
+        if not text.startswith("{"):
+            return text
+        return yamlfile.embedded(text, self.probe.document.where(*key)).validate(PlaceSpec)
+
     def _field(self, name: str, spec: FieldSpec, key: Key) -> Field:
         def lookup(word: str) -> Expr:
             hook, _, field = word.rpartition(".")
             if hook not in self.specs:
-                return {"op": "place", "index": self.places.index(word, key)}
+                return {"op": "place", "index": self.places.index(self._place(word, key), key)}
             numbers = [label for label, each in self.specs[hook].fields.items() if each.value]
             if field not in numbers:
                 raise ValueError(f"{hook} records no number {field!r}. {suggest(field, numbers)}")

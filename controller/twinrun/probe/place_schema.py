@@ -24,7 +24,7 @@ class PlaceSpec(Model):
     """A place in the program. Plain text is short for `name`."""
 
     name: str | None = None
-    """An export, `module!export`, `module+0xRVA`, a disassembler's address or a target's name; then `+0xN`."""
+    """A symbol, a C++ name, a wildcard, `module!name`, `module+0xRVA`, an address or a target's name; then `+0xN`."""
     callee: "PlaceSpec | None" = None
     """The function that the call at this place calls."""
     pattern: str | None = None

@@ -4,14 +4,16 @@ import re
 from functools import cached_property
 
 from twinrun import numbers
+from twinrun.probe import wildcards
 from twinrun.probe.address_files import read_addresses
-from twinrun.probe.addresses import Addresses
+from twinrun.probe.addresses import Address, Addresses
 from twinrun.probe.load import Probe
 from twinrun.probe.place_schema import PlaceSpec
 from twinrun.runner.job import Place
 from twinrun.yamlfile import Key
 
 _OFFSET = re.compile(r"(.*?[^+\s]|.*\+\+)\s*\+\s*(\d\w*|[0-9a-fA-F]+)")
+_IN_MODULE = re.compile(r"(?!operator\s*!)([^!:]*)!(.*)")
 _PATTERN = re.compile(r"([0-9a-f?]{2})+", re.I)
 
 
@@ -28,11 +30,14 @@ class Places:
         files = enumerate(self._target.address_files)
         return read_addresses([self._probe.file(("target", "address_files", n), name) for n, name in files])
 
-    def index(self, spec: PlaceSpec | str, key: Key) -> int:
+    def index(self, spec: PlaceSpec | str, key: Key, *, every: bool = False) -> int:
+        """List a place and return its number. Unless `every` is set, a wildcard must match one address."""
         try:
             place = self._resolve(PlaceSpec(name=spec) if isinstance(spec, str) else spec, ())
         except ValueError as error:
             raise self._probe.error(key, error) from None
+        if every and (place["kind"] == "several" or "pieces" in place):
+            place["every"] = True
         if place not in self.listed:
             self.listed.append(place)
             self.lines.append(self._probe.document.where(*key))
@@ -64,22 +69,44 @@ class Places:
             name, offset = found[1], numbers.integer(found[2])
         if name in above:
             raise ValueError(f"the address {name} is defined by itself")
-        if "!" in name:
-            module, _, name = name.partition("!")
+        if in_module := _IN_MODULE.fullmatch(name):
+            module, name = in_module.groups()
         elif name in self._target.addresses:
             place = self._resolve(self._target.addresses[name], (*above, name))
             return place | {"text": text, "offset": place["offset"] + offset}
         elif name in self.named:
-            entry = self.named[name]
-            module = entry.module or module or self._target.module
-            if entry.relative:
-                return {"kind": "rva", "module": module, "text": text, "offset": entry.value + offset}
-            return self._address(entry.value, module) | {"text": text, "offset": offset}
+            place = self._from_file(self.named[name], module)
+            return place | {"text": text, "offset": place["offset"] + offset}
+        elif members := self._members(name, module, above):
+            return {"kind": "several", "module": module, "members": members, "text": text, "offset": offset}
         if (address := numbers.address(name)) is not None:
             return self._address(address, module or self._target.module) | {"text": text, "offset": offset}
         if not name or (name[0].isdigit() and not offset):
             raise ValueError(f"{text!r} is neither a name nor an address, such as 0x00401000")
-        return {"kind": "symbol", "module": module, "name": name, "text": text, "offset": offset}
+        place = {"kind": "symbol", "module": module, "name": name, "text": text, "offset": offset}
+        if len(pieces := wildcards.pieces(name)) > 1:
+            place["pieces"] = pieces
+        return place
+
+    def _members(self, name: str, module: str | None, above: tuple[str, ...]) -> list[Place]:
+        """Return the target's own names that a wildcard matches, as places."""
+        pieces = wildcards.pieces(name)
+        if len(pieces) == 1:
+            return []
+        own = [each for each in self._target.addresses if wildcards.matches(pieces, each)]
+        members = [self._parse(each, module, above) for each in own]
+        for entry, whole_name in wildcards.matching_entries(pieces, self.named).items():
+            if entry.name not in own:
+                # Looking up an entry that has no address says what is wrong with it.
+                address = entry.address or self.named[whole_name]
+                members.append(self._from_file(address, module) | {"text": whole_name})
+        return members
+
+    def _from_file(self, address: Address, module: str | None) -> Place:
+        module = address.module or module or self._target.module
+        if address.relative:
+            return {"kind": "rva", "module": module, "offset": address.value}
+        return self._address(address.value, module) | {"offset": 0}
 
     def _address(self, address: int, module: str | None) -> Place:
         base = self._target.base if module == self._target.module else None

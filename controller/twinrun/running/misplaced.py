@@ -40,7 +40,8 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
         if not notes.space_with(note["place"]) and not wrong.get(note["place"], {}).get("similar"):
             wrong[note["place"]] = note | wrong.get(note["place"], {}) | {"similar": note["similar"]}
     for number, note in wrong.items():
-        if number not in optional:
+        # A place that is ambiguous is not absent, so it is wrong for an optional hook too.
+        if number not in optional or "fix" in note:
             place = instrument["places"][number]
             lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
             cause = note.get("error") or f"no module that the program loaded {lacking}"
@@ -50,13 +51,22 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
             if (meant := _meant(place)) != place["text"]:
                 cause = f"it is {meant}, and {cause}"
             known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-            mangled = "Write a C++ function by its mangled name, as `nm -D` or `dumpbin /exports` prints it"
-            first = mangled if "::" in place.get("name", "") else "Correct it"
-            fix = suggest(place.get("name"), known, f"{first}, or give its address under `target.addresses`.")
+            fix = note.get("fix") or _correction(place.get("name", ""), known)
             if not note.get("error") and _needs_target(place):
                 fix = "Give the path of the program that the address belongs to as `target.binary`."
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found
+
+
+def _correction(name: str, known: list[str]) -> str:
+    """Suggest the known name that is this one in some class or namespace, or else the closest."""
+    for each in known:
+        if each.endswith(f"::{name}"):
+            return f"Did you mean {each!r}?"
+    overloads = [each for each in known if each.startswith(name.partition("(")[0] + "(")]
+    if overloads:
+        return suggest(name, overloads)
+    return suggest(name, known, "Correct it, or give its address under `target.addresses`.")
 
 
 def _refusals(notes: Notes) -> list[Note]:
@@ -70,6 +80,8 @@ def _refusals(notes: Notes) -> list[Note]:
 def _needs_target(place: Place) -> bool:
     if place["kind"] == "callee":
         return _needs_target(place["call"])
+    if place["kind"] == "several":
+        return any(map(_needs_target, place["members"]))
     return place["kind"] != "symbol" and place["module"] is None
 
 

@@ -1,0 +1,211 @@
+// Finds all that a name may mean, among the exports of modules and the symbols of one of them.
+import { demangle, Wanted } from "./names.js";
+
+/**
+ * @typedef {object} Candidate
+ * @property {NativePointer} address
+ * @property {string} name As source code has it, with the parameters of a C++ function.
+ * @property {string} [symbol] As its module has it.
+ * @property {string} [file] The source file of a static function or variable.
+ * @property {boolean} [isData] Whether its symbol says so. Constants may lie among the code.
+ */
+
+/** @typedef {{name: string, address: NativePointer, type: string, isGlobal: boolean, file?: string}} OwnSymbol */
+
+const WINDOWS = Process.platform === "windows";
+const MOST_SIMILAR = 200;
+
+/** @type {WeakSet<Module>} The modules that were loaded after the program started. */
+export const late = new WeakSet();
+
+/** @type {(module: Module) => boolean} */
+export const isMain = (module) => module.base.equals(Process.mainModule.base);
+
+/**
+ * Listing what a large module has takes milliseconds.
+ * @template Listing
+ * @param {(module: Module) => Listing} list
+ * @returns {(module: Module) => Listing}
+ */
+function oncePerModule(list) {
+  const listings = new WeakMap();
+  return (module) => {
+    if (!listings.has(module)) listings.set(module, list(module));
+    return listings.get(module);
+  };
+}
+
+const exportsOf = oncePerModule((module) => module.enumerateExports());
+
+/** The symbols that a module defines, if it was not stripped of them. */
+const ownSymbols = oncePerModule((module) => {
+  /** @type {OwnSymbol[]} */
+  const found = [];
+  if (!WINDOWS && !module.enumerateSections().some(({ name }) => name === ".symtab")) return found;
+  let file;
+  for (const { name, address, type, isGlobal } of module.enumerateSymbols()) {
+    if (type === "file") file = name || undefined;
+    else if (!address.isNull() && type !== "section" && !/^(\$|$)/.test(name)) {
+      found.push({ name, address, type, isGlobal, file: isGlobal ? undefined : file });
+    }
+  }
+  return found;
+});
+
+/** @type {Map<string, RangeDetails[]>} By each module's base and path. Asking the system for every address is slow. */
+const codeRanges = new Map();
+
+/**
+ * @param {NativePointer} address
+ * @returns {boolean}
+ */
+export function isCode(address) {
+  const module = Process.findModuleByAddress(address);
+  if (!module) return false;
+  const key = `${module.base} ${module.path}`;
+  if (!codeRanges.has(key)) codeRanges.set(key, module.enumerateRanges("--x"));
+  return codeRanges.get(key)?.some(({ base, size }) => address.sub(base).compare(size) < 0) ?? false;
+}
+
+/** @type {(name: string, module: Module) => NativePointer | null} */
+const listedExport = (name, module) => exportsOf(module).find((each) => each.name === name)?.address ?? null;
+
+/**
+ * @param {string} name
+ * @param {Module} module
+ * @returns {NativePointer | null}
+ */
+function exported(name, module) {
+  // Asking the loader for an export would keep the module from ever being unloaded.
+  if (late.has(module)) return listedExport(name, module);
+  if (WINDOWS) return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
+  // On Linux, never ask a linked library itself: Frida would open it, which runs its initialisers with no hooks yet.
+  // All of them are in the global scope, so what is not there is in none. The C library is initialised already.
+  const global = Module.findGlobalExportByName(name);
+  if (global === null || isMain(module) || global.sub(module.base).compare(module.size) < 0) return global;
+  if (module.name.startsWith("libc.so")) return module.findExportByName(name);
+  return listedExport(name, module) ?? global;
+}
+
+/**
+ * @param {string} name
+ * @param {Module[]} modules
+ * @returns {NativePointer | null} The one that the loader chooses, if there are several modules or versions.
+ */
+function firstExport(name, modules) {
+  for (const module of modules) {
+    const address = exported(name, module);
+    if (address) return address;
+  }
+  return null;
+}
+
+/**
+ * @param {{name: string, address: NativePointer, type?: string, file?: string}} symbol
+ * @returns {Candidate}
+ */
+function candidate({ name: symbol, address, type = "function", file }) {
+  const { name, parameters } = demangle(symbol);
+  return { address, name: name + (parameters ?? ""), symbol, file, isData: type !== "function" };
+}
+
+/**
+ * @param {Candidate[]} candidates
+ * @returns {Candidate[]} One for each address, by the plainest of its names.
+ */
+export function distinct(candidates) {
+  const underscores = (/** @type {Candidate} */ { name }) => name.search(/[^_]/);
+  const plainestFirst = [...candidates].sort((one, other) => underscores(one) - underscores(other) || (one.name < other.name ? -1 : 1));
+  const byAddress = new Map(plainestFirst.reverse().map((each) => [`${each.address}`, each]));
+  return [...byAddress.values()].sort((one, other) => one.address.compare(other.address));
+}
+
+/**
+ * @typedef {object} Scope Where to look for a name.
+ * @property {Module[]} modules
+ * @property {Module | undefined} owner The one whose symbols are searched too.
+ * @property {boolean} prefersExport Whether an export wins over a static function of the same name.
+ */
+
+/**
+ * @param {string} name
+ * @param {Scope} scope
+ * @returns {Candidate[]} What has exactly that symbol.
+ */
+function withSymbol(name, { modules, owner, prefersExport }) {
+  const address = firstExport(name, modules);
+  // Windows also has a symbol for each import, and for the body behind an export that only jumps there.
+  if (address && (WINDOWS || prefersExport)) return [candidate({ name, address })];
+  const first = owner?.findSymbolByName(name);
+  if (!owner || !first || first.isNull()) return address ? [candidate({ name, address })] : [];
+  const own = ownSymbols(owner).filter((each) => each.name === name);
+  // A stripped library may have a symbol that the loader does not give out, such as an old version of a function.
+  if (!address) return (own.length > 0 ? own : [{ name, address: first }]).map(candidate);
+  const rivals = own.filter((each) => !each.isGlobal && (each.type === "function") === isCode(address));
+  return [{ name, address }, ...rivals].map(candidate);
+}
+
+/**
+ * @param {Wanted} wanted
+ * @param {Module[]} modules
+ * @param {Module | undefined} owner
+ * @returns {Candidate[]} What has a name that matches, once it is demangled.
+ */
+function matching(wanted, modules, owner) {
+  // The cold part of a function is not entered by a call.
+  const isWanted = (/** @type {{name: string}} */ { name }) =>
+    wanted.mayMatch(name) && !/\.cold\b/.test(name) && wanted.matches(name, demangle(name));
+  const types = new Map(modules.flatMap((module) => exportsOf(module).filter(isWanted)).map(({ name, type }) => [name, type]));
+  const found = [];
+  for (const [name, type] of types) {
+    const address = firstExport(name, modules);
+    if (address) found.push({ name, address, type });
+  }
+  const inSource = new Set([...types.keys()].map((name) => demangle(name).name));
+  const isExported = (/** @type {OwnSymbol} */ { name, isGlobal }) =>
+    WINDOWS ? inSource.has(demangle(name).name) : isGlobal && (types.has(name) || name.includes("@"));
+  if (owner) found.push(...ownSymbols(owner).filter((each) => isWanted(each) && !isExported(each)));
+  return found.map(candidate);
+}
+
+/**
+ * A symbol that is spelled like the name wins over C++ functions that have the name in source code.
+ * @param {string[]} pieces A name, split at its wildcards.
+ * @param {Scope} scope
+ * @returns {Candidate[]}
+ */
+export function named(pieces, scope) {
+  let { modules } = scope;
+  if (pieces.length === 1 && !/[:(<\s]/.test(pieces[0])) {
+    const found = withSymbol(pieces[0], scope);
+    if (found.length > 0) return distinct(found);
+    // A word that is absent is most often just that, and it is slow to list the exports of every library.
+    modules = modules.filter((module) => module === scope.owner || late.has(module));
+  }
+  const wanted = new Wanted(pieces);
+  const found = matching(wanted, modules, scope.owner);
+  const exact = found.filter(({ symbol, name }) => wanted.isExactly(demangle(symbol ?? name)));
+  return distinct(pieces.length === 1 && exact.length > 0 ? exact : found);
+}
+
+/**
+ * @param {string} name One that is nowhere.
+ * @param {Module[]} modules
+ * @returns {string[]} The names that the user may have meant.
+ */
+export function similarNames(name, modules) {
+  const { words } = new Wanted([name]);
+  const word = words[words.length - 1] ?? name;
+  const wanted = word.toLowerCase();
+  const half = Math.ceil(wanted.length / 2) - 1;
+  const [start, end] = [wanted.slice(0, half), wanted.slice(-half)];
+  const isNear = (/** @type {string} */ other) =>
+    Math.abs(other.length - wanted.length) < 4 && (other.toLowerCase().startsWith(start) || other.toLowerCase().endsWith(end));
+  const symbols = modules.flatMap((module) => [...(isMain(module) ? ownSymbols(module) : []), ...exportsOf(module)]);
+  // A mangled name has each word after its length, or before an `@`.
+  /** @type {(part: string) => typeof symbols} */
+  const mangledWith = (part) => symbols.filter((each) => each.name.includes(`${part.length}${part}`) || each.name.includes(`${part}@`));
+  const found = [...[...words].reverse().slice(0, 2).flatMap(mangledWith), ...symbols.filter((each) => isNear(each.name))];
+  const spelled = (/** @type {(typeof symbols)[number]} */ each) => (name.includes("(") ? candidate(each).name : demangle(each.name).name);
+  return [...new Set(found.slice(0, MOST_SIMILAR).map(spelled))];
+}
