@@ -9,7 +9,7 @@ import yaml
 
 from twinrun.captures.capture import refuse_inside_capture
 from twinrun.errors import TwinrunError, UsageError
-from twinrun.standin.build import build
+from twinrun.standin.build import Build, build
 from twinrun.standin.demo import lay_screens, lay_stand_in, target_for
 
 PROBES = Path(__file__).parent
@@ -24,6 +24,7 @@ target:
 
 
 def rehearse(folder: Path, guest: str) -> None:
+    """Make `folder` a copy of the game's probes that runs against the stand-in's build for this guest."""
     if folder.exists():
         raise UsageError(f"{folder} already exists.", "Name a new folder, or delete that one.")
     refuse_inside_capture(folder)
@@ -35,15 +36,18 @@ def rehearse(folder: Path, guest: str) -> None:
     (folder / ".gitignore").write_text("*\n")
     lay_stand_in(folder / "stand-in", target)
     lay_screens(folder / "stand-in")
+    (folder / "site.yaml").write_text(_site_file(game), "utf-8")
 
+
+def _site_file(game: Build) -> str:
+    """Return a site.yaml that replaces the game's hash and each of its fixed addresses with the stand-in's."""
     site = SITE.format(
         system="windows" if game.executable.suffix == ".exe" else "linux",
         sha256=hashlib.sha256(game.executable.read_bytes()).hexdigest(),
     )
     on_record = yaml.safe_load((PROBES / "target.yaml").read_bytes())["target"]["addresses"]
     fixed = [name for name, place in on_record.items() if not isinstance(place, dict)]
-    site += "".join(f"    {name}: {game.addresses[name]:#010x}\n" for name in fixed)
-    (folder / "site.yaml").write_text(site, "utf-8")
+    return site + "".join(f"    {name}: {game.addresses[name]:#010x}\n" for name in fixed)
 
 
 def main() -> None:

@@ -13,29 +13,36 @@ def _ratio(value: float) -> str:
     return f"1/{1 / value:.3g}" if value < 0.1 else f"{value:.3g}"
 
 
+def _amount(value: float, unit: str) -> str:
+    decimals = 0 if value >= 100 else 2
+    return f"{value:,.{decimals}f} {unit}"
+
+
+def _budget(figure: Figure) -> str:
+    if not figure.budget:
+        return "none"
+    bound = "at most" if figure.lower_is_better else "at least"
+    text = f"{bound} {_ratio(figure.budget)}"
+    return text if figure.holds else f"{text}: **missed**"
+
+
 def _row(figure: Figure) -> str:
-    ours, theirs = (
-        f"{each:,.{0 if each >= 100 else 2}f} {figure.unit}" for each in (figure.ours, figure.reference)
-    )
-    budget = (
-        f"at {'most' if figure.lower_is_better else 'least'} {_ratio(figure.budget)}"
-        if figure.budget
-        else "none"
-    )
-    cells = [figure.name, ours, f"{theirs}, {figure.reference_name}", _ratio(figure.ratio), budget]
-    return f"| {' | '.join(cells)}{'' if figure.holds else ': **missed**'} |"
+    beside = f"{_amount(figure.reference, figure.unit)}, {figure.reference_name}"
+    cells = [figure.name, _amount(figure.ours, figure.unit), beside, _ratio(figure.ratio), _budget(figure)]
+    return f"| {' | '.join(cells)} |"
 
 
 def main(names: list[str]) -> int:
-    missed = 0
+    missed = False
     print("| What | twinrun | Beside | Ratio | Budget |\n|---|---|---|---|---|")
     for name in names or BENCHMARKS:
         with own_home():
             figures = import_module(name).measure()
-        for each in figures:
-            print(_row(each), flush=True)
-            missed += not each.holds
-    return int(missed > 0)
+        for figure in figures:
+            print(_row(figure), flush=True)
+            if not figure.holds:
+                missed = True
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

@@ -43,6 +43,7 @@ PEAK = "import os, subprocess as s, sys; print(os.wait4(s.Popen(sys.argv[1:], st
 
 
 def record(folder: Path, events: int, threads: int, odd: int) -> Path:
+    """Record a run and return its capture. `odd` is added to one argument near the end of the first thread."""
     probe = {
         "command": ["./program", events, threads, odd],
         "inputs": ["program"],
@@ -56,6 +57,7 @@ def record(folder: Path, events: int, threads: int, odd: int) -> Path:
 
 
 def diff_seconds(a: Path, b: Path, events: int) -> float:
+    """Time one `twinrun diff`, and check that it found the changed argument."""
     start = time.perf_counter()
     done = subprocess.run([TWINRUN, "diff", a, b, "--json"], stdout=subprocess.PIPE)
     elapsed, found = time.perf_counter() - start, json.loads(done.stdout)
@@ -66,6 +68,7 @@ def diff_seconds(a: Path, b: Path, events: int) -> float:
 
 
 def figures(folder: Path, events: int, threads: int) -> list[Figure]:
+    """Measure the time and the memory that comparing two captures of this size takes."""
     a, b = (record(folder, events, threads, odd) for odd in (0, 1))
     os.sync()
     rounds = [
@@ -75,7 +78,9 @@ def figures(folder: Path, events: int, threads: int) -> list[Figure]:
     ours, reference = map(min, zip(*rounds, strict=True))
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK, str(TWINRUN), "diff", str(a), str(b)]))
     shutil.rmtree(folder / "captures")
-    name = f"Capture diff, {events // 1_000_000} million events" + f" in {threads} threads" * (threads > 1)
+    name = f"Capture diff, {events // 1_000_000} million events"
+    if threads > 1:
+        name += f" in {threads} threads"
     return [
         Figure(name, ours, reference, "hash both", "s", budget=3),
         Figure(f"{name}, memory", peak / 1000, 300, "the budget", "MB", budget=1),
@@ -87,10 +92,14 @@ def measure(*, full: bool = False) -> list[Figure]:
         folder = Path(name)
         (folder / "main.c").write_text(SOURCE)
         compile_c([folder / "main.c"], folder / "program", "native", ["-rdynamic", "-fPIC", "-pie", "-O0"])
-        cases = [(EVENTS, 1), (EVENTS, 4), *[(10 * EVENTS, 1)] * full]
-        return [figure for events, threads in cases for figure in figures(folder, events, threads)]
+        found = figures(folder, EVENTS, threads=1) + figures(folder, EVENTS, threads=4)
+        if full:
+            found += figures(folder, 10 * EVENTS, threads=1)
+        return found
 
 
 if __name__ == "__main__":
-    for each in measure(full="--full" in sys.argv):
-        print(f"{each.name}: {each.ours:.2f} {each.unit}, {each.ratio:.2f} times {each.reference_name}")
+    for figure in measure(full="--full" in sys.argv):
+        print(
+            f"{figure.name}: {figure.ours:.2f} {figure.unit}, {figure.ratio:.2f} times {figure.reference_name}"
+        )

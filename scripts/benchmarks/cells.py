@@ -1,4 +1,4 @@
-"""The cells and tables of commands.py."""
+"""Times commands and API calls for the cells of the tables that commands.py prints."""
 
 import math
 import shutil
@@ -21,24 +21,31 @@ _SLOW = math.inf if "--full" in sys.argv else 4
 
 
 def lay(name: str) -> Path:
-    """Compiles one of the programs into the current folder, beside its probe if it has one."""
-    for probe in PROGRAMS.glob(f"{name}.yaml"):
+    """Compile one of the programs into the current folder, beside its probe if it has one."""
+    probe = PROGRAMS / f"{name}.yaml"
+    if probe.exists():
         shutil.copy(probe, probe.name)
     flags = ["-O0", "-rdynamic", "-fPIC", "-pie", "-lpthread"]
     return compile_c([PROGRAMS / f"{name}.c"], Path(name).resolve(), flags=flags)
 
 
 def _least(measure: Callable[[], float], after: Action | None) -> str:
-    found: list[float] = []
-    while not found or (len(found) == 1 and found[0] < _QUICK):
-        found.append(measure())
+    """Return a measurement as a cell. A quick one is taken twice, and the lesser counts."""
+
+    def once() -> float:
+        taken = measure()
         if after:
             after()
-    return f"{min(found):.2f}"
+        return taken
+
+    least = once()
+    if least < _QUICK:
+        least = min(least, once())
+    return f"{least:.2f}"
 
 
 def call(action: Action, status: int = 0, *, after: Action | None = None) -> str:
-    """An iterator is read to its end. A result that has an exit status must have this one."""
+    """Time an API call. An iterator is read to its end, and a result that has an exit status must have this one."""
 
     def whole() -> None:
         if isinstance(result := action(), Iterator):
@@ -52,24 +59,28 @@ def call(action: Action, status: int = 0, *, after: Action | None = None) -> str
 def both(
     words: Sequence[object], action: Action | None = None, status: int = 0, *, after: Action | None = None
 ) -> str:
-    """The command line with its start-up, and the API call in a Python that has done its imports.
+    """Time a command with its start-up, and its API call in a Python that has done its imports.
 
     `after` tidies up, and is not timed.
     """
     command = _least(partial(command_seconds, TWINRUN, *words, status=status), after)
     cell = command
-    if action:
-        cell += f" / {call(action, status, after=after) if float(command) < _SLOW else '-'}"
+    if action and float(command) < _SLOW:
+        cell += f" / {call(action, status, after=after)}"
+    elif action:
+        cell += " / -"
     print(cell, *(getattr(word, "name", word) for word in words), file=sys.stderr)
     return cell
 
 
 def markdown(columns: Mapping[str, Mapping[str, str]]) -> str:
-    """Each column has its cells by the row's heading."""
-    rows = dict.fromkeys(row for column in columns.values() for row in column)
-    lines = [
-        ["Seconds", *columns],
-        *([row, *(each.get(row, "") for each in columns.values())] for row in rows),
-    ]
-    heading, *body = (f"| {' | '.join(line)} |" for line in lines)
-    return "\n".join([heading, "|" + "---|" * len(lines[0]), *body])
+    """Return a table. Each column maps the headings of the rows to its cells."""
+    headings = dict.fromkeys(heading for column in columns.values() for heading in column)
+    lines = [_line(["Seconds", *columns]), "|" + "---|" * (1 + len(columns))]
+    for heading in headings:
+        lines.append(_line([heading, *(column.get(heading, "") for column in columns.values())]))
+    return "\n".join(lines)
+
+
+def _line(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"

@@ -1,4 +1,4 @@
-"""The commands that need inputs of their own: a generator, walks, two files or a binary."""
+"""Times the commands that need inputs of their own: a generator, walks, two files or a binary."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from timing import hash_all
 import twinrun
 
 Row = tuple[str, str, list[Path]]
-"""Its heading, its cell, and what it must read."""
+"""A row's heading, its cell, and the files that the command must read."""
 TEMPLATE = (
     "{% for turn in turns %}{% for c in turn.commands %}{{ c.player }} {{ c.step }}\n{% endfor %}{% endfor %}"
 )
@@ -56,7 +56,7 @@ def _walks(size: int) -> Iterator[Row]:
 
 
 def _files(size: int) -> Iterator[Row]:
-    """Each pair differs in one place, two thirds of the way through."""
+    """Time `diff` on pairs of files that differ in one place, two thirds of the way through."""
     draw = random.Random(1)
     units = [
         {"id": n, "name": f"Unit {n}", "place": [draw.random(), draw.random()]} for n in range(size // 90)
@@ -76,11 +76,10 @@ def _files(size: int) -> Iterator[Row]:
 
 
 def _binary(size: int) -> Iterator[Row]:
+    """Time `scan` on a tiny program if `size` is 0, and otherwise on Zig's compiler."""
     zig = Path(ziglang.__file__).with_name("zig")
-    file, label = (
-        zig if size else Path("draws"),
-        f"`scan`: a tiny program, Zig's {zig.stat().st_size / 1e6:.0f} MB",
-    )
+    file = zig if size else Path("draws")
+    label = f"`scan`: a tiny program, Zig's {zig.stat().st_size / 1e6:.0f} MB"
     yield label, both(["scan", file], partial(twinrun.scan_file, file)), [file]
 
 
@@ -90,6 +89,7 @@ INPUTS: dict[Callable[[int], Iterator[Row]], tuple[int, int]] = {
     _files: (1000, 100_000_000),
     _binary: (0, 1),
 }
+"""Each group of rows, with the sizes of its small input and its large one."""
 
 
 def table() -> str:
@@ -97,8 +97,8 @@ def table() -> str:
     lay("walks")
     small: dict[str, str] = {}
     large, floor = {}, {}
-    for rows, sizes in INPUTS.items():
-        small |= {heading: cell for heading, cell, _ in rows(sizes[0])}
-        for heading, cell, read in rows(sizes[1]):
+    for rows, (small_size, large_size) in INPUTS.items():
+        small |= {heading: cell for heading, cell, _ in rows(small_size)}
+        for heading, cell, read in rows(large_size):
             large[heading], floor[heading] = cell, call(partial(hash_all, *read))
     return markdown({"Small": small, "Large": large, "Floor: hash the large input": floor})

@@ -1,4 +1,4 @@
-"""The commands whose work has no size. `screenshot` is left out, as it needs a Windows desktop."""
+"""Times the commands whose work has no size. `screenshot` is left out, as it needs a Windows desktop."""
 
 import sys
 from functools import partial
@@ -11,6 +11,7 @@ import twinrun
 
 
 def _once(*words: object) -> str:
+    """Time a command that changes something, and so cannot be repeated."""
     return f"{command_seconds(TWINRUN, *words):.2f}"
 
 

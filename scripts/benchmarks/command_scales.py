@@ -1,4 +1,4 @@
-"""The commands that take any probe or capture, on a small one and at ten times the usual size."""
+"""Times the commands that take any probe or capture, on a small one and at ten times the usual size."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cells import both, call, lay, markdown
 from loopback import loopback_guests
@@ -17,30 +17,47 @@ import twinrun
 from twinrun.exports.export import Format
 
 STORED, SEEDS = 10_000, 4
+
+
+class Sizes(NamedTuple):
+    """The arguments of programs/busy.c."""
+
+    hooks: int = 1
+    threads: int = 1
+    calls: int = 10
+    output_bytes: int = 10
+
+
 CASES = {
-    "Small": (1, 1, 10, 10),
-    "100 hooks, 1M calls": (100, 1, 1_000_000, 10),
-    "8 threads, 1M calls": (1, 8, 1_000_000, 10),
-    "100 MB output": (1, 1, 10, 100_000_000),
-    "10,000 stored": (1, 1, 10, 10),
+    "Small": Sizes(),
+    "100 hooks, 1M calls": Sizes(hooks=100, calls=1_000_000),
+    "8 threads, 1M calls": Sizes(threads=8, calls=1_000_000),
+    "100 MB output": Sizes(output_bytes=100_000_000),
+    "10,000 stored": Sizes(),
 }
 PROBE = Path("probe.yaml")
 Rows = Iterator[tuple[str, str]]
 
 
 def _fill(store: Path, capture: Path) -> None:
-    """With runs of other probes, as a lab's store mostly has."""
+    """Fill the store with runs of other probes, which is what a lab's store mostly holds."""
     for number in range(STORED):
         shutil.copytree(capture, store / f"20200101-000000.000-other-{number:08x}", copy_function=os.link)
 
 
 def _running(store: Path, guest: str) -> Rows:
-    """Each starts from the store as it was, so that none resumes or has the history of another."""
+    """Time the commands that take runs.
+
+    Each starts from the store as it was, so that none resumes or has the history of another.
+    """
     before = set(store.iterdir())
 
     def clear() -> None:
         for path in set(store.iterdir()) - before:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     verbs: list[tuple[str, list[object], Callable[..., object]]] = [
         ("run", [], twinrun.run),
@@ -60,6 +77,7 @@ def _running(store: Path, guest: str) -> Rows:
 
 
 def _reading(store: Path, a: Path, b: Path) -> Rows:
+    """Time the commands that only read captures. `a` and `b` are equal."""
     yield "`verify`", both(["verify", a], partial(twinrun.verify, a))
     yield "`open_reference`", f"- / {call(partial(twinrun.open_reference, a))}"
     yield "`diff`, equal", both(["diff", a, b], partial(twinrun.diff, a, b))
@@ -82,11 +100,12 @@ def _reading(store: Path, a: Path, b: Path) -> Rows:
     yield "`runs --json`, all", both(["runs", "--json", "--captures", store], partial(twinrun.runs, store))
     yield (
         "Floor: parse every manifest",
-        call(lambda: (json.loads(each.read_bytes()) for each in store.glob("*/manifest.json"))),
+        call(lambda: (json.loads(file.read_bytes()) for file in store.glob("*/manifest.json"))),
     )
 
 
 def _column(command: list[object], hooks: int, store: Path, guest: str, *, crowded: bool) -> dict[str, str]:
+    """Time every command on one probe, and return the cells by their rows' headings."""
     recorded = {
         f"f{n}": {"at": f"f{n}", "fields": {"x": "arg0", "y": "ret"}} for n in range(100, 100 + hooks)
     }
@@ -96,7 +115,7 @@ def _column(command: list[object], hooks: int, store: Path, guest: str, *, crowd
     if crowded:
         _fill(store, first)
     cells = {"Floor: the program alone": f"{command_seconds(*command):.2f}", **dict(_running(store, guest))}
-    *_, a, b = (each.folder for each in twinrun.check(PROBE, captures=store).captures)
+    *_, a, b = (capture.folder for capture in twinrun.check(PROBE, captures=store).captures)
     return cells | dict(_reading(store, a, b))
 
 
@@ -106,5 +125,5 @@ def table() -> str:
         for label, sizes in CASES.items():
             with tempfile.TemporaryDirectory() as store:
                 command: list[object] = [str(program), *sizes]
-                columns[label] = _column(command, sizes[0], Path(store), guest, crowded="stored" in label)
+                columns[label] = _column(command, sizes.hooks, Path(store), guest, crowded="stored" in label)
     return markdown(columns)

@@ -1,4 +1,4 @@
-"""How often `check` is wrong about programs whose truth is known.
+"""Counts how often `check` is wrong about programs whose truth is known.
 
 Run it as `uv run scripts/benchmarks/error_rates.py [CHECKS]`.
 """
@@ -48,6 +48,8 @@ SLOW_AT_ONCE = 17
 
 @dataclass(frozen=True)
 class Case:
+    """One behaviour of the program, a probe's hooks for it, and the verdict that is true of the two."""
+
     label: str
     arguments: str
     hooks: str
@@ -78,7 +80,7 @@ def _check(probe: Path) -> tuple[str, int]:
 
 
 def _row(case: Case, checks: list[Future[tuple[str, int]]]) -> str:
-    results = [each.result() for each in checks]
+    results = [check.result() for check in checks]
     counts = Counter(verdict for verdict, _ in results).most_common()
     verdicts = ", ".join(f"{count} `{verdict}`" for verdict, count in counts)
     mean_runs = sum(runs for _, runs in results) / len(results)

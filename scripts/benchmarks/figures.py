@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Figure:
-    """`budget` bounds `ours / reference`: from above where lower is better, otherwise from below."""
+    """One result. `budget` bounds `ours / reference`: from above where lower is better, and otherwise from below."""
 
     name: str
     ours: float

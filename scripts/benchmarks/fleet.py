@@ -20,7 +20,10 @@ hooks:
 
 
 def _per_minute(folder: Path, guests: list[str]) -> float:
-    """From each guest's first finished run to its last, so that connecting, which is paid once, is left out."""
+    """Return a sweep's runs a minute.
+
+    Each guest counts from its first finished run to its last, so that connecting, which is paid once, is left out.
+    """
     result = sweep(
         folder / "probe.yaml",
         RUNS_EACH * len(guests),
@@ -32,7 +35,11 @@ def _per_minute(folder: Path, guests: list[str]) -> float:
     ends: dict[str, list[float]] = {}
     for capture in map(open_capture, result.captures):
         ends.setdefault(capture.request.guest, []).append(capture.run["ended"])
-    return 60 * sum((len(each) - 1) / (max(each) - min(each)) for each in ends.values() if len(each) > 1)
+    per_second = 0.0
+    for times in ends.values():
+        if len(times) > 1:
+            per_second += (len(times) - 1) / (max(times) - min(times))
+    return 60 * per_second
 
 
 def measure(sizes: tuple[int, ...] = (16, 64)) -> list[Figure]:

@@ -25,7 +25,7 @@ def loopback_server() -> Iterator[Any]:
 
 @contextmanager
 def loopback_guests(count: int = 1) -> Iterator[list[str]]:
-    """Their names. The runner is installed once, and the others link to it."""
+    """Register that many guests for the block, and give it their names. The runner is installed once, and shared."""
     with ExitStack() as stack:
         servers = {f"vm{number}": stack.enter_context(loopback_server()) for number in range(count)}
         for name, server in servers.items():
@@ -39,6 +39,7 @@ def loopback_guests(count: int = 1) -> Iterator[list[str]]:
 
 
 def _share_install(source: Path, folder: Path) -> None:
+    """Make `folder` a runner's folder that links to the versions in `source`, and has a home of its own."""
     folder.mkdir()
     for part in source.iterdir():
         if part.is_file():

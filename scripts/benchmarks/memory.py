@@ -12,6 +12,7 @@ from recording import build_loop, run_command
 
 
 def _peaks(folder: Path, calls: int) -> dict[str, float]:
+    """Record that many calls, and return the most megabytes that the controller and the runner each held."""
     peaks = {"controller": 0.0, "runner": 0.0}
     with tempfile.TemporaryDirectory(dir=folder) as store:
         run = subprocess.Popen(
@@ -20,11 +21,10 @@ def _peaks(folder: Path, calls: int) -> dict[str, float]:
         while run.poll() is None:
             with contextlib.suppress(psutil.Error):
                 controller = psutil.Process(run.pid)
-                runners = [
-                    each for each in controller.children(recursive=True) if "twinrun.runner" in each.cmdline()
-                ]
-                for name, processes in (("controller", [controller]), ("runner", runners)):
-                    peaks[name] = max([peaks[name], *(each.memory_info().rss / 1e6 for each in processes)])
+                peaks["controller"] = max(peaks["controller"], controller.memory_info().rss / 1e6)
+                for child in controller.children(recursive=True):
+                    if "twinrun.runner" in child.cmdline():
+                        peaks["runner"] = max(peaks["runner"], child.memory_info().rss / 1e6)
             time.sleep(0.02)
     assert run.returncode == 0
     return peaks

@@ -17,7 +17,7 @@ PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"
 
 
 def _floor() -> float:
-    """An empty script. Neither running the program nor ending it is counted."""
+    """Time Frida's spawn, attach and load of an empty script. Neither running the program nor ending it is counted."""
     began = time.perf_counter()
     pid = frida.spawn(["/usr/bin/perl", "-e", "print int rand 1e9"])
     frida.attach(pid).create_script("").load()
@@ -27,7 +27,7 @@ def _floor() -> float:
 
 
 def _one_more(guest: str) -> float:
-    """From the difference between a long sweep and a short one, each to its stored captures."""
+    """Return the seconds that one more sample costs, from the difference between a long sweep and a short one."""
 
     def seconds(samples: int) -> float:
         with tempfile.TemporaryDirectory() as store:

@@ -12,6 +12,7 @@ SYSTEMS, LEAVES, ROUNDS = 20_000, 25, 7
 
 
 def write_saves(folder: Path) -> None:
+    """Write a large save and two changed copies. Then write it and one changed copy with all leaves in one frame."""
     from support import saves  # type: ignore[import-not-found]
 
     systems = saves.systems(SYSTEMS, LEAVES)
@@ -34,6 +35,7 @@ def write_saves(folder: Path) -> None:
 
 
 def figure(name: str, a: Path, b: Path, differences: int) -> Figure:
+    """Time `twinrun diff` on two saves, after checking that it finds that many differences."""
     found = json.loads(subprocess.run([TWINRUN, "diff", a, b, "--json"], stdout=subprocess.PIPE).stdout)
     if len(found["differences"]) != differences:
         raise RuntimeError(f"expected {differences} differences, found {found['differences']}")

@@ -20,7 +20,9 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))  # For its sshd and it
 
 @contextmanager
 def own_home() -> Iterator[Path]:
-    """twinrun as it is once installed, with its bytecode, and without the user's guests."""
+    """Set twinrun up as it is once installed, with its bytecode and without the user's guests. The block gets its
+    home.
+    """
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     compileall.compile_dir(Path(twinrun.__file__).parent, quiet=1)
     os.environ["TWINRUN_CACHE"] = str(folders.cache())
@@ -36,6 +38,7 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def command_seconds(*command: object, status: int = 0) -> float:
+    """Time a command, which must exit with `status`."""
     began = time.perf_counter()
     done = subprocess.run(
         list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
@@ -46,7 +49,9 @@ def command_seconds(*command: object, status: int = 0) -> float:
 
 
 def hash_all(*paths: Path) -> None:
-    """Files, and the files in folders."""
-    for file in (each for path in paths for each in (path, *path.rglob("*")) if each.is_file()):
-        with file.open("rb") as stream:
-            hashlib.file_digest(stream, "sha256")
+    """Hash these files, and the files in these folders. No command that reads them all can be much quicker."""
+    for path in paths:
+        for file in (path, *path.rglob("*")):
+            if file.is_file():
+                with file.open("rb") as stream:
+                    hashlib.file_digest(stream, "sha256")

@@ -20,9 +20,8 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if (
-    TYPE_CHECKING
-):  # The script that carries this file to a guest supplies the module. `start` does without it.
+# The script that carries this file to a guest supplies the module. `start` does without it.
+if TYPE_CHECKING:
     from twinrun.runner import disk
 
 READY = b"twinrun-runner-ready\n"
@@ -42,6 +41,7 @@ sys.exit(twinrun_bootstrap.start(folder, wheels))
 
 
 def start(folder: str, wheels: str) -> int:
+    """Run the runner with this version of its libraries, and return its exit status. The launcher calls this."""
     libraries = Path(folder, _wheels_name(wheels))
     if not libraries.is_dir():
         sys.exit(f"{libraries} is missing")
@@ -57,7 +57,7 @@ def start(folder: str, wheels: str) -> int:
 
 
 def survey(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, Any]:
-    """What this machine is, and what it lacks. Changes nothing."""
+    """Return what this machine is, and which parts of the runner it lacks. Nothing is changed."""
     names = {"runner": f"runner-{runner}", "wheels": _wheels_name(wheels)}
     missing = {part: name for part, name in names.items() if not Path(folder, name).is_dir()}
     return {
@@ -69,7 +69,7 @@ def survey(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, An
 
 
 def platform() -> str:
-    """Which wheels this Python can load, such as win-amd64 or linux-x86_64."""
+    """Return which wheels this Python can load, such as win-amd64 or linux-x86_64."""
     import sysconfig
 
     name = sysconfig.get_platform()
@@ -79,7 +79,7 @@ def platform() -> str:
 
 
 def prepare(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, Any]:
-    """Makes the folder ready for uploads, and gives the survey from before."""
+    """Make the folder ready for uploads and write the launcher. Return the survey from before that."""
     found = survey(folder, launcher, runner, wheels)
     if found["current"]:
         return found
@@ -97,7 +97,7 @@ def prepare(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, A
 
 
 def install(folder: str, uploads: dict[str, str], *versions: str) -> str | None:
-    """Unpacks each upload under its name. Given a runner's versions, it also tells why that does not load."""
+    """Unpack each upload under its name. Given the versions of a runner and its wheels, return why that does not load."""
     for upload, name in uploads.items():
         _unpack(folder, upload, name)
     try:
@@ -109,6 +109,7 @@ def install(folder: str, uploads: dict[str, str], *versions: str) -> str | None:
 
 
 def _unpack(folder: str, upload: str, name: str) -> None:
+    """Unpack an upload beside it, rename the result to `name`, and delete the upload."""
     import zipfile
 
     archive, target = Path(folder, upload), Path(folder, name)
@@ -128,6 +129,7 @@ def _unpack(folder: str, upload: str, name: str) -> None:
 
 
 def _load(folder: str, runner: str, wheels: str) -> None:
+    """Import Frida and the runner, to see that they work on this machine."""
     sys.path[:0] = [str(Path(folder, name).absolute()) for name in (f"runner-{runner}", _wheels_name(wheels))]
     for module in ("frida", "twinrun.runner.main"):
         __import__(module)
@@ -159,7 +161,7 @@ def remove_if_free(
 
 
 def remove(folder: str, launcher: str) -> str | None:
-    """Deletes only what twinrun put here. While the user's files depend on it, it gives their place."""
+    """Delete only what twinrun put here. If files of the user's are kept here, delete nothing and return their place."""
     root = Path(folder).absolute()
     for kept in (root / HOME / "aside", root / HOME / "displaced"):
         if any(disk.kind(path) != "folder" for path in disk.walk(kept.resolve())):
@@ -176,6 +178,7 @@ def remove(folder: str, launcher: str) -> str | None:
 
 
 def _remove_task(ours: list[Path]) -> None:
+    """Remove the scheduled task that starts the runner on a Windows desktop, with the newest runner's own code."""
     import subprocess
 
     # A removal that was cut short leaves versions that are not whole.

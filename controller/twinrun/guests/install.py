@@ -43,17 +43,19 @@ sys.stdout.write("\\n{marker}" + json.dumps(answer) + "\\n")
 class Survey:
     """A guest as it was found."""
 
-    python: str  # The command that starts it.
+    python: str
+    """The command that starts its Python."""
     version: str
     platform: str
-    missing: dict[str, str]  # The folder's name for each of "runner" and "wheels" that it lacks.
+    missing: dict[str, str]
+    """The folder's name for each of "runner" and "wheels" that it lacks."""
     current: bool
 
 
 def setup(
     guest: Guest, fingerprints: Sequence[str] = (), trust: Trust | None = None, progress: Progress = quiet
 ) -> Survey:
-    """Brings a guest to the controller's version, and tells how it was before. `fingerprints` overrule `trust`."""
+    """Bring a guest to the controller's version, and return how it was before. `fingerprints` overrule `trust`."""
 
     def listed(_: Hop, key: HostKey) -> bool:
         return key.fingerprint in fingerprints
@@ -69,6 +71,7 @@ def setup(
 
 
 def remove(guest: Guest) -> None:
+    """Take the runner off a guest, unless someone holds the guest or the user's files depend on the runner."""
     with Connection(guest) as connection:
         arguments = shell.launcher(guest), _removal_modules(), whoami(), given_token(guest.name)
         answer = _call(connection, survey(connection).python, "remove_if_free", *arguments)
@@ -100,7 +103,10 @@ def _removal_modules() -> dict[str, str]:
 
 
 def update(connection: Connection, progress: Progress = quiet, *, check: bool = False) -> Survey:
-    """Two commands in all, since starting one is the slow part. `check` loads frida and the runner there."""
+    """Copy to the guest what it lacks, and return how it was before. `check` also loads Frida and the runner there.
+
+    This takes two commands in all, since starting one is the slow part.
+    """
     guest = connection.guest
     found = survey(connection, "prepare")
     uploads = {}
@@ -122,6 +128,7 @@ def update(connection: Connection, progress: Progress = quiet, *, check: bool = 
 
 
 def survey(connection: Connection, function: str = "survey") -> Survey:
+    """Find a Python on the guest that is new enough, and have it call `bootstrap.survey` or `bootstrap.prepare`."""
     guest = connection.guest
     arguments = (shell.launcher(guest), bundles.runner_version(), bundles.wheels_version())
     notes = []
@@ -140,11 +147,16 @@ def survey(connection: Connection, function: str = "survey") -> Survey:
 
 
 def _call(connection: Connection, python: str, function: str, *arguments: object) -> Any:
+    """Call a function of `bootstrap` on the guest, and return its result."""
     return _result(connection.guest, _ask(connection, python, function, arguments))
 
 
 def _ask(connection: Connection, python: str, function: str, arguments: tuple[object, ...]) -> dict[str, Any]:
-    """Calls a function of `bootstrap` on the guest, with the runner's folder as its first argument."""
+    """Call a function of `bootstrap` on the guest, with the runner's folder as its first argument.
+
+    The answer has one key. It is `result`, `error`, `bug` or `old` as in `_SCRIPT`, or `silent` if the script gave
+    no answer.
+    """
     script = _SCRIPT.format(
         source=Path(bootstrap.__file__).read_text("utf-8"),
         disk=Path(disk.__file__).read_text("utf-8"),
@@ -161,6 +173,7 @@ def _ask(connection: Connection, python: str, function: str, arguments: tuple[ob
 
 
 def _result(guest: Guest, answer: dict[str, Any]) -> Any:
+    """Return the result in an answer, or raise the failure that it reports."""
     if "bug" in answer:
         raise InternalError.traced(f"On {guest.name}: {answer['bug']}")
     if "result" not in answer:

@@ -38,7 +38,7 @@ class Build:
 
 
 def build(target: Target = "native") -> Build:
-    """The cached build for `target`, made now if there is none. Safe in several processes at once."""
+    """Return the cached build for `target`, and make it if there is none. Several processes may do so at once."""
     folder = folders.cache() / "stand-in" / f"{triple(target)}-{_sources_hash()}"
     name = "stand-in.exe" if "windows" in triple(target) else "stand-in"
     if not folder.exists():

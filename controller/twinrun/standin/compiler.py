@@ -16,7 +16,7 @@ _FLAGS = ("-O0", "-fno-sanitize=undefined", "-mcpu=baseline")
 
 
 def triple(target: Target) -> str:
-    """Zig's name for the target. On Windows, `native` is the 32-bit build."""
+    """Return Zig's name for the target. On Windows, `native` is the 32-bit build."""
     system, _, machine = target.partition("-")
     if system == "windows" or (target == "native" and platform.system() == "Windows"):
         return f"{machine or 'x86'}-windows-gnu"

@@ -1,4 +1,4 @@
-"""The stand-in game's story, which `demo` tells."""
+"""Chooses the build of the stand-in for a guest, and lays it in a folder with its probe, for `demo` and `doctor`."""
 
 import shutil
 from pathlib import Path
@@ -15,17 +15,18 @@ if TYPE_CHECKING:
 
 SCREENS = {"menu": "#000080", "saves": "#008080", "game": "#008000"}
 """The background of each screen of the stand-in's window."""
-_PROBES = Path(__file__).parents[1] / "standin"
+_PROBES = Path(__file__).parent
 _LINUX: dict[str, Target] = {"x86_64": "linux-x86_64", "aarch64": "linux-aarch64"}
 
 
 def guest_facts(session: Session) -> "Facts":
+    """Ask a guest's runner about its machine."""
     facts: Facts = session.ask({"op": "inspect", "what": "facts"})
     return facts
 
 
 def target_of(facts: "Facts") -> Target:
-    """The build of the stand-in that runs on a guest."""
+    """Return the build of the stand-in that runs on a guest with these facts."""
     if facts["system"] == "win32":
         return "windows-x86"
     if facts["machine"] not in _LINUX:
@@ -36,6 +37,7 @@ def target_of(facts: "Facts") -> Target:
 
 
 def target_for(guest: str) -> Target:
+    """Return the build of the stand-in that runs on the guest of this name."""
     machine = registry.find(guest)
     if machine.ssh is None:
         return "native"
@@ -44,7 +46,7 @@ def target_for(guest: str) -> Target:
 
 
 def lay_screens(folder: Path) -> None:
-    """A picture of a corner of each screen."""
+    """Write a picture of a corner of each screen, for the steps that wait for one."""
     from PIL import Image
 
     for name, colour in SCREENS.items():
@@ -52,7 +54,7 @@ def lay_screens(folder: Path) -> None:
 
 
 def lay_window_probe(folder: Path) -> Path:
-    """Beside a laid Windows stand-in, the probe that plays it by clicks and keys."""
+    """Add the probe that plays the Windows stand-in by clicks and keys to its folder, and return that probe."""
     lay_screens(folder)
     return Path(shutil.copy(_PROBES / "stand-in-window.yaml", folder))
 

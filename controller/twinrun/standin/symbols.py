@@ -1,5 +1,6 @@
-"""The stand-in's addresses, as a disassembler shows them: what the user has for the real game."""
+"""Finds the stand-in's addresses as a disassembler shows them, which is what the user has for the real game."""
 
+import math
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -39,7 +40,7 @@ _LONGEST_CONSTRUCTOR = 256
 
 
 def read_addresses(executable: Path) -> dict[str, int]:
-    """A Windows build exports nothing, so its names come from the linker's PDB beside it."""
+    """Return the addresses by name. A Windows build exports nothing, so its names come from the PDB beside it."""
     binary = lief.parse(executable)
     if isinstance(binary, lief.PE.Binary):
         starts = [binary.imagebase + section.virtual_address for section in binary.sections]
@@ -56,6 +57,7 @@ def read_addresses(executable: Path) -> dict[str, int]:
 
 
 def _find_call(binary: lief.Binary, caller: int, callee: int) -> tuple[int, int]:
+    """Return the address of the first call from `caller` to `callee`, and the address that it returns to."""
     machines = lief.Header.ARCHITECTURES
     architecture, mode = {
         machines.X86: (capstone.CS_ARCH_X86, capstone.CS_MODE_32),
@@ -71,11 +73,12 @@ def _find_call(binary: lief.Binary, caller: int, callee: int) -> tuple[int, int]
 
 
 def _streams(pdb: bytes) -> list[bytes]:
-    """A PDB is a set of streams scattered over blocks, and a directory that is scattered likewise."""
+    """Return the streams of a PDB. Each is scattered over blocks, and so is the directory that lists those blocks."""
     block, _, _, directory_size, _, directory_map = struct.unpack_from("<6I", pdb, 32)
 
     def gather(table: bytes, at: int, size: int) -> tuple[bytes, int]:
-        numbers = struct.unpack_from(f"<{-(-size // block)}I", table, at)
+        """Join the blocks whose numbers are listed at `at`. Return their `size` bytes, and where that list ends."""
+        numbers = struct.unpack_from(f"<{math.ceil(size / block)}I", table, at)
         return b"".join(pdb[n * block : (n + 1) * block] for n in numbers)[:size], at + 4 * len(numbers)
 
     directory, _ = gather(pdb, directory_map * block, directory_size)
@@ -88,7 +91,7 @@ def _streams(pdb: bytes) -> list[bytes]:
 
 
 def _publics(pdb: bytes) -> Iterator[tuple[str, int, int]]:
-    """Each public symbol's name, with its leading underscore, its section and its offset."""
+    """Yield each public symbol's name, with its leading underscore, and its section and offset."""
     streams = _streams(pdb)
     records = streams[struct.unpack_from("<H", streams[_DBI_STREAM], 20)[0]]
     at = 0
