@@ -7,6 +7,7 @@ from math import floor
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults, file_label, program_failed
 from twinrun.runner.job import Arm
+from twinrun.verdicts.counterparts import counterpart
 from twinrun.verdicts.standard import FULL, Standard
 from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
 
@@ -90,10 +91,7 @@ class Evidence:
 
     def comparable(self, stored: Run) -> Run:
         """Give a run that recorded no shapes the result of today's runs with the same files."""
-        if stored.has_shapes:
-            return stored
-        same = (run.result for run in self.runs if (run.role, run.contents) == (stored.role, stored.contents))
-        return replace(stored, result=next(same, stored.result))
+        return replace(stored, result=counterpart(stored, self.runs).result)
 
 
 def results(runs: Iterable[Run]) -> list[str]:
