@@ -1,4 +1,4 @@
-"""YAML as people type it: every scalar stays text for the model to convert, and errors name the line."""
+"""Reads YAML as people type it: every scalar stays text for the model to convert, and errors name the line."""
 
 import re
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
 Key = tuple[str | int, ...]
+"""The way to one value in a document, such as `("hooks", "seed", "pin", 0)`."""
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -26,6 +27,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
+        """Expand a shorthand, refuse an unknown key with a suggestion, and leave out keys that have no value."""
         data = cls.shorthand(data)
         if not isinstance(data, dict):
             return data
@@ -37,7 +39,7 @@ class Model(BaseModel):
 
     @classmethod
     def shorthand(cls, data: Any) -> Any:
-        """Expands a short way of writing this model into its mapping."""
+        """Expand a short way of writing this model into its mapping."""
         return data
 
 
@@ -57,7 +59,9 @@ class Document:
     lines: dict[Key, str] = field(default_factory=dict)
 
     def where(self, *key: str | int) -> str:
-        """The line of the deepest part of `key` that was written. Parts that a shorthand implies are skipped."""
+        """Return `FILE:LINE` for the deepest part of `key` that was written. Parts that a shorthand implies are
+        skipped.
+        """
         found: Key = ()
         for part in key:
             if (*found, part) in self.lines:
@@ -65,6 +69,7 @@ class Document:
         return self.lines[found]
 
     def validate(self, model: type[M]) -> M:
+        """Convert the data to a model. Its first fault is reported with its line."""
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
@@ -74,9 +79,9 @@ class Document:
             name = ".".join(str(part) for part in key if not str(part).startswith("("))  # Not a union's tag.
             if isinstance(cause, MisplacedError):
                 key = (*key, cause.key)
-            raise UsageError(
-                f"{self.where(*key)}: {name + ': ' if name else ''}{message}", "Correct it and run again."
-            ) from None
+            if name:
+                message = f"{name}: {message}"
+            raise UsageError(f"{self.where(*key)}: {message}", "Correct it and run again.") from None
 
 
 _PLAIN = {
@@ -86,9 +91,11 @@ _PLAIN = {
     "dict_type": "expected keys and values, such as {key: value}",
     "string_type": "expected text; put it in single quotes if it holds brackets, braces or a colon",
 }
+"""Plainer words for pydantic's commonest errors."""
 
 
 def read(path: Path) -> Document:
+    """Read a YAML file as lists, mappings and text."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -105,14 +112,16 @@ def read(path: Path) -> Document:
     except RecursionError:
         raise UsageError(f"{path} nests deeper than {MAX_DEPTH} levels.", "Flatten it.") from None
     lines: dict[Key, str] = {(): f"{path}:1"}
-    return Document((_convert(root, (), path, lines) if root else None) or {}, lines)
+    data = _convert(root, (), path, lines) if root else None
+    return Document(data or {}, lines)
 
 
 def embedded(text: str, where: str) -> Document:
     """Read YAML that was written inside a value, whose file and line are `where`."""
     lines: dict[Key, str] = {}
     try:
-        data = _convert(yaml.compose(text, yaml.SafeLoader), (), Path(where.rpartition(":")[0]), lines)
+        root = yaml.compose(text, yaml.SafeLoader)
+        data = _convert(root, (), Path(where.rpartition(":")[0]), lines) if root else None
     except yaml.YAMLError:
         raise UsageError(f"{where}: {text!r} is not valid YAML.", "Check its quotes and brackets.") from None
     return Document(data, dict.fromkeys(lines, where))
@@ -124,6 +133,7 @@ def load(path: Path, model: type[M]) -> M:
 
 _BACKSLASH = "In double quotes a backslash starts an escape: put Windows paths in single quotes."
 _MANGLED = set("\0\a\b\v\f\x85\xa0\u2028\u2029")
+"""What YAML makes of a backslash and a letter in double quotes, as in a Windows path. Nobody means these."""
 _STRAY = {
     "\t": "Indent with spaces, not tabs.",
     "`": "Remove the Markdown fence, or put text that starts with a backtick in single quotes.",
@@ -131,6 +141,7 @@ _STRAY = {
 
 
 def _not_yaml(path: Path, error: yaml.MarkedYAMLError) -> UsageError:
+    """Return the error for text that does not parse, with the likeliest fix."""
     mark = error.problem_mark or error.context_mark
     assert mark
     assert mark.buffer
@@ -148,6 +159,7 @@ def _not_yaml(path: Path, error: yaml.MarkedYAMLError) -> UsageError:
 
 
 def _convert(node: yaml.Node, key: Key, path: Path, lines: dict[Key, str]) -> Any:
+    """Return a node as plain data, and add the line of each of its parts to `lines`."""
     here = f"{path}:{node.start_mark.line + 1}"
     if len(key) > MAX_DEPTH or len(lines) > MAX_VALUES:
         raise UsageError(
@@ -197,6 +209,7 @@ def _rejoined(pairs: list[_Pair]) -> list[_Pair]:
 
 
 def _mapping(node: yaml.MappingNode, key: Key, path: Path, lines: dict[Key, str]) -> dict[str, Any]:
+    """Convert a mapping. A repeated key is refused, and `<<` merges another mapping in beneath this one."""
     result: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for name, value in _rejoined(node.value):

@@ -14,7 +14,7 @@ from twinrun.compare.values import read_values, storage_of
 from twinrun.errors import UsageError
 from twinrun.predictions.on_record import Stated, declarations
 from twinrun.predictions.rules import Reading, Status, Tested, on_readings, on_verdict
-from twinrun.probe.prediction_schema import Command, PredictionSpec
+from twinrun.probe.prediction_schema import PredictionSpec, TestingCommand
 from twinrun.probe.schema import ProbeSpec
 from twinrun.probe.value_schema import ValueSpec
 from twinrun.probe.withheld import NOTHING, Withheld
@@ -51,7 +51,7 @@ def evaluate_trials(
     trials: Sequence[Trial], verdict: str | None = None, *, sweep: bool = False, whole: bool = True
 ) -> tuple[Tested, ...]:
     """`verdict` is a check's. A sweep tests its declared outcome set itself, and is not `whole` if partial."""
-    command: Command = "sweep" if sweep else "check" if verdict else "run"
+    command: TestingCommand = "sweep" if sweep else "check" if verdict else "run"
     first = trials[0].stated
     tested = []
     for name, prediction in first.predictions.items():

@@ -1,4 +1,4 @@
-"""Named addresses from the user's own files: JSON in the shapes that people write, or Ghidra's CSV."""
+"""Reads named addresses from the user's own files: JSON in the shapes that people write, or Ghidra's CSV."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.errors import UsageError
-from twinrun.probe.addresses import Address, Addresses, Entry, refuse_conflict
+from twinrun.probe.addresses import Address, AddressEntry, Addresses, refuse_conflict
 
 MAX_BYTES = 64 << 20
 _NAME_KEYS = ("name", "label", "symbol", "function", "function name")
@@ -27,40 +27,54 @@ _HEX = re.compile(
 
 
 def read_addresses(paths: list[Path]) -> Addresses:
-    """Reads files, and folders of *.json. JSON files that contradict each other are refused at once."""
-    written: list[Entry] = []
-    exported: list[Entry] = []
-    for file in (
-        file for path in paths for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])
-    ):
-        try:
-            if file.stat().st_size > MAX_BYTES:
-                raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-            if file.suffix.lower() in (".csv", ".tsv"):
-                exported += _read_csv(file)
-            else:
-                written += _read_json(file)
-        except OSError as error:
-            raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name an address file.") from None
-        except (ValueError, csv.Error, RecursionError) as error:
-            raise UsageError(
-                f"{file} is not an address file: {error}.",
-                "Give JSON, or Ghidra's export as *.csv, in UTF-8.",
-            ) from None
-    by_name = defaultdict(list)
-    for entry in written:
-        if entry.address:
-            by_name[entry.name].append(entry)
-    for name, entries in by_name.items():
-        # Two classes may each have a method of one name.
-        for group in dict.fromkeys(entry.group for entry in entries):
-            refuse_conflict(name, [entry for entry in entries if entry.group in (group, "")])
+    """Read address files, and folders of *.json. JSON files that contradict each other are refused at once."""
+    files: list[Path] = []
+    for path in paths:
+        files += sorted(path.glob("*.json")) if path.is_dir() else [path]
+    written: list[AddressEntry] = []
+    exported: list[AddressEntry] = []
+    for file in files:
+        if _is_table(file):
+            exported += _read_file(file)
+        else:
+            written += _read_file(file)
+    _refuse_contradictions(written)
     return Addresses(written + exported)
 
 
-def _entry(name: str, group: str, source: str, value: Any, key: str = "address") -> Entry:
-    def faulty(fault: str) -> Entry:
-        return Entry(name, group, source, None, fault)
+def _is_table(file: Path) -> bool:
+    return file.suffix.lower() in (".csv", ".tsv")
+
+
+def _read_file(file: Path) -> list[AddressEntry]:
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        return list(_read_csv(file)) if _is_table(file) else _read_json(file)
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name an address file.") from None
+    except (ValueError, csv.Error, RecursionError) as error:
+        raise UsageError(
+            f"{file} is not an address file: {error}.", "Give JSON, or Ghidra's export as *.csv, in UTF-8."
+        ) from None
+
+
+def _refuse_contradictions(entries: list[AddressEntry]) -> None:
+    """Refuse a name that has two addresses in one group. Two classes may each have a method of one name."""
+    by_name = defaultdict(list)
+    for entry in entries:
+        if entry.address:
+            by_name[entry.name].append(entry)
+    for name, namesakes in by_name.items():
+        for group in dict.fromkeys(entry.group for entry in namesakes):
+            refuse_conflict(name, [entry for entry in namesakes if entry.group in (group, "")])
+
+
+def _entry(name: str, group: str, source: str, value: Any, key: str = "address") -> AddressEntry:
+    """Make an entry from the value that a file gives under `key`. If that is no clear address, the entry says why."""
+
+    def faulty(fault: str) -> AddressEntry:
+        return AddressEntry(name, group, source, None, fault)
 
     scopes = [_plain(scope) for scope in (*group.split("::"), key)]
     relative = any(scope in _RELATIVE_KEYS for scope in scopes)
@@ -68,26 +82,28 @@ def _entry(name: str, group: str, source: str, value: Any, key: str = "address")
     if not relative and any(scope in _UNCLEAR_KEYS for scope in scopes):
         return faulty("is given as an offset, which does not say where it counts from")
     if type(value) is int and 0 <= value < 1 << 64:
-        return Entry(name, group, source, Address(value, relative))
+        return AddressEntry(name, group, source, Address(value, relative))
     if not found or not re.search(r"\d", found[0]) or (found["module"] and not found["prefix"]):
         return faulty(f"is {json.dumps(value)[:60]}, which is not an address")
     # In decimal, a program's addresses have seven digits or more. Ghidra's Location is always hex.
     if re.fullmatch(r"[1-9]\d{6,}", found[0]) and key != "location":
         return faulty(f"is {found[0]}, which could be decimal or hex")
     address = Address(int(found["digits"], 16), relative or bool(found["module"]), found["module"])
-    return Entry(name, group, source, address)
+    return AddressEntry(name, group, source, address)
 
 
 def _plain(key: str) -> str:
+    """Return a key or a heading in the form in which this module's lists have it."""
     return key.strip().lower().replace("_", " ")
 
 
 def _first(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    """Return the first of these keys that has a value."""
     return next((key for key in keys if fields.get(key) not in (None, "")), None)
 
 
-def _record(name: str, group: str, source: str, fields: Mapping[str, Any]) -> Entry:
-    """An object or a row that describes one name."""
+def _record(name: str, group: str, source: str, fields: Mapping[str, Any]) -> AddressEntry:
+    """Make an entry from a JSON object or a CSV row that describes one name."""
     name = name.strip()
     key = _first(fields, _PLACE_KEYS) or "address"
     relative = fields.get("relative") is True or str(fields.get("type")).lower() == "rva"
@@ -100,7 +116,7 @@ def _record(name: str, group: str, source: str, fields: Mapping[str, Any]) -> En
     return entry
 
 
-def _read_json(file: Path) -> list[Entry]:
+def _read_json(file: Path) -> list[AddressEntry]:
     # Objects stay tuples of pairs, since a dict would silently keep the last of a repeated key.
     document = json.loads(file.read_bytes(), object_pairs_hook=tuple)
     entries = list(_walk(document, "", "", str(file)))
@@ -110,69 +126,100 @@ def _read_json(file: Path) -> list[Entry]:
 
 
 def _is_address(text: object) -> bool:
+    """Return whether text can hardly be anything but an address. A name such as `facade` is also hexadecimal."""
     found = _HEX.fullmatch(text) if isinstance(text, str) else None
     return bool(found and (found["prefix"] or (len(found["digits"]) >= 6 and not found["digits"].isalpha())))
 
 
-def _walk(node: Any, key: str, group: str, source: str) -> Iterator[Entry]:
-    """The entries in `node`, which stands under `key`, or under none in a list."""
-    inner = "::".join(filter(None, (group, key)))
+def _walk(node: Any, key: str, group: str, source: str) -> Iterator[AddressEntry]:
+    """Yield the entries in a part of a JSON file. `key` is the key that it stands under, or "" in a list."""
     if isinstance(node, list):
-        if len(node) == 2 and isinstance(node[0], str) and isinstance(node[1], str | int) and not key:
-            yield from _walk(node[1], node[0], group, source)
-        elif key and node and all(isinstance(item, str | int) for item in node):
-            yield _entry(key, group, source, node)
-        else:
-            for item in node:
-                yield from _walk(item, "", inner, source)
+        yield from _walk_list(node, key, group, source)
     elif isinstance(node, tuple):
-        scalars = [(_plain(name), value) for name, value in node if not isinstance(value, tuple | list)]
-        fields = dict(scalars)
-        named = _first(fields, _NAME_KEYS)
-        if named and _is_address(key):
-            yield _record(str(fields[named]), group, source, {"address": key} | fields)
-        elif _describes_one_name(fields, bool(key or named)):
-            names = dict.fromkeys(filter(None, (key, named and str(fields[named]))))
-            repeats = [pair for pair in scalars if pair[0] in _PLACE_KEYS and pair[1] != fields[pair[0]]]
-            for variant in (fields, *(fields | dict([pair]) for pair in repeats)):
-                yield from (_record(name, group, source, variant) for name in names)
-        else:
-            for name, value in node:
-                if not _COMMENT.match(name):
-                    yield from _walk(value, name, inner, source)
-    elif _is_address(key) and isinstance(node, str) and not _is_address(node):
+        yield from _walk_object(node, key, group, source)
+    elif _is_address(key) and isinstance(node, str) and not _is_address(node):  # "0x401000": "name"
         yield _entry(node.strip(), group, source, key)
-    elif key:
+    elif key:  # "name": "0x401000"
         yield _entry(key.strip(), group, source, node)
 
 
-def _describes_one_name(fields: Mapping[str, Any], has_name: bool) -> bool:
-    """Not so a group that holds functions called `entry` or `start` among others."""
+def _subgroup(group: str, key: str) -> str:
+    return "::".join(part for part in (group, key) if part)
+
+
+def _walk_list(items: list[Any], key: str, group: str, source: str) -> Iterator[AddressEntry]:
+    is_pair = len(items) == 2 and isinstance(items[0], str) and isinstance(items[1], str | int)
+    if is_pair and not key:  # ["name", "0x401000"]
+        yield from _walk(items[1], items[0], group, source)
+    elif key and items and all(isinstance(item, str | int) for item in items):
+        yield _entry(key, group, source, items)  # Its fault is reported if the name is ever used.
+    else:
+        for item in items:
+            yield from _walk(item, "", _subgroup(group, key), source)
+
+
+def _walk_object(
+    pairs: tuple[tuple[str, Any], ...], key: str, group: str, source: str
+) -> Iterator[AddressEntry]:
+    """Yield the entries of an object, which either describes one name or is a group of several."""
+    scalars = [(_plain(name), value) for name, value in pairs if not isinstance(value, tuple | list)]
+    fields = dict(scalars)
+    name_key = _first(fields, _NAME_KEYS)
+    own_name = str(fields[name_key]) if name_key else ""
+    if own_name and _is_address(key):  # "0x401000": {"name": ...}
+        yield _record(own_name, group, source, {"address": key} | fields)
+    elif (key or own_name) and _describes_one_name(fields):
+        # An address that is given twice makes an entry for each value, so that the conflict is found.
+        variants = [fields]
+        for label, value in scalars:
+            if label in _PLACE_KEYS and value != fields[label]:
+                variants.append(fields | {label: value})
+        names = dict.fromkeys(name for name in (key, own_name) if name)
+        for variant in variants:
+            for name in names:
+                yield _record(name, group, source, variant)
+    else:
+        for name, value in pairs:
+            if not _COMMENT.match(name):
+                yield from _walk(value, name, _subgroup(group, key), source)
+
+
+def _describes_one_name(fields: Mapping[str, Any]) -> bool:
+    """Return whether an object gives one name's address, and is not a group with a function called `entry` or `start`."""
     keys = set(fields).intersection(_PLACE_KEYS)
-    others = any(_is_address(value) for key, value in fields.items() if key not in (*keys, "end", "size"))
-    return has_name and bool(keys) and not (others and keys <= {"entry", "start"})
+    if not keys:
+        return False
+    others = [value for key, value in fields.items() if key not in (*keys, "end", "size")]
+    return not (keys <= {"entry", "start"} and any(map(_is_address, others)))
 
 
-def _read_csv(file: Path) -> Iterator[Entry]:
-    text = file.read_text("utf-8-sig")
+def _is_header(cells: list[str]) -> bool:
+    return any(cell in _NAME_KEYS for cell in cells) and any(cell in _PLACE_KEYS for cell in cells)
+
+
+def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each row below the headings with its line number. The delimiter is the one that shows headings."""
     for delimiter in ",;\t":
         # Ghidra puts a backslash before a comma or a quote in a field.
         rows = csv.reader(io.StringIO(text), delimiter=delimiter, escapechar="\\", skipinitialspace=True)
-        headings = ([_plain(cell) for cell in row] for row in rows)
-        if header := next(
-            (row for row in headings if {*row} & {*_NAME_KEYS} and {*row} & {*_PLACE_KEYS}), None
-        ):
-            break
-    else:
-        raise ValueError("no row has the headings Name and Location")
-    for row in rows:
-        fields = dict(zip(header, map(str.strip, row), strict=False))
-        named = _first(fields, _NAME_KEYS)
+        header: list[str] = []
+        for row in rows:
+            if header:
+                yield rows.line_num, dict(zip(header, map(str.strip, row), strict=False))
+            elif _is_header(cells := [_plain(cell) for cell in row]):
+                header = cells
+        if header:
+            return
+    raise ValueError("no row has the headings Name and Location")
+
+
+def _read_csv(file: Path) -> Iterator[AddressEntry]:
+    for line, fields in _rows(file.read_text("utf-8-sig")):
+        name_key = _first(fields, _NAME_KEYS)
         location = fields.get("location", "").lower()
         # Imports and local variables share names with functions, but are not places in the image.
-        variable = fields.get("type") in ("Parameter", "Local Var")
-        if named and not variable and not location.startswith(("external", "stack[")):
-            group = fields.get("namespace", "")
-            yield _record(
-                fields[named], "" if group == "Global" else group, f"{file}, line {rows.line_num}", fields
-            )
+        is_variable = fields.get("type") in ("Parameter", "Local Var")
+        if name_key and not is_variable and not location.startswith(("external", "stack[")):
+            namespace = fields.get("namespace", "")
+            group = "" if namespace == "Global" else namespace
+            yield _record(fields[name_key], group, f"{file}, line {line}", fields)

@@ -1,4 +1,4 @@
-"""The user's names for addresses."""
+"""The names that the user's address files give to addresses, and how a name is looked up among them."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from twinrun.errors import UsageError
 
 @dataclass(frozen=True)
 class Address:
-    """As the disassembler shows it or, if `relative`, an RVA: counted from the start of the module."""
+    """An address as the disassembler shows it or, if `relative`, an RVA, which counts from the start of the module."""
 
     value: int
     relative: bool = False
@@ -16,11 +16,16 @@ class Address:
     size: int | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"{'RVA ' * self.relative}{self.value:#010x}{f' in {self.module}' if self.module else ''}"
+        text = f"{self.value:#010x}"
+        if self.relative:
+            text = f"RVA {text}"
+        if self.module:
+            text += f" in {self.module}"
+        return text
 
 
 @dataclass(frozen=True)
-class Entry:
+class AddressEntry:
     """One mention of a name. Without an address, `fault` says why; that matters only if the name is used."""
 
     name: str
@@ -38,9 +43,9 @@ class Entry:
 class Addresses(Mapping[str, Address]):
     """Addresses by `name` or `group::name`. Looking up an unclear name raises UsageError; `in` never does."""
 
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[AddressEntry] = ()) -> None:
         self.entries = tuple(entries)
-        self._by_name: dict[str, list[Entry]] = {}
+        self._by_name: dict[str, list[AddressEntry]] = {}
         for entry in self.entries:
             for name in entry.names():
                 self._by_name.setdefault(name, []).append(entry)
@@ -68,7 +73,8 @@ class Addresses(Mapping[str, Address]):
         return len(self._by_name)
 
 
-def refuse_conflict(name: str, entries: list[Entry]) -> None:
+def refuse_conflict(name: str, entries: list[AddressEntry]) -> None:
+    """Raise an error unless all these entries for one name have the same address."""
     first = entries[0]
     if other := next((entry for entry in entries if entry.address != first.address), None):
         fix = "Remove or rename one of them."

@@ -19,12 +19,15 @@ _SLOTS: dict[Compiler, dict[Kind, tuple[int, int]]] = {
 
 
 def slots_before(compiler: Compiler, kind: Kind) -> int:
+    """Return how many pointer-sized slots come before a container's core."""
     return _SLOTS[compiler][kind][0]
 
 
 def core_size(kind: Kind, pointer: int) -> int:
+    """Return the bytes in a container's core, in a program whose pointers have `pointer` bytes."""
     return {"vector": 3 * pointer, "list": 2 * pointer, "string": STRING_BUFFER + 2 * pointer}[kind]
 
 
 def whole_size(compiler: Compiler, kind: Kind, pointer: int) -> int:
+    """Return the bytes in a container with the slots around its core, which is its `sizeof`."""
     return core_size(kind, pointer) + pointer * sum(_SLOTS[compiler][kind])

@@ -1,4 +1,4 @@
-"""The little language of fields: `arg1`, `ret as i64`, `u32(ptr(this+0x134)+4)`."""
+"""Parses the little language of fields: `arg1`, `ret as i64`, `u32(ptr(this+0x134)+4)`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -39,11 +39,14 @@ def _closing_bracket(text: str, start: int) -> int:
 
 
 class _Parser:
+    """Parses by recursive descent. The next token is the last of `tokens`, and "" stands for the end."""
+
     def __init__(self, text: str, name: Callable[[str], Expr]) -> None:
         self.text, self.name = text, name
         self.tokens = ["", *reversed(list(_tokens(text)))]
 
     def take(self, *wanted: str) -> str | None:
+        """Consume and return the next token, if it is one of these."""
         return self.tokens.pop() if self.tokens[-1] in wanted else None
 
     def fail(self, expected: str) -> ValueError:
@@ -66,26 +69,33 @@ class _Parser:
         if not re.match(r"[\w?@]", self.tokens[-1]):
             raise self.fail("argN, this, ret, caller, a register, a number, a name or TYPE(address)")
         word = self.tokens.pop()
-        if self.take("("):
-            if word == "at":
-                if not self.tokens[-1]:
-                    raise self.fail("a place")
-                inner: Expr = self.name(self.tokens.pop())
-            elif word == "is_random":
-                inner = {"op": word, "descriptor": self.sum()}
-            elif word in SIZES:
-                inner = {
-                    "op": "load",
-                    "type": word,
-                    "size": SIZES[word],
-                    "signed": word[0] == "i",
-                    "address": self.sum(),
-                }
-            else:
-                raise ValueError(f"{word!r} is not a type. The types are {', '.join(SIZES)}")
-            if not self.take(")"):
-                raise self.fail("')'")
-            return inner
+        if not self.take("("):
+            return self.single_word(word)
+        call = self.call(word)
+        if not self.take(")"):
+            raise self.fail("')'")
+        return call
+
+    def call(self, function: str) -> Expr:
+        """Parse what is between the brackets of `at()`, `is_random()` or `TYPE()`."""
+        if function == "at":
+            if not self.tokens[-1]:
+                raise self.fail("a place")
+            return self.name(self.tokens.pop())
+        if function == "is_random":
+            return {"op": function, "descriptor": self.sum()}
+        if function not in SIZES:
+            raise ValueError(f"{function!r} is not a type. The types are {', '.join(SIZES)}")
+        return {
+            "op": "load",
+            "type": function,
+            "size": SIZES[function],
+            "signed": function.startswith("i"),
+            "address": self.sum(),
+        }
+
+    def single_word(self, word: str) -> Expr:
+        """Return what a word stands for: a keyword, an argument, a register, a number or else a name."""
         if word in ("this", "ret", "caller", "given"):
             return {"op": word}
         if found := re.fullmatch(r"arg([0-9]{1,2})", word):
@@ -93,21 +103,24 @@ class _Parser:
         if _REGISTER.fullmatch(word):
             return {"op": "register", "name": word}
         if word[0].isdigit():
-            if (number := numbers.integer(word)) >> 64:
+            number = numbers.integer(word)
+            if number >= 1 << 64:
                 raise ValueError(f"{word} does not fit in 64 bits")
             return {"op": "number", "value": hex(number)}
         return self.name(word)
 
 
 def parse(text: str, name: Callable[[str], Expr]) -> tuple[Expr, str]:
-    """The expression and its type. `name` gives what any other word stands for."""
+    """Return an expression and its type. `name` resolves each word that the language itself does not know."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"an expression may have at most {MAX_LENGTH} characters")
     parser = _Parser(text, name)
     expr = parser.sum()
     kind = expr.get("type") or ("ptr" if expr["op"] in ("this", "caller", "place") else "u32")
-    if parser.take("as") and not (kind := parser.take(*SIZES)):
-        raise parser.fail(f"a type ({', '.join(SIZES)})")
+    if parser.take("as"):
+        kind = parser.take(*SIZES)
+        if not kind:
+            raise parser.fail(f"a type ({', '.join(SIZES)})")
     if parser.tokens[-1]:
         raise parser.fail("+, -, * or `as TYPE`")
     if any(_is_fixed_address(part) for part in parts(expr)):
@@ -125,6 +138,7 @@ def _is_fixed_address(expr: Expr) -> bool:
 
 
 def is_constant(expr: Expr) -> bool:
+    """Return whether an expression is made of numbers alone."""
     return all(part["op"] in ("number", "+", "-", "*") for part in parts(expr))
 
 
@@ -141,6 +155,7 @@ def _result(constant: Expr) -> int:
 
 
 def parts(expr: Expr) -> Iterator[Expr]:
+    """Yield an expression and all the expressions inside it."""
     yield expr
     for value in expr.values():
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A field as the recorder takes it."""
+"""Turns a field as a probe writes it into a field as the recorder takes it."""
 
 import re
 from collections.abc import Callable
@@ -10,10 +10,12 @@ from twinrun.probe.hook_schema import MAX_BYTES, FieldSpec
 from twinrun.runner.job import Expr, Field
 
 _LIMITS = {"bytes": 1 << 20, "string": 1024}
+"""The most bytes that are kept of a buffer with no fixed size and no `limit`."""
 _ENCODINGS = ("utf-8", "cp1252", "latin-1", "ascii")
 
 
 def value_field(name: str, expr: Expr, kind: str) -> Field:
+    """Return a field that records one number of the type `kind`."""
     size = SIZES.get(kind, 0)
     return {
         "name": name,
@@ -27,18 +29,23 @@ def value_field(name: str, expr: Expr, kind: str) -> Field:
 
 
 def uses(field: Field, op: str) -> bool:
-    roots = filter(None, [field["expr"], field["length"]])
+    """Return whether the field's expression or its length has an operation, such as `ret` or `this`."""
+    roots = [root for root in (field["expr"], field["length"]) if root]
     return any(part["op"] == op for root in roots for part in expressions.parts(root))
 
 
 def make_field(name: str, spec: FieldSpec, lookup: Callable[[str], Expr]) -> Field:
+    """Return the recorder's form of a field, or raise `ValueError`. `lookup` resolves the names in its expressions."""
     text = spec.walk.start if spec.walk else spec.value or spec.bytes or spec.string or ""
     expr, kind = expressions.parse(text, lookup)
     field = value_field(name, expr, spec.type or kind)
     if spec.walk:
         field.update({"kind": "walk", "type": spec.type or "walk", "size": 0, "walk": spec.walk.for_agent()})
     elif spec.value is None:
-        _as_buffer(field, spec, expressions.parse(spec.size, lookup)[0] if spec.size else None)
+        length = None
+        if spec.size:
+            length, _ = expressions.parse(spec.size, lookup)
+        _as_buffer(field, spec, length)
     elif field["type"] not in SIZES:
         raise ValueError(f"unknown type {field['type']!r}. {suggest(field['type'], list(SIZES))}")
     elif expr["op"] == "load" and expr["size"] != field["size"]:
@@ -58,6 +65,7 @@ def _may_be_wider(expr: Expr) -> bool:
 
 
 def _as_buffer(field: Field, spec: FieldSpec, length: Expr | None) -> None:
+    """Change the field to record the bytes or the string at its address."""
     if expressions.is_constant(field["expr"]):
         raise ValueError("a fixed address must be rebased: write it as at(0x...)")
     field["kind"] = "bytes" if spec.bytes else "string"
@@ -74,6 +82,7 @@ def _as_buffer(field: Field, spec: FieldSpec, length: Expr | None) -> None:
 
 
 def can_be_pinned(field: Field, when: str) -> bool:
+    """Return whether the recorder can write to what this field reads, at entry or at exit."""
     if field["kind"] != "value":
         return field["kind"] == "bytes"
     op = field["expr"]["op"]

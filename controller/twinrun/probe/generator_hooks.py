@@ -38,11 +38,12 @@ def generator_hooks(document: Document) -> Document:
             function = _function_as_written(document, source)
             hooks[name] = {
                 "at": function["at"],
-                "fields": {label: each.text for label, each in fields.items()},
+                "fields": {label: field.text for label, field in fields.items()},
             }
             if function.get("convention") not in (None, "none"):
                 hooks[name]["convention"] = function["convention"]
-            lines["hooks",] = lines["hooks", name] = lines["hooks", name, "fields"] = document.where(*source)
+            for key in (("hooks",), ("hooks", name), ("hooks", name, "fields")):
+                lines[key] = document.where(*source)
             lines["hooks", name, "at"] = document.where(*source, "at")
             for label, field in fields.items():
                 lines["hooks", name, "fields", label] = document.where(*field.source)
@@ -116,6 +117,7 @@ def _after_seeding(spec: GeneratorSpec, top: Key) -> GeneratedFields:
 
 
 def _draw_fields(spec: GeneratorSpec, draw: DrawSpec, top: Key, source: Key) -> GeneratedFields:
+    """Return the fields of a draw function: its bound, its result, and the object before and after the call."""
     at_object = (*top, "object")
     fields = _given(source, bound=draw.bound, result=draw.result)
     fields |= _readings(spec, spec.object, at_object, at_entry=True)

@@ -1,4 +1,4 @@
-"""Generators as a probe declares them. generator_hooks.py turns them into hooks."""
+"""The keys that declare a random number generator. The module `hooks` beside this one turns them into hooks."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -9,7 +9,7 @@ from twinrun.probe.hook_schema import Convention
 from twinrun.probe.place_schema import PlaceSpec
 from twinrun.yamlfile import MisplacedError, Model
 
-Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,29}$")]
+_ShortName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,29}$")]
 MAX_OBJECTS = 5
 
 
@@ -19,8 +19,8 @@ def _offset(text: object) -> int:
     return number
 
 
-Offset = Annotated[int, BeforeValidator(_offset)]
-Index = Annotated[
+_Offset = Annotated[int, BeforeValidator(_offset)]
+_OffsetOrFind = Annotated[
     int | Literal["find"], BeforeValidator(lambda text: text if text == "find" else _offset(text))
 ]
 
@@ -28,14 +28,14 @@ Index = Annotated[
 class _Optional(Model):
     @classmethod
     def shorthand(cls, data: Any) -> Any:
-        """A variable needs a value, so `none` leaves its key out."""
+        """Leave out each key whose value is `none`. A variable must have a value, and this one stands for no value."""
         if not isinstance(data, dict):
             return data
         return {key: None if value == "none" else value for key, value in data.items()}
 
 
 class FunctionSpec(_Optional):
-    """Plain text is short for `at`."""
+    """One of a generator's functions. Plain text is short for `at`."""
 
     at: PlaceSpec
     convention: Convention | None = None
@@ -46,11 +46,15 @@ class FunctionSpec(_Optional):
 
 
 class SeedSpec(FunctionSpec):
+    """The function that seeds the generator."""
+
     value: str
     """The seed, such as `arg0`."""
 
 
 class DrawSpec(FunctionSpec):
+    """A function that takes words from the generator."""
+
     words: Annotated[Integer, Field(gt=0)] | None = None
     """How many words a call takes, if always the same. With `bound`, how many each try takes."""
     bound: str | None = None
@@ -75,23 +79,25 @@ class RegionSpec(FunctionSpec):
 
 
 class GeneratorSpec(_Optional):
+    """A random number generator: its functions, and where its objects keep their state."""
+
     algorithm: Literal["mt19937"] | None = None
     object: str | None = None
     """The object, in its seed and draw functions: `this` or `arg0`. Leave it out if they take none."""
-    state: Offset | None = None
+    state: _Offset | None = None
     """The offset of its state."""
     word_size: Annotated[Literal[4, 8], BeforeValidator(integer)] = 4
     """The bytes in which each word of an MT19937's state is kept: 8 in GCC's `std::mt19937` on 64 bits."""
-    index: Index | None = None
+    index: _OffsetOrFind | None = None
     """The offset of a 32-bit counter that rises with each word, or `find` to have the ledger suggest one."""
-    left: Offset | None = None
+    left: _Offset | None = None
     """The offset of one that falls. It is used if `index` is not known."""
     seed: SeedSpec | None = None
-    draws: Annotated[dict[Word, DrawSpec], Field(min_length=1)]
-    objects: Annotated[dict[Word, str], Field(max_length=MAX_OBJECTS)] = Field(default_factory=dict)
+    draws: Annotated[dict[_ShortName, DrawSpec], Field(min_length=1)]
+    objects: Annotated[dict[_ShortName, str], Field(max_length=MAX_OBJECTS)] = Field(default_factory=dict)
     """Names for the objects at fixed addresses."""
-    owners: dict[Word, OwnerSpec] = Field(default_factory=dict)
-    regions: dict[Word, RegionSpec] = Field(default_factory=dict)
+    owners: dict[_ShortName, OwnerSpec] = Field(default_factory=dict)
+    regions: dict[_ShortName, RegionSpec] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -112,11 +118,13 @@ class GeneratorSpec(_Optional):
                 "regions", "a region's `object` needs the generator's, such as `object: this`"
             )
         names = ["seed", *self.draws, *self.owners]
-        for name in (name for name in names if names.count(name) > 1):
-            raise MisplacedError("owners" if name in self.owners else "draws", f"the name {name!r} is taken")
+        for name in names:
+            if names.count(name) > 1:
+                key = "owners" if name in self.owners else "draws"
+                raise MisplacedError(key, f"the name {name!r} is taken")
         return self
 
 
 class GeneratorKeys(Model):
-    generators: dict[Word, GeneratorSpec] = Field(default_factory=dict)
+    generators: dict[_ShortName, GeneratorSpec] = Field(default_factory=dict)
     """Random number generators, for `twinrun ledger`."""

@@ -1,4 +1,4 @@
-"""Hooks as a probe writes them."""
+"""The keys of a hook: its place, its fields, and which calls it records."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from twinrun.numbers import Integer, integer
+from twinrun.probe.keys import Name, listed, one_of
 from twinrun.probe.pin_schema import PinSpec
-from twinrun.probe.place_schema import Name, PlaceSpec, listed, one_of
+from twinrun.probe.place_schema import PlaceSpec
 from twinrun.probe.walk_schema import WalkSpec
 from twinrun.yamlfile import Model
 
@@ -63,6 +64,7 @@ class CallSpec(Model):
 
     @property
     def pinned_argument(self) -> str | None:
+        """The last argument if it is a number, which a pin's values can then replace."""
         return self.args[-1] if self.args and re.fullmatch(r"\d\w*", self.args[-1]) else None
 
 
@@ -77,6 +79,8 @@ class WatchpointSpec(Model):
 
 
 class HookSpec(Model):
+    """A place in the program, and the fields to record there. Plain text is short for `at`."""
+
     at: PlaceSpec
     convention: Convention | None = None
     """By default `thiscall` if a field uses `this`, and otherwise `cdecl`. Either is the native one on 64 bits."""
@@ -94,20 +98,29 @@ class HookSpec(Model):
 
     @classmethod
     def shorthand(cls, data: Any) -> Any:
+        if isinstance(data, str):
+            return {"at": data}
         if not isinstance(data, dict):
-            return {"at": data} if isinstance(data, str) else data
+            return data
         if "watchpoint" in data:
             if others := data.keys() - {"at", "watchpoint", "optional"}:
                 raise ValueError(f"a watchpoint takes no {min(others)}")
             return data | {"watchpoint": data["watchpoint"] or {}}
-        if data.get("call") is None:
-            return data
-        if "pin" in data:
-            raise ValueError("a hook has a `call` or a `pin`: add another hook at the same place")
-        # An action is a pin on the field `call`, so it is applied, recorded and accounted for as one.
-        try:
-            call = CallSpec.model_validate(data["call"])
-        except ValueError:
-            return data  # Its own validation will name the key.
-        fields = {**(data.get("fields") or {}), "call": {"value": "given", "when": call.when}}
-        return data | {"fields": fields, "pin": {"field": "call", "value": call.pinned_argument or "1"}}
+        if data.get("call") is not None:
+            return _with_call_as_pin(data)
+        return data
+
+
+def _with_call_as_pin(hook: dict[str, Any]) -> dict[str, Any]:
+    """Give a hook that has a `call` a field of that name and a pin on it.
+
+    The call is then applied, recorded and accounted for like any other pin.
+    """
+    if "pin" in hook:
+        raise ValueError("a hook has a `call` or a `pin`: add another hook at the same place")
+    try:
+        call = CallSpec.model_validate(hook["call"])
+    except ValueError:
+        return hook  # Its own validation will name the key.
+    fields = {**(hook.get("fields") or {}), "call": {"value": "given", "when": call.when}}
+    return hook | {"fields": fields, "pin": {"field": "call", "value": call.pinned_argument or "1"}}

@@ -7,11 +7,12 @@ from typing import Any
 
 from twinrun import numbers, yamlfile
 from twinrun.errors import suggest
-from twinrun.probe import expressions, pin_ranges, pin_values
+from twinrun.probe import expressions, pin_values
 from twinrun.probe.expressions import SIZES
-from twinrun.probe.fields import can_be_pinned, make_field, uses, value_field
+from twinrun.probe.fields import make_field, uses, value_field
 from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
+from twinrun.probe.pins.check import check_pin
 from twinrun.probe.place_schema import PlaceSpec
 from twinrun.probe.places import Places
 from twinrun.runner.job import NOTES, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
@@ -25,19 +26,28 @@ _WRITE = {"instruction": "ptr", "value": "u64", "caller2": "ptr", "caller3": "pt
 """The fields of a watchpoint, in the order in which agent/watchpoints.js gives them."""
 
 _Phases = dict[str, list[Field]]
+"""A hook's fields by when they are read, which is "entry" or "exit"."""
 
 
 def lay_out(probe: Probe, places: Places) -> Instrument:
-    """The hooks as the log arm has them."""
-    if sum(bool(spec.watchpoint) for spec in probe.spec.hooks.values()) > MAX_WATCHPOINTS:
+    """Return the probe's hooks as the log arm has them, and add the places that they name to `places`."""
+    watchpoints = [spec for spec in probe.spec.hooks.values() if spec.watchpoint]
+    if len(watchpoints) > MAX_WATCHPOINTS:
         raise probe.error(("hooks",), f"a processor has {MAX_WATCHPOINTS} watchpoints.", "Use fewer.")
     layout = _Layout(probe, places)
     hooks = [layout.hook(name, spec) for name, spec in probe.spec.hooks.items()]
     for hook in hooks:
-        for field in (field for phase in (hook["entry"], hook["exit"]) if phase for field in phase["fields"]):
-            if (word := f"{hook['name']}.{field['name']}") in layout.latest:
-                field["latest"] = layout.latest.index(word)
+        _mark_latest(hook, layout.latest)
     return {"places": places.listed, "hooks": hooks, "latest": len(layout.latest), "rings": layout.rings}
+
+
+def _mark_latest(hook: Hook, latest: list[str]) -> None:
+    """Give each field that an expression reads as HOOK.FIELD the slot in which its latest value is kept."""
+    exit_fields = hook["exit"]["fields"] if hook["exit"] else []
+    for field in [*hook["entry"]["fields"], *exit_fields]:
+        word = f"{hook['name']}.{field['name']}"
+        if word in latest:
+            field["latest"] = latest.index(word)
 
 
 def _is_literal(text: str) -> bool:
@@ -60,13 +70,17 @@ def _constant(text: str, subject: Field) -> tuple[str, Expr]:
 
 
 class _Layout:
+    """Lays out one hook after another, and collects the rings and the latest values that they need."""
+
     def __init__(self, probe: Probe, places: Places) -> None:
         self.probe, self.places, self.specs = probe, places, probe.spec.hooks
         self.rings: list[Ring] = [{"file": NOTES, "unit": 1}]
         self.latest: list[str] = []
+        """Each HOOK.FIELD whose latest value some expression reads."""
 
     @contextmanager
     def _at(self, *key: str | int) -> Iterator[Key]:
+        """Give the block the whole key below `hooks`, and report its `ValueError` at that key's line."""
         try:
             yield ("hooks", *key)
         except ValueError as error:
@@ -78,18 +92,18 @@ class _Layout:
         phases = self._fields(name, spec)
         only = [self._condition(name, phases, *pair) for pair in spec.only.items()]
         with self._at(name):
-            method = any(uses(field, "this") for fields in (*phases.values(), *only) for field in fields)
-            if method and spec.convention not in (None, "thiscall"):
+            is_method = any(uses(field, "this") for fields in (*phases.values(), *only) for field in fields)
+            if is_method and spec.convention not in (None, "thiscall"):
                 raise ValueError(f"a {spec.convention} function has no `this`: use arg0, or thiscall")
         pin = self._pin(name, spec, phases)
-        region = any(other.within == name for other in self.specs.values())
+        is_region = any(other.within == name for other in self.specs.values())
         hook: Hook = {
             "name": name,
             "at": at,
-            "convention": spec.convention or ("thiscall" if method else "cdecl"),
+            "convention": spec.convention or ("thiscall" if is_method else "cdecl"),
             "optional": spec.optional,
             "entry": self._phase(name, "entry", phases["entry"]),
-            "exit": self._phase(name, "exit", phases["exit"]) if phases["exit"] or region else None,
+            "exit": self._phase(name, "exit", phases["exit"]) if phases["exit"] or is_region else None,
             "pin": pin,
         }
         if only:
@@ -105,6 +119,7 @@ class _Layout:
         return hook
 
     def _other_hook(self, wanted: str, name: str, *key: str) -> str:
+        """Return the name of a hook that the hook `name` refers to, after checking that it may."""
         others = [other for other, spec in self.specs.items() if other != name and not spec.watchpoint]
         with self._at(name, *key):
             if wanted not in others:
@@ -118,19 +133,23 @@ class _Layout:
         return yamlfile.embedded(text, self.probe.document.where(*key)).validate(PlaceSpec)
 
     def _field(self, name: str, spec: FieldSpec, key: Key) -> Field:
+        """Resolve one field. A name in its expressions is another hook's field, or else a place."""
+
         def lookup(word: str) -> Expr:
             hook, _, field = word.rpartition(".")
             if hook not in self.specs:
                 return {"op": "place", "index": self.places.index(self._place(word, key), key)}
-            numbers = [label for label, each in self.specs[hook].fields.items() if each.value]
-            if field not in numbers:
-                raise ValueError(f"{hook} records no number {field!r}. {suggest(field, numbers)}")
-            self.latest += [word] * (word not in self.latest)
+            recorded = [label for label, written in self.specs[hook].fields.items() if written.value]
+            if field not in recorded:
+                raise ValueError(f"{hook} records no number {field!r}. {suggest(field, recorded)}")
+            if word not in self.latest:
+                self.latest.append(word)
             return {"op": "latest", "index": self.latest.index(word)}
 
         return make_field(name, spec, lookup)
 
     def _fields(self, name: str, spec: HookSpec) -> _Phases:
+        """Resolve a hook's fields, and sort them by when they are read."""
         phases: _Phases = {"entry": [], "exit": []}
         if spec.watchpoint:
             phases["entry"] = [value_field(label, {"op": "given"}, kind) for label, kind in _WRITE.items()]
@@ -147,6 +166,7 @@ class _Layout:
         return phases
 
     def _condition(self, name: str, phases: _Phases, left: str, right: str) -> list[Field]:
+        """Return the two fields that one entry of `only` compares. Both have the same type."""
         with self._at(name, "only", left) as key:
             named = {field["name"]: field for fields in phases.values() for field in fields}
             subject = named[left] if left in named else self._field(left, FieldSpec(value=left), key)
@@ -168,11 +188,12 @@ class _Layout:
             return [value_field(left, subject["expr"], kind), value_field(left, expr, kind)]
 
     def _call(self, name: str, call: CallSpec) -> dict[str, Any]:
+        """Return a hook's `call` as the agent takes it. A pinned last argument becomes `given`, the pin's value."""
         texts = [*call.args[:-1], "given"] if call.pinned_argument else list(call.args)
+        if call.this:
+            texts.insert(0, call.this)
         with self._at(name, "call") as key:
-            args = [
-                self._field("", FieldSpec(value=text), key) for text in [*filter(None, [call.this]), *texts]
-            ]
+            args = [self._field("", FieldSpec(value=text), key) for text in texts]
             if call.this and args[0]["expr"]["op"] == "number":
                 raise ValueError(f"a fixed address must be rebased: write it as at({call.this})")
             return {
@@ -182,10 +203,12 @@ class _Layout:
             }
 
     def _ring(self, label: str, unit: int) -> int:
+        """Add a ring whose items have `unit` bytes, and return its number."""
         self.rings.append({"file": f"{len(self.rings)}-{label.replace(':', '_')}.bin", "unit": unit})
         return len(self.rings) - 1
 
     def _phase(self, hook: str, when: str, fields: list[Field]) -> Phase:
+        """Give a hook's entry or exit a ring for its rows, and each of its buffers a ring of its own."""
         ring = self._ring(f"{hook}-{when}", ROW_HEADER + 8 * len(fields))
         for field in fields:
             if field["kind"] != "value":
@@ -193,35 +216,12 @@ class _Layout:
         return {"ring": ring, "fields": fields}
 
     def _pin(self, name: str, spec: HookSpec, phases: _Phases) -> Pin | None:
+        """Check a hook's pins, and add the field `observed`, which keeps the value that they replace."""
         if not spec.pin:
             return None
-        found = {field["name"]: (when, field) for when, fields in phases.items() for field in fields}
         for number, rule in enumerate(spec.pin):
             with self._at(name, "pin", number) as key:
-                for wanted in filter(None, [rule.field, rule.by]):
-                    if wanted not in found:
-                        raise ValueError(f"there is no field {wanted!r}. {suggest(wanted, list(found))}")
-                when, field = found[rule.field]
-                if rule.field != spec.pin[0].field:
-                    raise ValueError("a hook pins one field: add another hook at the same place")
-                if not can_be_pinned(field, when):
-                    raise ValueError(
-                        "pin an argument at entry, a register, `ret`, a number in memory, or `bytes`"
-                    )
-                by = None
-                if rule.by:
-                    known, by = found[rule.by]
-                    if by is field or by["kind"] != "value" or (known, when) == ("exit", "entry"):
-                        raise ValueError(
-                            f"{rule.by} cannot be the key: use another number that is known by then"
-                        )
-                # A mistyped value should cost a moment, not the runs before the first pinned one.
-                if rule.value:
-                    pin_values.constant(rule.value, field)
-                if rule.values:
-                    pin_values.queues(rule.values, field, by)
-                if rule.range:
-                    pin_ranges.stated_range(rule.range, field)
+                when, field = check_pin(rule, spec.pin[0].field, phases)
                 if rule.caller:
                     self.places.index(rule.caller, (*key, "caller"))
         phases[when].append(field | {"name": "observed"})

@@ -13,12 +13,13 @@ _READ_FIRST = {
     "site": {"description": "An optional file to merge in over this one.", "type": "string"},
     "vars": {"description": "Values for ${name}.", "type": ["object", "null"]},
 }
+"""The keys that are dealt with while a probe is read, and so are in no model."""
 
 
 class _AsWritten(GenerateJsonSchema):
-    """An editor sees one file, before its includes, variables and shorthands, and types its scalars itself.
+    """Makes a schema that checks and documents the keys, and leaves their values to twinrun.
 
-    So this checks and documents the keys, and leaves the values to twinrun.
+    An editor sees one file, before its includes, variables and shorthands, and gives its scalars types of its own.
     """
 
     def field_is_required(self, *_: Any, **__: Any) -> bool:
@@ -34,10 +35,12 @@ class _AsWritten(GenerateJsonSchema):
         return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
+        """Allow a list, or one item without its brackets."""
         item = self.generate_inner(schema["items_schema"][0])
         return {"anyOf": [{"type": "array", "items": item}, {"not": {"type": "array"}, **item}]}
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        """Allow a scalar too, since it may be a shorthand or a variable."""
         return super().model_schema(schema) | {"type": ["object", *_SCALAR["type"]]}
 
     def dict_schema(self, schema: core_schema.DictSchema) -> JsonSchemaValue:
@@ -45,6 +48,7 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": ["object", "string", "null"], "additionalProperties": values}
 
     def literal_schema(self, schema: core_schema.LiteralSchema) -> JsonSchemaValue:
+        """Allow a variable in place of one of the choices."""
         return {"anyOf": [super().literal_schema(schema), {"type": "string", "pattern": r"\$\{"}]}
 
     def _scalar(self, _: Any) -> JsonSchemaValue:

@@ -1,7 +1,7 @@
 """The keys of a probe that give recorded bytes their meaning. They matter only when a capture is read."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -50,7 +50,16 @@ class SlotSpec(Model):
         return self
 
 
+class WireItem(NamedTuple):
+    """One item of a layout's `wire`: a whole field, or one element of an array."""
+
+    name: str
+    element: int | None
+
+
 class LayoutSpec(Model):
+    """The fields of one of the program's structures."""
+
     fields: dict[Word, SlotSpec] = Field(default_factory=dict)
     members: dict[Word, Word] = Field(default_factory=dict)
     """The type of the elements of the members that the walk declares."""
@@ -65,35 +74,45 @@ class LayoutSpec(Model):
     unused: tuple[Word, ...] = ()
     """An element in which all these fields are zero is an unused slot, and the rest of it is garbage."""
 
-    def wire_order(self) -> list[tuple[str, int | None]]:
-        found = [_WIRE.fullmatch(text) for text in self.wire or ()]
-        if not all(found):
-            raise MisplacedError("wire", "write each as NAME or 'NAME[INDEX]'")
-        return [(each[1], int(each[2]) if each[2] else None) for each in found if each]
+    def wire_order(self) -> list[WireItem]:
+        """Return the items that `wire` lists, in order."""
+        items = []
+        for text in self.wire or ():
+            found = _WIRE.fullmatch(text)
+            if not found:
+                raise MisplacedError("wire", "write each as NAME or 'NAME[INDEX]'")
+            items.append(WireItem(found[1], int(found[2]) if found[2] else None))
+        return items
 
     @model_validator(mode="after")
     def _own_fields(self) -> Self:
-        names = list(self.fields)
-        for name in {*names, *self.members}.intersection(RESERVED):
-            raise MisplacedError("fields", f"the name {name!r} is reserved: choose another")
+        """Check that every key which names a field names a suitable one."""
+        for name in (*self.fields, *self.members):
+            if name in RESERVED:
+                raise MisplacedError("fields", f"the name {name!r} is reserved: choose another")
         wire = self.wire_order() if isinstance(self.wire, tuple) else []
-        named = [
-            ("key", self.key),
-            *(("unused", each) for each in self.unused),
-            *(("wire", x) for x, _ in wire),
-        ]
-        for key, wanted in named:
-            if wanted and wanted not in names:
-                raise MisplacedError(key, f"there is no field {wanted!r}. {suggest(wanted, names)}")
+        if self.key:
+            self._require_field("key", self.key)
+        for name in self.unused:
+            self._require_field("unused", name)
+        for name, _ in wire:
+            self._require_field("wire", name)
         for name, index in wire:
             if index is not None and index >= (self.fields[name].count or 0):
                 raise MisplacedError("wire", f"{name} has no element {index}")
-        for number, (name, slot) in enumerate(self.fields.items()):
-            if slot.when and (slot.when not in names[:number] or self.fields[slot.when].type != "bool"):
+        bools_so_far = set()
+        for name, slot in self.fields.items():
+            if slot.when and slot.when not in bools_so_far:
                 raise MisplacedError(
                     "fields", f"the `when` of {name} must name a bool that is listed before it"
                 )
+            if slot.type == "bool":
+                bools_so_far.add(name)
         return self
+
+    def _require_field(self, key: str, name: str) -> None:
+        if name not in self.fields:
+            raise MisplacedError(key, f"there is no field {name!r}. {suggest(name, list(self.fields))}")
 
 
 class LayoutKeys(Model):
@@ -121,6 +140,10 @@ class LayoutKeys(Model):
         return self
 
     def _count_parts(self, name: str, above: tuple[str, ...], parts: dict[str, int]) -> int:
+        """Return how many parts a type has with all that it holds, and refuse one that has too many or holds itself.
+
+        `above` has the layouts that lead to it, and `parts` remembers those that are counted already.
+        """
         if name in above or len(above) > MAX_NESTING:
             raise MisplacedError("layouts", f"{name} holds itself, or nests over {MAX_NESTING} deep")
         if name in self.layouts and name not in parts:

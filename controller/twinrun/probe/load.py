@@ -19,45 +19,49 @@ _MAX_FILES = 64
 
 @dataclass(frozen=True, eq=False)
 class Probe:
+    """A validated probe, with where each part of it was written."""
+
     path: Path
     spec: ProbeSpec
     document: Document
     sources: dict[Path, str]
     """The SHA-256 of each file that it was read from."""
     variables: dict[str, str]
-    """Those that the caller set."""
+    """The variables that the caller set."""
     withheld: Withheld = NOTHING
 
     def error(self, key: Key, cause: object, fix: str = "Correct it and run again.") -> UsageError:
+        """Return an error that points at the line of `key`, and repeats no withheld value."""
         return UsageError(f"{self.document.where(*key)}: {self.withheld.from_prose(str(cause))}", fix)
 
     def file(self, key: Key, name: str) -> Path:
-        """A path written at `key`, which counts from the file that has that key."""
+        """Resolve a path that is written at `key`. It counts from the file that has that key."""
         return _beside(self.document, key, name)
 
 
 def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> Probe:
+    """Read a probe with its includes, site file and variables, add its generators' hooks, and validate it."""
     path, given = Path(path), {name: str(value) for name, value in (variables or {}).items()}
     sources: dict[Path, str] = {}
     document, withheld = _assemble(path, given, sources)
     if document.data.get("generators"):
         document = _with_generator_hooks(document)
-    if isinstance(control := document.data.get("control"), dict):
-        shared = {key: value for key, value in document.data.items() if key in WorkloadSpec.model_fields}
-        lines = {
-            ("control", *key): line for key, line in document.lines.items() if key and key[0] not in control
-        }
-        document = Document(document.data | {"control": shared | control}, lines | document.lines)
+    if isinstance(document.data.get("control"), dict):
+        document = _with_whole_control(document)
     return Probe(path, document.validate(ProbeSpec), document, sources, given, withheld)
 
 
 def read_document(path: Path | str, variables: Mapping[str, str] | None = None) -> Document:
-    """A file with its includes, its site file and its variables, not yet validated."""
+    """Return a file with its includes, its site file and its variables, not yet validated."""
     document, _ = _assemble(Path(path), dict(variables or {}), {})
     return document
 
 
 def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> tuple[Document, Withheld]:
+    """Merge a file with its includes and its site file, and substitute its variables.
+
+    The hash of each file that is read is added to `sources`.
+    """
     already_read: dict[Path, Document] = {}
     document = _read(path, sources, already_read, ())
     site, from_outside = None, set(given)
@@ -72,8 +76,22 @@ def _assemble(path: Path, given: dict[str, str], sources: dict[Path, str]) -> tu
     return document, Withheld.among(uses, from_outside)
 
 
+def _with_whole_control(document: Document) -> Document:
+    """Fill in the keys that the control leaves out from the main workload, with the lines that they come from."""
+    control = document.data["control"]
+    shared = {key: value for key, value in document.data.items() if key in WorkloadSpec.model_fields}
+    lines: dict[Key, str] = {}
+    for key, line in document.lines.items():
+        if key and key[0] not in control:
+            lines["control", *key] = line
+    return Document(document.data | {"control": shared | control}, lines | document.lines)
+
+
 def _with_generator_hooks(document: Document) -> Document:
-    """A hook that the probe writes under a generated hook's name adds to it, as a pin on the seed does."""
+    """Add the hooks that the generators stand for.
+
+    A hook that the probe writes under a generated hook's name adds to that one, as a pin on the seed does.
+    """
     generated, own = generator_hooks(document), document.data.get("hooks") or {}
     if not isinstance(own, dict):
         return document
@@ -86,6 +104,7 @@ def _with_generator_hooks(document: Document) -> Document:
 
 
 def _beside(document: Document, key: Key, name: str) -> Path:
+    """Resolve a path from the folder of the file in which `key` is written."""
     return Path(document.where(*key).rpartition(":")[0]).parent / Path(name.replace("\\", "/")).expanduser()
 
 
@@ -118,11 +137,14 @@ def _read(
 
 
 def _merge(under: Document, over: Document) -> Document:
-    """Mappings merge key by key. Anything else replaces what was there."""
+    """Lay one document over another."""
+    return Document(_merge_values(under.data, over.data), under.lines | over.lines)
 
-    def merge(a: Any, b: Any) -> Any:
-        if not (isinstance(a, dict) and isinstance(b, dict)) or is_unknown(a):
-            return a if b is None else b
-        return a | {key: merge(a.get(key), value) for key, value in b.items()}
 
-    return Document(merge(under.data, over.data), under.lines | over.lines)
+def _merge_values(under: Any, over: Any) -> Any:
+    """Merge mappings key by key. Any other value replaces what was there, and a key with no value changes nothing."""
+    if over is None:
+        return under
+    if isinstance(under, dict) and isinstance(over, dict) and not is_unknown(under):
+        return under | {key: _merge_values(under.get(key), value) for key, value in over.items()}
+    return over

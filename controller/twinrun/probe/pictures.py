@@ -11,7 +11,10 @@ MOST_PIXELS = 7680 * 4320
 
 
 def picture_settings(step: WaitPicture, path: Path) -> dict[str, Any]:
-    """Raises ValueError if the file is no picture, or lacks the step's region."""
+    """Return the runner's settings for a step that waits for the picture at `path`.
+
+    Raise `ValueError` if the file is no picture, or lacks the step's region.
+    """
     from PIL import Image  # Slow to import, and most probes have no picture.
 
     try:

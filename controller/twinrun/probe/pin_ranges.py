@@ -36,7 +36,7 @@ def stated_range(written: tuple[str, str], field: Field) -> Range:
         raise ValueError(f"`range` is for a number, and {field['name']} is a buffer")
     stored = [number_bytes(text.strip(), field) for text in written]
     if _is_float(field):
-        low, high = (struct.unpack("<f" if field["size"] == 4 else "<d", each)[0] for each in stored)
+        low, high = (struct.unpack("<f" if field["size"] == 4 else "<d", bits)[0] for bits in stored)
         ordered = low < high and math.isfinite(high - low)
     else:
         low, high = (numbers.integer(text) for text in written)
@@ -76,6 +76,7 @@ def _function(place: Place) -> str | None:
 
 
 def _known_range(function: str | None, field: Field) -> Range | None:
+    """Return the values that a bool or the result of a C library function can have, or None if they are unknown."""
     if field["type"] == "bool":
         return Range(0, 1)
     known = _RESULTS.get(function or "")
@@ -93,7 +94,9 @@ def _within_type(known: Range, field: Field) -> Range:
     """Narrow a range for a field of fewer than 32 bits."""
     if field["size"] not in (1, 2):
         return known
-    bits = 8 * field["size"] - int(field["type"].startswith("i"))
+    bits = 8 * field["size"]
+    if field["type"].startswith("i"):
+        bits -= 1
     return Range(max(known.low, 0), min(known.high, 2**bits - 1))
 
 
@@ -102,6 +105,8 @@ def _is_float(field: Field) -> bool:
 
 
 def _bounds(values: Range, field: Field) -> Bounds:
+    """Return a range as the runner takes it: the 64 bits of each end, in hexadecimal."""
+
     def bits(number: float) -> str:
         if _is_float(field):
             return hex(int.from_bytes(struct.pack("<d", number), "little"))

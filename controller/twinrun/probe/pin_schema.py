@@ -1,11 +1,12 @@
-"""Pins as a probe writes them."""
+"""The keys of a pin, which replaces the value of one of a hook's fields."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from twinrun.numbers import Integer
-from twinrun.probe.place_schema import PlaceSpec, one_of
+from twinrun.probe.keys import one_of
+from twinrun.probe.place_schema import PlaceSpec
 from twinrun.yamlfile import Model
 
 
@@ -42,7 +43,8 @@ class PinSpec(Model):
 
     @property
     def has_values(self) -> bool:
-        return any(each is not None for each in (self.value, self.values, self.source, self.seed))
+        """Whether the pin says where its values come from. If it does not, a logged run supplies them."""
+        return any(source is not None for source in (self.value, self.values, self.source, self.seed))
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

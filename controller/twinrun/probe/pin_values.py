@@ -1,4 +1,4 @@
-"""The values of a pin, from the forms that people write to the queues that the recorder takes from."""
+"""Turns a pin's values from the forms that people write into the queues that the recorder takes from."""
 
 import re
 import struct
@@ -13,22 +13,28 @@ Values = str | Sequence[str] | Mapping[str, str | Sequence[str]]
 
 
 def number_bytes(text: str, field: Field) -> bytes:
-    """A number as the field holds it. One that does not fit is refused, never cut."""
+    """Return a number as the field holds it. One that does not fit is refused, and never cut."""
     if field["type"] in ("f32", "f64"):
         try:
             return struct.pack("<f" if field["size"] == 4 else "<d", float(text))
         except (ValueError, OverflowError):
             raise ValueError(f"{text!r} is not an {field['type']}") from None
-    value, size = {"true": 1, "false": 0}.get(text) if field["type"] == "bool" else None, field["size"] or 8
-    value = numbers.integer(text) if value is None else value
-    if not -(1 << 8 * size - 1) * field["type"].startswith("i") <= value < 1 << 8 * size:
+    if field["type"] == "bool" and text in ("true", "false"):
+        value = int(text == "true")
+    else:
+        value = numbers.integer(text)
+    size = field["size"] or 8  # A pointer's size is not known here.
+    limit = 1 << 8 * size
+    lowest = -limit // 2 if field["type"].startswith("i") else 0
+    if not lowest <= value < limit:
         raise ValueError(
             f"{text} does not fit in {field['name']}, which is a {field['type']}: give the field a type"
         )
-    return (value % (1 << 8 * size)).to_bytes(size, "little")
+    return (value % limit).to_bytes(size, "little")
 
 
 def _encode(text: str, field: Field) -> str:
+    """Return one written value, a number or a buffer, as the hexadecimal digits of its bytes."""
     if field["kind"] == "value":
         return number_bytes(text.strip(), field).hex()
     digits = "".join(text.split()).lower()
@@ -50,16 +56,21 @@ def _require_room(digits: str, field: Field) -> None:
 
 
 def _split(text: str) -> Values:
+    """Read `1,2,3` as a list, or `a=1,b=2` as a mapping."""
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not any("=" in item for item in items):
         return items
-    pairs = [item.partition("=") for item in items]
-    if len({key.strip() for key, _, _ in pairs}) < len(pairs) or not all(sign for _, sign, _ in pairs):
-        raise ValueError(f"in {text!r}, write each key once, as KEY=VALUE")
-    return {key: value for key, _, value in pairs}
+    by_key: dict[str, str] = {}
+    for item in items:
+        key, sign, value = item.partition("=")
+        if not sign or key.strip() in by_key:
+            raise ValueError(f"in {text!r}, write each key once, as KEY=VALUE")
+        by_key[key.strip()] = value
+    return by_key
 
 
 def _elements(texts: Sequence[str], field: Field) -> str:
+    """Return a list of numbers as the hexadecimal digits of an array of the field's type."""
     if field["kind"] != "bytes" or not SIZES.get(field["type"]) or not texts:
         raise ValueError("`value` is a list only for `bytes` with a type: for call order, write `values`")
     element = field | {"size": SIZES[field["type"]]}
@@ -67,6 +78,7 @@ def _elements(texts: Sequence[str], field: Field) -> str:
 
 
 def constant(value: str | Sequence[str], field: Field) -> list[Queue]:
+    """Return the queue of a pin that gives every call the same value."""
     encoded = _encode(value, field) if isinstance(value, str) else _elements(value, field)
     _require_room(encoded, field)
     return [{"key": "0", "repeat": True, "values": [encoded]}]
@@ -83,7 +95,10 @@ def later_clock(value: str | Sequence[str], field: Field, units: int) -> list[Qu
 
 
 def queues(values: Values, field: Field, key_field: Field | None) -> list[Queue]:
-    """A list is used up in call order. A single value for a key serves all of its calls."""
+    """Return the queues for a pin's `values`: one in all, or with `key_field` one for each key.
+
+    A list is used up in call order. A single value for a key serves all of that key's calls.
+    """
     if not isinstance(values, Mapping):
         values = _split(values if isinstance(values, str) else ",".join(values))
     if not values:
@@ -94,6 +109,10 @@ def queues(values: Values, field: Field, key_field: Field | None) -> list[Queue]
         return [{"key": "0", "repeat": False, "values": [_encode(value, field) for value in values]}]
     if key_field is None:
         raise ValueError("values written as KEY=VALUE need `by`, the field that holds the key")
+    return _queues_by_key(values, field, key_field)
+
+
+def _queues_by_key(values: Mapping[str, str | Sequence[str]], field: Field, key_field: Field) -> list[Queue]:
     result: dict[int, Queue] = {}
     for text, value in values.items():
         key = int.from_bytes(number_bytes(text.strip(), key_field), "little")
@@ -103,6 +122,6 @@ def queues(values: Values, field: Field, key_field: Field | None) -> list[Queue]
         result[key] = {
             "key": str(key),
             "repeat": isinstance(value, str),
-            "values": [_encode(each, field) for each in listed],
+            "values": [_encode(item, field) for item in listed],
         }
     return list(result.values())

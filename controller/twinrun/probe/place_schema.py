@@ -1,23 +1,14 @@
-"""Places as a probe writes them, and what the other schemas share."""
+"""The keys that name a place in the program."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import StringConstraints, model_validator
+from pydantic import model_validator
 
 from twinrun.numbers import Integer
+from twinrun.probe.keys import Name, listed, one_of
 from twinrun.yamlfile import Model
 
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_:.-]{0,63}$")]
-
-
-def listed(value: Any) -> Any:
-    """One item may be written without its brackets."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def one_of(model: Model, *keys: str) -> None:
-    if sum(getattr(model, key) is not None for key in keys) != 1:
-        raise ValueError(f"give exactly one of {', '.join(keys)}")
+__all__ = ["Name", "PlaceSpec", "listed"]
 
 
 class PlaceSpec(Model):

@@ -27,6 +27,7 @@ class Places:
 
     @cached_property
     def named(self) -> Addresses:
+        """The names in the target's address files. They are read only when a place needs them."""
         files = enumerate(self._target.address_files)
         return read_addresses([self._probe.file(("target", "address_files", n), name) for n, name in files])
 
@@ -44,6 +45,7 @@ class Places:
         return self.listed.index(place)
 
     def _resolve(self, spec: PlaceSpec, above: tuple[str, ...]) -> Place:
+        """Return the agent's form of a place. `above` has the target's names that led to it, to catch a loop."""
         module = spec.module or self._target.module
         place: Place
         if spec.callee:
@@ -62,6 +64,11 @@ class Places:
         return place | {"offset": place["offset"] + spec.offset}
 
     def _parse(self, text: str, module: str | None, above: tuple[str, ...]) -> Place:
+        """Resolve a place that is written as text.
+
+        A name is looked for among the target's own addresses, and then in its address files. Failing that it is an
+        address, or else a symbol for the agent to find.
+        """
         name, offset = text, 0
         if text not in self.named and (found := _OFFSET.fullmatch(text)):
             if not re.fullmatch(r"0[xX][0-9a-fA-F]+|\d", found[2]):
@@ -93,8 +100,8 @@ class Places:
         pieces = wildcards.pieces(name)
         if len(pieces) == 1:
             return []
-        own = [each for each in self._target.addresses if wildcards.matches(pieces, each)]
-        members = [self._parse(each, module, above) for each in own]
+        own = [known for known in self._target.addresses if wildcards.matches(pieces, known)]
+        members = [self._parse(known, module, above) for known in own]
         for entry, whole_name in wildcards.matching_entries(pieces, self.named).items():
             if entry.name not in own:
                 # Looking up an entry that has no address says what is wrong with it.
@@ -109,6 +116,7 @@ class Places:
         return self._address(address.value, module) | {"offset": 0}
 
     def _address(self, address: int, module: str | None) -> Place:
+        """Return the place of an address from a disassembler. The agent moves it to where the module is loaded."""
         base = self._target.base if module == self._target.module else None
         return {
             "kind": "address",

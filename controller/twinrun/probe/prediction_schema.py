@@ -7,15 +7,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.place_schema import listed, one_of
+from twinrun.probe.keys import listed, one_of
 from twinrun.probe.value_schema import ValueSpec
 from twinrun.yamlfile import MisplacedError, Model
 
 MAX_PREDICTIONS = 200
-Command = Literal["check", "run", "sweep"]
+TestingCommand = Literal["check", "run", "sweep"]
 
 
 def _hash(text: str) -> str:
+    """Read a SHA-256 or its start. It may end with the dots that twinrun prints after a shortened one."""
     digits = text.lower().rstrip(".…")
     if not re.fullmatch("[0-9a-f]{8,64}", digits):
         raise ValueError("write the SHA-256, or at least its first 8 hexadecimal digits")
@@ -23,13 +24,13 @@ def _hash(text: str) -> str:
 
 
 class PredictionSpec(Model):
-    """One of `verdict`, `sha256`, `calls` and `value`."""
+    """What the runs will show. Give one of `verdict`, `sha256`, `calls` and `value`."""
 
     verdict: Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed"] | None = None
     sha256: Annotated[str, AfterValidator(_hash)] | None = None
-    """An output's, or its first 8 digits or more."""
+    """The SHA-256 of an output, or its first 8 digits or more."""
     output: str | None = None
-    """The one that `sha256` is of, if there are several."""
+    """The output that `sha256` is about, if there are several."""
     calls: Annotated[dict[str, Annotated[Integer, Field(ge=0)]], Field(min_length=1)] | None = None
     """How often each of these hooks fires."""
     value: ValueSpec | None = None
@@ -41,11 +42,14 @@ class PredictionSpec(Model):
     arm: Literal["bare", "log", "pin"] | None = None
     """By default every arm that can test it."""
     workload: Literal["main", "control"] = "main"
-    tested_by: Annotated[tuple[Command, ...], BeforeValidator(listed), Field(min_length=1)] | None = None
+    tested_by: Annotated[tuple[TestingCommand, ...], BeforeValidator(listed), Field(min_length=1)] | None = (
+        None
+    )
     """The commands whose runs it is about. By default all."""
 
     @property
     def needs_hooks(self) -> bool:
+        """Whether only a run with hooks can test it."""
         return bool(self.calls or (self.value and (self.value.hook or self.value.words)))
 
     @model_validator(mode="after")
@@ -72,16 +76,18 @@ class PredictionKeys(Model):
 
     @model_validator(mode="after")
     def _about_this_probe(self) -> Self:
-        """A misspelt name should cost a moment, not a night of runs."""
+        """Refuse a prediction about a hook or a control that the probe lacks, before any run is spent on it."""
         probe = dict(self)
         hooks = probe.get("hooks", {})
         for name, prediction in self.predictions.items():
-            value = prediction.value
-            named = [*(prediction.calls or ()), *([value.hook] if value and value.hook else ())]
-            for hook in (each for each in named if each not in hooks):
-                raise MisplacedError(
-                    "predictions", f"{name}: there is no hook {hook!r}. {suggest(hook, list(hooks))}"
-                )
+            named = list(prediction.calls or ())
+            if prediction.value and prediction.value.hook:
+                named.append(prediction.value.hook)
+            for hook in named:
+                if hook not in hooks:
+                    raise MisplacedError(
+                        "predictions", f"{name}: there is no hook {hook!r}. {suggest(hook, list(hooks))}"
+                    )
             if prediction.workload == "control" and not probe.get("control"):
                 raise MisplacedError("predictions", f"{name}: the probe has no `control`")
         return self

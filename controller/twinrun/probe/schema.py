@@ -1,4 +1,4 @@
-"""A probe as its file writes it."""
+"""The top-level keys of a probe. The keys below each of them are with their subject, such as hooks/schema.py."""
 
 from typing import Annotated, Any
 
@@ -8,10 +8,12 @@ from twinrun import numbers
 from twinrun.numbers import Integer
 from twinrun.probe.generator_schema import GeneratorKeys
 from twinrun.probe.hook_schema import HookSpec
+from twinrun.probe.inputs import InputSpec
+from twinrun.probe.keys import Name, Paths, PathText, Text, listed
 from twinrun.probe.layout_schema import LayoutKeys
-from twinrun.probe.place_schema import Name, PlaceSpec, listed
+from twinrun.probe.place_schema import PlaceSpec
 from twinrun.probe.prediction_schema import PredictionKeys
-from twinrun.probe.step_schema import AnyStep, Seconds, Text
+from twinrun.probe.step_schema import AnyStep, Seconds
 from twinrun.probe.sweep_schema import SweepKeys
 from twinrun.yamlfile import MisplacedError, Model
 
@@ -25,31 +27,10 @@ def _sha256(text: str) -> str:
 
 
 def _address(text: object) -> int:
-    if (found := 0 if text == "0" else numbers.address(str(text))) is None:
+    found = 0 if text == "0" else numbers.address(str(text))
+    if found is None:
         raise ValueError(f"{text!r} is not an address, such as 0x00400000")
     return found
-
-
-def _path(text: str) -> str:
-    if not text or min(text) < " ":
-        raise ValueError(f"{text!r} is not a path. If it has backslashes, put it in single quotes")
-    return text
-
-
-PathText = Annotated[str, AfterValidator(_path)]
-Paths = Annotated[tuple[PathText, ...], BeforeValidator(listed)]
-
-
-class InputSpec(Model):
-    """A file or folder to lay in the working directory. Plain text is short for `from`."""
-
-    source: PathText = Field(alias="from")
-    """Counted from the file that names it."""
-    to: PathText | None = None
-
-    @classmethod
-    def shorthand(cls, data: Any) -> Any:
-        return {"from": data} if isinstance(data, str) else data
 
 
 class TargetSpec(Model):
@@ -75,6 +56,8 @@ class TargetSpec(Model):
 
 
 class WorkloadSpec(Model):
+    """The command to run, its input files, the steps that drive it, and the outputs to compare."""
+
     command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...], Field(min_length=1)]
     """The program and its arguments. No shell reads them."""
     inputs: Annotated[tuple[InputSpec, ...], BeforeValidator(listed)] = ()
@@ -104,6 +87,8 @@ class WorkloadSpec(Model):
 
 
 class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSpec):
+    """A program and its workload, the hooks to put in it, and what its runs are predicted to show."""
+
     description: str = ""
     target: TargetSpec = TargetSpec.model_construct()
     hooks: Annotated[dict[Name, HookSpec], Field(max_length=MAX_HOOKS)] = Field(default_factory=dict)

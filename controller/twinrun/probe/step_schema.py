@@ -6,14 +6,15 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.place_schema import listed
+from twinrun.probe.keys import Text, listed
 from twinrun.yamlfile import Model
 
 Seconds = Annotated[float, Field(ge=0, le=7 * 86400)]
-Text = Annotated[str, Field(min_length=1)]
 
 
 class StepSpec(Model):
+    """What every step has. Each subclass is one verb, which is the name of its first field."""
+
     timeout: Seconds | None = None
     """By default the workload's."""
 
@@ -24,18 +25,22 @@ class StepSpec(Model):
 
     @classmethod
     def verb(cls) -> str:
+        """Return the key that names this kind of step. It is the first field after `timeout`."""
         return list(cls.model_fields)[1]
 
     def settings(self) -> dict[str, Any]:
-        """The keywords of the runner's function for this step."""
+        """Return the keyword arguments of the runner's function for this step."""
         values = self.model_dump(mode="json", exclude={"timeout"})
         value = values.pop(self.verb())
         return {self.subject: value, **values} if self.subject else values
 
     def label(self) -> str:
+        """Return the step as messages name it: its verb, and its value if that may be repeated."""
+        if not (self.subject and self.quotable):
+            return self.verb()
         value = getattr(self, self.verb())
         shown = " ".join(map(str, value)) if isinstance(value, tuple) else value
-        return f"{self.verb()} {shown}".strip() if self.subject and self.quotable else self.verb()
+        return f"{self.verb()} {shown}".strip()
 
 
 class WaitHook(StepSpec):
@@ -96,7 +101,7 @@ class Stop(StepSpec):
 
 
 Pixels = Annotated[Integer, Field(ge=0, lt=1 << 15)]
-Hold = Annotated[float, Field(ge=0, le=10)]
+_HoldSeconds = Annotated[float, Field(ge=0, le=10)]
 _HOLD = 0.05  # DirectInput polls, and misses a key that goes down and up within one frame.
 
 
@@ -113,14 +118,14 @@ class Focus(StepSpec):
 class Press(StepSpec):
     press: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(min_length=1)]
     """Keys such as `enter` or `ctrl+s`, named by their place on a US keyboard and sent as scan codes."""
-    hold: Hold = _HOLD
+    hold: _HoldSeconds = _HOLD
     subject = "chords"
 
 
 class Type(StepSpec):
     type: Text
     """Characters, the same on any keyboard layout."""
-    hold: Hold = _HOLD
+    hold: _HoldSeconds = _HOLD
     subject = "text"
     quotable = False
 
@@ -129,7 +134,7 @@ class Click(StepSpec):
     click: tuple[Pixels, Pixels]
     """From the top left of the inside of the window."""
     button: Literal["left", "right", "middle"] = "left"
-    hold: Hold = _HOLD
+    hold: _HoldSeconds = _HOLD
     subject = "at"
 
 
@@ -155,17 +160,20 @@ VERBS = {step.verb(): step for step in StepSpec.__subclasses__()}
 
 
 def _verb_first(step: Any) -> Any:
+    """Put a written step's verb first among its keys, where `AnyStep` looks for it. Plain text is a verb alone."""
     step = {step: None} if isinstance(step, str) else step
     if not isinstance(step, dict) or not step:
         raise ValueError("expected a step, such as `wait_output: ready`")
     verbs = [key for key in step if key in VERBS]
     if not verbs:
-        raise ValueError(f"unknown step {next(iter(step))!r}. {suggest(next(iter(step)), list(VERBS))}")
+        first_key = next(iter(step))
+        raise ValueError(f"unknown step {first_key!r}. {suggest(first_key, list(VERBS))}")
     if len(verbs) > 1:
         raise ValueError(f"{' and '.join(verbs)} are separate steps: start each with a dash")
     return {verbs[0]: None} | step
 
 
+# The verb chooses the model. Its tag is in brackets so that `yamlfile` leaves it out of the key that an error names.
 AnyStep: Any = Annotated[
     Union[tuple(Annotated[step, Tag(f"({verb})")] for verb, step in VERBS.items())],  # noqa: UP007
     Discriminator(lambda step: f"({next(iter(step))})"),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from twinrun.probe.place_schema import Name, listed
+from twinrun.probe.keys import Name, listed
 from twinrun.probe.step_schema import AnyStep
 from twinrun.probe.value_schema import ValueSpec
 from twinrun.yamlfile import MisplacedError, Model
@@ -14,17 +14,19 @@ MAX_DECLARED = 1_000
 
 
 class SweepSpec(Model):
+    """What a sweep takes as each sample's outcome, and which outcomes are expected."""
+
     outcome: dict[Name, ValueSpec] = Field(default_factory=dict)
     """The named values that make a sample's outcome. By default it is the hash of the outputs."""
     declared: Annotated[tuple[Any, ...], BeforeValidator(listed), Field(max_length=MAX_DECLARED)] = ()
     """The outcomes thought possible. With several named values, each member gives all of them by name."""
-    reload: tuple[AnyStep, ...] = Field(
-        (), exclude=True
-    )  # Steps may type a secret, so no capture repeats them.
+    # Steps may type a secret, so no capture repeats them.
+    reload: tuple[AnyStep, ...] = Field((), exclude=True)
     """Steps that make the running program give one more sample, for `--per-process`."""
 
     @model_validator(mode="after")
     def _members_fit(self) -> Self:
+        """Check that each declared outcome has the shape that `outcome` gives to real ones."""
         for member in self.declared:
             if not self.outcome and not re.fullmatch(r"[0-9a-fA-F]{8,64}", str(member)):
                 raise MisplacedError(

@@ -4,12 +4,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from twinrun.probe.place_schema import one_of
+from twinrun.probe.keys import one_of
 from twinrun.yamlfile import Model
 
 
 class ValueSpec(Model):
-    """Plain text is short for `leaf` if it starts with a slash, and otherwise for `HOOK.FIELD`."""
+    """A value to take from a run. Plain text is short for `leaf` if it starts with a slash, and otherwise for
+    `HOOK.FIELD`.
+    """
 
     leaf: str | None = None
     """A path in a save or a JSON output, as `twinrun diff` prints it."""

@@ -1,4 +1,4 @@
-"""The variables of a probe."""
+"""Replaces each `${name}` in a probe with its value, and keeps track of the line that each value came from."""
 
 import math
 import re
@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError, suggest
-from twinrun.probe.withheld import Use
+from twinrun.probe.withheld import VariableUse
 from twinrun.yamlfile import Document, Key
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def is_unknown(value: Any) -> bool:
+    """Return whether a variable is declared as `{unknown: what it means}`, so that the user must give its value."""
     return isinstance(value, dict) and list(value) == ["unknown"]
 
 
@@ -34,6 +35,7 @@ class _Lines:
         self.update(lines or {})
 
     def at(self, key: Key) -> "_Lines":
+        """Return the node for a key below this one, and make it if it is missing."""
         node = self
         for part in key:
             if part not in node.children:
@@ -46,6 +48,7 @@ class _Lines:
             self.at(key).line = line
 
     def flat(self, key: Key = ()) -> dict[Key, str]:
+        """Return the lines in this tree by their whole keys, as a `Document` has them."""
         lines = {} if self.line is None else {key: self.line}
         for part, child in self.children.items():
             lines |= child.flat((*key, part))
@@ -68,86 +71,113 @@ class _Lines:
 
 
 class Substituted(NamedTuple):
+    """A probe with its variables replaced, and every place that one of them went."""
+
     document: Document
-    uses: list[Use]
+    uses: list[VariableUse]
 
 
 def _texts_in(value: Any, key: Key) -> Iterator[tuple[Key, str]]:
+    """Yield each piece of text in a value that lies at `key`, with its own key."""
     if isinstance(value, str):
         yield key, value
-    elif isinstance(value, dict | list):
-        for part, each in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts_in(each, (*key, part))
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _texts_in(item, (*key, name))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _texts_in(item, (*key, index))
 
 
 def substitute(document: Document, given: dict[str, str], site: Path | None) -> Substituted:
-    """Replaces `${name}` for the names under `vars`. Any other `${...}` is the program's own business."""
+    """Replace `${name}` for the names under `vars`. Any other `${...}` is the program's own business."""
     data = dict(document.data)
     declared = data.pop("vars", None) or {}
     if not isinstance(declared, dict):
         raise UsageError(
             f"{document.where('vars')}: expected names and values.", "Write `vars: {name: value}`."
         )
-    if strangers := [name for name in given if name not in declared]:
+    if undeclared := [name for name in given if name not in declared]:
         raise UsageError(
-            f"The probe has no variable {strangers[0]!r}.", suggest(strangers[0], list(declared))
+            f"The probe has no variable {undeclared[0]!r}.", suggest(undeclared[0], list(declared))
         )
-    values: dict[str, Any] = declared | given
-    written, lines = _Lines(document.lines), _Lines(document.lines)
-    unknown: dict[str, str] = {}
-    uses: list[Use] = []
-    budget = yamlfile.MAX_VALUES
+    filler = _Filler(document, declared | given)
+    data = filler.fill(data, (), ())
+    if filler.unknown:
+        listing = "".join(f"\n  {name}: {meaning}" for name, meaning in filler.unknown.items())
+        fix = "Give each with --set NAME=VALUE."
+        if site:
+            fix = f"Give each under `vars` in {site}, or with --set NAME=VALUE."
+        raise UsageError(f"The probe needs what only you know:{listing}", fix)
+    return Substituted(Document(data, filler.lines.flat()), filler.uses)
 
-    def lookup(name: str, key: Key, above: tuple[str, ...]) -> Any:
-        if name in above:
-            raise UsageError(
-                f"{document.where('vars', name)}: ${{{name}}} is defined by itself.", "Give it a value."
-            )
-        if is_unknown(values[name]):
-            unknown[name] = values[name]["unknown"]
-            return ""
-        value = fill(values[name], key, (*above, name))
-        uses.extend(Use(name, *each) for each in _texts_in(value, key))
-        return value
 
-    def text(name: str, key: Key, above: tuple[str, ...]) -> str:
-        value = lookup(name, key, above) if name in values else f"${{{name}}}"
-        if not isinstance(value, str):
-            raise UsageError(
-                f"{document.where(*key)}: ${{{name}}} is not text.", "Write it alone, or make it text."
-            )
-        return value
+class _Filler:
+    """Fills the variables into one document.
 
-    def fill(node: Any, key: Key, above: tuple[str, ...]) -> Any:
-        nonlocal budget
-        if (budget := budget - 1) < 0 or len(key) + len(above) > yamlfile.MAX_DEPTH:
-            raise UsageError(f"{document.where(*key)}: the variables expand too far.", "Simplify them.")
+    In each method `key` is where the value will lie, and `above` names the variables that are being expanded.
+    """
+
+    def __init__(self, document: Document, values: dict[str, Any]) -> None:
+        self._document = document
+        self._values = values
+        self._lines_as_written = _Lines(document.lines)
+        self._values_left = yamlfile.MAX_VALUES
+        self.lines = _Lines(document.lines)
+        self.unknown: dict[str, str] = {}
+        """The meaning of each variable that was used and has no value."""
+        self.uses: list[VariableUse] = []
+
+    def fill(self, node: Any, key: Key, above: tuple[str, ...]) -> Any:
+        """Return a part of the document with its variables replaced."""
+        self._values_left -= 1
+        if self._values_left < 0 or len(key) + len(above) > yamlfile.MAX_DEPTH:
+            raise UsageError(f"{self._document.where(*key)}: the variables expand too far.", "Simplify them.")
         if isinstance(node, dict):
-            return {name: fill(value, (*key, name), above) for name, value in node.items()}
+            return {name: self.fill(value, (*key, name), above) for name, value in node.items()}
         if isinstance(node, list):
-            items: list[Any] = []
-            starts: list[_Start] = []
-            for index, item in enumerate(node):  # A list that stands for one item is spliced in.
-                value = fill(item, (*key, index), above)
-                spliced = isinstance(item, str) and isinstance(value, list)
-                starts.append(_Start(len(items), spliced))
-                items += value if spliced else [value]
-            if any(start.spliced for start in starts):
-                lines.at(key).renumber(starts)
-            return items
+            return self._fill_list(node, key, above)
         if not isinstance(node, str):
             return node
-        if (whole := _VARIABLE.fullmatch(node)) and whole[1] in values:
+        if (whole := _VARIABLE.fullmatch(node)) and whole[1] in self._values:
             # An error in the value belongs to the line that gave it.
-            lines.at(key).update(written.at(("vars", whole[1])).flat())
-            return lookup(whole[1], key, above)
-        return _VARIABLE.sub(lambda found: text(found[1], key, above), node)
+            self.lines.at(key).update(self._lines_as_written.at(("vars", whole[1])).flat())
+            return self._value_of(whole[1], key, above)
+        return _VARIABLE.sub(lambda found: self._text_of(found[1], key, above), node)
 
-    data = fill(data, (), ())
-    if unknown:
-        listing = "".join(f"\n  {name}: {meaning}" for name, meaning in unknown.items())
-        where = f"under `vars` in {site}, or " if site else ""
-        raise UsageError(
-            f"The probe needs what only you know:{listing}", f"Give each {where}with --set NAME=VALUE."
-        )
-    return Substituted(Document(data, lines.flat()), uses)
+    def _fill_list(self, written: list[Any], key: Key, above: tuple[str, ...]) -> list[Any]:
+        """Fill a list. Where an item is a variable that holds a list, that list is spliced in."""
+        items: list[Any] = []
+        starts: list[_Start] = []
+        for index, item in enumerate(written):
+            value = self.fill(item, (*key, index), above)
+            spliced = isinstance(item, str) and isinstance(value, list)
+            starts.append(_Start(len(items), spliced))
+            items += value if spliced else [value]
+        if any(start.spliced for start in starts):
+            self.lines.at(key).renumber(starts)
+        return items
+
+    def _value_of(self, name: str, key: Key, above: tuple[str, ...]) -> Any:
+        if name in above:
+            raise UsageError(
+                f"{self._document.where('vars', name)}: ${{{name}}} is defined by itself.", "Give it a value."
+            )
+        if is_unknown(self._values[name]):
+            self.unknown[name] = self._values[name]["unknown"]
+            return ""
+        value = self.fill(self._values[name], key, (*above, name))
+        for inner_key, text in _texts_in(value, key):
+            self.uses.append(VariableUse(name, inner_key, text))
+        return value
+
+    def _text_of(self, name: str, key: Key, above: tuple[str, ...]) -> str:
+        """Return what a variable stands for inside longer text. An undeclared one stays as it is written."""
+        if name not in self._values:
+            return f"${{{name}}}"
+        value = self._value_of(name, key, above)
+        if not isinstance(value, str):
+            raise UsageError(
+                f"{self._document.where(*key)}: ${{{name}}} is not text.", "Write it alone, or make it text."
+            )
+        return value

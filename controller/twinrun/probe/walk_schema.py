@@ -1,4 +1,4 @@
-"""A walk through containers as a probe writes it."""
+"""The keys of a walk, which follows a program's containers from one address and records their elements."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +17,8 @@ Size = Annotated[Integer, Field(gt=0, le=MAX_SIZE)]
 
 
 class ContainerSpec(Model):
+    """What a walk and each of its members say of one container."""
+
     container: Literal["vector", "list", "string", "object"] | None = None
     """An `object` is one element that lies right there."""
     size: Size | None = None
@@ -29,38 +31,42 @@ class ContainerSpec(Model):
     """The containers in each element. Where none is declared, they are recognised by their shape."""
 
     def _expanded(self) -> dict[str, "MemberSpec"]:
-        found = {
-            f"{name}{number + 1}": each.model_copy(update={"at": each.at + number * (each.step or 0)})
-            for name, each in self.members.items()
-            if each.at is not None
-            for number in range(each.repeat or 0)
-        }
-        for name, each in self.members.items():
-            if not each.repeat:
-                written = {key: getattr(each, key) for key in each.model_fields_set}
-                found[name] = found.get(name, each).model_copy(update=written)
+        """Return the members, with each repeated one written out as NAME1, NAME2 and so on."""
+        found = {}
+        for name, member in self.members.items():
+            if member.repeat and member.step and member.at is not None:
+                for number in range(member.repeat):
+                    at = member.at + number * member.step
+                    found[f"{name}{number + 1}"] = member.model_copy(update={"at": at})
+        for name, member in self.members.items():
+            if not member.repeat:  # If it has the name of one of the repeats, it amends that one.
+                written = {key: getattr(member, key) for key in member.model_fields_set}
+                found[name] = found.get(name, member).model_copy(update=written)
         return found
 
-    def _total(self) -> int:
-        return sum((each.repeat or 1) * (1 + each._total()) for each in self.members.values())
+    def _count_members(self) -> int:
+        """Return how many members there are at all depths, without writing the repeats out."""
+        return sum((member.repeat or 1) * (1 + member._count_members()) for member in self.members.values())
 
     def _check(self) -> None:
+        """Refuse keys that do not fit together, here and in every member."""
         if self.container == "string" and (self.members or self.size or self.window):
             raise ValueError("a string has no `size`, `window` or `members`")
         if self.container == "vector" and not self.size and (self.members or self.window):
             raise ValueError("a vector with `members` or a `window` needs the `size` of its elements")
         if self.used_at is not None and self.used_at + 4 > (self.window or 0):
             raise MisplacedError("used_at", "`used_at` needs a `window` that holds its word")
-        for name, each in self._expanded().items():
-            if each.at is None or each.container is None:
+        for name, member in self._expanded().items():
+            if member.at is None or member.container is None:
                 raise MisplacedError("members", f"{name} needs `at` and `container`")
-            if self.size and each.at >= self.size:
+            if self.size and member.at >= self.size:
                 raise MisplacedError(
-                    "members", f"{name} at {each.at:#x} lies outside the {self.size:#x} bytes"
+                    "members", f"{name} at {member.at:#x} lies outside the {self.size:#x} bytes"
                 )
-            each._check()
+            member._check()
 
     def _shape(self, compiler: Compiler) -> dict[str, Any]:
+        """Return this container and its members as the agent takes them."""
         assert self.container
         return {
             "kind": self.container,
@@ -69,13 +75,15 @@ class ContainerSpec(Model):
             "window": self.window,
             "used_at": self.used_at,
             "members": [
-                {"name": name, "at": each.at, **each._shape(compiler)}
-                for name, each in self._expanded().items()
+                {"name": name, "at": member.at, **member._shape(compiler)}
+                for name, member in self._expanded().items()
             ],
         }
 
 
 class MemberSpec(ContainerSpec):
+    """A container that lies inside each element of another."""
+
     at: Offset | None = None
     repeat: Annotated[Integer, Field(gt=0, le=MAX_MEMBERS)] | None = None
     """Makes NAME1, NAME2 and so on, `step` bytes apart. A member with one of those names amends it."""
@@ -89,6 +97,8 @@ class MemberSpec(ContainerSpec):
 
 
 class WalkSpec(ContainerSpec):
+    """Where a walk begins, and how far it goes."""
+
     start: str
     """An expression for the address of the container at which the walk begins."""
     container: Literal["vector", "list", "string", "object"] = "object"
@@ -103,11 +113,12 @@ class WalkSpec(ContainerSpec):
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if self._total() > MAX_MEMBERS:
+        if self._count_members() > MAX_MEMBERS:
             raise ValueError(f"a walk has at most {MAX_MEMBERS} members")
         self._check()
         return self
 
     def for_agent(self) -> dict[str, Any]:
+        """Return the walk as the agent takes it."""
         settings = self.model_dump(mode="json", include={"compiler", "words", "deep", "limit"})
         return settings | {"root": self._shape(self.compiler)}

@@ -2,7 +2,7 @@
 
 import re
 
-from twinrun.probe.addresses import Addresses, Entry
+from twinrun.probe.addresses import AddressEntry, Addresses
 
 _TOKEN = re.compile(r"\boperator\b\s*(?:\(\)|->\*?|<=>|<<?=?|>>?=?|\*=?)|\s+|.")
 
@@ -31,7 +31,7 @@ def matches(wanted: list[str], name: str) -> bool:
     return re.fullmatch(".*".join(map(re.escape, wanted)), name) is not None
 
 
-def matching_entries(wanted: list[str], addresses: Addresses) -> dict[Entry, str]:
+def matching_entries(wanted: list[str], addresses: Addresses) -> dict[AddressEntry, str]:
     """Return the entries of address files that match with or without their groups, and their whole names."""
     found = {}
     for entry in addresses.entries:

@@ -16,9 +16,10 @@ WITHHELD = "WITHHELD"
 _DISTINCTIVE = 5
 """A shorter value, such as a count, also occurs by chance in text that has nothing to do with it."""
 _TYPING = {verb for verb, step in VERBS.items() if not step.quotable}
+"""The verbs of the steps that type text."""
 
 
-class Use(NamedTuple):
+class VariableUse(NamedTuple):
     """One place in a probe that a variable put its text into."""
 
     variable: str
@@ -34,29 +35,35 @@ class Use(NamedTuple):
 
     @property
     def is_secret(self) -> bool:
+        """Whether the text went where a password may go: into the environment, or a step that types."""
         return self.part == "env" or (self.part == "steps" and self.key[-1] in _TYPING)
 
 
 @dataclass(frozen=True)
 class Withheld:
-    uses: tuple[Use, ...] = ()
+    """The values of one probe that are withheld, and the ways to take them out of what is stored."""
+
+    uses: tuple[VariableUse, ...] = ()
     """Every use of a withheld value."""
 
     @classmethod
-    def among(cls, uses: Iterable[Use], from_outside: Collection[str]) -> Self:
-        """`from_outside` names the variables whose values are not written in the probe or its includes."""
+    def among(cls, uses: Iterable[VariableUse], from_outside: Collection[str]) -> Self:
+        """Choose the uses to withhold. `from_outside` names the variables that are not set in the probe or its
+        includes.
+        """
         outside = [use for use in uses if use.variable in from_outside and use.text]
         secrets = {(use.variable, use.text) for use in outside if use.is_secret}
         distinctive = {text for _, text in secrets if len(text) >= _DISTINCTIVE}
 
-        def gives_one_away(use: Use) -> bool:
+        def gives_one_away(use: VariableUse) -> bool:
             return (use.variable, use.text) in secrets or any(text in use.text for text in distinctive)
 
         return cls(tuple(filter(gives_one_away, outside)))
 
     @classmethod
     def in_any(cls, several: Iterable["Withheld"]) -> Self:
-        return cls(tuple(use for each in several for use in each.uses))
+        """Return what any of several probes withholds."""
+        return cls(tuple(use for withheld in several for use in withheld.uses))
 
     def __bool__(self) -> bool:
         return bool(self.uses)
@@ -89,8 +96,9 @@ def _replaced(text: str, secrets: Collection[str]) -> str:
 
 
 def _on_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Return a JSON value with `change` applied to every text in it. Keys stay as they are."""
     if isinstance(value, dict):
-        return {key: _on_texts(each, change) for key, each in value.items()}
+        return {key: _on_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_on_texts(each, change) for each in value]
+        return [_on_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

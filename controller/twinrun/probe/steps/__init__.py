@@ -1,0 +1,1 @@
+"""The steps that drive a program: their keys, and how they are resolved for a runner."""
