@@ -185,7 +185,7 @@ function ambiguity(found) {
  * @returns {Candidate[]} Those that are functions. Where two have one name, their addresses tell them apart.
  */
 function functionsAmong(found) {
-  const functions = found.filter(({ address, isData }) => !isData && isCode(address));
+  const functions = found.filter(({ address, isFunction }) => isFunction ?? isCode(address));
   if (functions.length > MOST_MATCHES) {
     const cause = `it matches ${functions.length} functions, and a wildcard may match ${MOST_MATCHES}`;
     throw new UnclearPlaceError(cause, "Write more of the name, or put the module before it: game.exe!Dice::*.");

@@ -7,7 +7,7 @@ import { demangle, Wanted } from "./names.js";
  * @property {string} name As source code has it, with the parameters of a C++ function.
  * @property {string} [symbol] As its module has it.
  * @property {string} [file] The source file of a static function or variable.
- * @property {boolean} [isData] Whether its symbol says so. Constants may lie among the code.
+ * @property {boolean} [isFunction] What its symbol says, on Linux. There constants may lie among the code.
  */
 
 /** @typedef {{name: string, address: NativePointer, type: string, isGlobal: boolean, file?: string}} OwnSymbol */
@@ -52,20 +52,8 @@ const ownSymbols = oncePerModule((module) => {
   return found;
 });
 
-/** @type {Map<string, RangeDetails[]>} By each module's base and path. Asking the system for every address is slow. */
-const codeRanges = new Map();
-
-/**
- * @param {NativePointer} address
- * @returns {boolean}
- */
-export function isCode(address) {
-  const module = Process.findModuleByAddress(address);
-  if (!module) return false;
-  const key = `${module.base} ${module.path}`;
-  if (!codeRanges.has(key)) codeRanges.set(key, module.enumerateRanges("--x"));
-  return codeRanges.get(key)?.some(({ base, size }) => address.sub(base).compare(size) < 0) ?? false;
-}
+/** @type {(address: NativePointer) => boolean} */
+export const isCode = (address) => Memory.queryProtection(address).includes("x");
 
 /** @type {(name: string, module: Module) => NativePointer | null} */
 const listedExport = (name, module) => exportsOf(module).find((each) => each.name === name)?.address ?? null;
@@ -106,7 +94,7 @@ function firstExport(name, modules) {
  */
 function candidate({ name: symbol, address, type = "function", file }) {
   const { name, parameters } = demangle(symbol);
-  return { address, name: name + (parameters ?? ""), symbol, file, isData: type !== "function" };
+  return { address, name: name + (parameters ?? ""), symbol, file, isFunction: WINDOWS ? undefined : type === "function" };
 }
 
 /**

@@ -110,6 +110,7 @@ export function drop(watcher) {
 function report(words, { instruction, callers }) {
   retrying.clear();
   const [first, ...rest] = Array.from({ length: CALLERS }, (_, depth) => callers[depth] ?? NULL);
+  words.sort((one, other) => one.watcher.slot - other.watcher.slot);
   // Recording lets other threads run, so every value is read first.
   const values = words.map((word) => (word.latest = read(word)));
   words.forEach((word, position) => word.watcher.record(first, [instruction, values[position], ...rest]));
