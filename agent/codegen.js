@@ -3,14 +3,32 @@
 import { Expressions } from "./expressions.js";
 import { applyRule } from "./pin_codegen.js";
 
-/** What Frida keeps for a listener from entry to exit. */
-const MOST_WORDS = 128;
+/** The functions that a hook may call without `OUTSIDE`, by the rule in hooking/threads.c, and the keywords like them. */
+const INSIDE = new Set(["BEGIN_ROW", "END_ROW", "LOAD", "take", "derive", "if", "else", "return"]);
 
 /**
  * @param {number | null} index
  * @returns {string}
  */
 const ring = (index) => `(&shared.rings[${index}])`;
+
+/** @type {NativePointer} */
+let shared;
+
+/** @param {NativePointer} memory The `Shared` of recorder.c, whose rings the hooks will write. */
+export function useRings(memory) {
+  shared = memory;
+}
+
+/**
+ * @param {Phase} phase
+ * @returns {string} The C that starts a row of the phase.
+ */
+function beginRow({ ring: index }) {
+  const [RING_SIZE, MASK] = [64, 12];
+  const [mask, unit, offset] = [0, 4, 8].map((at) => shared.add(RING_SIZE * (1 + index) + MASK + at).readU32());
+  return `BEGIN_ROW (shared.rings[${index}], ${mask}u, ${unit}u, ${offset}u, thread);`;
+}
 
 /**
  * @param {Expressions} code
@@ -59,13 +77,13 @@ function filters(code, hooks) {
   const { within, only } = code.hook;
   const region = hooks.findIndex(({ name }) => name === within);
   return [
-    ...(within ? [`gum_tls_key_get_value (regions[${region}]) == NULL`] : []),
+    ...(within ? [`thread->depths[${region}] == 0`] : []),
     ...(only ?? []).map(([left, right]) => `(status = 0, ${code.value(left)} != ${code.value(right)} || status)`),
   ];
 }
 
 /**
- * Runs once the lock is free, since the function may itself take long or be waited for by other threads.
+ * Runs with the lock released, since the function may itself take long or be waited for by other threads.
  * @param {Expressions} code
  * @param {number} number
  * @param {Action} call
@@ -73,10 +91,80 @@ function filters(code, hooks) {
  */
 function action(code, number, call) {
   const values = call.args.map((argument) => `(gsize) ${code.value(argument)}`);
-  return `if (acting) {
+  return `if (row->flags & PINNED) {
     gsize words[] = { ${[...values, 0].join(", ")} };
+    UNLOCK (thread);
     act (${number}, places[${call.function}], words);
+    LOCK (thread);
   }`;
+}
+
+/**
+ * @param {Expressions} code
+ * @param {number} number
+ * @param {Phase} phase
+ * @param {string} link
+ * @returns {(extra: string) => string} The C that writes the phase's row, with `extra` before the row ends.
+ */
+function row(code, number, phase, link) {
+  const { hook } = code;
+  const fields = recordPhase(code, phase);
+  const remember = phase.fields.flatMap(({ latest, untyped }, column) =>
+    latest === undefined ? [] : `latest[${latest}] = ${untyped ? "(guint32) " : ""}row->fields[${column}];`,
+  );
+  const acts = hook.call && phase.fields.some(({ expr }) => expr.op === "given");
+  const act = acts ? action(code, number, /** @type {Action} */ (hook.call)) : "";
+  return (extra) => `
+  ${beginRow(phase)}
+  row->link = ${link};
+  ${fields} ${remember.join(" ")} ${extra}
+  END_ROW (shared.rings[${phase.ring}], ${phase === hook.entry ? "seq" : "exits"});
+  ${act}`;
+}
+
+/**
+ * A call that is left has no registers to read. Numbers in memory are still read, since a ledger needs its counters.
+ * @param {Expressions} code
+ * @param {Phase} phase
+ * @param {string} link
+ * @returns {string} The C that writes the exit row of a call that was left without returning.
+ */
+function leftRow(code, phase, link) {
+  const lines = phase.fields.map((field, column) => {
+    const store = `row->fields[${column}] = `;
+    const mark = (/** @type {string} */ status) => `row->flags |= (${status}) << ${2 * column};`;
+    if (field.kind !== "value") return `${store}${ring(field.ring)}->written; ${mark("UNREADABLE")}`;
+    const value = code.value(field);
+    if (field.expr.op !== "load" || /\bc->|is_random/.test(value)) return `${store}0; ${mark("UNREADABLE")}`;
+    return `status = call->is_late; ${store}${value}; ${mark("status ? UNREADABLE : READ_AS_LEFT")}`;
+  });
+  return `
+  ${beginRow(phase)}
+  row->link = ${link};
+  row->flags = LEFT;
+  ${lines.join("\n  ")}
+  END_ROW (shared.rings[${phase.ring}], exits);`;
+}
+
+/**
+ * @param {string} name
+ * @param {string} text
+ * @returns {string} A C function of a gate. One that calls anything else first saves the floats and the last error.
+ */
+function define(name, text) {
+  const parameters = "(Cpu *c, Thread *thread, Call *call)";
+  const body = `{
+  guint64 pair${text.includes("given") ? ", given = 0" : ""};
+  guint32 status, head;
+  gsize pointer;
+  Row *row;
+  ${text}
+}`;
+  const staysInside = [...text.matchAll(/(\w+) \(/g)].every(([, called]) => INSIDE.has(called));
+  if (staysInside) return `\ngboolean ${name} ${parameters} ${body}`;
+  return `
+static gboolean outside_${name} ${parameters} ${body}
+gboolean ${name} ${parameters} { return OUTSIDE (outside_${name}, c, thread, call); }`;
 }
 
 /**
@@ -89,67 +177,47 @@ function action(code, number, call) {
 export function hookSource(hooks, number, rules, words) {
   const hook = hooks[number];
   if (hook.watchpoint) return "";
-  const code = new Expressions(hook, rules);
-  const skip = filters(code, hooks).join(" || ");
-  const region = hooks.some(({ within }) => within === hook.name);
-
-  /** @type {(phase: Phase, link: string, step: string) => (extra: string) => string} */
-  const body = (phase, link, step) => {
-    const fields = recordPhase(code, phase);
-    const remember = phase.fields.flatMap(({ latest, untyped }, column) =>
-      latest === undefined ? [] : `latest[${latest}] = ${untyped ? "(guint32) " : ""}row->fields[${column}];`,
-    );
-    const call = phase.fields.some(({ expr }) => expr.op === "given") && hook.call;
-    const act = call ? action(code, number, call) : "";
-    return (extra) => `
-  row = begin_row (${ring(phase.ring)});
-  row->link = ${link};
-  ${fields} ${remember.join(" ")} ${extra}
-  ${call ? "acting = row->flags & PINNED;" : ""}
-  END_ROW (${ring(phase.ring)}, ${phase === hook.entry ? "seq" : "exits"});
-  ${region ? `gum_tls_key_set_value (regions[${number}], (guint8 *) gum_tls_key_get_value (regions[${number}]) ${step} 1);` : ""}
-  ${act}`;
-  };
-  const enter = body(hook.entry, "caller", "+");
-  code.atExit = true;
-  const leave = hook.exit && body(hook.exit, code.fromEntry(`${ring(hook.entry.ring)}->head`), "-");
-  const save = code.saved.map((value, slot) => `${value.includes("&status") ? "status = 0; " : ""}saved[${slot}] = ${value};`);
   const offset = words.get(hook.at) ?? 0;
-  const end = offset + save.length;
-  if (end > MOST_WORDS) throw new Error("the hooks at this place keep too many values from entry to exit");
-  words.set(hook.at, end);
+  const code = new Expressions(hook, rules, offset);
+  const skip = filters(code, hooks).join(" || ");
+  const entryRow = row(code, number, hook.entry, "call->caller");
+  if (!hook.exit) return define(`enter_${number}`, `${skip && `if (${skip}) return FALSE;`} ${entryRow("")} return FALSE;`);
 
-  /** @type {(name: string, text: string) => string} */
-  const define = (name, text) => `
-void ${name}_${number} (GumInvocationContext *ic) {
-  GumCpuContext *c = ic->cpu_context;
-  Row *row;
-  guint32 status, acting;
-  guint64 pair${hook.call ? ", given = 0" : ""};
-  ${leave ? `guint64 *saved = (guint64 *) gum_invocation_context_get_listener_invocation_data (ic, ${8 * end}) + ${offset};` : ""}
-  ${text}
-}`;
-  // An exit learns from its first saved value, the entry's row, that the entry was skipped.
-  const first = `gsize caller = (gsize) gum_invocation_context_get_return_address (ic);
-  ${skip ? `if (${skip}) { ${leave ? "saved[0] = SKIPPED;" : ""} return; }` : ""}`;
-  if (!leave) return define("enter", first + enter(""));
-  return define("enter", first + enter(save.join(" "))) + define("leave", (skip && "if (saved[0] == SKIPPED) return;") + leave(""));
+  code.atExit = true;
+  const link = code.fromEntry("head");
+  const [exitRow, left] = [row(code, number, hook.exit, link)(""), leftRow(code, hook.exit, link)];
+  const save = code.saved.map((value) => `${value.includes("&status") ? "status = 0; " : ""}${code.fromEntry(value)} = ${value};`);
+  words.set(hook.at, offset + save.length);
+  const isRegion = hooks.some(({ within }) => within === hook.name);
+  // An exit learns from the saved number of the entry's row that the entry was skipped.
+  const enter = `
+  ${skip && `if (${skip}) { ${link} = SKIPPED; return FALSE; }`}
+  ${entryRow(save.join(" "))}
+  ${isRegion ? `thread->depths[${number}]++;` : ""}
+  return TRUE;`;
+  const leave = `
+  ${skip && `if (${link} == SKIPPED) return FALSE;`}
+  ${isRegion ? `call->owner->depths[${number}]--;` : ""}
+  if (call->is_inherited) return FALSE;
+  if (c) { ${exitRow} } else { ${left} }
+  return FALSE;`;
+  return define(`enter_${number}`, enter) + define(`leave_${number}`, leave);
 }
 
 /**
- * Frida has room for two listeners on a function and writes past it for a third, so the hooks at a place share one.
  * @param {Hook[]} hooks
  * @param {number} place
- * @returns {{source: string, enter?: string, leave?: string}} The functions of that listener.
+ * @returns {{source: string, enter?: string, leave?: string}} The functions of the gate that the place's hooks share.
  */
-export function listener(hooks, place) {
+export function gateFunctions(hooks, place) {
   const here = [...hooks.keys()].filter((number) => hooks[number].at === place && !hooks[number].watchpoint);
   let source = "";
   /** @type {(name: string, numbers: number[]) => string | undefined} */
   const all = (name, numbers) => {
     const parts = numbers.map((number) => `${name}_${number}`);
     if (parts.length < 2) return parts[0];
-    source += `\nvoid ${name}_all_${place} (GumInvocationContext *ic) { ${parts.join(" (ic); ")} (ic); }`;
+    const calls = parts.map((part) => `any |= ${part} (c, thread, call);`).join(" ");
+    source += `\ngboolean ${name}_all_${place} (Cpu *c, Thread *thread, Call *call) { gboolean any = FALSE; ${calls} return any; }`;
     return `${name}_all_${place}`;
   };
   const [enter, leave] = [all("enter", here), all("leave", here.filter((number) => hooks[number].exit))];

@@ -24,8 +24,10 @@ export class Expressions {
   /**
    * @param {Hook} hook
    * @param {Rule[]} rules Those of all hooks.
+   * @param {number} firstSaved Where its words start among those that a call keeps from entry to exit.
    */
-  constructor(hook, rules) {
+  constructor(hook, rules, firstSaved) {
+    this.firstSaved = firstSaved;
     this.hook = hook;
     this.rules = rules;
     this.atExit = false;
@@ -40,7 +42,7 @@ export class Expressions {
   fromEntry(code) {
     if (!this.atExit) return code;
     if (!this.saved.includes(code)) this.saved.push(code);
-    return `saved[${this.saved.indexOf(code)}]`;
+    return `call->saved[${this.firstSaved + this.saved.indexOf(code)}]`;
   }
 
   /**
@@ -60,7 +62,7 @@ export class Expressions {
       case "this":
         return this.fromEntry(argument(this.hook.convention, -1, 0));
       case "caller":
-        return this.fromEntry("caller");
+        return "call->caller";
       case "is_random":
         return `is_random (${this.read(expr.descriptor, field)})`;
       case "given":
@@ -82,7 +84,7 @@ export class Expressions {
         return `places[${expr.index}]`;
       case "load": {
         const address = this.read(expr.address, { ...field, size: 0 });
-        return `(${cType(expr.size, expr.signed)}) load (${address}, ${expr.size || Process.pointerSize}, &status)`;
+        return `(${cType(expr.size, expr.signed)}) LOAD ((gsize) ${address}, ${expr.size || Process.pointerSize}, &status)`;
       }
       default: {
         const type = wordType(field);

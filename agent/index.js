@@ -1,4 +1,6 @@
 // Starts the agent with the hooks that the runner sends as data. It knows no program, and reports only through the rings.
+import { isDetourLibrary } from "./hooking/detours.js";
+import { forget } from "./hooking/patches.js";
 import { install, startWatching, watch } from "./install.js";
 import { allocate } from "./pins.js";
 import { late, linkedBase, similar } from "./places.js";
@@ -35,7 +37,8 @@ function start(settings) {
   for (const hook of settings.hooks) watch(hook, slots);
 
   const main = Process.mainModule;
-  const modules = [main, ...Process.enumerateModules().filter((module) => !module.base.equals(main.base))];
+  const libraries = Process.enumerateModules().filter((module) => !module.base.equals(main.base) && !isDetourLibrary(module));
+  const modules = [main, ...libraries];
   const program = { note: "process", arch: Process.arch, linked_base: linkedBase(main), is_target: isTarget() };
   note(program, ...modules.map(describe));
 
@@ -58,6 +61,7 @@ function start(settings) {
     }),
     // A module that is loaded again has lost its hooks, so its places are looked for anew.
     onRemoved: exact((module) => {
+      forget({ start: module.base, end: module.base.add(module.size) });
       for (const place of settings.places.keys()) {
         const offset = slots.add(place * Process.pointerSize).readPointer().sub(module.base);
         if (offset.compare(module.size) < 0) pending.add(place);

@@ -1,4 +1,6 @@
 // Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
+import { whenEntered } from "./hooking/gates.js";
+import { reserve } from "./hooking/patches.js";
 import { locate, similar } from "./places.js";
 import { attach, note, rowWriter } from "./recorder.js";
 import { hookable } from "./vdso.js";
@@ -37,25 +39,31 @@ export function startWatching() {
     const own = Process.findModuleByAddress(args[2])?.name.startsWith("frida-") ?? true;
     if (own || routines.has(`${args[2]}`)) return;
     routines.add(`${args[2]}`);
-    Interceptor.attach(args[2], { onEnter: exact(armThisThread) });
+    Interceptor.attach(args[2], exact(armThisThread));
     Interceptor.flush();
   };
   const create =
     Process.platform === "windows"
       ? Process.getModuleByName("kernel32.dll").getExportByName("CreateThread")
       : Module.findGlobalExportByName("pthread_create");
-  if (create) Interceptor.attach(create, { onEnter: exact(onEnter) });
+  if (create) Interceptor.attach(create, exact(onEnter));
 }
 
 /**
- * @param {Hook} hook
+ * @param {Hook[]} here The hooks at one place.
  * @param {NativePointer} address
  */
-function attachWatchers(hook, address) {
-  for (const { spec, watcher } of watched) {
-    if (spec.from === hook.name) Interceptor.attach(address, { onEnter: exact(() => arm(watcher)) });
-    if (spec.until === hook.name) Interceptor.attach(address, { onEnter: exact(() => drop(watcher)) });
+function attachWatchers(here, address) {
+  /** @type {(() => void)[]} */
+  const actions = [];
+  for (const hook of here) {
+    for (const { spec, watcher } of watched) {
+      if (spec.from === hook.name) actions.push(() => arm(watcher));
+      if (spec.until === hook.name) actions.push(() => drop(watcher));
+    }
   }
+  const isFunction = here.some((hook) => hook.exit);
+  if (actions.length > 0) whenEntered(address, () => actions.forEach((action) => action()), isFunction);
 }
 
 /**
@@ -91,23 +99,17 @@ export function install({ places, hooks }, slots, pending, modules) {
     });
   }
   note(...[...found].map(([place, address]) => ({ note: "place", place, address })));
-  /** @type {Map<number, NativePointer>} */
-  const hooked = new Map();
-  for (const place of new Set(hooks.filter((hook) => !hook.watchpoint).map((hook) => hook.at))) {
-    const address = found.get(place);
-    if (!address) continue;
+  const hooked = [...found].filter(([place]) => hooks.some((hook) => hook.at === place && !hook.watchpoint));
+  reserve(hooked.map(([, address]) => address));
+  // A function's start is patched before its middle. At one address, what is patched last runs first.
+  hooked.sort(([place, address], [otherPlace, other]) => address.compare(other) || otherPlace - place);
+  for (const [place, address] of hooked) {
     attempt(place, () => {
       const target = hookable(places[place], address);
-      if ([...hooked.values()].filter((other) => other.equals(target)).length >= 2) {
-        throw new Error("two other places are this same function, and a third must be written as one of them is");
-      }
-      attach(hooks, place, target);
-      hooked.set(place, target);
+      attachWatchers(hooks.filter((hook) => hook.at === place), target);
+      const way = attach(hooks, place, target);
+      if (way !== "jump") note({ note: "patch", place, way });
     });
-  }
-  for (const hook of hooks) {
-    const target = hooked.get(hook.at);
-    if (target) attachWatchers(hook, target);
   }
   Interceptor.flush();
   return right;

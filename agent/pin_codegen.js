@@ -65,18 +65,20 @@ export function applyRule(code, pinned, rule) {
     rule.caller === null
       ? "TRUE"
       : `${code.read({ op: "caller" }, field)} == ${code.read({ op: "place", index: rule.caller }, field)}`;
+  const isNumber = field.kind === "value";
   return `if (${applies}) {
     extern Queue queues_${number}[];
+    guint64 number;
     guint8 *fresh;
     gsize length;
     status = 0;
     length = ${code.length(field)};
-    fresh = length > ${most} ? NULL : g_malloc (length + 8);
+    fresh = length > ${most} ? NULL : ${isNumber ? "(guint8 *) &number" : "g_malloc (length + 8)"};
     if (fresh == NULL) ${tally}->starved++;
     else if (${choose}${clock ?? ""}) {
       if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++, pinned_here[${number}]++;
       else ${tally}->starved++;
     }
-    g_free (fresh);
+    ${isNumber ? "" : "g_free (fresh);"}
   }`;
 }

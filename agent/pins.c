@@ -24,20 +24,36 @@ extern guint32 pinned_here[];
 static gboolean is_for_this_process (const Queue *queue) {
   const char *wanted = (const char *) (gsize) queue->process, *name = identity.name;
 
-  if (wanted == NULL) return TRUE;
   while (*wanted != 0 && *wanted == *name) wanted++, name++;
   return *wanted == *name;
 }
 
+/* Returns this process's queue for the key, or null. The queues are in the order of their keys. */
+static Queue *find_queue (Queue *queues, guint count, guint64 key) {
+  guint low = 0, high = count;
+
+  while (low < high) {
+    guint middle = (low + high) >> 1;
+
+    if (queues[middle].key < key) low = middle + 1;
+    else high = middle;
+  }
+  for (; low != count && queues[low].key == key; low++) {
+    if (queues[low].process == 0 || is_for_this_process (&queues[low])) return &queues[low];
+  }
+  return NULL;
+}
+
 /* Fills `out` with the next value for `key`, repeated if it is shorter. With `exact`, another size is refused. */
-static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboolean any_key, gboolean exact,
+static gboolean take (Tally *tally, Queue *queues, guint count, guint64 key, gboolean any_key, gboolean exact,
                       guint8 *out, gsize length) {
+  Queue *queue = find_queue (queues, count, key);
   guint32 *bounds, *cursor, size;
+  guint8 *value;
   gsize i;
 
-  while (count != 0 && !(queue->key == key && is_for_this_process (queue))) queue++, count--;
-  if (count == 0 && !any_key) return FALSE;
-  cursor = count == 0 ? NULL : &cursors[queue->cursor];
+  if (queue == NULL && !any_key) return FALSE;
+  cursor = queue == NULL ? NULL : &cursors[queue->cursor];
   if (cursor == NULL || (*cursor == queue->count && !queue->repeat)) {
     tally->starved++;
     return FALSE;
@@ -49,7 +65,10 @@ static gboolean take (Tally *tally, Queue *queue, guint count, guint64 key, gboo
     tally->starved++;
     return FALSE;
   }
-  for (i = 0; i != length; i++) out[i] = size ? ((guint8 *) (gsize) queue->data)[bounds[0] + i % size] : 0;
+  value = (guint8 *) (gsize) queue->data + bounds[0];
+  if (length == 4 && size >= 4) *(guint32 *) out = *(guint32 *) value;
+  else if (length == 8 && size >= 8) *(guint64 *) out = *(guint64 *) value;
+  else for (i = 0; i != length; i++) out[i] = size ? value[i % size] : 0;
   return TRUE;
 }
 

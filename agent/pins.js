@@ -50,7 +50,9 @@ export function layRules(rules, tallies, cursors) {
   let cursor = 0;
   const laid = rules.map((rule, number) => {
     const queues = allocate(rule.queues.length * QUEUE_SIZE);
-    rule.queues.forEach((queue, index) => writeQueue(queues.add(index * QUEUE_SIZE), queue, cursor++));
+    const numbered = rule.queues.map((queue) => ({ queue, key: BigInt(queue.key), cursor: cursor++ }));
+    numbered.sort((one, other) => Number(one.key - other.key));
+    numbered.forEach((each, index) => writeQueue(queues.add(index * QUEUE_SIZE), each.queue, each.cursor));
     tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
     return [`queues_${number}`, queues];
   });

@@ -1,15 +1,8 @@
 /*
  * The part of the recorder that is the same for every probe. codegen.js appends a pair of functions for
  * each hook. The memory behind `shared` belongs to the runner (runner/rings.py), so it outlives the program.
- *
- * TinyCC has no helpers for 64-bit shifts, products or quotients on x86, and cuts constant addresses to 32 bits on
- * arm64. So use none of those, and link addresses as symbols.
+ * It follows hooking/threads.c, whose rule about floats and libraries holds here too.
  */
-#include <gum/guminterceptor.h>
-#include <gum/gummemory.h>
-#include <gum/gumspinlock.h>
-#include <gum/gumtls.h>
-#include <string.h>
 
 /*
  * A ring of `mask + 1` units. The runner may copy up to `published`, and reports how far it got in `tail`. If `last`
@@ -52,21 +45,21 @@ typedef struct {
   char name[LONGEST_NAME + 1];
 } Identity;
 
-enum { UNREADABLE = 1, CUT = 2 };
+/* A field's status, beside UNREADABLE, and a row's flags. */
+enum { CUT = 2, READ_AS_LEFT = 3 };
 #define PINNED 0x40000000u
+#define LEFT 0x80000000u
 #define SKIPPED 0x100000000ull
 
 extern Shared shared;
 extern Identity identity;
 extern gsize places[];
 extern guint64 latest[];
-/* Each thread's ordinal, and for each hook how deep the thread is inside it. */
-extern GumTlsKey thread_key, regions[];
 
 /* Calls a function of the program, with the convention of that hook's action. */
 extern void act (guint hook, gsize function, const gsize *words);
 
-void new_key (GumTlsKey *key) { *key = gum_tls_key_new (); }
+static void inherit_calls (void);
 
 /* Writes a number in decimal, and returns how many digits that took. */
 static guint write_number (char *out, guint32 number) {
@@ -96,14 +89,20 @@ void forked (void) {
   }
   identity.first = identity.forks = 0;
   measure_name ();
-  gum_tls_key_set_value (thread_key, NULL);
+  inherit_calls ();
 }
 
-/* Not a GMutex, whose waiters are woken only within one process. Release wipes the losers' additions. */
-#define LOCK() \
-  while (g_atomic_int_add (&shared.lock, 1) != 0) \
-    while (shared.lock != 0) g_thread_yield ()
-#define UNLOCK() gum_spinlock_release ((GumSpinlock *) &shared)
+static void wait_for_lock (void) {
+  while (shared.lock != 0 || try_lock (&shared.lock) != 0) g_thread_yield ();
+}
+
+/* Not a GMutex, whose waiters are woken only within one process. Only a thread that is marked busy may take it. */
+#define LOCK(thread) \
+  do { \
+    if (try_lock (&shared.lock)) OUTSIDE (wait_for_lock, 0, 0, 0); \
+    (thread)->has_lock = TRUE; \
+  } while (0)
+#define UNLOCK(thread) ((thread)->has_lock = FALSE, unlock (&shared.lock))
 
 static void wait_for_room (Ring *ring) {
   while (ring->head - ring->tail > ring->mask) g_usleep (100);
@@ -126,29 +125,26 @@ static void note_thread (guint32 ordinal) {
 }
 
 /* Threads are numbered across all the run's processes. One with no note belongs to the first process. */
-static gpointer name_thread (void) {
-  gpointer ordinal = (gpointer) (gsize) ++shared.threads;
-
-  if (!identity.first) note_thread (shared.threads);
-  gum_tls_key_set_value (thread_key, ordinal);
-  return ordinal;
+static void name_thread (Thread *thread) {
+  thread->ordinal = ++shared.threads;
+  if (!identity.first) note_thread (thread->ordinal);
 }
 
-/* Takes the lock. Its barrier makes the rows before this one safe to publish at no further cost. */
-static Row *begin_row (Ring *ring) {
-  Row *row;
-  gpointer thread = gum_tls_key_get_value (thread_key);
-  guint32 head;
-
-  LOCK ();
-  ring->published = head = ring->head;
-  if (head - ring->tail > ring->mask) wait_for_room (ring);
-  row = (Row *) ((guint8 *) &shared + ring->offset + (head & ring->mask) * ring->unit);
-  row->seq = shared.seq;
-  row->thread = (gsize) (thread ? thread : name_thread ());
-  row->flags = 0;
-  return row;
+static void prepare_for_row (Ring *ring, Thread *thread) {
+  if (thread->ordinal == 0) name_thread (thread);
+  wait_for_room (ring);
 }
+
+/*
+ * Sets `head` and `row`, with the lock held. The lock's barrier makes the rows before this one safe to publish at no
+ * further cost. The ring's mask, unit and offset are given apart, so that they can be constants.
+ */
+#define BEGIN_ROW(ring, mask, unit, offset, writer) \
+  ring.published = head = ring.head; \
+  if (head - ring.tail > mask || !writer->ordinal) OUTSIDE (prepare_for_row, &ring, writer, 0); \
+  row = (Row *) ((guint8 *) &shared + (offset + (head & mask) * unit)); \
+  row->seq = shared.seq; \
+  *(guint64 *) &row->thread = writer->ordinal /* With no flags. */
 
 /*
  * Keeps a copy of the counts as they are now: this header, the rings' heads and the pins' tallies. The program runs
@@ -161,17 +157,43 @@ static void end_recording (void) {
 }
 
 #define END_ROW(ring, counter) \
-  (ring)->head++; \
-  shared.counter++; \
-  if ((ring)->head == (ring)->last) end_recording (); \
-  UNLOCK ()
+  ring.head = head + 1; \
+  shared.counter += 1; \
+  if (head + 1 == ring.last) OUTSIDE (end_recording, 0, 0, 0)
 
-void record_values (guint ring, gsize caller, const guint64 *values, guint count) {
-  Row *row = begin_row (&shared.rings[ring]);
+/* How a thread was before JavaScript entered the recorder, which it may do from within the recorder. */
+typedef struct {
+  Thread *thread;
+  gboolean was_busy, had_lock;
+} Visit;
 
-  row->link = caller;
+static void begin_visit (Visit *visit) {
+  FIND_THREAD (visit->thread);
+  visit->was_busy = visit->thread->is_busy;
+  visit->had_lock = visit->thread->has_lock;
+  visit->thread->is_busy = TRUE;
+  if (!visit->had_lock) LOCK (visit->thread);
+}
+
+static void end_visit (Visit *visit) {
+  if (!visit->had_lock) UNLOCK (visit->thread);
+  if (!visit->was_busy) LEAVE_RECORDER (visit->thread);
+}
+
+gsize true_caller (gsize address);
+
+void record_values (guint index, gsize caller, const guint64 *values, guint count) {
+  Visit visit;
+  Ring *ring = &shared.rings[index];
+  Row *row;
+  guint32 head;
+
+  begin_visit (&visit);
+  BEGIN_ROW ((*ring), ring->mask, ring->unit, ring->offset, visit.thread);
+  row->link = true_caller (caller);
   memcpy (row->fields, values, 8 * count);
-  END_ROW (&shared.rings[ring], seq);
+  END_ROW ((*ring), seq);
+  end_visit (&visit);
 }
 
 static void append (Ring *ring, const guint8 *bytes, gsize length) {
@@ -198,23 +220,14 @@ static guint64 append_field (Ring *ring, const guint8 *bytes, gsize length) {
 }
 
 void note (const guint8 *line, guint length) {
-  LOCK ();
+  Visit visit;
+
+  begin_visit (&visit);
   append (&shared.rings[0], line, length);
-  UNLOCK ();
+  end_visit (&visit);
 }
 
-/* Memory is read through the kernel, so a bad pointer sets `status` and never faults. */
-static guint64 load (gsize address, gsize size, guint32 *status) {
-  guint64 value = 0;
-  gsize got = 0;
-  guint8 *bytes = *status ? NULL : gum_memory_read ((gpointer) address, size, &got);
-
-  if (bytes != NULL && got == size) memcpy (&value, bytes, size);
-  else *status = UNREADABLE;
-  g_free (bytes);
-  return value;
-}
-
+/* A buffer is read through the kernel, so a bad pointer sets `status` and never faults. */
 static guint64 record_bytes (Ring *ring, gsize address, gsize length, gsize limit, gboolean text, guint32 *status) {
   gsize wanted = length < limit ? length : limit, got = 0, kept = 0;
   guint8 *bytes = *status || wanted == 0 ? NULL : gum_memory_read ((gpointer) address, wanted, &got);

@@ -1,12 +1,17 @@
 // Compiles recorder.c with the hooks' own C, and is the way into it from JavaScript.
 import { actor, walker } from "./callbacks.js";
-import { hookSource, listener } from "./codegen.js";
+import { gateFunctions, hookSource, useRings } from "./codegen.js";
+import { openGate, provisions, startHooking } from "./hooking/gates.js";
+import { watchSystem } from "./hooking/system.js";
 import { mapShared } from "./memory.js";
 import { allocate, layRules } from "./pins.js";
 import { asciiJson, identity, isTarget, processName } from "./processes.js";
 
 /** The place of a hook that this program goes without. */
 const NOWHERE = -1;
+
+/** The registers that stubs leave out unless they are needed, as conventions.js spells them. */
+const RARE_REGISTER = /c->(v\[|xmm\[|x\[2\d\]|fp)/;
 
 /** @type {CModule} */
 let recorder;
@@ -29,13 +34,13 @@ export function note(...facts) {
  */
 export function compile(settings, places) {
   const shared = mapShared(settings.memory);
+  useRings(shared);
   const tallies = shared.add(settings.memory.tallies);
   const rules = settings.hooks.flatMap((hook) => hook.pin?.rules ?? []);
-  const [thread_key, regions] = [allocate(8), allocate(Process.pointerSize * settings.hooks.length)];
   const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
   const latest = allocate(8 * settings.latest);
   const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
-  symbols = { shared, identity, tallies, places, latest, thread_key, regions, ...callbacks, ...pins };
+  symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins };
   /** @type {object[]} */
   const faults = [];
   /** @type {object[]} */
@@ -56,15 +61,15 @@ export function compile(settings, places) {
       return "";
     }
   });
-  const listeners = faults.length > 0 ? [] : settings.places.map((_, place) => listener(settings.hooks, place).source);
-  recorder = new CModule(settings.recorder + [...hooks, ...listeners].join("\n"), symbols);
+  const gates = faults.length > 0 ? [] : settings.places.map((_, place) => gateFunctions(settings.hooks, place).source);
+  const generated = [...hooks, ...gates].join("\n");
+  const mechanism = provisions({ hooks: hooks.length, savedWords: Math.max(0, ...words.values()) });
+  recorder = new CModule(mechanism.prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
+  const needs = { exits: words.size > 0, loads: generated.includes("LOAD ("), allRegisters: RARE_REGISTER.test(generated) };
+  startHooking(recorder, needs);
+  watchSystem(needs);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
   new NativeFunction(recorder.measure_name, "void", [])();
-  const newKey = new NativeFunction(recorder.new_key, "void", ["pointer"]);
-  newKey(thread_key);
-  settings.hooks.forEach(({ name }, number) => {
-    if (settings.hooks.some(({ within }) => within === name)) newKey(regions.add(number * Process.pointerSize));
-  });
   const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
   if (atFork) {
     const register = new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"]);
@@ -78,12 +83,15 @@ export function compile(settings, places) {
  * @param {Hook[]} hooks
  * @param {number} place
  * @param {NativePointer} address
+ * @returns {string} How the place was patched.
  */
 export function attach(hooks, place, address) {
-  if (!Memory.queryProtection(address).includes("x")) throw new Error("it is data, not code");
-  const { enter, leave } = listener(hooks, place);
-  const onEnter = recorder[`${enter}`];
-  Interceptor.attach(address, leave ? { onEnter, onLeave: recorder[leave] } : { onEnter });
+  const { enter, leave } = gateFunctions(hooks, place);
+  return openGate(address, {
+    enter: recorder[`${enter}`],
+    leave: leave ? recorder[leave] : undefined,
+    fail: (error) => note({ note: "misplaced", place, error, similar: [] }),
+  });
 }
 
 /**

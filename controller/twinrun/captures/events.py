@@ -24,6 +24,7 @@ from twinrun.captures.log import (
     Table,
     status,
     threads_of,
+    was_left,
 )
 from twinrun.captures.merged_calls import Window, windows
 from twinrun.captures.upper_halves import is_upper_name, upper_name
@@ -31,7 +32,22 @@ from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.runner.job import Field
 
 OWN = ("seq", "hook", "thread", "caller")
-_GAPS = {UNREADABLE: Gap("unreadable"), -1: Gap("never returned")}
+_NEVER_RETURNED, _LEFT = -1, -2
+_GAPS = {
+    UNREADABLE: Gap("unreadable"),
+    _NEVER_RETURNED: Gap("never returned"),
+    _LEFT: Gap("left without returning"),
+}
+_RETURNED: Field = {
+    "name": "returned",
+    "kind": "value",
+    "type": "bool",
+    "size": 1,
+    "expr": {"op": "number", "value": "1"},
+    "length": None,
+    "ring": None,
+}
+_NOT_STORED = -1
 _CALLS_AT_ONCE = 1 << 12
 
 
@@ -68,13 +84,18 @@ class HookReader:
         for name in hook.fields:
             if log.shows_upper_half(hook, name):
                 self.sources[upper_name(name)] = self.sources[name]
+        # A region may have no field at its exit that could say that a call was left, so then it gets one.
+        exits = hook.exits
+        is_silent = exits and not exits.fields and _RETURNED["name"] not in self.sources
+        if exits and is_silent and any(was_left(rows).any() for _, rows in exits.chunks()):
+            self.sources[_RETURNED["name"]] = exits, _NOT_STORED
         self.names = list(self.sources)
         if pin:
             self.names.append("pinned")
 
     def field(self, name: str) -> Field:
         table, column = self.sources[name]
-        return table.fields[column]
+        return _RETURNED if column == _NOT_STORED else table.fields[column]
 
     @cached_property
     def _walks(self) -> dict[str, Callable[[bytes], Any]]:
@@ -90,10 +111,15 @@ class HookReader:
         if name not in self.sources:
             return self._own(calls, name)
         table, column = self.sources[name]
+        if column == _NOT_STORED:
+            states = np.select([calls.exit_rows < 0, was_left(calls.exits)], [_NEVER_RETURNED, _LEFT])
+            return _with_gaps(of_words(np.ones(len(states), np.uint64), "bool", self.log.notes), states)
         field, at_entry = table.fields[column], table is self.hook.entries
         rows = calls.entries if at_entry else calls.exits
         indices = calls.start + np.arange(len(rows)) if at_entry else calls.exit_rows
-        states = np.where(indices < 0, -1, status(rows, column).view(np.int64))
+        states = np.where(indices < 0, _NEVER_RETURNED, status(rows, column).view(np.int64))
+        if not at_entry and states.any():
+            states[was_left(rows)] = _LEFT
         if is_upper_name(name):
             return _with_gaps(of_words(table.upper_halves(column, indices), "u32", self.log.notes), states)
         if field["ring"] is None:

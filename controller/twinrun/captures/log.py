@@ -21,7 +21,10 @@ Indices = NDArray[np.int64]
 SEQ, FLAGS, LINK, FIELDS = 0, 1, 2, ROW_HEADER // 8
 """Columns of a row. `FLAGS` has the thread in its low half."""
 UNREADABLE, CUT = 1, 2
+_READ_AS_LEFT = 3
 PINNED = 1 << 62
+LEFT = 1 << 63
+"""Marks the exit row of a call that ended without returning, as by an exception or `longjmp`."""
 THREAD = 0xFFFFFFFF
 CHUNK = 1 << 15
 _READ_AHEAD = 1 << 20
@@ -35,9 +38,25 @@ def threads_of(entries: Rows) -> Rows:
     return entries[:, FLAGS] & np.uint64(THREAD)
 
 
-def status(rows: Rows, field: int) -> Rows:
-    """0, `UNREADABLE` or `CUT` for each row."""
+def _stored_status(rows: Rows, field: int) -> Rows:
     return rows[:, FLAGS] >> np.uint64(32 + 2 * field) & np.uint64(3)
+
+
+def status(rows: Rows, field: int) -> Rows:
+    """Return 0, `UNREADABLE` or `CUT` for each row. Every exit field of a call that was left is `UNREADABLE`."""
+    found = _stored_status(rows, field)
+    found[found == _READ_AS_LEFT] = UNREADABLE
+    return found
+
+
+def was_left(exits: Rows) -> NDArray[np.bool]:
+    """Return for each exit row whether its call ended without returning."""
+    return exits[:, FLAGS] >= np.uint64(LEFT)
+
+
+def was_read_as_left(exits: Rows, field: int) -> NDArray[np.bool]:
+    """Return for each exit row whether the field holds what was in memory as its call was left."""
+    return np.equal(_stored_status(exits, field), _READ_AS_LEFT)
 
 
 class Table:

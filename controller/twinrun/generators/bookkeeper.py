@@ -205,7 +205,7 @@ class Bookkeeper:
         """Doubt the counter if it disagrees with the `words` that the probe gives for a function."""
         calls = stretch.calls
         functions = calls.function[draws]
-        is_comparable = self._has_fixed_cost[functions] & calls.exact[draws]
+        is_comparable = self._has_fixed_cost[functions] & calls.exact[draws] & ~calls.was_left[draws]
         disagrees = calls.words[draws] != self.timeline.words_per_try[functions]
         message = "by the counter, {hook} did not take its `words: {words}`"
         self._doubt(message, stretch, draws[is_comparable & disagrees])
@@ -218,7 +218,7 @@ class Bookkeeper:
         is_nested = outermost != draws
         np.add.at(calls.words, outermost[is_nested], one_try[is_nested])
         calls.words[draws] = np.where(is_fixed | (calls.words[draws] == 0), one_try, calls.words[draws])
-        calls.exact[draws] = is_fixed
+        calls.exact[draws] = is_fixed & ~calls.was_left[draws]
 
     def _look_for_seeds(self, stretch: Stretch, draws: Indices) -> None:
         """Remember the first draw that returned each value with which some object was seeded."""

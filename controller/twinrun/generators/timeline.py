@@ -11,7 +11,7 @@ import numpy as np
 
 from twinrun.arrays import Flags, Indices, Rows, ranks
 from twinrun.captures.columns import repeating
-from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of
+from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of, was_left, was_read_as_left
 from twinrun.captures.merged_calls import windows
 from twinrun.generators.calls import LAST_SEQ, Generator, GeneratorFunction, field_numbers
 from twinrun.generators.names import ObjectNames
@@ -30,6 +30,8 @@ class CallColumns:
     seq: Indices
     end: Indices
     """How many calls had been entered when it returned, or `NEVER`."""
+    was_left: Flags
+    """Whether it ended without returning, as by an exception."""
     thread: Indices
     function: Indices
     """An index into `Timeline.functions`."""
@@ -197,6 +199,7 @@ class Timeline:
         return CallColumns(
             seq=seq,
             end=np.where(calls.exit_rows < 0, NEVER, end),
+            was_left=was_left(calls.exits),
             thread=threads_of(calls.entries).view(np.int64),
             function=np.full(count, number),
             site=np.array(sites.values)[sites.codes],
@@ -221,6 +224,7 @@ def _field(hook: HookLog, calls: Calls, name: str, *, readable_if_absent: bool) 
         return values.view(np.uint64), readable
     if hook.exits and (column := hook.exits.column(name)) is not None:
         values, readable = field_numbers(hook.exits.fields[column], column, calls.exits)
+        readable |= was_read_as_left(calls.exits, column)
         return values.view(np.uint64), readable & (calls.exit_rows >= 0)
     count = len(calls.entries)
     return np.zeros(count, np.uint64), np.full(count, readable_if_absent)

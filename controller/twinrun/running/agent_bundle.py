@@ -9,11 +9,26 @@ from twinrun import folders
 from twinrun.runner import durable
 from twinrun.runner.digests import digest
 
+_C_FILES = (
+    "hooking/processor.h",
+    "hooking/threads.c",
+    "hooking/reads.c",
+    "recorder.c",
+    "pins.c",
+    "hooking/branches.c",
+    "hooking/detours.c",
+    "hooking/calls.c",
+    "hooking/stacks_linux.c",
+    "hooking/signals_linux.c",
+    "hooking/windows.c",
+)
+"""The recorder's C. The agent compiles it as one file, in this order."""
+
 
 @cache
 def _sources() -> tuple[Path, str]:
     root = Path(str(resources.files("twinrun.agent")))
-    files = sorted([*root.glob("*.js"), *root.glob("*.c")])
+    files = sorted([*root.glob("*.js"), *root.glob("hooking/*.js"), *(root / name for name in _C_FILES)])
     return root, hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
 
 
@@ -26,6 +41,6 @@ def agent_blob() -> tuple[str, Path]:
         script = frida.Compiler().build(  # type: ignore[no-untyped-call]
             "index.js", project_root=str(root), type_check="none", source_maps="omitted"
         )
-        recorder = "".join((root / name).read_text("utf-8") for name in ("recorder.c", "pins.c"))
+        recorder = "".join((root / name).read_text("utf-8") for name in _C_FILES)
         durable.write_json(path, {"script": script, "recorder": recorder})
     return digest(path)["sha256"], path

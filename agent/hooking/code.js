@@ -1,0 +1,76 @@
+// Executable memory for the code that hooks generate, and the processor that it is written for.
+import { arm64 } from "./arm64.js";
+import { x86 } from "./x86.js";
+
+/** @type {Processor<any>} */
+export const processor = Process.arch === "arm64" ? arm64 : x86;
+
+const ARENA_SIZE = 1 << 16;
+/** No piece of generated code is larger. */
+const MOST_BYTES = 4096;
+
+/** @type {{base: NativePointer, used: number}[]} */
+const arenas = [];
+
+/**
+ * @param {NativePointer} one
+ * @param {NativePointer} other
+ * @param {number} distance
+ * @returns {boolean} Whether the two addresses are at most that far apart.
+ */
+export function areNear(one, other, distance) {
+  return (one.compare(other) < 0 ? other.sub(one) : one.sub(other)).compare(distance) <= 0;
+}
+
+/**
+ * @param {NativePointer | null} near
+ * @returns {(typeof arenas)[number]} Memory with room for more code, which a jump from `near` reaches.
+ */
+function arenaFor(near) {
+  const maxDistance = processor.reach - 2 * ARENA_SIZE;
+  const anywhere = near === null || Process.pointerSize === 4;
+  const found = arenas.find(
+    ({ base, used }) => used + MOST_BYTES <= ARENA_SIZE && (anywhere || areNear(base, near, maxDistance + ARENA_SIZE)),
+  );
+  if (found) return found;
+  let base;
+  try {
+    base = anywhere ? Memory.alloc(ARENA_SIZE) : Memory.alloc(ARENA_SIZE, { near, maxDistance });
+  } catch {
+    throw new Error("there is no free memory near enough to it for the hook's code");
+  }
+  Memory.protect(base, ARENA_SIZE, "rwx");
+  arenas.push({ base, used: 0 });
+  return arenas[arenas.length - 1];
+}
+
+/**
+ * @param {NativePointer | null} near An address that must be able to jump to the code, and the code back to it.
+ * @param {(writer: any) => void} write Gets the processor's writer.
+ * @returns {NativePointer} The new code.
+ */
+export function emit(near, write) {
+  const arena = arenaFor(near);
+  const start = arena.base.add(arena.used);
+  Memory.patchCode(start, MOST_BYTES, (code) => {
+    const writer = processor.writer(code, start);
+    write(writer);
+    writer.flush();
+    arena.used += (writer.offset + 15) & ~15;
+    writer.dispose();
+  });
+  return start;
+}
+
+/** @returns {Record<string, NativePointer>} The routines that processor.h declares, side by side in their order. */
+export function emitRoutines() {
+  /** @type {Record<string, NativePointer>} */
+  const addresses = {};
+  emit(null, (writer) => {
+    for (const [name, write] of Object.entries(processor.routines)) {
+      addresses[name] = writer.pc;
+      write(writer);
+    }
+  });
+  return addresses;
+}
