@@ -5,7 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
+from importlib.metadata import distribution, version
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
@@ -59,6 +59,11 @@ def test_a_local_check_under_windows_python_pins_the_stand_in_and_linux_reads_it
     shutil.copytree(
         package.parents[1] / "agent", "code/twinrun/agent", ignore=shutil.ignore_patterns("node_modules")
     )
+    # The package is only copied, so it lacks the entry points through which the game plugs in.
+    for name in ("METADATA", "entry_points.txt"):
+        lab.write(
+            f"code/twinrun-{twinrun.__version__}.dist-info/{name}", distribution("twinrun").read_text(name)
+        )
     precompile("code")
     lay_stand_in(Path("work"), "windows-x86")
     lab.write("work/one.yaml", Path("work/stand-in.yaml").read_text().partition("control:")[0])

@@ -1,24 +1,17 @@
-"""Where two files differ, and the values at a path in one."""
+"""Finds where two files differ, and reads the values at a path in one."""
 
-import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from twinrun.errors import UsageError
 from twinrun.formats import binary, text
-from twinrun.formats.base import SECRET, Difference, Format, Value
+from twinrun.formats.base import Difference, Format, Value
+from twinrun.formats.plugged import plugged_formats, secret_names
 from twinrun.formats.wrapping import Content, read_content
-from twinrun.sots.saves import format as saves_format
 
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoints
-
-__all__ = ["Difference", "FileDiff", "compare_files", "read_leaves"]
+__all__ = ["Difference", "FileDiff", "compare_files", "format_of", "read_leaves"]
 
 MAX_LISTED = 1_000
 MAX_COUNTED = 20_000
@@ -27,18 +20,21 @@ _WORTH_A_THREAD = 1 << 14
 
 @dataclass(frozen=True)
 class FileDiff:
-    """`equal` is true only for identical bytes. `total` also counts the differences that are not listed."""
+    """How two files differ."""
 
     equal: bool
+    """This is true only for identical bytes."""
     format: str
     differences: tuple[Difference, ...] = ()
     total: int = 0
+    """The number of differences, with those that are not listed."""
     notes: tuple[str, ...] = ()
 
 
 def compare_files(a: Path, b: Path) -> FileDiff:
+    """Compare two files by their bytes, and let their format say where they differ."""
     left, right = _read_both(a, b)
-    kind = _format_of(left.inflated, right.inflated)
+    kind = format_of(left.inflated, right.inflated)
     if left.stored == right.stored:
         return FileDiff(True, kind.name)
     if left.inflated == right.inflated:
@@ -47,7 +43,7 @@ def compare_files(a: Path, b: Path) -> FileDiff:
         )
 
     listed: list[Difference] = []
-    notes: dict[str, None] = {}
+    notes: dict[str, None] = {}  # A set that keeps its order.
     total = 0
     for found in _explain(kind, left.inflated, right.inflated):
         if isinstance(found, str):
@@ -71,16 +67,31 @@ def _read_both(a: Path, b: Path) -> tuple[Content, Content]:
     return left, right
 
 
+def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
+    """Yield what a format says of two contents that differ. If it names no difference, compare their bytes."""
+    explained = False
+    for found in kind.compare(a, b):
+        if isinstance(found, Difference):
+            explained = True
+        yield found
+    if not explained:
+        yield f"The files differ in a way that the {kind.name} format does not name, so bytes are compared."
+        yield from binary.compare(a, b)
+
+
 def read_leaves(file: Path, path: str) -> dict[str, Value]:
-    """The leaves that `path` matches, in file order, each under its full path. Empty if there is none."""
+    """Return the leaves that `path` matches, in file order, each under its full path. There may be none."""
     if not path.startswith("/"):
         raise UsageError(
             f"{path!r} is not a leaf's path.", "Write it as `twinrun diff` prints it: /Frame/Leaf."
         )
-    if any(step.partition("[")[0] == SECRET for step in path.split("/")):
-        raise UsageError(f"{SECRET} is a password, which twinrun never reads out.", "Name another leaf.")
+    names = {step.partition("[")[0] for step in path.split("/")}
+    if secrets := names.intersection(secret_names()):
+        raise UsageError(
+            f"{min(secrets)} is a password, which twinrun never reads out.", "Name another leaf."
+        )
     content = read_content(file).inflated
-    kind = _format_of(content)
+    kind = format_of(content)
     if kind.read is None:
         raise UsageError(
             f"{file} has no leaves: its format is {kind.name}.",
@@ -92,56 +103,18 @@ def read_leaves(file: Path, path: str) -> dict[str, Value]:
         raise UsageError(f"Cannot read {path} in {file}. {error.cause}", error.fix) from None
 
 
-def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
-    """Contents that differ always get a difference, even from a format that sees none."""
-    explained = False
-    for found in kind.compare(a, b):
-        explained |= isinstance(found, Difference)
-        yield found
-    if not explained:
-        yield f"The files differ in a way that the {kind.name} format does not name, so bytes are compared."
-        yield from binary.compare(a, b)
-
-
-def _format_of(*contents: bytes) -> Format:
-    # Saves come first, so that no other format is ever handed a password.
-    saves = list(map(saves_format.recognises, contents))
-    if all(saves):
-        return saves_format.FORMAT
-    if any(saves):
-        return binary.FORMAT
-    for kind in _plugged_in():
-        if all(map(kind.recognises, contents)):
+def format_of(*contents: bytes) -> Format:
+    """Return the first format that recognises all these contents: a plugged-in one, JSON, text, or else bytes."""
+    for kind in plugged_formats():
+        recognised = [kind.recognises(content) for content in contents]
+        if all(recognised):
             return kind
+        if kind.secrets and any(recognised):
+            return binary.FORMAT  # No other plug-in is handed a file that holds passwords.
     if all(map(text.looks_like_json, contents)):
-        return _built_in("json_keys")
-    return text.FORMAT if all(map(text.recognises, contents)) else binary.FORMAT
+        from twinrun.formats import json_keys  # Only JSON needs msgspec.
 
-
-def _built_in(module: str) -> Format:
-    """Its libraries are imported only for the files that need them."""
-    return import_module(f"twinrun.formats.{module}").FORMAT  # type: ignore[no-any-return]
-
-
-@cache
-def _entry_points(search_path: tuple[str, ...]) -> "EntryPoints":
-    """Return the formats that packages offer. Finding them takes milliseconds, so it is done once for a `sys.path`."""
-    from importlib.metadata import entry_points
-
-    return entry_points(group="twinrun.formats")
-
-
-def _plugged_in() -> Iterator[Format]:
-    for entry in _entry_points(tuple(sys.path)):
-        fix = "Repair or uninstall the package that provides it."
-        try:
-            kind = entry.load()
-        except Exception as error:
-            raise UsageError(
-                f"The format {entry.name} ({entry.value}) does not load: {error}", fix
-            ) from error
-        if not isinstance(kind, Format):
-            raise UsageError(
-                f"The format {entry.name} ({entry.value}) is not a twinrun.formats.base.Format.", fix
-            )
-        yield kind
+        return json_keys.FORMAT
+    if all(map(text.recognises, contents)):
+        return text.FORMAT
+    return binary.FORMAT

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
-from twinrun.compare.files import read_leaves
+from twinrun.compare.files import format_of, read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.wrapping import read_content
 from twinrun.probe.value_schema import ValueSpec
-from twinrun.sots.saves import format as saves_format
 
 if TYPE_CHECKING:
     from twinrun.captures.log import EventLog
@@ -41,7 +40,7 @@ def storage_of(capture: Capture, spec: ValueSpec) -> Storage:
     """Return how the program held the value, which decides what spellings of it are equal."""
     if spec.leaf:
         content = read_content(capture.output(spec.file or _only_output(capture)))
-        return Storage.UNTYPED if saves_format.recognises(content.inflated) else Storage.TYPED
+        return Storage.UNTYPED if format_of(content.inflated).untyped else Storage.TYPED
     if spec.hook and spec.field:
         return field_storage(capture, spec.hook, spec.field)
     return Storage.TYPED

@@ -7,8 +7,8 @@ from twinrun.formats.align import common_run
 
 Value = bool | int | float | str | bytes | None
 
-SECRET = "Pwd"
 HIDDEN = "(hidden)"
+"""What a difference shows in place of a secret."""
 SHOWN_CHARACTERS = 200
 
 
@@ -33,21 +33,29 @@ class Format:
     recognises: Callable[[bytes], bool]
     compare: Callable[[bytes, bytes], Iterator[Difference | str]]
     read: Callable[[bytes, str], dict[str, Value]] | None = None
+    secrets: tuple[str, ...] = ()
+    """The names of the leaves that hold passwords. The format hides them itself, and JSON, text and bytes then do too."""
+    untyped: bool = False
+    """Whether the types of the leaves are only the reader's guess, so that a value is equal to any with its bits."""
 
 
 def shorten(a: str | None, b: str | None) -> tuple[str | None, str | None]:
-    """Both texts cut to a readable length, around the first character that differs."""
-    start = max(0, common_run(a, b, 0, 0) - SHOWN_CHARACTERS // 4) if a and b else 0
+    """Return both texts cut to a readable length, around the first character that differs."""
+    start = 0
+    if a and b:
+        start = max(0, common_run(a, b, 0, 0) - SHOWN_CHARACTERS // 4)
+    return _excerpt(a, start), _excerpt(b, start)
 
-    def cut(text: str | None) -> str | None:
-        if text is None or len(text) <= SHOWN_CHARACTERS:
-            return text
-        end = start + SHOWN_CHARACTERS
-        return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
 
-    return cut(a), cut(b)
+def _excerpt(text: str | None, start: int) -> str | None:
+    if text is None or len(text) <= SHOWN_CHARACTERS:
+        return text
+    end = start + SHOWN_CHARACTERS
+    before = "..." if start > 0 else ""
+    after = "..." if end < len(text) else ""
+    return before + text[start:end] + after
 
 
 def escape(name: str) -> str:
-    """A name as one step of a path, spelled as in a JSON Pointer."""
+    """Return a name as one step of a path, spelled as in a JSON Pointer."""
     return name.replace("~", "~0").replace("/", "~1")

@@ -1,4 +1,4 @@
-"""JSON: the keys that differ, named by JSON Pointer.
+"""Compares JSON files key by key, and names each place by its JSON Pointer.
 
 A document is split one level at a time, so a part that is the same in both files is never parsed.
 """
@@ -14,9 +14,14 @@ from msgspec import Raw
 from twinrun.errors import UsageError
 from twinrun.formats import text
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, SECRET, Difference, Format, Value, escape, shorten
+from twinrun.formats.base import HIDDEN, Difference, Format, Value, escape, shorten
+from twinrun.formats.plugged import secret_names, secrets_in
 
 MAX_DEPTH = 200
+Children = dict[str, Raw] | list[Raw] | None
+"""The unparsed members of an object or elements of an array. Any other value has none."""
+ChildPair = tuple[str | int, Raw | None, Raw | None]
+"""A key or an index, and what each document has there."""
 _SPLITTERS: dict[int, Any] = {
     ord("{"): msgspec.json.Decoder(dict[str, Raw]),
     ord("["): msgspec.json.Decoder(list[Raw]),
@@ -25,120 +30,155 @@ _UNREADABLE = (ValueError, RecursionError, msgspec.MsgspecError)
 
 
 class _Documents:
-    """Numbers stay as spelled: Python would call 1, 1.0 and true equal, and NaN unequal."""
+    """Some JSON documents that are read together.
+
+    Numbers stay as they are spelled, because Python would call 1, 1.0 and true equal, and NaN unequal to itself.
+    """
 
     def __init__(self, *files: bytes) -> None:
+        self._secret_endings = tuple(f"/{escape(name)}" for name in secret_names())
         self._stand_ins: dict[bytes, bytes] = {}
         try:
             self.roots = list(map(self._root, files))
         except msgspec.DecodeError:
-            # Python writes these words, which msgspec refuses. Numbers stand in for them meanwhile.
+            # Python writes these words, which msgspec refuses. Numbers that no file has stand in for them meanwhile.
             numbers = (b"9E-0%d" % number for number in count(777_000))
             unused = (number for number in numbers if not any(number in data for data in files))
             self._stand_ins = {word: next(unused) for word in (b"NaN", b"Infinity")}
             self.roots = list(map(self._root, files))
 
     def _root(self, data: bytes) -> Raw:
-        """Without its spacing."""
+        """Return a whole document without its spacing, or raise one of `_UNREADABLE`."""
         if not data.isascii():
-            data.decode()  # msgspec would find fault with it only half way through the comparison.
+            data.decode()  # msgspec would find fault with bad UTF-8 only half way through the comparison.
         for word, number in self._stand_ins.items():
             data = data.replace(word, number)
         return Raw(msgspec.json.format(data.removeprefix(b"\xef\xbb\xbf"), indent=-1))
 
-    def _spelled(self, data: bytes) -> bytes:
+    def _as_written(self, data: bytes) -> bytes:
+        """Put NaN and Infinity back in place of their stand-ins."""
         for word, number in self._stand_ins.items():
             data = data.replace(number, word)
         return data
 
-    def children(self, node: Raw) -> dict[str, Raw] | list[Raw] | None:
-        splitter = _SPLITTERS.get(memoryview(node)[0])
-        found = splitter and splitter.decode(node)
+    def is_secret(self, path: str) -> bool:
+        return path.endswith(self._secret_endings)
+
+    def children(self, node: Raw | None) -> Children:
+        if node is None or _is_leaf(node):
+            return None
+        found: Children = _SPLITTERS[memoryview(node)[0]].decode(node)
         if self._stand_ins and isinstance(found, dict):
-            return {self._spelled(key.encode()).decode(): child for key, child in found.items()}
+            return {self._as_written(key.encode()).decode(): child for key, child in found.items()}
         return found
 
     def value(self, leaf: Raw) -> Value:
-        return json.loads(self._spelled(bytes(leaf)))  # type: ignore[no-any-return]
-
-    def shown(self, node: Raw | None, children: dict[str, Raw] | list[Raw] | None) -> str | None:
-        if node is None:
-            return None
-        if children is not None:
-            return f"{'object' if isinstance(children, dict) else 'array'} of {len(children):,}"
-        spelled = self._spelled(bytes(node)).decode()
-        return json.dumps(self.value(node), ensure_ascii=False) if spelled[0] == '"' else spelled
+        value: Value = json.loads(self._as_written(bytes(leaf)))
+        return value
 
     def differences(self, a: Raw | None, b: Raw | None, path: str, depth: int) -> Iterator[Difference]:
+        """Yield the differences within two values that are spelled differently. One is None if it is absent."""
         if depth > MAX_DEPTH:
             raise RecursionError
-        if path.endswith(f"/{SECRET}"):
+        if self.is_secret(path):
             yield Difference(path, None if a is None else HIDDEN, None if b is None else HIDDEN)
             return
-        ours, theirs = (None if node is None else self.children(node) for node in (a, b))
-        pairs: Iterator[tuple[object, Raw | None, Raw | None]]
+        ours, theirs = self.children(a), self.children(b)
+        pairs: Iterator[ChildPair]
         if isinstance(ours, dict) and isinstance(theirs, dict):
             pairs = ((key, ours.get(key), theirs.get(key)) for key in ours | theirs)
         elif isinstance(ours, list) and isinstance(theirs, list):
-            pairs = (
-                (j if i is None else i, None if i is None else ours[i], None if j is None else theirs[j])
-                for gap in gaps(ours, theirs, bytes)
-                for i, j in zip_longest(*gap)
-            )
+            pairs = _unmatched_elements(ours, theirs)
         else:
-            left, right = self.shown(a, ours), self.shown(b, theirs)
-            yield from [Difference(path or "/", *shorten(left, right))] * (left != right)
+            left, right = self._shown(a, ours), self._shown(b, theirs)
+            if left != right:
+                yield Difference(path or "/", *shorten(left, right))
             return
-        for key, x, y in pairs:
-            if x is None or y is None or x != y:
-                yield from self.differences(x, y, f"{path}/{escape(str(key))}", depth + 1)
+        for key, child_a, child_b in pairs:
+            if child_a is None or child_b is None or child_a != child_b:
+                yield from self.differences(child_a, child_b, f"{path}/{escape(str(key))}", depth + 1)
+
+    def _shown(self, node: Raw | None, children: Children) -> str | None:
+        if node is None:
+            return None
+        if isinstance(children, dict):
+            return f"object of {len(children):,}"
+        if isinstance(children, list):
+            return f"array of {len(children):,}"
+        written = self._as_written(bytes(node)).decode()
+        if written.startswith('"'):
+            return json.dumps(
+                self.value(node), ensure_ascii=False
+            )  # Escapes may spell one text in many ways.
+        return written
+
+
+def _is_leaf(node: Raw) -> bool:
+    return memoryview(node)[0] not in _SPLITTERS
+
+
+def _unmatched_elements(ours: list[Raw], theirs: list[Raw]) -> Iterator[ChildPair]:
+    """Yield the elements that are left over once two arrays are lined up."""
+    for left, right in gaps(ours, theirs, bytes):
+        for i, j in zip_longest(left, right):
+            if i is None:
+                yield j, None, theirs[j]
+            elif j is None:
+                yield i, ours[i], None
+            else:
+                yield i, ours[i], theirs[j]
 
 
 def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
+    """Yield the keys that differ. If that is not possible or finds nothing, yield the lines that differ."""
     try:
         documents = _Documents(a, b)
     except _UNREADABLE:
-        documents = None  # Such as JSON Lines, or any text that starts with a bracket.
+        # This may be JSON Lines, or any other text that starts with a bracket.
+        yield from _compare_lines(a, b)
+        return
     try:
-        if documents:
-            found = documents.differences(documents.roots[0], documents.roots[1], "", 0)
-            if first := next(found, None):
-                yield first
-                yield from found
-                return
-            yield "The keys and values are the same; spacing, order, escapes or a repeated key differ."
+        found = documents.differences(documents.roots[0], documents.roots[1], "", 0)
+        if first := next(found, None):
+            yield first
+            yield from found
+            return
+        yield "The keys and values are the same; spacing, order, escapes or a repeated key differ."
     except RecursionError:
         yield f"The JSON nests over {MAX_DEPTH} deep, so lines are compared."
-    if any(SECRET.encode() in side for side in (a, b)):
+    yield from _compare_lines(a, b)
+
+
+def _compare_lines(a: bytes, b: bytes) -> Iterator[Difference | str]:
+    if secrets := secrets_in(a, b):
         # A secret's value need not be on the line of its key.
-        yield f"The lines are not shown, because a file holds {SECRET}."
+        yield f"The lines are not shown, because a file holds {', '.join(secrets)}."
     else:
         yield from text.compare(a, b)
 
 
 def read(data: bytes, path: str) -> dict[str, Value]:
+    """Return the leaves that a JSON Pointer matches, in which `*` is any key or index. Secrets are left out."""
     try:
         document = _Documents(data)
         found = {"": document.roots[0]}
         for step in path.split("/")[1:]:
-            found = {
-                f"{parent}/{name}": child
-                for parent, node in found.items()
-                for name, child in _named(document.children(node))
-                if step in (name, "*") and name != SECRET
-            }
-        return {
-            where: document.value(node)
-            for where, node in found.items()
-            if memoryview(node)[0] not in _SPLITTERS
-        }
+            found = _matching_children(document, found, step)
+        return {where: document.value(node) for where, node in found.items() if _is_leaf(node)}
     except _UNREADABLE:
         raise UsageError("It is not one JSON document.", "Check that the file is whole.") from None
 
 
-def _named(children: dict[str, Raw] | list[Raw] | None) -> Iterator[tuple[str, Raw]]:
-    pairs = children.items() if isinstance(children, dict) else enumerate(children or ())
-    return ((escape(str(name)), child) for name, child in pairs)
+def _matching_children(document: _Documents, parents: dict[str, Raw], step: str) -> dict[str, Raw]:
+    """Return, by their paths, the children of these parents that one step of a path matches."""
+    matching = {}
+    for parent, node in parents.items():
+        children = document.children(node)
+        for key, child in children.items() if isinstance(children, dict) else enumerate(children or ()):
+            name = escape(str(key))
+            if step in (name, "*") and not document.is_secret(f"/{name}"):
+                matching[f"{parent}/{name}"] = child
+    return matching
 
 
 FORMAT = Format("json", text.looks_like_json, compare, read)

@@ -14,6 +14,8 @@ _GZIP = b"\x1f\x8b\x08"
 
 @dataclass(frozen=True, repr=False)
 class Content:
+    """A file's bytes as they lie on disk, and without their gzip wrapping. The two are the same if it has none."""
+
     stored: bytes
     inflated: bytes
 
@@ -43,6 +45,7 @@ def read_content(file: Path) -> Content:
 
 
 def _within_limit(stream: io.BufferedIOBase, subject: str) -> bytes:
+    """Read a whole stream. If it is too long, the error begins with `subject`."""
     content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise UsageError(

@@ -11,6 +11,8 @@ BEGIN = (0xBEEFBEEF).to_bytes(4, "little")
 END = (0x41104110).to_bytes(4, "little")
 """These two markers enclose the body of a frame."""
 MAX_NAME = 64
+PASSWORD = "Pwd"
+"""The name of the leaf that holds a player's password."""
 
 
 def recognises(data: bytes) -> bool:
@@ -31,4 +33,4 @@ def _read(data: bytes, path: str) -> dict[str, Value]:
     return leaves.read(data, path)
 
 
-FORMAT = Format("save", recognises, _compare, _read)
+FORMAT = Format("save", recognises, _compare, _read, secrets=(PASSWORD,), untyped=True)
