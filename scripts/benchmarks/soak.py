@@ -9,10 +9,10 @@ from timing import own_home
 from twinrun.captures.faults import faults
 from twinrun.captures.store import Store
 from twinrun.guests.registry import LOCAL
-from twinrun.guests.session import Session
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
-from twinrun.running.take import take
+from twinrun.running.order import Order
+from twinrun.running.scheduler import Scheduler
 
 WARM = 50
 PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"
@@ -31,9 +31,9 @@ def _held() -> dict[str, int]:
 
 def main(runs: int) -> int:
     plan, unsound = make_plan(load_probe(PROBE)), 0
-    with own_home() as folder, Session(LOCAL) as session:
+    with own_home() as folder, Scheduler([LOCAL], "a soak") as scheduler:
         for number in range(1, runs + 1):
-            for fault in faults(take(session, Store(Path(folder, "captures")), plan, "log")):
+            for fault in faults(scheduler.take(Order(plan, "log", Store(Path(folder, "captures"))))):
                 unsound += 1
                 print(f"run {number}: {fault}")
             if number in (WARM, runs // 2, runs):

@@ -6,7 +6,7 @@ import twinrun
 from twinrun.captures.capture import open_capture
 from twinrun.errors import UsageError
 from twinrun.exports.reference import open_reference
-from twinrun.running.take import setup_of
+from twinrun.running.setup_digest import setup_of
 
 WIDE = """
 __attribute__((noinline)) void seed(unsigned long s) { printf("%lx\\n", s); }

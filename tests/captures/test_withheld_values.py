@@ -10,7 +10,7 @@ from twinrun.captures.store import Store
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.probe.withheld import NOTHING
-from twinrun.running.take import setup_of
+from twinrun.running.setup_digest import setup_of
 from twinrun.sweeping import plan as sweep_plan
 
 SOURCE = r"""

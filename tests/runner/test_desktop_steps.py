@@ -6,7 +6,7 @@ from PIL import Image
 import twinrun
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
-from twinrun.running.take import setup_of
+from twinrun.running.setup_digest import setup_of
 
 
 def planned(lab, step):

@@ -7,7 +7,6 @@ from distributed import LocalCluster
 from support.die import Die, until
 from support.sshd import free_port
 from twinrun.errors import GuestError
-from twinrun.sweeping import workers
 from twinrun.sweeping.sweep import sweep
 
 
@@ -56,13 +55,13 @@ def _busy(cluster):
 
 
 def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("twinrun.running.cluster._CONNECT_SECONDS", 0.3)
     with pytest.raises(GuestError, match="No Dask scheduler answers at"):
         sweep(Die(lab).probe, 2, cluster=f"tcp://127.0.0.1:{free_port()}")
 
 
 def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):
-    monkeypatch.setattr(workers, "_CONNECT_SECONDS", 2)
+    monkeypatch.setattr("twinrun.running.cluster._CONNECT_SECONDS", 2)
     die = Die(lab)
     die.stop_at(2)
     with local_cluster(lab, n_workers=1) as cluster, ThreadPoolExecutor() as pool:

@@ -26,12 +26,16 @@ from twinrun.wording import count
 _VARYING = "a buffer whose size varies"
 
 
+class NotReplayableError(Exception):
+    """The capture does not have the values that a pin needs. The message says why, and what to do."""
+
+
 def _addresses(log: EventLog, place: Place) -> dict[AddressSpace, int]:
     """Return where a place was in each of the capture's processes that had it."""
     found = {space: _address(log, space, place) for space in log.notes.spaces()}
     if known := {space: address for space, address in found.items() if address is not None}:
         return known
-    raise ValueError(
+    raise NotReplayableError(
         f"{log.capture.folder} does not say where the caller {place['text']} was: log with this probe"
     )
 
@@ -66,17 +70,19 @@ def _address(log: EventLog, notes: AddressSpace, place: Place) -> int | None:
 
 
 def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[Table, int]:
-    """Return where a capture has one of the hook's fields. Raises ValueError unless it has it in the same size."""
+    """Return where a capture has one of the hook's fields. It must have it in the same size."""
     label = f"{hook['name']}.{name}"
     found = log.hook(hook["name"]).locate(name)
     if not found:
-        raise ValueError(f"the capture did not record {label}: log with this probe")
+        raise NotReplayableError(f"the capture did not record {label}: log with this probe")
     phases = filter(None, [hook["entry"], hook["exit"]])
     wanted = next(field for phase in phases for field in phase["fields"] if field["name"] == name)
     recorded = found[0].fields[found[1]]
     ours, theirs = (_extent(each, log.notes.pointer_size) for each in (wanted, recorded))
     if ours != theirs and not (wanted["kind"] == recorded["kind"] and _VARYING in (ours, theirs)):
-        raise ValueError(f"the capture has {label} as {theirs}, and the probe as {ours}: log with this probe")
+        raise NotReplayableError(
+            f"the capture has {label} as {theirs}, and the probe as {ours}: log with this probe"
+        )
     return found
 
 
@@ -98,7 +104,7 @@ def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> Non
     name = hook["pin"]["field"]
     calls = log.hook(hook["name"])
     if "call" in hook and not (calls.hook["pin"] and calls.hook["pin"]["rules"] and "call" in calls.hook):
-        raise ValueError(
+        raise NotReplayableError(
             f"{log.capture.folder} did not make this call, so it has no argument to replay: "
             "replay a pinned run, or give the argument with --seeds"
         )

@@ -1,9 +1,7 @@
-"""The two-process control: takes runs until they carry a verdict."""
+"""The `check` function, which takes runs of a probe until they carry a verdict."""
 
 import random
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,18 +13,19 @@ from twinrun.checking.placement import across_guests
 from twinrun.checking.result import CheckResult, conclude
 from twinrun.checking.schedule import gather
 from twinrun.errors import UsageError
-from twinrun.guests.session import Session
-from twinrun.guests.waiting import WAITING, BusyError
+from twinrun.guests.waiting import WAITING
 from twinrun.predictions.evaluate import evaluate
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import Plan, make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
-from twinrun.running.fleet import choose
-from twinrun.running.pins import Pins, bind_pins, needs_logged_run, parse_seeds
+from twinrun.running.given_seeds import needs_logged_run, parse_seeds
+from twinrun.running.guest_choice import choose_guests
+from twinrun.running.order import Order, Placement
+from twinrun.running.pins import Pins, bind_pins
 from twinrun.running.replay_source import stored_source
-from twinrun.running.take import take
-from twinrun.verdicts.evidence import Evidence, Run, next_second, run_of
+from twinrun.running.scheduler import Scheduler
+from twinrun.verdicts.evidence import Evidence, Run, run_of
 from twinrun.verdicts.findings import keep
 from twinrun.verdicts.surroundings import changed_libraries, environment_of, libraries_of
 
@@ -50,11 +49,9 @@ def check(
     """
     require_twins(runs)
     loaded = load_probe(probe, variables)
-    guests, store = choose(guest), Store(captures)
-    with ExitStack() as stack:
-        purpose = f"a check of {loaded.path.name}"
-        sessions = [stack.enter_context(Session(each, purpose, patient=len(guests) == 1)) for each in guests]
-        result = Check(loaded, sessions, store, progress, seeds, pin_from).settle(runs, order_seed)
+    store = Store(captures)
+    with Scheduler(choose_guests(guest), f"a check of {loaded.path.name}", progress) as scheduler:
+        result = Check(loaded, scheduler, store, progress, seeds, pin_from).settle(runs, order_seed)
     result = replace(
         result, predictions=evaluate(loaded.spec, result.captures, result.verdict, withheld=loaded.withheld)
     )
@@ -90,106 +87,103 @@ def _twin(capture: Capture) -> Run:
 
 
 class Check:
+    """Orders the runs of one check, and turns their captures into evidence. A hunt and `doctor` use it too."""
+
     def __init__(
         self,
         probe: Probe,
-        sessions: Sequence[Session],
+        scheduler: Scheduler,
         store: Store,
         progress: Progress,
         seeds: Sequence[str] = (),
         pin_from: Path | str | None = None,
     ) -> None:
-        self.sessions, self.store, self.progress = sessions, store, progress
-        self._busy: set[Session] = set()
-        self.plans = {"main": make_plan(probe)} | (
-            {"control": make_plan(probe, "control")} if probe.spec.control else {}
-        )
-        main = self.plans["main"]
-        self._start = Evidence(
-            runs=(),
-            arms=_arms_of(main),
-            has_control="control" in self.plans,
-            guessed_waits=tuple(role for role, plan in self.plans.items() if _acts_on_a_guess(plan)),
-        )
-        self.captures: list[Capture] = []
-        self.history: list[Capture] = []
-        given, source = parse_seeds(main, seeds), opened(pin_from) if pin_from else None
-        self._pin_from = source
-        self._bind: Callable[[Capture | None], Pins] = lambda logged: bind_pins(
-            main, seeds=given, pin_from=source, logged=logged
-        )
-        self.pins = (
-            self._bind(None) if source or (main.has_pins and not needs_logged_run(main, given)) else None
-        )
+        self._scheduler, self._store, self._progress = scheduler, store, progress
+        main = make_plan(probe)
+        self._plans = {"main": main}
+        if probe.spec.control:
+            self._plans["control"] = make_plan(probe, "control")
+        self._captures: list[Capture] = []
+        self._history: list[Capture] = []
+        self._seeds = parse_seeds(main, seeds)
+        self._pin_from = opened(pin_from) if pin_from else None
+        self._pins: Pins | None = None
+        # Pins that need no logged run are bound now, so that a wrong value is refused before anything runs.
+        if self._pin_from or (main.has_pins and not needs_logged_run(main, self._seeds)):
+            self._pins = self._bind_pins(logged=None)
 
     def settle(self, runs: int | None, order_seed: int | None = None) -> CheckResult:
+        """Take runs until the judge has enough of them, and return what they show."""
         if order_seed is None:
             order_seed = random.SystemRandom().getrandbits(32)
-        evidence = gather(self._start, self._take, runs, random.Random(order_seed))
-        changed = {str(path) for plan in self.plans.values() for path in plan.changed_files()}
-        for session in self.sessions:
-            there = [each for each in self.captures if each.request.guest == session.guest.name]
-            changed |= changed_libraries(map(libraries_of, there))
-        evidence = replace(evidence, changed=tuple(sorted(changed)))
+        no_runs = Evidence(
+            runs=(),
+            arms=_arms_of(self._plans["main"]),
+            has_control="control" in self._plans,
+            guessed_waits=tuple(role for role, plan in self._plans.items() if _acts_on_a_guess(plan)),
+        )
+        evidence = gather(no_runs, self._take, runs, random.Random(order_seed))
+        evidence = replace(evidence, changed=tuple(sorted(self._changed_files())))
         judgement = judge(evidence)
-        guests = {each.folder.name: each.request.guest for each in self.captures}
+        guests = {capture.folder.name: capture.request.guest for capture in self._captures}
         held, notes = across_guests(judgement, evidence, guests)
-        result = conclude(judgement.noting(*notes), self.captures, self.history)
+        result = conclude(judgement.noting(*notes), self._captures, self._history)
         return replace(result, across_guests=held, order_seed=order_seed)
 
+    def _bind_pins(self, logged: Capture | None) -> Pins:
+        return bind_pins(self._plans["main"], seeds=self._seeds, pin_from=self._pin_from, logged=logged)
+
+    def _captures_of(self, role: str, arm: Arm) -> list[Capture]:
+        return [capture for capture in self._captures if (capture.request.role, capture.arm) == (role, arm)]
+
     def _take(self, evidence: Evidence, role: str, arm: Arm, after: list[Run]) -> Evidence:
-        logged = [each for each in self.captures if each.arm == "log" and each.request.role == role]
-        if arm == "pin" and self.pins is None:
-            self.pins = self._bind(logged[0])
+        """Take one run, in a later second than the runs `after`, and return the evidence with it."""
+        if arm == "pin" and self._pins is None:
+            self._pins = self._bind_pins(logged=self._captures_of(role, "log")[0])
         label = f"{arm} run {len(evidence.of(arm, role=role)) + 1}"
         if role == "control":
             label = f"control, {label}"
-        self.progress(label)
-        paced = logged or self.captures[:1]
-        capture = self._place(
-            [each for each in self.captures if (each.request.role, each.arm) == (role, arm)],
-            lambda session: take(
-                session,
-                self.store,
-                self.plans[role],
-                arm,
-                self.pins,
-                not_before=next_second(after),
-                pace=[max(each) for each in zip(*(one.run["step_seconds"] for one in paced), strict=False)],
-                progress=lambda text: self.progress(text if text.startswith(WAITING) else f"{label}: {text}"),
-            ),
-        )
+
+        def report_phase(text: str) -> None:
+            self._progress(text if text.startswith(WAITING) else f"{label}: {text}")
+
+        self._progress(label)
+        capture = self._scheduler.take(self._order(role, arm, after), report_phase)
         return self._add(evidence, role, capture)
+
+    def _order(self, role: str, arm: Arm, after: list[Run]) -> Order:
+        """Return the order for a run. An arm is spread over the guests, and its first two never share one."""
+        twins_guests = [twin.request.guest for twin in self._captures_of(role, arm)]
+        placement = Placement(
+            later_than=after,
+            other_guest_than=twins_guests if len(twins_guests) == 1 else (),
+            spread_from=twins_guests,
+        )
+        timed = self._captures_of(role, "log") or self._captures[:1]
+        seconds_by_step = zip(*(capture.run["step_seconds"] for capture in timed), strict=False)
+        pace = [max(seconds) for seconds in seconds_by_step]
+        return Order(self._plans[role], arm, self._store, self._pins, placement, pace)
 
     def _add(self, evidence: Evidence, role: str, capture: Capture) -> Evidence:
         """Add a run to the evidence, with the stored runs that it has to agree with."""
         if capture.arm == "pin" and role == "main" and not evidence.of("pin"):
-            source = stored_source(self.plans[role], capture, self._pin_from)
+            source = stored_source(self._plans[role], capture, self._pin_from)
             if source:
-                self.history.append(source)
+                self._history.append(source)
                 evidence = replace(evidence, source=run_of(source))
         fingerprint = capture.fingerprint
         stored = []
-        if all(each.fingerprint != fingerprint for each in self.captures):
-            stored = [each for each in self.store.matching(fingerprint) if each.folder != capture.folder]
-        self.captures.append(capture)
-        self.history += stored
+        if all(earlier.fingerprint != fingerprint for earlier in self._captures):
+            stored = [other for other in self._store.matching(fingerprint) if other.folder != capture.folder]
+        self._captures.append(capture)
+        self._history += stored
         sound = (replace(run, role=role) for run in map(_twin, stored) if not run.faults)
         return replace(evidence, runs=(*evidence.runs, _twin(capture)), history=(*evidence.history, *sound))
 
-    def _place(self, twins: list[Capture], take_on: Callable[[Session], Capture]) -> Capture:
-        """On the guest that has had the fewest of its twins, and is free. The first two are on different ones."""
-        had = Counter(each.request.guest for each in twins)
-        others = [each for each in self.sessions if len(twins) != 1 or not had[each.guest.name]]
-        told = set()
-        while True:
-            for session in sorted(
-                others or self.sessions, key=lambda each: (each in self._busy, had[each.guest.name])
-            ):
-                try:
-                    return take_on(session)
-                except BusyError as busy:
-                    self._busy.add(session)
-                    if str(busy) not in told:
-                        told.add(str(busy))
-                        self.progress(str(busy))
+    def _changed_files(self) -> set[str]:
+        """Return the probe's files that changed during the check, and the libraries that did so on some guest."""
+        changed = {str(path) for plan in self._plans.values() for path in plan.changed_files()}
+        for guest in {capture.request.guest for capture in self._captures}:
+            there = [capture for capture in self._captures if capture.request.guest == guest]
+            changed |= changed_libraries(map(libraries_of, there))
+        return changed

@@ -14,12 +14,12 @@ from twinrun.diagnosing.probe_checks import Item, probe_items
 from twinrun.errors import TwinrunError
 from twinrun.guests import registry
 from twinrun.guests.registry import Guest
-from twinrun.guests.session import Session
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import Plan, make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.desktop import UNLOCK, VERBS
 from twinrun.runner.inspect_guest import Facts
+from twinrun.running.scheduler import Scheduler
 from twinrun.standin.demo import guest_facts, lay_stand_in, lay_window_probe, target_of
 
 LEAST_FREE = 500 << 20
@@ -63,12 +63,12 @@ def doctor(
             progress(f"checking {asking}")
             items += item
         asking = "runner"
-        with Session(machine, "doctor") as session:
-            facts = guest_facts(session)
+        with Scheduler([machine], "doctor") as scheduler:
+            facts = guest_facts(scheduler.session(machine))
             desktop = plan is None or any(step["do"] in VERBS for step in plan.workload["steps"])
             items += facts_items(facts, desktop=desktop)
             asking = "program" if plan else "stand-in"
-            items += _prove(session, facts, plan, progress)
+            items += _prove(scheduler, machine, facts, plan, progress)
     except TwinrunError as error:
         items.append(Item(asking, error.cause, error.fix))
     return Diagnosis(guest, items)
@@ -116,22 +116,24 @@ def facts_items(facts: Facts, *, desktop: bool) -> list[Item]:
     return items
 
 
-def _prove(session: Session, facts: Facts, plan: Plan | None, progress: Progress) -> list[Item]:
+def _prove(
+    scheduler: Scheduler, guest: Guest, facts: Facts, plan: Plan | None, progress: Progress
+) -> list[Item]:
     if plan:
-        return probe_items(session, plan, progress)
+        return probe_items(scheduler, plan, progress)
     progress("building the stand-in (slow only the first time)")
     folder = Path(tempfile.mkdtemp(prefix="twinrun-doctor-"))
     try:
         probe = lay_stand_in(folder, target_of(facts))
         if facts["unlocked"]:
             probe = lay_window_probe(folder)
-        result = Check(load_probe(probe), [session], Store(folder / "captures"), progress).settle(2)
+        result = Check(load_probe(probe), scheduler, Store(folder / "captures"), progress).settle(2)
     except BaseException:
         shutil.rmtree(folder)
         raise
     runs = f"{len(result.captures)} runs" + ", through its window" * bool(facts["unlocked"])
     if result.verdict != "reproducible-when-pinned":
-        fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {session.guest.name}"
+        fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {guest.name}"
         return [Item("stand-in", f"{result.verdict} in {runs}, and should be reproducible-when-pinned", fix)]
     shutil.rmtree(folder)
     return [Item("stand-in", f"{result.verdict} in {runs}")]

@@ -7,11 +7,11 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
 from twinrun.captures.unhooked import unhooked
-from twinrun.guests.session import Session
 from twinrun.probe.plan import Plan
 from twinrun.progress import Progress
 from twinrun.running.misplaced import misplaced
-from twinrun.running.take import take
+from twinrun.running.order import Order
+from twinrun.running.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,14 @@ class Item:
     """None if all is well."""
 
 
-def probe_items(session: Session, plan: Plan, progress: Progress) -> list[Item]:
+def probe_items(scheduler: Scheduler, plan: Plan, progress: Progress) -> list[Item]:
     """The program is ended as soon as it is hooked, unless a place waits for a later module or program."""
     progress("starting the program")
     with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
 
         def trial(tried: Plan) -> Capture:
-            return take(
-                session, Store(scratch, temporary=True), tried, "log", progress=progress, strict=False
-            )
+            order = Order(tried, "log", Store(scratch, temporary=True), allow_misplaced=True)
+            return scheduler.take(order, progress)
 
         capture = trial(replace(plan, workload={**plan.workload, "steps": []}))
         if (binary := _binary_item(plan, capture)).fix:

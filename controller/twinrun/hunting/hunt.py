@@ -15,7 +15,6 @@ from twinrun.checking.result import CheckResult
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.guests import registry
-from twinrun.guests.session import Session
 from twinrun.hunting.probe_file import PinnedProbeFile
 from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
 from twinrun.hunting.search import BrokenError, SearchResult, search
@@ -23,6 +22,7 @@ from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
 from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
+from twinrun.running.scheduler import Scheduler
 from twinrun.verdicts.findings import command_line, keep, near
 from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.standard import FULL
@@ -55,10 +55,10 @@ def hunt(
     began, loaded, store = time.monotonic(), load_probe(probe, variables), Store(captures)
     file = PinnedProbeFile(loaded, write, store, force=force)
     with (
-        Session(registry.find(guest), f"a hunt of {loaded.path.name}") as session,
+        Scheduler([registry.find(guest)], f"a hunt of {loaded.path.name}") as scheduler,
         tempfile.TemporaryDirectory(prefix="twinrun-") as scratch,
     ):
-        trials = Trials(loaded, session, Store(scratch, temporary=True), progress)
+        trials = Trials(loaded, scheduler, Store(scratch, temporary=True), progress)
         result = _Hunt(trials, store, file, runs).settle()
     result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
     return keep(result, store, "hunt", loaded, runs=runs, guest=guest)
@@ -114,7 +114,7 @@ class _Hunt:
     def _check(self, probe: Probe) -> CheckResult:
         trials = self.trials
         result = Check(
-            probe, [trials.session], self.store, lambda text: trials.progress(f"check, {text}")
+            probe, trials.scheduler, self.store, lambda text: trials.progress(f"check, {text}")
         ).settle(None)
         trials.runs += len(result.captures)
         return result

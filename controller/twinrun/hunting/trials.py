@@ -11,7 +11,6 @@ from twinrun.captures.faults import faults
 from twinrun.captures.notes import Notes
 from twinrun.captures.store import Store
 from twinrun.errors import UsageError
-from twinrun.guests.session import Session
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.sites import Site, merged, objection, sightings
@@ -20,9 +19,10 @@ from twinrun.probe.load import Probe
 from twinrun.probe.plan import Plan, digest_of, make_plan
 from twinrun.progress import Progress
 from twinrun.runner.job import Arm
+from twinrun.running.order import Order, Placement
 from twinrun.running.pins import bind_pins
-from twinrun.running.take import take
-from twinrun.verdicts.evidence import next_second, run_of
+from twinrun.running.scheduler import Scheduler
+from twinrun.verdicts.evidence import Run, run_of
 from twinrun.wording import count
 
 _SLOWDOWN, _GRACE = 8, 5.0
@@ -32,8 +32,8 @@ _SLOWDOWN, _GRACE = 8, 5.0
 class Trials:
     """The `Experiment` of the search."""
 
-    def __init__(self, probe: Probe, session: Session, scratch: Store, progress: Progress) -> None:
-        self.probe, self.session, self.scratch, self.progress = probe, session, scratch, progress
+    def __init__(self, probe: Probe, scheduler: Scheduler, scratch: Store, progress: Progress) -> None:
+        self.probe, self.scheduler, self.scratch, self.progress = probe, scheduler, scratch, progress
         hooks = probe.spec.hooks
         self.given = [name for name, hook in hooks.items() if any(pin.has_values for pin in hook.pin)]
         """The probe's pins with values are the user's experiment, so every trial has them."""
@@ -43,8 +43,8 @@ class Trials:
         self.sometimes: set[Site] = set()
         """Those that some run did not reach."""
         self.runs, self.slowest = 0, 0.0
-        self._next_second: dict[str, float] = {}
-        """After the last run of each set of hooks."""
+        self._last_run: dict[str, Run] = {}
+        """The last run with each set of hooks."""
         self._pace: list[float] = []
         self.first = self._take(make_plan(probe), "log" if hooks else "bare", "as it is")
         self._pace = self.first.run["step_seconds"]
@@ -133,9 +133,9 @@ class Trials:
         self.progress(f"run {self.runs}, {what}")
         pins = bind_pins(plan, logged=self.first) if arm == "pin" else None
         setup = digest_of([arm, pins.instrument if pins else plan.instrument])
-        start = self._next_second.get(setup, 0.0) if later else 0.0
-        capture = take(self.session, self.scratch, plan, arm, pins, not_before=start, pace=self._pace)
-        self._next_second[setup] = next_second([run_of(capture)])
+        earlier = [self._last_run[setup]] if later and setup in self._last_run else []
+        capture = self.scheduler.take(Order(plan, arm, self.scratch, pins, Placement(earlier), self._pace))
+        self._last_run[setup] = run_of(capture)
         return capture
 
     def publish(self, captures: Iterable[Capture], store: Store) -> list[Capture]:

@@ -1,80 +1,92 @@
-"""Several guests as one: each piece of work gets whichever is free."""
+"""Chooses a guest for each order, and keeps track of the guests that are busy or have failed."""
 
 import contextlib
 import itertools
-import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
-from twinrun.errors import GuestError, TwinrunError, UsageError, suggest
-from twinrun.guests import registry
+from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults
+from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
-from twinrun.progress import Progress
+from twinrun.progress import Progress, quiet
+from twinrun.running.order import Order, Placement
+from twinrun.running.take import take
 
-T = TypeVar("T")
 REST = 5.0
 """Seconds before a guest that was set aside is tried again. The first wait doubles each time that it is set aside."""
-OUTAGE = 120.0
 _LONGEST_REST = 600.0
 _STRIKES = 3
+"""A guest is set aside after this many inconclusive runs in a row."""
 _POLL = 0.05
 
 
-def choose(names: str | Sequence[str]) -> list[Guest]:
-    """The guests with these names or tags, each once."""
-    wanted = [names] if isinstance(names, str) else list(names) or [registry.LOCAL.name]
-    known = [registry.LOCAL] if set(wanted) == {registry.LOCAL.name} else registry.guests()
-    chosen: dict[str, Guest] = {}
-    for name in wanted:
-        found = [each for each in known if each.name == name] or [each for each in known if name in each.tags]
-        if not found:
-            words = dict.fromkeys(word for each in known for word in (each.name, *each.tags))
-            raise UsageError(
-                f"There is no guest named or tagged {name}. {suggest(name, list(words))}",
-                f"Choose another, or add it: twinrun guest add {name} [USER@]HOST[:PORT]",
-            )
-        chosen |= {each.name: each for each in found}
-    return list(chosen.values())
-
-
 class Fleet:
-    """Safe to use from many threads. A guest that fails is set aside, and its work goes to another."""
+    """A session with each guest, lent to one order at a time. It is safe to use from many threads.
 
-    def __init__(self, guests: Sequence[Guest], purpose: str, say: Progress, outage: float = OUTAGE) -> None:
-        """If guests that have worked all fail, they get `outage` seconds to come back."""
+    With no `outage`, a guest's failure is raised at once. With one, that guest is set aside and its order goes
+    to another. If guests that have worked then all fail, they get `outage` seconds to come back.
+    """
+
+    def __init__(self, guests: Sequence[Guest], purpose: str, say: Progress, outage: float | None) -> None:
         self.guests, self.purpose, self.outage = tuple(guests), purpose, outage
-        self.sessions = {guest.name: Session(guest, purpose, patient=False) for guest in guests}
-        self.failures: dict[str, TwinrunError] = {}
-        """The last of each guest that was ever set aside."""
+        # A session waits for a busy guest by itself only if the fleet would have nothing better to do.
+        patient = len(guests) == 1 and outage is None
+        self.sessions = {guest.name: Session(guest, purpose, patient=patient) for guest in guests}
         self._say = say
         self._said: dict[str, str] = {}
-        # A guest that was found busy goes to the back, so that work stays with those that take it.
-        self._free: queue.PriorityQueue[tuple[int, str]] = queue.PriorityQueue()
+        self._free = set(self.sessions)
+        self._freed = threading.Condition()
+        """Guards `_free`, and is notified when a guest joins it."""
         self._tickets = itertools.count(1)
+        self._ticket_of = dict.fromkeys(self.sessions, 0)
+        """A guest that was busy or down draws a ticket and goes to the back, so work stays with those that take it."""
         self._aside: set[str] = set()
+        self._failures: dict[str, TwinrunError] = {}
         self._rests: dict[str, float] = {}
         self._strikes: Counter[str] = Counter()
         self._worked = False
         self._down_since: float | None = None
         self._draining = False
         self._stopped = threading.Event()
-        for name in self.sessions:
-            self._free.put((next(self._tickets), name))
+
+    def take(self, order: Order, not_before: float, progress: Progress = quiet) -> Capture:
+        """Carry out the order on the best guest that will have it, starting no sooner than `not_before`."""
+        while not (self._draining or self._stopped.is_set()):
+            if len(self._aside) == len(self.sessions):
+                self._bear_outage()
+            name = self._borrow(order.placement)
+            if name is None:
+                continue
+            try:
+                capture = take(self.sessions[name], order, not_before, progress)
+            except BusyError as busy:
+                self._give_back(name, next(self._tickets))
+                self._tell(name, str(busy))
+            except BaseException as error:
+                if self.outage is None or not isinstance(error, GuestError | UsageError):
+                    self._give_back(name)
+                    raise
+                self._set_aside(name, error)
+            else:
+                self._after_run(name, capture)
+                return capture
+        raise StoppedError
 
     def drain(self) -> None:
-        """Work that has a guest goes on, and the rest raises StoppedError."""
+        """Let the orders that have a guest go on, and make the others raise StoppedError."""
         self._draining = True
 
     def resume(self) -> None:
+        """Accept orders again after `drain`."""
         self._draining = False
 
     def stop(self) -> None:
-        """Also cancels the work that is running."""
+        """Make every order raise StoppedError, and cancel those that are running."""
         self._stopped.set()
         for session in self.sessions.values():
             session.stop()
@@ -84,59 +96,65 @@ class Fleet:
         for session in self.sessions.values():
             session.close()
 
-    def use(self, work: Callable[[Session], T], blame: Callable[[T], str | None]) -> T:
-        """Raises a guest's error only once all are set aside. `blame` finds in a result what may be the guest's fault."""
-        while not (self._draining or self._stopped.is_set()):
-            if len(self._aside) == len(self.sessions):
-                self._bear_outage()
-            try:
-                _, name = self._free.get(timeout=_POLL)
-            except queue.Empty:
-                continue
-            try:
-                result = work(self.sessions[name])
-            except BusyError as busy:
-                self._free.put((next(self._tickets), name))
-                self._tell(name, str(busy))
-            except (GuestError, UsageError) as error:
-                self._set_aside(name, error)
-            except BaseException:
-                self._free.put((0, name))
-                raise
-            else:
-                self._give_back(name, blame(result))
-                return result
-        raise StoppedError
+    def failures(self) -> dict[str, TwinrunError]:
+        """Return the last failure of each guest that was ever set aside."""
+        return dict(self._failures)
 
-    def _give_back(self, name: str, fault: str | None) -> None:
+    def _borrow(self, placement: Placement) -> str | None:
+        """Take the free guest that suits an order best. If none is free, wait a moment and return None."""
+        usable = [name for name in self.sessions if name not in self._aside]
+        allowed = [name for name in usable if name not in placement.other_guest_than] or usable
+        with self._freed:
+            free = [name for name in allowed if name in self._free]
+            if not free:
+                self._freed.wait(_POLL)
+                return None
+            best = min(free, key=lambda name: (self._ticket_of[name], placement.spread_from.count(name)))
+            self._free.remove(best)
+            return best
+
+    def _give_back(self, name: str, ticket: int = 0) -> None:
+        with self._freed:
+            self._ticket_of[name] = ticket
+            self._free.add(name)
+            self._freed.notify_all()
+
+    def _after_run(self, name: str, capture: Capture) -> None:
+        """Give the guest back, unless its runs keep failing and there is another to use."""
         self._worked, self._down_since = True, None
-        if not fault:
+        fault = None if self.outage is None else _guests_fault(capture)
+        if fault:
+            self._strikes[name] += 1
+        else:
+            self._strikes[name] = 0
             self._rests.pop(name, None)
-        self._strikes[name] = self._strikes[name] + 1 if fault else 0
         if self._strikes[name] >= _STRIKES and len(self._aside) + 1 < len(self.sessions):
             cause = f"{self._strikes[name]} runs in a row were inconclusive there: {fault}."
             self._set_aside(name, GuestError(cause, "Look at the machine."))
         else:
-            self._free.put((0, name))
+            self._give_back(name)
 
     def _bear_outage(self) -> None:
-        errors = list(self.failures.values())
+        """With every guest set aside, raise the last failure unless one may still come back in time."""
+        errors = list(self._failures.values())
         refusals = [error for error in errors if isinstance(error, UsageError)]
-        since = self._down_since = self._down_since or time.monotonic()
-        if not self._worked or len(refusals) == len(errors):
+        breakdowns = [error for error in errors if error not in refusals]
+        if not self._worked or not breakdowns:
             raise (refusals or errors)[-1]
-        if time.monotonic() - since >= self.outage:
-            raise next(error for error in reversed(errors) if error not in refusals)
+        since = self._down_since = self._down_since or time.monotonic()
+        if not self.outage or time.monotonic() - since >= self.outage:
+            raise breakdowns[-1]
         self._tell("", f"every guest has failed, so waiting up to {self.outage:g} s for one to come back")
 
     def _tell(self, name: str, text: str) -> None:
+        """Say something about a guest, unless it is the last thing that was said about it."""
         if self._said.get(name) != text:
             self._said[name] = text
             self._say(text)
 
     def _set_aside(self, name: str, error: TwinrunError) -> None:
         self.sessions[name].close()
-        self.failures[name] = error
+        self._failures[name] = error
         self._aside.add(name)
         if len(self.sessions) > 1 or self._worked:
             self._tell(name, f"{name} is set aside: {error.cause}")
@@ -144,7 +162,7 @@ class Fleet:
             threading.Thread(target=self._bring_back, args=(name,), daemon=True).start()
 
     def _bring_back(self, name: str) -> None:
-        """Apart from any work, so that a frozen guest holds up none."""
+        """Try a guest until it answers again. This has its own thread, so that a frozen guest holds up no order."""
         rest = self._rests[name] = min(2 * self._rests.get(name, REST / 2), _LONGEST_REST)
         while not self._stopped.wait(rest):
             rest = REST
@@ -154,6 +172,13 @@ class Fleet:
                     self.sessions[name].close()
                     return
                 self._aside.discard(name)
-                self._free.put((next(self._tickets), name))
+                self._give_back(name, next(self._tickets))
                 self._tell(name, f"{name} answers again")
                 return
+
+
+def _guests_fault(capture: Capture) -> str | None:
+    """Return a fault that may be the guest's, such as a time-out on a locked desktop. A crash is the program's."""
+    if capture.run["ending"]["how"] == "crashed":
+        return None
+    return next(iter(faults(capture)), None)

@@ -1,8 +1,9 @@
 """Gives each pin its values: the probe's, the command line's, an earlier capture's or a sweep's."""
 
+import contextlib
 import copy
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,16 +12,19 @@ from typing import TYPE_CHECKING
 from twinrun.captures.capture import Capture
 from twinrun.captures.opening import opened
 from twinrun.captures.request import PinOrigin
-from twinrun.errors import UsageError, suggest
+from twinrun.errors import UsageError
 from twinrun.probe import pin_ranges, pin_values
 from twinrun.probe.pin_schema import PinSpec
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Field, Hook, Instrument
-from twinrun.runner.rules import Clock, Rule
+from twinrun.runner.rules import Rule
+from twinrun.running.given_seeds import fixed_calls, pin_label, pins_by_label
 
 if TYPE_CHECKING:
     from twinrun.captures.log import EventLog
 
+FROM_SWEEP = "the sweep"
+"""What a capture gives as the source of a pin whose values were derived from a sweep's seed."""
 _CLOCK_STARTS = 1 << 20
 """How many seconds a swept clock may start in. As milliseconds they still fit in 31 bits."""
 
@@ -33,55 +37,6 @@ class Pins:
     origin: PinOrigin
 
 
-def _label(hook: str, number: int) -> str:
-    return f"{hook}[{number}]" if number else hook
-
-
-def _labelled(plan: Plan) -> dict[str, PinSpec]:
-    if not plan.has_pins:
-        raise UsageError(
-            f"{plan.probe.path} has no pin.", "Add `pin: FIELD` to a hook, or run `twinrun hunt`."
-        )
-    hooks = plan.probe.spec.hooks.items()
-    return {_label(name, number): pin for name, hook in hooks for number, pin in enumerate(hook.pin)}
-
-
-def _fixed_calls(plan: Plan) -> list[str]:
-    """Return the hooks whose `call` takes no value from its pin, since its last argument is no number."""
-    hooks = plan.probe.spec.hooks.items()
-    return [name for name, hook in hooks if hook.call and not hook.call.pinned_argument]
-
-
-def parse_seeds(plan: Plan, texts: Sequence[str]) -> dict[str, str]:
-    """`[HOOK:]VALUES` by pin. The hook may be left out if only one has pins, and its second is `HOOK[1]`."""
-    texts = [texts] if isinstance(texts, str) else texts
-    known = list(_labelled(plan)) if texts else []
-    hooks = [name for name, hook in plan.probe.spec.hooks.items() if hook.pin]
-    given: dict[str, str] = {}
-    for text in texts:
-        name, _, values = text.rpartition(":")
-        if not name and len(hooks) > 1:
-            raise UsageError(
-                f"--seeds {text}: the probe pins {len(hooks)} hooks.",
-                f"Write HOOK:VALUES. {suggest('', known)}",
-            )
-        name = name or hooks[0]
-        if name not in known or name in given:
-            raise UsageError(f"--seeds {text}: {name!r} has no pin, or is given twice.", suggest(name, known))
-        if name in _fixed_calls(plan):
-            raise UsageError(
-                f"--seeds {text}: the `call` of {name} has no number to replace.",
-                "Make its last argument a number.",
-            )
-        given[name] = values
-    return given
-
-
-def needs_logged_run(plan: Plan, seeds: dict[str, str]) -> bool:
-    """Whether some pin has no values of its own."""
-    return any(not pin.has_values and label not in seeds for label, pin in _labelled(plan).items())
-
-
 def bind_pins(
     plan: Plan,
     *,
@@ -90,61 +45,57 @@ def bind_pins(
     logged: Capture | None = None,
     sweep_seed: int | None = None,
 ) -> Pins:
-    """In order of precedence: `seeds`, a sweep's seed, `pin_from`, the probe's values, the `logged` run."""
-    swept = _swept(plan, sweep_seed)
+    """Return the plan's instrument with values for every pin.
+
+    A pin takes the first of these that has any for it: `seeds`, a sweep's seed, the capture `pin_from`, the
+    probe's own values, the capture that the probe names, and the `logged` run.
+    """
+    swept = _swept_pins(plan, sweep_seed)
     instrument = copy.deepcopy(plan.instrument)
-    specs = [
-        (hook, number, pin)
-        for hook in instrument["hooks"]
-        for number, pin in enumerate(plan.probe.spec.hooks[hook["name"]].pin)
-    ]
-    sources: dict[str, str] = {}
     replays = _Replays()
-    for hook, number, pin in specs:
-        assert hook["pin"]
-        key = ("hooks", hook["name"], "pin", number)
-        caller = plan.places.index(pin.caller, key) if pin.caller else None
-        rule: Rule = {"caller": caller, "by": pin.by, "any_key": False, "salt": None, "queues": []}
-        if pin.optional:
-            rule["optional"] = True
-        field, by = _field(hook, pin.field), _field(hook, pin.by) if pin.by else None
-        typed = (seeds or {}).get(_label(hook["name"], number))
-        source = "the probe"
-        try:
-            if typed is not None:
-                rule["queues"], source = pin_values.queues(typed, field, by), "the command line"
-            elif any(pin is each for each in swept):
-                text = f"{sweep_seed}/{hook['name']}/{number}"
-                rule["salt"], source = int(hashlib.sha256(text.encode()).hexdigest()[:8], 16), "the sweep"
-                if pin.tick and not pin.range:
-                    _start_clock_later(rule, pin, field)
-            elif pin.value is not None and not pin_from:
-                rule["queues"], rule["by"] = pin_values.constant(pin.value, field), None
-                if pin.tick:
-                    rule["clock"] = _clock(pin.tick, pin.hold, field)
-            elif pin.seed is not None and not pin_from:
-                rule["salt"] = pin.seed
-            elif pin.values is not None and not pin_from:
-                rule["queues"] = pin_values.queues(pin.values, field, by)
+    sources: dict[str, str] = {}
+    for hook in instrument["hooks"]:
+        for number in range(len(plan.probe.spec.hooks[hook["name"]].pin)):
+            pin = _PinBinding(plan, instrument, hook, number)
+            if seeds and pin.label in seeds:
+                pin.use_typed(seeds[pin.label])
+                sources[pin.label] = "the command line"
+            elif sweep_seed is not None and pin.label in swept:
+                pin.use_sweep_seed(sweep_seed)
+                sources[pin.label] = FROM_SWEEP
+            elif pin.has_written_values and not pin_from:
+                pin.use_written()
+                sources[pin.label] = "the probe"
             else:
-                capture = pin_from or (
-                    replays.open(plan.probe.file(key, pin.source)) if pin.source else logged
-                )
-                if capture is None:
-                    fix = "Give them there, with --seeds, or with --pin-from CAPTURE."
-                    raise plan.probe.error(key, f"the pin of {hook['name']} has no values.", fix)
-                replays.fill(capture, instrument, hook, rule)
-                source = capture.folder.name
-            if rule["salt"] is not None:
-                pin_ranges.confine(rule, pin.range, field, instrument["places"][hook["at"]])
-        except ValueError as error:
-            if typed is not None:
-                raise UsageError(f"--seeds {typed}: {error}.", "Correct it and run again.") from None
-            raise plan.probe.error(key, f"the pin of {hook['name']}: {error}") from None
-        hook["pin"]["rules"].append(rule)
-        sources[_label(hook["name"], number)] = source
+                capture = pin_from or pin.capture_to_replay(replays, logged)
+                pin.use_replay(replays.log_of(capture))
+                sources[pin.label] = capture.folder.name
+            assert hook["pin"]
+            hook["pin"]["rules"].append(pin.rule)
     twin = logged.folder.name if logged and set(sources.values()) == {logged.folder.name} else None
     return Pins(instrument, PinOrigin(sources, replays=twin, sweep_seed=sweep_seed))
+
+
+def _swept_pins(plan: Plan, sweep_seed: int | None) -> list[str]:
+    """Return the labels of the pins that a sweep varies. Outside a sweep there are none.
+
+    They are those marked `sweep`; failing that, those without values; then those with a `seed`; then all.
+    """
+    fixed = fixed_calls(plan)
+    pins = {label: pin for label, pin in pins_by_label(plan).items() if label not in fixed}
+    if sweep_seed is None:
+        return []
+    if not pins:
+        raise UsageError(
+            f"{plan.probe.path} has nothing for a sweep to vary.",
+            "Add a pin, or make the last argument of a `call` a number.",
+        )
+    return (
+        [label for label, pin in pins.items() if pin.sweep]
+        or [label for label, pin in pins.items() if not pin.has_values]
+        or [label for label, pin in pins.items() if pin.seed is not None]
+        or list(pins)
+    )
 
 
 class _Replays:
@@ -154,51 +105,121 @@ class _Replays:
         self.open = cache(opened)
         self._logs: dict[Path, EventLog] = {}
 
-    def fill(self, capture: Capture, instrument: Instrument, hook: Hook, rule: Rule) -> None:
+    def log_of(self, capture: Capture) -> "EventLog":
         from twinrun.captures.log import EventLog  # NumPy is slow to import.
-        from twinrun.captures.replay import replay
 
         if capture.folder not in self._logs:
             self._logs[capture.folder] = EventLog(capture)
-        replay(self._logs[capture.folder], instrument, hook, rule)
+        return self._logs[capture.folder]
 
 
-def _swept(plan: Plan, sweep_seed: int | None) -> list[PinSpec]:
-    """Those marked `sweep`; failing that, those without values; then those with a `seed`; then all."""
-    fixed = _fixed_calls(plan)
-    pins = [pin for label, pin in _labelled(plan).items() if label not in fixed]
-    if sweep_seed is None:
-        return []
-    if not pins:
-        raise UsageError(
-            f"{plan.probe.path} has nothing for a sweep to vary.",
-            "Add a pin, or make the last argument of a `call` a number.",
-        )
-    return (
-        [pin for pin in pins if pin.sweep]
-        or [pin for pin in pins if not pin.has_values]
-        or [pin for pin in pins if pin.seed is not None]
-        or pins
-    )
+class _PinBinding:
+    """One pin of a hook, and the rule that the agent gets for it. One of the `use_` methods fills in the rule."""
+
+    def __init__(self, plan: Plan, instrument: Instrument, hook: Hook, number: int) -> None:
+        self._probe, self._instrument, self._hook, self._number = plan.probe, instrument, hook, number
+        self._spec: PinSpec = plan.probe.spec.hooks[hook["name"]].pin[number]
+        self._key = ("hooks", hook["name"], "pin", number)
+        self._field = _field_named(self._spec.field, hook)
+        self._key_field = _field_named(self._spec.by, hook) if self._spec.by else None
+        self.label = pin_label(hook["name"], number)
+        caller = plan.places.index(self._spec.caller, self._key) if self._spec.caller else None
+        self.rule: Rule = {
+            "caller": caller,
+            "by": self._spec.by,
+            "any_key": False,
+            "salt": None,
+            "queues": [],
+        }
+        if self._spec.optional:
+            self.rule["optional"] = True
+
+    @property
+    def has_written_values(self) -> bool:
+        """Whether the probe itself gives a `value`, a `seed` or `values`."""
+        return any(given is not None for given in (self._spec.value, self._spec.seed, self._spec.values))
+
+    def use_typed(self, text: str) -> None:
+        """Use the values that were given with --seeds."""
+        try:
+            self.rule["queues"] = pin_values.queues(text, self._field, self._key_field)
+        except ValueError as error:
+            raise UsageError(f"--seeds {text}: {error}.", "Correct it and run again.") from None
+
+    def use_sweep_seed(self, seed: int) -> None:
+        """Derive the values from a sweep's seed, in a way that differs from pin to pin."""
+        text = f"{seed}/{self._hook['name']}/{self._number}"
+        salt = int(hashlib.sha256(text.encode()).hexdigest()[:8], 16)
+        if self._spec.tick and not self._spec.range:
+            # Derived bits would be no time at all, or would run backwards, so the seed moves the clock's start.
+            assert self._spec.value is not None
+            units = salt % _CLOCK_STARTS * self._spec.tick
+            with self._reading_the_probe():
+                self.rule["queues"] = pin_values.later_clock(self._spec.value, self._field, units)
+            self._make_constant_or_clock()
+        else:
+            self._derive_from(salt)
+
+    def use_written(self) -> None:
+        """Use the values that the probe gives."""
+        if self._spec.value is not None:
+            with self._reading_the_probe():
+                self.rule["queues"] = pin_values.constant(self._spec.value, self._field)
+            self._make_constant_or_clock()
+        elif self._spec.seed is not None:
+            self._derive_from(self._spec.seed)
+        elif self._spec.values is not None:
+            with self._reading_the_probe():
+                self.rule["queues"] = pin_values.queues(self._spec.values, self._field, self._key_field)
+
+    def capture_to_replay(self, replays: _Replays, logged: Capture | None) -> Capture:
+        """Return the capture that the pin names under `from`, or else the logged run."""
+        if self._spec.source:
+            return replays.open(self._probe.file(self._key, self._spec.source))
+        if logged is None:
+            fix = "Give them there, with --seeds, or with --pin-from CAPTURE."
+            raise self._probe.error(self._key, f"the pin of {self._hook['name']} has no values.", fix)
+        return logged
+
+    def use_replay(self, log: "EventLog") -> None:
+        """Use the values that the same calls had in an earlier run."""
+        from twinrun.captures.replay import NotReplayableError, replay
+
+        try:
+            replay(log, self._instrument, self._hook, self.rule)
+        except NotReplayableError as error:
+            raise self._fault(error) from None
+
+    def _derive_from(self, salt: int) -> None:
+        """Have the agent work out each call's value from a salt, within the field's range."""
+        self.rule["salt"] = salt
+        place = self._instrument["places"][self._hook["at"]]
+        with self._reading_the_probe():
+            pin_ranges.confine(self.rule, self._spec.range, self._field, place)
+
+    def _make_constant_or_clock(self) -> None:
+        """Give the rule's one value to every call, whatever its key. With a `tick`, that is where a clock starts."""
+        self.rule["by"] = None
+        if not self._spec.tick:
+            return
+        name, kind = self._field["name"], self._field["type"]
+        if kind.startswith("f"):
+            raise self._fault(f"`tick` counts in whole numbers, and {name} is an {kind}")
+        self.rule["clock"] = {"hold": self._spec.hold, "tick": self._spec.tick}
+
+    @contextlib.contextmanager
+    def _reading_the_probe(self) -> Iterator[None]:
+        """Wrap one call of a parser of the probe's text, which refuses what is wrong by raising ValueError."""
+        try:
+            yield
+        except ValueError as error:
+            raise self._fault(error) from None
+
+    def _fault(self, cause: object) -> UsageError:
+        """Return an error that points at this pin's line in the probe."""
+        return self._probe.error(self._key, f"the pin of {self._hook['name']}: {cause}")
 
 
-def _start_clock_later(rule: Rule, pin: PinSpec, field: Field) -> None:
-    """Make a sweep vary when a clock starts. Derived bits would be no time at all, or would run backwards."""
-    assert pin.tick
-    assert pin.value is not None
-    assert rule["salt"] is not None
-    seconds = rule["salt"] % _CLOCK_STARTS
-    rule["queues"] = pin_values.later_clock(pin.value, field, seconds * pin.tick)
-    rule["clock"] = _clock(pin.tick, pin.hold, field)
-    rule["salt"] = rule["by"] = None
-
-
-def _clock(tick: int, hold: int, field: Field) -> Clock:
-    if field["type"].startswith("f"):
-        raise ValueError(f"`tick` counts in whole numbers, and {field['name']} is an {field['type']}")
-    return {"hold": hold, "tick": tick}
-
-
-def _field(hook: Hook, name: str) -> Field:
-    fields = [*hook["entry"]["fields"], *(hook["exit"]["fields"] if hook["exit"] else [])]
-    return next(field for field in fields if field["name"] == name)
+def _field_named(name: str, hook: Hook) -> Field:
+    at_exit = hook["exit"]["fields"] if hook["exit"] else []
+    return next(field for field in [*hook["entry"]["fields"], *at_exit] if field["name"] == name)

@@ -4,7 +4,7 @@ from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.concealed import DIGESTS
 from twinrun.captures.faults import faults
 from twinrun.probe.plan import Plan
-from twinrun.running.take import setup_of
+from twinrun.running.setup_digest import setup_of
 
 
 def stored_source(plan: Plan, pinned: Capture, pin_from: Capture | None) -> Capture | None:

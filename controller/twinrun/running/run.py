@@ -1,4 +1,4 @@
-"""One process, one capture."""
+"""The `run` function, which takes one fresh process and gives its capture."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -12,16 +12,17 @@ from twinrun.captures.store import DEFAULT, Store
 from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
-from twinrun.guests.session import Session
 from twinrun.predictions.evaluate import evaluate
 from twinrun.predictions.rules import Tested, status_with
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
-from twinrun.running.pins import bind_pins, parse_seeds
+from twinrun.running.given_seeds import parse_seeds
+from twinrun.running.order import Order
+from twinrun.running.pins import bind_pins
 from twinrun.running.replay_source import stored_source
-from twinrun.running.take import take
+from twinrun.running.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def run(
     captures: Path | str = DEFAULT,
     progress: Progress = quiet,
 ) -> RunResult:
-    """The arm is `log` by default, and `pin` when values are given."""
+    """Run a probe once. The arm is `log` by default, and `pin` when values are given."""
     arm = arm or ("pin" if pin_from or seeds else "log")
     if arm not in get_args(Arm):
         raise UsageError(f"There is no arm {arm!r}.", suggest(arm, list(get_args(Arm))))
@@ -74,8 +75,8 @@ def run(
     plan = make_plan(load_probe(probe, variables))
     source = opened(pin_from) if pin_from else None
     pins = bind_pins(plan, seeds=parse_seeds(plan, seeds), pin_from=source) if arm == "pin" else None
-    with Session(registry.find(guest)) as session:
-        capture = take(session, Store(captures), plan, arm, pins, progress=progress)
+    with Scheduler([registry.find(guest)], f"a {arm} run of {plan.probe.path.name}") as scheduler:
+        capture = scheduler.take(Order(plan, arm, Store(captures), pins), progress)
     found = faults(capture)
     reproduced = None
     if source and not found and stored_source(plan, capture, source):

@@ -1,118 +1,127 @@
-"""Takes one run: the step that every command with a probe is built from."""
+"""Carries out one order on one guest, and seals its capture in the store."""
 
 import contextlib
-import copy
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import INCOMPLETE, Capture, member
-from twinrun.captures.publishable import labelled_publicly, public_record, public_workload
-from twinrun.captures.request import ProbeOnRecord, Request
-from twinrun.captures.store import Store, StoreError, new_id
+from twinrun.captures.publishable import public_record
+from twinrun.captures.store import Store, StoreError
 from twinrun.errors import GuestError, TwinrunError, UsageError
+from twinrun.guests import holds
 from twinrun.guests.channel import garbled
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
-from twinrun.probe.plan import Plan, digest_of
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
-from twinrun.runner.job import STREAMS, Arm, Instrument, Job, Record, Workload
-from twinrun.running.agent_bundle import agent_blob
-from twinrun.running.describe import describe
+from twinrun.runner.job import STREAMS, Record
+from twinrun.running.job import PreparedJob, prepare_job
 from twinrun.running.misplaced import misplaced
-from twinrun.running.pins import Pins
+from twinrun.running.order import Order
 
-ATTEMPTS = 3
-_BARE_WAIT = 1.0
+_ATTEMPTS = 3
 
 
-def take(
-    session: Session,
-    store: Store,
-    plan: Plan,
-    arm: Arm,
-    pins: Pins | None = None,
-    *,
-    not_before: float = 0.0,
-    pace: Sequence[float] = (),
-    progress: Progress = quiet,
-    label: str | None = None,
-    job_id: str | None = None,
-    described: ProbeOnRecord | None = None,
-    attempts: int = ATTEMPTS,
-    strict: bool = True,
+def take(session: Session, order: Order, not_before: float, progress: Progress) -> Capture:
+    """Run one fresh process, which starts no sooner than the time `not_before`."""
+    if not order.placement.freshly_reset:
+        prepared = prepare_job(order, session.guest.name, not_before)
+        return _carry_out(session, order, prepared, progress, _ATTEMPTS)
+    with holds.freshly_reset(session, session.purpose or "", quiet):
+        prepared = prepare_job(order, session.guest.name, not_before)
+        # A second attempt would not find the guest freshly reset.
+        return _carry_out(session, order, prepared, progress, attempts=1)
+
+
+def fetch_finished(session: Session, order: Order, job_id: str) -> Capture:
+    """Store the run of an earlier job for this order, which the guest finished after the controller had gone."""
+    prepared = prepare_job(order, session.guest.name)
+    earlier = replace(prepared, job={**prepared.job, "id": job_id})
+    return _carry_out(session, order, earlier, quiet, _ATTEMPTS)
+
+
+def _carry_out(
+    session: Session, order: Order, prepared: PreparedJob, progress: Progress, attempts: int
 ) -> Capture:
-    """One fresh process. `pace` is how long each step took in a logged run.
-
-    `label` goes into the capture's name. `job_id` names an earlier job, which the guest may have finished.
-    `described` is `describe(probe)`, from where the probe's files are. Unless `strict`, a wrong place is no error.
-
-    A failure of the infrastructure is tried again. Each failed attempt stays in the store, marked incomplete.
-    """
-    instrument = pins.instrument if arm == "pin" and pins else plan.instrument
-    hooked = arm != "bare" and bool(instrument["hooks"])
-    withheld = plan.probe.withheld
-    kind = f"control-{arm}" if plan.role == "control" else arm
-    request = Request(
-        id=new_id(label or f"{plan.probe.path.stem}-{kind}"),
-        probe=described or describe(plan.probe),
-        role=plan.role,
-        arm=arm,
-        guest=session.guest.name,
-        workload=public_workload(plan.workload, withheld),
-        instrument=instrument if hooked else None,
-        pins=pins.origin if arm == "pin" and pins else None,
-        setup=setup_of(plan.workload, arm, instrument) if hooked else setup_of(plan.workload, "bare", None),
-    )
-    blobs = dict(plan.blobs)
-    agent = None
-    if hooked:
-        agent, path = agent_blob()
-        blobs[agent] = path
-    job: Job = {
-        "id": job_id or request.id,
-        "workload": _paced(labelled_publicly(plan.workload, withheld), pace),
-        "instrument": request.instrument,
-        "agent": agent,
-        "blobs": list(blobs),
-        "not_before": not_before,
-        "temporary": store.temporary,
-    }
-    purpose = f"a {arm} run of {plan.probe.path.name}"
+    """Run the job, and try again if the infrastructure fails."""
     session.connect()
-    key = store.key() if withheld else None
+    name = prepared.request.id
     for attempt in range(1, attempts + 1):
-        folder = store.begin(request.id + f"-attempt{attempt}" * (attempt > 1))
         try:
-            with _withholding(withheld):
-                record = _fetch(session, job, blobs, folder, progress, purpose)
-            capture = store.seal(folder, request, public_record(record, withheld), key)
-        except (UsageError, BusyError):
-            shutil.rmtree(folder)
-            raise
-        except OSError as error:
-            raise StoreError.at(folder, error) from None
+            capture = _attempt(session, order, prepared, name, progress)
+            break
         except GuestError as error:
-            with contextlib.suppress(OSError):
-                (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
-            if not session.guest.ssh:
-                _blame_store(store, folder, error)
             if attempt == attempts:
                 raise
             progress(f"trying again: {error.cause}")
-        else:
-            break
-    session.forget(job)
-    # A hook that is not where the probe says is the probe's fault, so it is an error and leaves no capture.
-    for wrong in misplaced(plan, capture) if strict else ():
-        if not _has_users_files(capture):
-            shutil.rmtree(capture.folder)
-        subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
-        raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
+            name = f"{prepared.request.id}-attempt{attempt + 1}"
+    session.forget(prepared.job)
+    if not order.allow_misplaced:
+        _refuse_misplaced(order, capture)
     return capture
+
+
+def _attempt(session: Session, order: Order, prepared: PreparedJob, name: str, progress: Progress) -> Capture:
+    """Run the job once, into a new folder of this name. If the guest fails, that stays, marked incomplete."""
+    store, withheld = order.store, order.plan.probe.withheld
+    key = store.key() if withheld else None
+    folder = store.begin(name)
+    try:
+        with _withholding(withheld):
+            record = _run_into(folder, session, prepared, progress)
+        return store.seal(folder, prepared.request, public_record(record, withheld), key)
+    except (UsageError, BusyError):
+        shutil.rmtree(folder)
+        raise
+    except OSError as error:
+        raise StoreError.at(folder, error) from None
+    except GuestError as error:
+        with contextlib.suppress(OSError):
+            (folder / INCOMPLETE).write_text(f"{error.cause}\n", "utf-8")
+        if not session.guest.ssh:
+            _blame_store(store, folder, error)
+        raise
+
+
+def _run_into(folder: Path, session: Session, prepared: PreparedJob, progress: Progress) -> Record:
+    """Have the runner do the job, and check that the files which a remote one sends back arrive whole."""
+    hashes: dict[str, Any] = {}
+
+    def keep(name: str, data: bytes) -> None:
+        try:
+            path = member(folder, name)
+        except ValueError as error:
+            raise garbled(session.guest, error) from None
+        if name not in hashes:
+            hashes[name] = hashlib.sha256()
+            path.parent.mkdir(parents=True, exist_ok=True)
+        hashes[name].update(data)
+        with path.open("ab") as file:
+            file.write(data)
+
+    record = session.run(prepared.job, prepared.blobs, folder, keep, progress)
+    arrived = {name: sha256.hexdigest() for name, sha256 in hashes.items()}
+    if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record["files"].items()}:
+        raise GuestError(
+            f"The capture from {session.guest.name} did not arrive whole.", "Check the guest's disk."
+        )
+    return record
+
+
+def _refuse_misplaced(order: Order, capture: Capture) -> None:
+    """Raise an error if a hook is not where the probe says. That is the probe's fault, so no capture is left."""
+    found = misplaced(order.plan, capture)
+    if not found:
+        return
+    if not _has_users_files(capture):
+        shutil.rmtree(capture.folder)
+    wrong = found[0]
+    subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
+    raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
 
 
 def _has_users_files(capture: Capture) -> bool:
@@ -135,64 +144,7 @@ def _withholding(withheld: Withheld) -> Iterator[None]:
 
 
 def _blame_store(store: Store, folder: Path, error: GuestError) -> None:
-    """A local runner writes straight into the store, so a failure of the store arrives as the runner's."""
+    """Raise the store's own error if it is at fault. A local runner writes straight into it, and fails with it."""
     store.require_room()
     if str(folder.absolute()) in error.cause:
         raise StoreError(f"Cannot write in {store.root}. {error.cause}", "Make room there, and run again.")
-
-
-def setup_of(workload: Workload, arm: Arm, instrument: Instrument | None) -> str:
-    """Without the time-outs, since a longer one does not make a new history."""
-    steps = [[step["do"], step["settings"]] for step in workload["steps"]]
-    return digest_of([{**workload, "steps": steps}, arm, _as_hashed(instrument) or False])
-
-
-def _as_hashed(instrument: Instrument | None) -> Instrument | None:
-    """Leave out `untyped`. It only keeps more of a register, so a run that was taken without it is the same run."""
-    if not instrument:
-        return None
-    hooks = []
-    for hook in instrument["hooks"]:
-        # A pin's values may be many, so they are not copied.
-        hashed = copy.copy(hook)
-        hashed["entry"], hashed["exit"] = copy.deepcopy((hook["entry"], hook["exit"]))
-        for phase in filter(None, [hashed["entry"], hashed["exit"]]):
-            for field in phase["fields"]:
-                field.pop("untyped", None)
-        hooks.append(hashed)
-    return {**instrument, "hooks": hooks}
-
-
-def _paced(workload: Workload, pace: Sequence[float]) -> Workload:
-    paced = copy.copy(workload)
-    paced["steps"] = copy.deepcopy(workload["steps"])
-    for number, step in enumerate(paced["steps"]):
-        if step["do"] == "wait_hook" and step["settings"]["bare"] is None:
-            step["settings"]["bare"] = 2 * pace[number] + 0.1 if number < len(pace) else _BARE_WAIT
-    return paced
-
-
-def _fetch(
-    session: Session, job: Job, blobs: dict[str, Path], folder: Path, progress: Progress, purpose: str
-) -> Record:
-    hashes: dict[str, Any] = {}
-
-    def keep(name: str, data: bytes) -> None:
-        try:
-            path = member(folder, name)
-        except ValueError as error:
-            raise garbled(session.guest, error) from None
-        if name not in hashes:
-            hashes[name] = hashlib.sha256()
-            path.parent.mkdir(parents=True, exist_ok=True)
-        hashes[name].update(data)
-        with path.open("ab") as file:
-            file.write(data)
-
-    record = session.run(job, blobs, folder, keep, progress, purpose)
-    arrived = {name: sha256.hexdigest() for name, sha256 in hashes.items()}
-    if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record["files"].items()}:
-        raise GuestError(
-            f"The capture from {session.guest.name} did not arrive whole.", "Check the guest's disk."
-        )
-    return record

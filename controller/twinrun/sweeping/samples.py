@@ -1,96 +1,42 @@
-"""A sweep's runs: how one is taken, and how they are found again. The captures are its only journal."""
+"""Writes the orders for a sweep's runs, and finds those runs again. The captures are a sweep's only journal."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
 from twinrun.captures.concealed import MARK
-from twinrun.captures.faults import faults
-from twinrun.captures.request import ProbeOnRecord
 from twinrun.captures.store import Store
 from twinrun.captures.verify import verify
-from twinrun.errors import TwinrunError, UsageError
-from twinrun.guests import holds
-from twinrun.guests.session import Session, StoppedError
-from twinrun.guests.waiting import BusyError
+from twinrun.errors import UsageError
 from twinrun.predictions.on_record import Stated
 from twinrun.probe.plan import Plan
-from twinrun.progress import quiet
 from twinrun.running.describe import describe
-from twinrun.running.fleet import Fleet
-from twinrun.running.pins import Pins, bind_pins
-from twinrun.running.take import ATTEMPTS, setup_of, take
+from twinrun.running.order import Order, Placement
+from twinrun.running.pins import FROM_SWEEP, Pins, bind_pins
+from twinrun.running.setup_digest import setup_of
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.sweeping.sample_reader import SampleReader
 
-_NAME = re.compile(r"-([0-9a-f]{8})-s([0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
+_NAME = re.compile(r"-(?P<series>[0-9a-f]{8})-s(?P<seed>[0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
 
 
-@dataclass(frozen=True)
-class Order:
-    """All that a worker needs to take one run."""
+class SampleStore:
+    """A sweep's runs in a store.
 
-    plan: Plan
-    described: ProbeOnRecord
-    pins: Pins
-    label: str
-    store: Path
-    not_before: float
-    reset: bool
+    A series is the runs that differ only in their seeds, so each setting has one. It is known by a digest, and
+    each run's name has the start of that digest and the run's seed.
+    """
 
-    def take_on(self, session: Session, job_id: str | None = None) -> Capture:
-        # A second attempt would not find the guest freshly reset.
-        with (
-            holds.freshly_reset(session, session.purpose or "", quiet)
-            if self.reset
-            else contextlib.nullcontext()
-        ):
-            return take(
-                session,
-                Store(self.store),
-                self.plan,
-                "pin",
-                self.pins,
-                not_before=self.not_before,
-                label=self.label,
-                job_id=job_id,
-                described=self.described,
-                attempts=1 if self.reset else ATTEMPTS,
-            )
-
-    def take_in(self, fleet: Fleet) -> Capture:
-        return fleet.use(self.take_on, _blame)
-
-
-def _blame(capture: Capture) -> str | None:
-    """A crash is the program's own. A time-out may be the guest's, as when its desktop is locked."""
-    return None if capture.run["ending"]["how"] == "crashed" else next(iter(faults(capture)), None)
-
-
-def _pins(plan: Plan, seed: int) -> Pins:
-    pins = bind_pins(plan, sweep_seed=seed)
-    if any(step["do"] == "keep_sample" for step in plan.workload["steps"]):
-        # A key comes again at each reload, and its value would make every sample a copy of the first.
-        rules = [rule for hook in pins.instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
-        for rule, source in zip(rules, pins.origin.sources.values(), strict=True):
-            if source == "the sweep":
-                rule["by"] = None
-    return pins
-
-
-class Samples:
-    """A series is the runs that differ only in their seeds. Each run's name has its series and its seed."""
-
-    def __init__(self, plans: Mapping[Setting, Plan], store: Store, *, reset: bool) -> None:
-        self.plans, self.store, self.reset = plans, store, reset
+    def __init__(self, plans: Mapping[Setting, Plan], store: Store) -> None:
+        self.plans, self.store = plans, store
         self.damaged: list[str] = []
+        """The names of the stored runs that were found and could not be used."""
         self._plain_series = {
-            setting: setup_of(plan.workload, "pin", _pins(plan, 0).instrument)
+            setting: setup_of(plan.workload, "pin", _pins_for(plan, 0).instrument)
             for setting, plan in plans.items()
         }
         self._series = {
@@ -105,65 +51,81 @@ class Samples:
                 "Two settings of --vary ask for the very same run.",
                 "Vary a variable that the workload or a hook uses.",
             )
-        self._described = {setting: describe(plan.probe) for setting, plan in plans.items()}
         self.stated = {
-            setting: Stated.by(plan.probe.spec, self._described[setting].declares)
+            setting: Stated.by(plan.probe.spec, describe(plan.probe).declares)
             for setting, plan in plans.items()
         }
         self._reader = SampleReader(self.stated)
         self._read: set[str] = set()
 
-    def order(self, point: Point, not_before: float = 0.0) -> Order:
+    def order(self, point: Point, placement: Placement) -> Order:
+        """Return the order for a run of this point, with a name by which it can be found again."""
         plan, series = self.plans[point.setting], self._series[point.setting]
-        pins = _pins(plan, point.seed)
+        pins = _pins_for(plan, point.seed)
         return Order(
             plan,
-            self._described[point.setting],
+            "pin",
+            Store(self.store.root.absolute()),  # A cluster's workers have another current folder.
             replace(pins, origin=msgspec.structs.replace(pins.origin, series=series)),
-            f"{plan.probe.path.stem[:13]}-{series[:MARK]}-s{point.seed:x}",
-            self.store.root.absolute(),
-            not_before,
-            self.reset,
+            placement,
+            label=f"{plan.probe.path.stem[:13]}-{series[:MARK]}-s{point.seed:x}",
         )
 
     def read(self, point: Point, capture: Capture) -> SweepRun:
+        """Read a run's outcomes, and remember it so that `unread` leaves it out."""
         self._read.add(capture.folder.name)
         return self._reader.read(point, capture)
 
-    def stored(self, points: set[Point]) -> Iterator[SweepRun]:
-        """The whole runs of these points that have not been read yet."""
-        for point, folder in self._named(points):
+    def unread(self, points: set[Point]) -> Iterator[SweepRun]:
+        """Read the whole stored runs of these points that have not been read yet."""
+        for point, folder in self._folders_of(points):
             if folder.name in self._read or (folder / INCOMPLETE).exists():
                 continue
-            try:
-                capture = open_capture(folder)
-                whole = capture.lost_events or not verify(folder)
-            except UsageError:
-                whole = False
-            if not whole:
+            capture = _open_undamaged(folder)
+            if capture is None:
                 self._read.add(folder.name)
                 self.damaged.append(folder.name)
             elif self._is_of(point.setting, capture):
                 yield self.read(point, capture)
 
-    def unfinished(self, points: set[Point]) -> dict[str, Point]:
-        """The jobs that were started and never came back."""
-        return {folder.name: point for point, folder in self._named(points) if (folder / INCOMPLETE).exists()}
-
-    def recover(self, session: Session, jobs: dict[str, Point]) -> None:
-        """Fetches those of the jobs that the guest went on to finish. If that fails, they are simply run again."""
-        with contextlib.suppress(TwinrunError, StoppedError):
-            for job_id in jobs.keys() & set(session.ask({"op": "spooled"})):
-                with contextlib.suppress(BusyError):
-                    replace(self.order(jobs[job_id]), reset=False).take_on(session, job_id)
+    def unfinished(self, points: set[Point]) -> dict[str, Order]:
+        """Return the order of each job for these points that was started and never came back, by the job's id."""
+        return {
+            folder.name: self.order(point, Placement())
+            for point, folder in self._folders_of(points)
+            if (folder / INCOMPLETE).exists()
+        }
 
     def _is_of(self, setting: Setting, capture: Capture) -> bool:
+        """Return whether a capture has the setting's whole series, of which its name has only the start."""
         series = capture.request.pins.series if capture.request.pins else None
         return series in (self._series[setting], self._plain_series[setting])
 
-    def _named(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
+    def _folders_of(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
+        """Yield each folder whose name says that it is a run of one of these points."""
         for folder in self.store.folders():
-            found = _NAME.search(folder.name)
-            setting = self._settings.get(found[1]) if found else None
-            if found and setting is not None and (point := Point(int(found[2], 16), setting)) in points:
-                yield point, folder
+            name = _NAME.search(folder.name)
+            if name and name["series"] in self._settings:
+                point = Point(int(name["seed"], 16), self._settings[name["series"]])
+                if point in points:
+                    yield point, folder
+
+
+def _open_undamaged(folder: Path) -> Capture | None:
+    """Open a capture, or return None if it is damaged. One that lost events is unsound, which is not damage."""
+    try:
+        capture = open_capture(folder)
+        return capture if capture.lost_events or not verify(folder) else None
+    except UsageError:
+        return None
+
+
+def _pins_for(plan: Plan, seed: int) -> Pins:
+    pins = bind_pins(plan, sweep_seed=seed)
+    if any(step["do"] == "keep_sample" for step in plan.workload["steps"]):
+        # A key comes again at each reload, and its value would make every sample a copy of the first.
+        rules = [rule for hook in pins.instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
+        for rule, source in zip(rules, pins.origin.sources.values(), strict=True):
+            if source == FROM_SWEEP:
+                rule["by"] = None
+    return pins

@@ -1,0 +1,49 @@
+"""Describes one run that a command wants, and the conditions on where and when it is taken."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from twinrun.captures.request import ProbeOnRecord
+from twinrun.captures.store import Store
+from twinrun.probe.plan import Plan
+from twinrun.runner.job import Arm
+from twinrun.running.describe import describe
+from twinrun.running.pins import Pins
+from twinrun.verdicts.evidence import Run
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The conditions that keep a run from sharing its luck with others. By default there are none."""
+
+    later_than: Sequence["Run | Order"] = ()
+    """It starts in a later second of the clock than these ended in. An order must be earlier in the same batch."""
+    other_guest_than: Sequence[str] = ()
+    """It goes to none of these guests, even if that means waiting, unless there is no other."""
+    spread_from: Sequence[str] = ()
+    """The guest of each of its twins. Of the free guests, it goes to the one that is named least often here."""
+    freshly_reset: bool = False
+    """Whether the guest's reset command is run first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """One fresh process that is wanted. It holds all that is needed to take it, even on another machine."""
+
+    plan: Plan
+    arm: Arm
+    store: Store
+    pins: Pins | None = None
+    """The pins' values. Only the pin arm uses them."""
+    placement: Placement = Placement()
+    pace: Sequence[float] = ()
+    """How many seconds each step took in a logged run. A bare run waits by these where it has no hook to wait for."""
+    label: str | None = None
+    """What goes into the capture's name, in place of the probe's name and the arm."""
+    allow_misplaced: bool = False
+    """Whether to return the capture, and not raise an error, when a hook is not where the probe says."""
+    described: ProbeOnRecord = field(init=False)
+    """What the capture will say of the probe. It is worked out at once, where the probe's files are."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "described", describe(self.plan.probe))
