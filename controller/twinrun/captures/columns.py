@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -61,17 +62,19 @@ def by_space(notes: Notes, threads: Rows) -> list[tuple[AddressSpace, Indices | 
     return [(space, np.flatnonzero(np.isin(threads, numbers))) for space, numbers in members.items()]
 
 
-def of_pointers(raw: Rows, threads: Rows, notes: Notes) -> Column:
+def of_pointers(
+    raw: Rows, threads: Rows, notes: Notes, spell: Callable[[AddressSpace, int], str] = AddressSpace.name
+) -> Column:
     """Each pointer is named by the modules of its own process."""
     groups = by_space(notes, threads)
     if len(groups) == 1:
-        return repeating(raw, groups[0][0].name)
+        return repeating(raw, partial(spell, groups[0][0]))
     names: list[str] = []
     codes = np.zeros(len(raw), np.int64)
     for space, positions in groups:
         distinct, found = np.unique(raw[positions], return_inverse=True)
         codes[positions] = found + len(names)
-        names += map(space.name, distinct.tolist())
+        names += [spell(space, address) for address in distinct.tolist()]
     return Column(names, codes)
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from twinrun.captures.columns import Column, of_arrays, of_words, repeating, typed
+from twinrun.captures.address_space import AddressSpace
+from twinrun.captures.columns import Column, of_arrays, of_pointers, of_words, repeating, typed
 from twinrun.captures.log import (
     CUT,
     FIELDS,
@@ -31,7 +32,6 @@ from twinrun.captures.upper_halves import is_upper_name, upper_name
 from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.runner.job import Field
 
-OWN = ("seq", "hook", "thread", "caller")
 _NEVER_RETURNED, _LEFT = -1, -2
 _GAPS = {
     UNREADABLE: Gap("unreadable"),
@@ -48,6 +48,7 @@ _RETURNED: Field = {
     "ring": None,
 }
 _NOT_STORED = -1
+OWN = ("seq", "hook", "thread", "caller")
 _CALLS_AT_ONCE = 1 << 12
 
 
@@ -62,10 +63,23 @@ class Event:
     caller: str
     fields: dict[str, Any]
     """For a hook with a pin, also `observed`, `used` and `pinned`."""
+    process: str = ""
+    """The process's place in the run's tree, such as `dash/game`, which is the same in twins."""
+    shows_process: bool = False
+    """Whether JSON names the process, as it does in a capture with events from a later one."""
 
     def as_json(self) -> dict[str, Any]:
-        own = {"seq": self.seq, "hook": self.hook, "thread": self.thread, "caller": self.caller}
-        return {**own, **jsonable(self.fields)}
+        own: dict[str, Any] = {"seq": self.seq, "hook": self.hook}
+        if self.shows_process:
+            own["process"] = self.process
+        return {**own, "thread": self.thread, "caller": self.caller, **jsonable(self.fields)}
+
+
+def own_names(log: EventLog) -> tuple[str, ...]:
+    """Return what tables and JSON show of every event, beside its hook's fields."""
+    if log.notes.has_later_processes:
+        return "seq", "hook", "process", "thread", "caller"
+    return OWN
 
 
 class HookReader:
@@ -92,22 +106,22 @@ class HookReader:
         self.names = list(self.sources)
         if pin:
             self.names.append("pinned")
+        self._walk_readers: dict[tuple[str, AddressSpace], Callable[[bytes], Any]] = {}
 
     def field(self, name: str) -> Field:
         table, column = self.sources[name]
         return _RETURNED if column == _NOT_STORED else table.fields[column]
 
-    @cached_property
-    def _walks(self) -> dict[str, Callable[[bytes], Any]]:
-        names = [name for name in self.names if name in self.sources and self.field(name)["kind"] == "walk"]
-        if not names:
-            return {}
-        from twinrun.captures.walks import WalkReader  # Its schemas are slow to import.
+    def _read_walk(self, name: str, raw: bytes, state: int, thread: int) -> Any:
+        key = name, self.log.notes.space_of(thread)
+        if key not in self._walk_readers:
+            from twinrun.captures.walks import WalkReader  # Its schemas are slow to import.
 
-        return {name: WalkReader(self.log.capture, self.field(name), self.log.notes) for name in names}
+            self._walk_readers[key] = WalkReader(self.log.capture, self.field(name), key[1])
+        return _read_or_gap(self._walk_readers[key], raw, state)
 
     def column(self, calls: Calls, name: str) -> Column:
-        """One of `OWN` or of `names`, for at least one call."""
+        """One of `own_names` or of `names`, for at least one call."""
         if name not in self.sources:
             return self._own(calls, name)
         table, column = self.sources[name]
@@ -122,15 +136,21 @@ class HookReader:
             states[was_left(rows)] = _LEFT
         if is_upper_name(name):
             return _with_gaps(of_words(table.upper_halves(column, indices), "u32", self.log.notes), states)
+        if field["ring"] is None and field["type"] == "ptr":
+            pointers = of_pointers(rows[:, FIELDS + column], threads_of(calls.entries), self.log.notes)
+            return _with_gaps(pointers, states)
         if field["ring"] is None:
             return _with_gaps(of_words(rows[:, FIELDS + column], field["type"], self.log.notes), states)
         blobs: Iterable[bytes] = table.blobs(column, indices)
-        read = self._walks.get(name) or partial(typed, field, notes=self.log.notes)
+        if field["kind"] == "walk":
+            threads = threads_of(calls.entries).tolist()
+            return Column(map(partial(self._read_walk, name), blobs, states.tolist(), threads))
+        read = partial(typed, field, notes=self.log.notes)
         if field["kind"] == "bytes" and field["type"] in CODES and states.max() < CUT:
             blobs = list(blobs)
             if arrays := of_arrays(blobs, np.flatnonzero(states == 0), field["type"]):
                 return _with_gaps(arrays, states)
-        if field["kind"] == "walk" or field["type"] in CODES:  # Lists cannot be shared between events.
+        if field["type"] in CODES:  # Lists cannot be shared between events.
             return Column(map(partial(_read_or_gap, read), blobs, states.tolist()))
         distinct: dict[bytes, int] = {}
         codes = np.array([distinct.setdefault(raw, len(distinct)) for raw in blobs])
@@ -146,15 +166,19 @@ class HookReader:
             case "thread":
                 return repeating(threads_of(entries), int)
             case "caller":
-                return repeating(entries[:, LINK], self.log.notes.name)
+                return of_pointers(entries[:, LINK], threads_of(entries), self.log.notes)
+            case "process":
+                return repeating(threads_of(entries), self.log.notes.process_of)
         return repeating((entries[:, FLAGS] | calls.exits[:, FLAGS]) & np.uint64(PINNED), bool)
 
     def events(self, calls: Calls) -> Iterator[Event]:
         columns = [self.column(calls, name) for name in self.names]
         values = zip(*columns, strict=True) if columns else repeat(())
         fields = map(dict, map(zip, repeat(self.names), values))
-        seqs, hooks, threads, callers = (self._own(calls, name) for name in OWN)
-        return map(Event, seqs, hooks, threads, callers, fields)
+        own = (self._own(calls, name) for name in ("seq", "hook", "thread", "caller", "process"))
+        seqs, hooks, threads, callers, processes = own
+        shown = repeat(self.log.notes.has_later_processes)
+        return map(Event, seqs, hooks, threads, callers, fields, processes, shown)
 
 
 def _with_gaps(column: Column, states: Indices) -> Column:

@@ -43,9 +43,9 @@ class Notes(AddressSpace):
         def importance(name: str) -> tuple[bool, int]:
             return bool(programs[name].get("is_target")), len(self._spaces[name].places)
 
-        main = max(programs, key=importance, default=unnamed)
-        super().__init__(self._notes_of(main))
-        self._spaces[main] = self
+        self.main_process = max(programs, key=importance, default=unnamed)
+        super().__init__(self._notes_of(self.main_process))
+        self._spaces[self.main_process] = self
 
     def _lineage(self, process: str) -> Iterator[str]:
         """Yield a process's name, and for a forked one those of its ancestors back to the program's start."""
@@ -77,6 +77,10 @@ class Notes(AddressSpace):
 
     def space_of(self, thread: int) -> AddressSpace:
         return self.space_in(self.process_of(thread))
+
+    def disassembled_in(self, thread: int, address: int) -> str:
+        """Return an address in a thread's process as a disassembler shows it."""
+        return self.space_of(thread).disassembled(address)
 
     def spaces(self) -> list[AddressSpace]:
         """Return them all, the main program's first."""

@@ -62,7 +62,8 @@ def show(
         print_summary(run)
         if listed:
             say()
-            print_table(["seq", "thread", "hook", "caller", "fields"], _rows(run, listed))
+            process = ["process"] if listed[0].shows_process else []
+            print_table(["seq", *process, "thread", "hook", "caller", "fields"], _rows(run, listed))
         if rest := sum(calls for name, calls in run.calls.items() if not hook or name in hook) - len(listed):
             say(f"... and {rest:,} more: use --limit or --jsonl.")
         for batch in turns:
@@ -96,7 +97,8 @@ def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
         pinned = (
             f"  (pinned; observed {short(event.fields['observed'])})" if event.fields.get("pinned") else ""
         )
-        return [event.seq, event.thread, event.hook, familiar(event.caller), text + pinned]
+        process = [event.process] if event.shows_process else []
+        return [event.seq, *process, event.thread, event.hook, familiar(event.caller), text + pinned]
 
     return list(map(row, events))
 

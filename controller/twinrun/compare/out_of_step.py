@@ -61,7 +61,9 @@ def _difference(
     logs: tuple[EventLog, EventLog], common: Shared, a: GeneratorCall | None, b: GeneratorCall | None
 ) -> str | None:
     ours, theirs = (
-        f"{call.function.name} from {log.notes.disassembled(call.caller)}" if call else "nothing"
+        f"{call.function.name} from {log.notes.disassembled_in(call.thread, call.caller)}"
+        if call
+        else "nothing"
         for log, call in zip(logs, (a, b), strict=True)
     )
     if not a or not b or a.function.hook != b.function.hook or _caller(logs[0], a) != _caller(logs[1], b):
@@ -82,4 +84,5 @@ def _difference(
 
 
 def _caller(log: EventLog, call: GeneratorCall) -> str | None:
-    return log.notes.name(call.caller) if log.notes.module_at(call.caller) else None
+    space = log.notes.space_of(call.thread)
+    return space.name(call.caller) if space.module_at(call.caller) else None

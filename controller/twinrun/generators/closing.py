@@ -113,7 +113,7 @@ def _in_words(keeper: Bookkeeper, checkpoint: Checkpoint) -> str:
         return "its seeding"
     site, is_exit = divmod(checkpoint, 2)
     function, caller = keeper.timeline.sites[site]
-    call = f"{function.name} from {keeper.log.notes.disassembled(caller)}"
+    call = f"{function.name} from {caller}"
     if function.role != "region":
         return call
     return f"the exit of {call}" if is_exit else f"the entry of {call}"
@@ -128,7 +128,7 @@ def _sites(keeper: Bookkeeper, tallies: dict[int, SiteTally]) -> tuple[DrawSite,
             bounds = {_signed(bits): calls for bits, calls in bounds.items()}
         site = DrawSite(
             function=function.name,
-            caller=keeper.log.notes.disassembled(caller),
+            caller=caller,
             calls=tally.calls,
             words=tally.words,
             exact=tally.exact,
@@ -164,7 +164,9 @@ def _account(keeper: Bookkeeper, number: int) -> Account:
         name=tally.name,
         generator=keeper.generator.name,
         seed=tally.seed,
-        seeded_by=keeper.log.notes.disassembled(tally.seeding.caller) if tally.seeding else None,
+        seeded_by=keeper.log.notes.disassembled_in(tally.seeding.thread, tally.seeding.caller)
+        if tally.seeding
+        else None,
         seed_pinned=tally.seeding is not None and tally.seeding.pinned,
         state_check=tally.state_check,
         seed_source=None,

@@ -22,7 +22,8 @@ class Leaks:
 
     def start(self, number: int, seeding: GeneratorCall) -> None:
         """Take note that an object was read at the exit of its seed function."""
-        site = self._timeline.site_number(seeding.function, seeding.caller)
+        caller = self._timeline.notes.disassembled_in(seeding.thread, seeding.caller)
+        site = self._timeline.site_number(seeding.function, caller)
         self._last_checkpoint[number] = checkpoint(site, EXIT)
         self._last_seq[number] = min(seeding.seq, LAST_SEQ)
         self._last_thread[number] = seeding.thread

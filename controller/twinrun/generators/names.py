@@ -7,21 +7,53 @@ from typing import NamedTuple
 import numpy as np
 
 from twinrun.arrays import Flags, Groups, Indices, Rows
-from twinrun.captures.log import FIELDS, SEQ, EventLog, status
+from twinrun.captures.log import FIELDS, SEQ, EventLog, status, threads_of
+from twinrun.captures.notes import Notes
 from twinrun.errors import UsageError
 from twinrun.generators.calls import LAST_SEQ, FunctionRole, Generator, GeneratorCall, read_calls
 from twinrun.probe.generator_fields import address_field
 
 MAX_OBJECTS = 20_000
+_ADDRESS_BITS = 48
+
+
+class Use(NamedTuple):
+    """A call that names an object."""
+
+    seq: int
+    address: int
+    thread: int
 
 
 class Birth(NamedTuple):
     """The first that is seen of an object: its seeding, or else its first use."""
 
     seq: int
-    address: int
+    key: int
+    """Its address and its process, as `ObjectKeys` joins them."""
+    process: str
     name: str | None
     """The name that it has from the probe's `objects` or from an owner."""
+
+
+class ObjectKeys:
+    """Makes one number of an address and a process, since each process has its own object at an address."""
+
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+        self._process_numbers: dict[str, int] = {}
+
+    def of(self, address: int, thread: int) -> int:
+        process = self._notes.process_of(thread)
+        number = self._process_numbers.setdefault(process, len(self._process_numbers))
+        return (address ^ number << _ADDRESS_BITS) % 2**64
+
+    def of_many(self, addresses: Rows, threads: Rows) -> Rows:
+        if not self._notes.has_later_processes:
+            return addresses
+        distinct, codes = np.unique(threads, return_inverse=True)
+        marks = np.array([self.of(0, thread) for thread in distinct.tolist()], np.uint64)
+        return addresses ^ marks[codes]
 
 
 class ObjectNames:
@@ -33,22 +65,24 @@ class ObjectNames:
     def __init__(self, log: EventLog, generator: Generator, until: int | None = None) -> None:
         """If `until` is given, only the objects that appear before the call with that `seq` are sure to be named."""
         self.seedings = _all_calls(log, generator, "seed")
-        births = _births(log, generator, self.seedings, until)
-        self.listed = _distinct_names(generator, births)
+        self._keys = ObjectKeys(log.notes)
+        births = _births(log, generator, self._keys, self.seedings, until)
+        self.listed = _distinct_names(generator, births, log.notes.main_process)
         """The name of each object, by its number."""
         self.unreadable = len(births)
         """The number that stands for the object of a call whose `object` could not be read."""
 
         # With the births sorted by address and then by time, one search finds who lived at an address at a time.
-        addresses = np.array([birth.address for birth in births], np.uint64)
+        addresses = np.array([birth.key for birth in births], np.uint64)
         self._addresses, address_codes = np.unique(addresses, return_inverse=True)
         seqs = np.array([min(birth.seq, LAST_SEQ) for birth in births], np.int64)
         keys = _by_address_then_time(address_codes, seqs)
         self._numbers = np.argsort(keys, kind="stable")
         self._sorted_births = keys[self._numbers]
 
-    def numbers(self, addresses: Rows, readable: Flags, seqs: Indices) -> Indices:
-        """Return the numbers of the objects that were at these addresses at these times."""
+    def numbers(self, addresses: Rows, threads: Rows, readable: Flags, seqs: Indices) -> Indices:
+        """Return the numbers of the objects that these threads had at these addresses at these times."""
+        addresses = self._keys.of_many(addresses, threads)
         if not self.listed:
             return np.full(len(seqs), self.unreadable)
         codes = np.searchsorted(self._addresses, addresses).clip(max=len(self._addresses) - 1)
@@ -61,7 +95,8 @@ class ObjectNames:
         addresses = np.array([call.address or 0 for call in calls], np.uint64)
         readable = np.array([call.address is not None for call in calls], bool)
         seqs = np.array([min(call.seq, LAST_SEQ) for call in calls], np.int64)
-        return list(self.numbers(addresses, readable, seqs).tolist())
+        threads = np.array([call.thread for call in calls], np.uint64)
+        return list(self.numbers(addresses, threads, readable, seqs).tolist())
 
 
 def _by_address_then_time(address_codes: Indices, seqs: Indices) -> Indices:
@@ -70,37 +105,56 @@ def _by_address_then_time(address_codes: Indices, seqs: Indices) -> Indices:
 
 
 def _births(
-    log: EventLog, generator: Generator, seedings: list[GeneratorCall], until: int | None
+    log: EventLog, generator: Generator, keys: ObjectKeys, seedings: list[GeneratorCall], until: int | None
 ) -> list[Birth]:
-    """Return the birth of every object, the earliest first."""
-    fixed_names = _names_by_address(log, generator)
-    owned_names = _names_from_owners(seedings, _all_calls(log, generator, "owner"))
+    """Return the birth of every object: the main program's first, and in each process the earliest first."""
+    notes, places = log.notes, _named_places(log, generator)
+
+    def birth(use: Use, owned_name: str | None = None) -> Birth:
+        addresses = notes.space_of(use.thread).places
+        fixed_names = {addresses[place]: name for name, place in places.items() if place in addresses}
+        name = fixed_names.get(use.address) or owned_name
+        return Birth(use.seq, keys.of(use.address, use.thread), notes.process_of(use.thread), name)
+
+    owners = _by_process(notes, _all_calls(log, generator, "owner"))
     births = []
-    first_seeding: dict[int, int] = {}
-    for call in seedings:
-        if call.address is not None:
-            first_seeding.setdefault(call.address, call.seq)
-            name = fixed_names.get(call.address) or owned_names.get(call.seq)
-            births.append(Birth(call.seq, call.address, name))
-    for address, seq in _first_uses(log, generator, until).items():
-        if address not in first_seeding or seq < first_seeding[address]:
-            births.append(Birth(seq, address, fixed_names.get(address)))
-    return sorted(births, key=lambda birth: birth.seq)
+    for process, calls in _by_process(notes, seedings).items():
+        owned_names = _names_from_owners(calls, owners[process])
+        for call in calls:
+            if call.address is not None:
+                births.append(birth(Use(call.seq, call.address, call.thread), owned_names.get(call.seq)))
+    first_seeding = {each.key: each.seq for each in reversed(births)}
+    for key, use in _first_uses(log, generator, keys, until).items():
+        if key not in first_seeding or use.seq < first_seeding[key]:
+            births.append(birth(use))
+    return sorted(births, key=lambda each: (each.process != notes.main_process, each.process, each.seq))
 
 
-def _distinct_names(generator: Generator, births: list[Birth]) -> list[str]:
-    """Return a name for each object. One with no name of its own, or with a name that is taken, gets a number."""
+def _by_process(notes: Notes, calls: list[GeneratorCall]) -> dict[str, list[GeneratorCall]]:
+    found = defaultdict(list)
+    for call in calls:
+        found[notes.process_of(call.thread)].append(call)
+    return found
+
+
+def _distinct_names(generator: Generator, births: list[Birth], main_process: str) -> list[str]:
+    """Return a name for each object. One with no name of its own, or with a name that is taken, gets a number.
+
+    Each process counts for itself, so that the names do not depend on which of them ran first.
+    """
     names = []
-    uses: Counter[str] = Counter()
-    for number, birth in enumerate(births, 1):
+    objects: Counter[str] = Counter()
+    uses: Counter[tuple[str, str | None]] = Counter()
+    for birth in births:
+        objects[birth.process] += 1
+        uses[birth.process, birth.name] += 1
         if birth.name is None:
-            names.append(f"{generator.name}#{number}")
-            continue
-        uses[birth.name] += 1
-        if uses[birth.name] == 1:
-            names.append(birth.name)
+            name = f"{generator.name}#{objects[birth.process]}"
+        elif uses[birth.process, birth.name] == 1:
+            name = birth.name
         else:
-            names.append(f"{birth.name}#{uses[birth.name]}")
+            name = f"{birth.name}#{uses[birth.process, birth.name]}"
+        names.append(name if birth.process == main_process else f"{name} in {birth.process}")
     return names
 
 
@@ -119,11 +173,10 @@ def _all_calls(log: EventLog, generator: Generator, role: FunctionRole) -> list[
     return list(read_calls(log, functions))
 
 
-def _names_by_address(log: EventLog, generator: Generator) -> dict[int, str]:
-    """Return the names of the probe's `objects`, by the addresses at which this process had them."""
+def _named_places(log: EventLog, generator: Generator) -> dict[str, int]:
+    """Return the number of the place of each of the probe's `objects`."""
     fields = log.hook(generator.functions[0].hook).fields
-    places = {name: fields[address_field(name)]["expr"]["index"] for name in generator.objects}
-    return {log.notes.places[place]: name for name, place in places.items() if place in log.notes.places}
+    return {name: fields[address_field(name)]["expr"]["index"] for name in generator.objects}
 
 
 def _names_from_owners(seedings: list[GeneratorCall], owners: list[GeneratorCall]) -> dict[int, str]:
@@ -164,24 +217,29 @@ def _name_from(owner: GeneratorCall) -> str:
     return owner.function.name
 
 
-def _first_uses(log: EventLog, generator: Generator, until: int | None) -> dict[int, int]:
-    """Return the `seq` at which each address is first drawn on, or read by a region."""
-    first: dict[int, int] = {}
+def _first_uses(log: EventLog, generator: Generator, keys: ObjectKeys, until: int | None) -> dict[int, Use]:
+    """Return, by their keys, where the objects are first drawn on, or read by a region."""
+    first: dict[int, Use] = {}
     for function in generator.having("draw", "region"):
         table = log.hook(function.hook).entries
         column = table.column("object")
-        if column is None:
-            if function.role == "draw" and table.count:
-                seq = int(table.read(0, 1)[0, SEQ])
-                first[0] = min(seq, first.get(0, seq))
+        if column is None and function.role != "draw":
             continue
         for _, rows in table.chunks():
-            readable = np.flatnonzero(status(rows, column) == 0)
-            first_rows = readable[Groups(rows[readable, FIELDS + column]).first]
-            for seq, address in rows[first_rows][:, [SEQ, FIELDS + column]].tolist():
-                first[address] = min(seq, first.get(address, seq))
+            # A draw with no `object` works on the one at address 0.
+            if column is None:
+                readable, addresses = np.arange(len(rows)), np.zeros(len(rows), np.uint64)
+            else:
+                readable = np.flatnonzero(status(rows, column) == 0)
+                addresses = rows[readable, FIELDS + column]
+            threads = threads_of(rows)[readable]
+            for at in Groups(keys.of_many(addresses, threads)).first.tolist():
+                use = Use(int(rows[readable[at], SEQ]), int(addresses[at]), int(threads[at]))
+                key = keys.of(use.address, use.thread)
+                first[key] = min(use, first.get(key, use))
             if len(first) > MAX_OBJECTS:
                 raise _too_many(generator)
-            if until is not None and rows[-1, SEQ] >= until:
+            has_one_object = column is None and not log.notes.has_later_processes
+            if has_one_object or (until is not None and rows[-1, SEQ] >= until):
                 break
     return first

@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from twinrun.arrays import Flags, Indices, Rows, ranks
-from twinrun.captures.columns import repeating
+from twinrun.captures.address_space import AddressSpace
+from twinrun.captures.columns import of_pointers
 from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of, was_left, was_read_as_left
 from twinrun.captures.merged_calls import windows
 from twinrun.generators.calls import LAST_SEQ, Generator, GeneratorFunction, field_numbers
@@ -136,17 +137,17 @@ class Timeline:
     """Reads the calls of one generator's draws and regions."""
 
     def __init__(self, log: EventLog, generator: Generator, names: ObjectNames) -> None:
-        self._names = names
+        self._names, self.notes = names, log.notes
         self.functions = generator.having("draw", "region")
         self.hooks = [log.hook(function.hook) for function in self.functions]
         self.is_draw: Flags = np.array([function.role == "draw" for function in self.functions])
         self.words_per_try: Indices = np.array([function.words or 1 for function in self.functions])
         """How many words one try of each function takes, or 1 where the probe does not say."""
-        self.sites: list[tuple[GeneratorFunction, int]] = []
-        """The call sites that have been met so far, each a function and the address of its caller."""
-        self._site_numbers: dict[tuple[GeneratorFunction, int], int] = {}
+        self.sites: list[tuple[GeneratorFunction, str]] = []
+        """The call sites that have been met so far, each a function and its caller as a disassembler shows it."""
+        self._site_numbers: dict[tuple[GeneratorFunction, str], int] = {}
 
-    def site_number(self, function: GeneratorFunction, caller: int) -> int:
+    def site_number(self, function: GeneratorFunction, caller: str) -> int:
         """Return the index of a call site in `sites`, and add the site if it is new."""
         site = (function, caller)
         if site not in self._site_numbers:
@@ -175,15 +176,17 @@ class Timeline:
         # A damaged log may hold any numbers, so they are brought into range, and no call ends before it begins.
         seq = np.minimum(calls.entries[:, SEQ], LAST_SEQ).view(np.int64)
         end = np.maximum(np.minimum(calls.exits[:, SEQ], LAST_SEQ).view(np.int64), seq + 1)
-        sites = repeating(calls.entries[:, LINK], lambda caller: self.site_number(function, caller))
+        threads = threads_of(calls.entries)
+        callers = of_pointers(calls.entries[:, LINK], threads, self.notes, AddressSpace.disassembled)
+        sites = np.array([self.site_number(function, caller) for caller in callers.values])
 
         # A draw with no `object` works on the one at address 0. A region with no `object` has none.
         address, has_address = _field(hook, calls, "object", readable_if_absent=function.role == "draw")
-        account_at_entry = self._names.numbers(address, has_address, seq)
+        account_at_entry = self._names.numbers(address, threads, has_address, seq)
         account_at_exit = account_at_entry
         if function.role == "region":
             # The object may have been seeded anew within the region, which opens another account.
-            account_at_exit = self._names.numbers(address, has_address, end - 1)
+            account_at_exit = self._names.numbers(address, threads, has_address, end - 1)
 
         readings: dict[str, Rows] = {}
         readable = np.ones((2, count), bool)
@@ -200,9 +203,9 @@ class Timeline:
             seq=seq,
             end=np.where(calls.exit_rows < 0, NEVER, end),
             was_left=was_left(calls.exits),
-            thread=threads_of(calls.entries).view(np.int64),
+            thread=threads.view(np.int64),
             function=np.full(count, number),
-            site=np.array(sites.values)[sites.codes],
+            site=sites[callers.codes],
             bound=bound,
             has_bound=has_bound,
             result=np.where(has_result, result, np.uint64(0)),

@@ -7,6 +7,7 @@ processes, which shows those that were started in some other way.
 import sys
 import threading
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,11 @@ class Follower:
         self._workers: list[threading.Thread] = []
         self._is_listening = False
 
+    @cached_property
+    def _device(self) -> frida.Device:
+        """Frida's handlers belong to one Python object, and go with it, so the same one is kept."""
+        return frida.get_local_device()
+
     def before_exec(self) -> None:
         """Windows runs nothing of ours in a new process."""
 
@@ -60,7 +66,7 @@ class Follower:
         self._process = process
         self._newcomers.watch(process.job)
         if self._follows:
-            frida.get_local_device().on("child-added", self._dispatch)
+            self._device.on("child-added", self._dispatch)
             self._is_listening = True
         if not self._attach or self._is_wanted(Path(api.image(process.pid)).name):
             self._launched, self._was_held = process.pid, True
@@ -97,7 +103,7 @@ class Follower:
         """Let no more programs start, and finish with those that are starting. Call it before killing them."""
         if self._is_listening:
             self._is_listening = False
-            frida.get_local_device().off("child-added", self._dispatch)
+            self._device.off("child-added", self._dispatch)
         was_taken = self._taken.is_set()
         self._taken.set()
         for worker in self._workers:
@@ -113,7 +119,7 @@ class Follower:
         if not self._was_held:
             hooking.missed.append(ATTACHED_LATE)
         seen = dict(self._newcomers.names)
-        waiting = {child.pid for child in frida.get_local_device().enumerate_pending_children()}
+        waiting = {child.pid for child in self._device.enumerate_pending_children()}
         for pid in seen.keys() - self._names.keys() - self._launchers - waiting:
             name = seen[pid] or "A process"
             # With `attach`, what was not seen to start may as well be the launcher's.
@@ -149,7 +155,7 @@ class Follower:
         assert self._hooking
         try:
             self._follow(self._hooking, pid, parent)
-            frida.get_local_device().resume(pid)
+            self._device.resume(pid)
         except RunFailedError as error:
             self._hooking.fail(str(error))
         except Exception as error:
