@@ -1,4 +1,5 @@
 // Hardware watchpoints: which instruction writes to an address, and who called it.
+import { callersAt } from "./callers.js";
 import { note } from "./recorder.js";
 import { extentOf, failStore, makeStore, storeAt } from "./writes_arm64.js";
 import { findWriter } from "./writes_x86.js";
@@ -117,21 +118,6 @@ function report(words, { instruction, callers }) {
 }
 
 /**
- * @param {CpuContext} context
- * @returns {NativePointer[]}
- */
-function callersAt(context) {
-  // On x86 Frida's exact unwinder takes the context for a function's entry, so the stack is scanned instead.
-  const frames = Thread.backtrace(context, Process.arch === "arm64" ? Backtracer.ACCURATE : Backtracer.FUZZY);
-  const callers = [];
-  for (const [depth, frame] of frames.entries()) {
-    if (!frame.equals(frames[depth - 1] ?? context.pc) && Process.findModuleByAddress(frame)) callers.push(frame);
-    if (callers.length === CALLERS) break;
-  }
-  return callers;
-}
-
-/**
  * Linux puts a signal's `siginfo_t` on the stack beside its context.
  * @param {ExceptionDetails} exception
  * @returns {{isFromDebugRegister: boolean, address: NativePointer}}
@@ -161,7 +147,7 @@ function afterWriteOnX86(exception) {
   const words = named.length > 0 ? named : [...armed.values()];
   const found = findWriter(exception.context, words, (extent) => words.filter((word) => overlap(word, extent)));
   if (!found) return report(named.length > 0 ? named : words.filter(hasChanged), UNKNOWN_WRITER);
-  const writer = { instruction: found.instruction, callers: callersAt(exception.context) };
+  const writer = { instruction: found.instruction, callers: callersAt(exception.context, CALLERS) };
   report(named.length > 0 ? named : found.written, writer);
 }
 
@@ -209,7 +195,7 @@ function beforeWriteOnArm64(exception) {
   const id = Process.getCurrentThreadId();
   const step = stepping.get(id);
   if (step && !step.instruction.equals(context.pc)) return endStep(step);
-  const writer = { instruction: context.pc, callers: callersAt(context) };
+  const writer = { instruction: context.pc, callers: callersAt(context, CALLERS) };
   const store = step ? null : storeAt(context);
   if (!store) return beginStep(exception, writer);
   if (store.status && !retrying.has(id)) {

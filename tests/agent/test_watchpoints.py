@@ -109,6 +109,21 @@ def test_each_kind_of_store_does_its_work_and_counts_for_the_words_that_it_cover
     assert all(is_named for _, _, is_named in writes(result))
 
 
+def test_the_callers_of_a_write_are_true_through_functions_that_are_hooked(lab):
+    c = """
+        void nothing(void) {}
+        int inner(void) { nothing(); return pair.a = 1; }
+        int outer(void) { return inner() + 1; }
+        int main() { begin(); outer(); end(); puts("x"); }"""
+    hooks = "".join(f"\n      {name}: {{at: {name}, fields: {{result: ret}}}}" for name in ("inner", "outer"))
+    result = twinrun.run(lab.probe(HOOKS + hooks, PAIR + c))
+    seen = {each.hook: each for each in twinrun.events(result.capture)}
+    callers = [seen["a"].caller, *(seen["a"].fields[f"caller{depth}"] for depth in (2, 3, 4))]
+    wanted = [seen["inner"].caller, seen["outer"].caller]
+    # On x86 the stack is scanned, which can find other return addresses too.
+    assert (callers[:2] if ARM else [each for each in callers if each in wanted]) == wanted
+
+
 def test_threads_that_count_together_lose_no_write(lab):
     c = """
         void *count(void *_) { for (int i = 0; i < 300; i++) __sync_fetch_and_add(&pair.a, 1); return 0; }
