@@ -9,7 +9,7 @@ const ARENA_SIZE = 1 << 16;
 /** No piece of generated code is larger. */
 const MOST_BYTES = 4096;
 
-/** @type {{base: NativePointer, used: number}[]} */
+/** @type {{base: NativePointer, size: number, used: number}[]} */
 const arenas = [];
 
 /**
@@ -30,18 +30,22 @@ function arenaFor(near) {
   const maxDistance = processor.reach - 2 * ARENA_SIZE;
   const anywhere = near === null || Process.pointerSize === 4;
   const found = arenas.find(
-    ({ base, used }) => used + MOST_BYTES <= ARENA_SIZE && (anywhere || areNear(base, near, maxDistance + ARENA_SIZE)),
+    ({ base, size, used }) => used + MOST_BYTES <= size && (anywhere || areNear(base, near, maxDistance + ARENA_SIZE)),
   );
   if (found) return found;
-  let base;
-  try {
-    base = anywhere ? Memory.alloc(ARENA_SIZE) : Memory.alloc(ARENA_SIZE, { near, maxDistance });
-  } catch {
-    throw new Error("there is no free memory near enough to it for the hook's code");
+  // Among hundreds of libraries, the only free memory may be the small gaps that their alignment leaves.
+  for (let size = ARENA_SIZE; size >= Math.max(MOST_BYTES, Process.pageSize); size /= 2) {
+    let base;
+    try {
+      base = anywhere ? Memory.alloc(size) : Memory.alloc(size, { near, maxDistance });
+    } catch {
+      continue;
+    }
+    Memory.protect(base, size, "rwx");
+    arenas.push({ base, size, used: 0 });
+    return arenas[arenas.length - 1];
   }
-  Memory.protect(base, ARENA_SIZE, "rwx");
-  arenas.push({ base, used: 0 });
-  return arenas[arenas.length - 1];
+  throw new Error("there is no free memory near enough to it for the hook's code");
 }
 
 /**
