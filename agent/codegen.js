@@ -41,6 +41,9 @@ function recordField(code, field, column) {
   let value = field.untyped ? `(guint64) ${code.read(field.expr, field)}` : code.value(field);
   if (field.kind === "walk") {
     value = `record_walk (${field.ring}, ${code.read(field.expr, field)}, &status)`;
+  } else if (field.expr.op === "function") {
+    const name = code.read(field.expr, field);
+    value = `append_field (${ring(field.ring)}, (const guint8 *) ${name}, strlen (${name}))`;
   } else if (field.kind !== "value") {
     const from = `${code.read(field.expr, field)}, ${code.length(field)}`;
     value = `record_bytes (${ring(field.ring)}, ${from}, ${field.size}, ${+(field.kind === "string")}, &status)`;

@@ -63,6 +63,8 @@ export class Expressions {
         return this.fromEntry(argument(this.hook.convention, -1, 0));
       case "caller":
         return "call->caller";
+      case "function":
+        return "call->gate->name";
       case "is_random":
         return `is_random (${this.read(expr.descriptor, field)})`;
       case "given":

@@ -1,11 +1,12 @@
 // Starts the agent with the hooks that the runner sends as data. It knows no program, and reports only through the rings.
 import { isDetourLibrary } from "./hooking/detours.js";
 import { forget } from "./hooking/patches.js";
-import { install, startWatching, watch } from "./install.js";
+import { install, isOptional, startWatching, watch } from "./install.js";
 import { allocate } from "./pins.js";
-import { late, linkedBase, similar } from "./places.js";
+import { linkedBase, similar } from "./places.js";
 import { identify, identity, isTarget } from "./processes.js";
 import { compile, note } from "./recorder.js";
+import { late } from "./symbols.js";
 import { handle } from "./watchpoints.js";
 import { exact } from "./x87.js";
 
@@ -44,10 +45,11 @@ function start(settings) {
 
   const pending = new Set(settings.places.keys());
   const right = install(settings, slots, pending, modules);
+  const addressOf = (/** @type {number} */ place) => slots.add(place * Process.pointerSize).readPointer();
   for (const place of pending) {
+    if (!addressOf(place).isNull()) continue;
     // Looking for what the user may have meant reads every export of every module.
-    const optional = settings.hooks.some((hook) => hook.at === place && hook.optional);
-    const expected = isTarget() && !optional;
+    const expected = isTarget() && !isOptional(settings.hooks, place);
     note({ note: "pending", place, similar: expected ? similar(settings.places[place], modules) : [] });
   }
 
@@ -63,7 +65,7 @@ function start(settings) {
     onRemoved: exact((module) => {
       forget({ start: module.base, end: module.base.add(module.size) });
       for (const place of settings.places.keys()) {
-        const offset = slots.add(place * Process.pointerSize).readPointer().sub(module.base);
+        const offset = addressOf(place).sub(module.base);
         if (offset.compare(module.size) < 0) pending.add(place);
       }
     }),

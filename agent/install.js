@@ -1,11 +1,13 @@
 // Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
 import { whenEntered } from "./hooking/gates.js";
 import { reserve } from "./hooking/patches.js";
-import { locate, similar } from "./places.js";
+import { locateEvery, similar, UnclearPlaceError } from "./places.js";
 import { attach, note, rowWriter } from "./recorder.js";
 import { hookable } from "./vdso.js";
 import { arm, armThisThread, drop } from "./watchpoints.js";
 import { exact } from "./x87.js";
+
+/** @typedef {import("./symbols.js").Candidate & {place: number}} Match An address that a place stands for. */
 
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
 const watched = [];
@@ -67,6 +69,27 @@ function attachWatchers(here, address) {
 }
 
 /**
+ * @param {Hook[]} hooks
+ * @param {Match} match
+ * @param {boolean} [isOfWildcard]
+ */
+function hookAt(hooks, { place, address, name, symbol }, isOfWildcard) {
+  try {
+    const target = hookable(symbol, address);
+    attachWatchers(hooks.filter((hook) => hook.at === place), target);
+    const way = attach(hooks, place, target, name);
+    if (way !== "jump") note({ note: "patch", place, way });
+  } catch (error) {
+    if (!isOfWildcard) throw error;
+    const cause = `it matches ${name}, and ${/** @type {Error} */ (error).message}`;
+    throw new UnclearPlaceError(cause, "Write a wildcard that leaves that one out.");
+  }
+}
+
+/** @type {(hooks: Hook[], place: number) => boolean} */
+export const isOptional = (hooks, place) => hooks.some((hook) => hook.at === place && hook.optional);
+
+/**
  * Finds the places that can be found now, before any is patched, and then hooks them.
  * @param {Settings} settings
  * @param {NativePointer} slots
@@ -82,35 +105,33 @@ export function install({ places, hooks }, slots, pending, modules) {
       action();
     } catch (error) {
       const message = /** @type {Error} */ (error).message;
-      note({ note: "misplaced", place, error: message, similar: similar(places[place], modules) });
+      const advice = error instanceof UnclearPlaceError ? { similar: [], fix: error.fix } : { similar: similar(places[place], modules) };
+      note({ note: "misplaced", place, error: message, ...advice });
       pending.delete(place);
       right = false;
     }
   };
-  /** @type {Map<number, NativePointer>} */
-  const found = new Map();
+  /** @type {Match[]} */
+  const found = [];
+  /** @type {object[]} */
+  const notes = [];
   for (const place of [...pending]) {
     attempt(place, () => {
-      const address = locate(places[place], modules);
-      if (address === null) return;
-      slots.add(place * Process.pointerSize).writePointer(address);
-      found.set(place, address);
-      pending.delete(place);
+      const matches = locateEvery(places[place], modules, isOptional(hooks, place));
+      if (matches.length === 0) return;
+      slots.add(place * Process.pointerSize).writePointer(matches[0].address);
+      notes.push({ note: "place", place, address: matches[0].address, matches: matches.length });
+      found.push(...matches.map((match) => ({ ...match, place })));
+      // A wildcard may match more in a module that loads later.
+      if (!places[place].every) pending.delete(place);
     });
   }
-  note(...[...found].map(([place, address]) => ({ note: "place", place, address })));
-  const hooked = [...found].filter(([place]) => hooks.some((hook) => hook.at === place && !hook.watchpoint));
-  reserve(hooked.map(([, address]) => address));
+  note(...notes);
+  const hooked = found.filter(({ place }) => hooks.some((hook) => hook.at === place && !hook.watchpoint));
+  reserve(hooked.map(({ address }) => address));
   // A function's start is patched before its middle. At one address, what is patched last runs first.
-  hooked.sort(([place, address], [otherPlace, other]) => address.compare(other) || otherPlace - place);
-  for (const [place, address] of hooked) {
-    attempt(place, () => {
-      const target = hookable(places[place], address);
-      attachWatchers(hooks.filter((hook) => hook.at === place), target);
-      const way = attach(hooks, place, target);
-      if (way !== "jump") note({ note: "patch", place, way });
-    });
-  }
+  hooked.sort((one, other) => one.address.compare(other.address) || other.place - one.place);
+  for (const match of hooked) attempt(match.place, () => hookAt(hooks, match, places[match.place].every));
   Interceptor.flush();
   return right;
 }

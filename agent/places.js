@@ -2,9 +2,7 @@
 
 import { system } from "./memory.js";
 import { isTarget } from "./processes.js";
-import { distinct, isCode, isMain, late, named, similarNames } from "./symbols.js";
-
-export { late };
+import { distinct, isCode, isMain, named, similarNames } from "./symbols.js";
 
 /** @typedef {import("./symbols.js").Candidate} Candidate */
 
@@ -64,7 +62,7 @@ function startOfFile(path, size) {
  * @returns {Module | undefined}
  */
 function moduleNamed(name, modules) {
-  if (name === null) return isTarget() ? Process.mainModule : undefined;
+  if (name === null) return isTarget() ? modules.find(isMain) : undefined;
   const wanted = name.toLowerCase();
   const names = (/** @type {Module} */ module) => {
     const full = module.name.toLowerCase();
@@ -190,7 +188,6 @@ function functionsAmong(found) {
     const cause = `it matches ${functions.length} functions, and a wildcard may match ${MOST_MATCHES}`;
     throw new UnclearPlaceError(cause, "Write more of the name, or put the module before it: game.exe!Dice::*.");
   }
-  if (found.length > 0 && functions.length === 0) throw new Error("all that it matches is data, not code");
   const counts = new Map();
   for (const { name } of functions) counts.set(name, (counts.get(name) ?? 0) + 1);
   return functions.map((each) => (counts.get(each.name) > 1 ? { ...each, name: `${each.name} at ${inModule(each.address)}` } : each));
@@ -204,8 +201,13 @@ function functionsAmong(found) {
  */
 export function locateEvery(place, modules, prefersExport = false) {
   let found = candidates(place, modules, prefersExport);
-  if (place.every) found = functionsAmong(found);
-  else if (found.length > 1) throw ambiguity(found);
+  if (place.every) {
+    const isInOneModule = found.length > 0 && "module" in place && place.module !== null;
+    found = functionsAmong(found);
+    if (isInOneModule && found.length === 0) throw new Error("all that it matches is data, not code");
+  } else if (found.length > 1) {
+    throw ambiguity(found);
+  }
   return found.map((each) => ({ ...each, address: each.address.add(place.offset) }));
 }
 
@@ -214,7 +216,7 @@ export function locateEvery(place, modules, prefersExport = false) {
  * @param {Module[]} modules
  * @returns {NativePointer | null}
  */
-export function locate(place, modules) {
+function locate(place, modules) {
   return locateEvery(place, modules)[0]?.address ?? null;
 }
 

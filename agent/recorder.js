@@ -83,13 +83,15 @@ export function compile(settings, places) {
  * @param {Hook[]} hooks
  * @param {number} place
  * @param {NativePointer} address
+ * @param {string} name What the events of a wildcard call the function there.
  * @returns {string} How the place was patched.
  */
-export function attach(hooks, place, address) {
+export function attach(hooks, place, address, name) {
   const { enter, leave } = gateFunctions(hooks, place);
   return openGate(address, {
     enter: recorder[`${enter}`],
     leave: leave ? recorder[leave] : undefined,
+    name: Memory.allocUtf8String(name),
     fail: (error) => note({ note: "misplaced", place, error, similar: [] }),
   });
 }

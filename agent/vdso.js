@@ -50,17 +50,17 @@ function redirect(name, stub) {
 }
 
 /**
- * @param {Place} place
+ * @param {string | undefined} symbol The one by which the address was found, if any.
  * @param {NativePointer} address
  * @returns {NativePointer} Where to attach in order to see the calls of `address`.
  */
-export function hookable(place, address) {
-  if (place.kind !== "symbol") return address;
-  let stub = stubs.get(place.name);
+export function hookable(symbol, address) {
+  if (symbol === undefined) return address;
+  let stub = stubs.get(symbol);
   if (!stub && inVdso(address)) {
     stub = jumpTo(address);
-    stubs.set(place.name, stub);
-    redirect(place.name, stub);
+    stubs.set(symbol, stub);
+    redirect(symbol, stub);
   }
   return stub ?? address;
 }

@@ -287,7 +287,7 @@ static void inherit_calls (void) {
 /* No call has this one's caller. */
 static const Detour no_detour = { 0, 1 };
 
-Gate *new_gate (void *enter, void *leave, gsize next, gboolean is_used_by_frida, void *callback) {
+Gate *new_gate (void *enter, void *leave, gsize next, gboolean is_used_by_frida, void *callback, const char *name) {
   Gate *gate = g_malloc0 (sizeof (Gate));
 
   gate->enter = enter;
@@ -296,6 +296,7 @@ Gate *new_gate (void *enter, void *leave, gsize next, gboolean is_used_by_frida,
   gate->usual = (Detour *) &no_detour;
   gate->is_used_by_frida = is_used_by_frida;
   gate->callback = callback;
+  gate->name = name;
   return gate;
 }
 

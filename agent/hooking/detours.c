@@ -17,6 +17,7 @@ struct Gate {
   gboolean is_used_by_frida, has_failed;
   Detour *usual; /* That of its latest caller, unless Frida's work may come the same way. */
   void (*callback) (Cpu *c);
+  const char *name; /* Of the function, for a hook at a wildcard. */
 };
 
 enum { DETOUR_SIZE = 256, DETOUR_CODE = 48, BUCKETS = 1 << 12 };

@@ -13,6 +13,7 @@ import { STACK_SHIFT } from "./x86.js";
  * @property {NativePointer} enter
  * @property {NativePointer} [leave]
  * @property {NativePointer} [callback]
+ * @property {NativePointer} [name] The text of the field `function`.
  * @property {boolean} [isFunction] Whether a function is known to start there. One with a `leave` must.
  * @property {(error: string) => void} [fail] Is told if the ends of some calls cannot be seen after all.
  */
@@ -122,7 +123,7 @@ export function openGate(address, gate) {
     Interceptor.flush();
   }
   return takeControl(address, gate.isFunction || gate.leave !== undefined, (next) => {
-    const made = native.newGate(gate.enter, gate.leave ?? NULL, next, +isShared, gate.callback ?? NULL);
+    const made = native.newGate(gate.enter, gate.leave ?? NULL, next, +isShared, gate.callback ?? NULL, gate.name ?? NULL);
     gates.set(`${made}`, gate);
     return stub(address, "on_enter", next, made);
   });

@@ -37,6 +37,6 @@ export const native = {
   prepareStacks: bound("prepare_stacks", "void", ["pointer", "pointer", "pointer"]),
   prepareSignals: bound("prepare_signals", "void", ["pointer", "pointer"]),
   deafenThread: bound("deafen_thread", "void", ["int"]),
-  newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "int", "pointer"]),
+  newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "int", "pointer", "pointer"]),
   trueCaller: bound("true_caller", "pointer", ["pointer"]),
 };

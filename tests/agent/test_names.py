@@ -95,7 +95,7 @@ def test_cpp_functions_are_found_as_people_write_them_without_quotes(lab, game):
     ]
 
 
-@pytest.mark.parametrize("optional", ["false"])
+@pytest.mark.parametrize("optional", ["false", "true"])
 def test_overloads_are_listed_with_their_parameters(lab, game, optional):
     message = refusal(lab, f"  h: {{at: Dice::roll, optional: {optional}}}")
     assert "ambiguous" in message

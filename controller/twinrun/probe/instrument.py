@@ -21,6 +21,7 @@ from twinrun.yamlfile import Key
 MAX_FIELDS = 14
 """A row's flags have two bits for each field and for `observed`."""
 MAX_WATCHPOINTS = 4
+FUNCTION = "function"
 RESERVED = ("seq", "hook", "thread", "observed", "used", "pinned")
 _WRITE = {"instruction": "ptr", "value": "u64", "caller2": "ptr", "caller3": "ptr", "caller4": "ptr"}
 """The fields of a watchpoint, in the order in which agent/watchpoints.js gives them."""
@@ -88,8 +89,10 @@ class _Layout:
             raise self.probe.error(("hooks", *key), f"{name}: {error}") from None
 
     def hook(self, name: str, spec: HookSpec) -> Hook:
-        at = self.places.index(spec.at, ("hooks", name, "at"))
+        at = self.places.index(spec.at, ("hooks", name, "at"), every=not spec.watchpoint)
         phases = self._fields(name, spec)
+        if self.places.listed[at].get("every"):
+            self._add_function(name, spec, phases)
         only = [self._condition(name, phases, *pair) for pair in spec.only.items()]
         with self._at(name):
             is_method = any(uses(field, "this") for fields in (*phases.values(), *only) for field in fields)
@@ -117,6 +120,17 @@ class _Layout:
             until = point.until and self._other_hook(point.until, name, "watchpoint", "until")
             hook["watchpoint"] = {"size": point.size, "from": start, "until": until}
         return hook
+
+    def _add_function(self, name: str, spec: HookSpec, phases: _Phases) -> None:
+        """Give a hook at a wildcard the field that says which function was called."""
+        with self._at(name, "fields"):
+            if FUNCTION in spec.fields:
+                raise ValueError(f"a hook at a wildcard has a `{FUNCTION}` of its own: choose another name")
+            if len(spec.fields) == MAX_FIELDS:
+                raise ValueError(f"a hook at a wildcard has at most {MAX_FIELDS - 1} fields")
+        field = value_field(FUNCTION, {"op": FUNCTION}, "utf-8")
+        field["kind"] = "string"
+        phases["entry"].insert(0, field)
 
     def _other_hook(self, wanted: str, name: str, *key: str) -> str:
         """Return the name of a hook that the hook `name` refers to, after checking that it may."""
