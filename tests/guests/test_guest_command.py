@@ -17,7 +17,7 @@ WRONG = "SHA256:" + "A" * 43
 @pytest.fixture(autouse=True)
 def nobody_holds(monkeypatch):
     """The echo runner knows no leases. tests/running lists them on real ones."""
-    monkeypatch.setattr("twinrun.guests.manage.hold_on", lambda _: None)
+    monkeypatch.setattr("twinrun.guests.listing.hold_on", lambda _: None)
 
 
 def guest(*arguments):

@@ -10,7 +10,7 @@ import pytest
 
 from support.die import Die, ended, runner_of, until
 from twinrun.errors import GuestError, UsageError
-from twinrun.guests import holds, registry
+from twinrun.guests import holds, registry, reset
 from twinrun.guests.session import LeaseLostError, Session
 from twinrun.guests.waiting import BusyError
 from twinrun.progress import quiet
@@ -189,7 +189,7 @@ def test_a_reset_keeps_the_hold_and_one_that_waits_does_not_slip_in(lab, resetta
     pause = lab.write("wait", "")
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(holds.hold, connect("vm", "bob@here"), "mine", 600, said.append)
-        resetting = pool.submit(holds.reset, ann, quiet)
+        resetting = pool.submit(reset.reset, ann, quiet)
         watcher = connect("vm", "cy@there")
         until(lambda: holds.lease_of(watcher)["lease"]["resetting"])
         heard = len(said)
@@ -240,7 +240,7 @@ def test_a_run_that_waits_outlasts_its_holders_reboot(lab, start_sshd, add_ssh_g
 
 
 def test_a_sweep_can_reset_the_guest_before_each_run(lab, resettable, connect, monkeypatch):
-    monkeypatch.setattr(holds, "NOTICE", 0)
+    monkeypatch.setattr(reset, "NOTICE", 0)
     result = sweep(Die(lab).probe, 2, repeats=0, guest="vm", reset=True)
     assert (result.complete, (lab.folder / "resets").read_text()) == (True, "xx")
     assert holds.lease_of(connect("vm")) is None
@@ -249,5 +249,5 @@ def test_a_sweep_can_reset_the_guest_before_each_run(lab, resettable, connect, m
 def test_a_reset_command_that_fails_is_quoted_and_frees_the_guest(add_ssh_guest, connect):
     session = connect(add_ssh_guest("vm", reset=["sh", "-c", "echo no such snapshot; exit 4"]))
     with pytest.raises(GuestError, match=r"exited with 4\. no such snapshot"):
-        holds.reset(session, quiet)
+        reset.reset(session, quiet)
     assert holds.lease_of(session) is None

@@ -13,7 +13,7 @@ from twinrun.cli.guest_leases import Name
 
 if TYPE_CHECKING:
     from twinrun.guests.install import Survey
-    from twinrun.guests.manage import GuestState
+    from twinrun.guests.listing import GuestState
     from twinrun.guests.ssh_config import Hop
     from twinrun.guests.ssh_hosts import HostKey
 

@@ -22,7 +22,7 @@ WINDOWS_WHEELS = ("mss==10.2.0", "pydirectinput-rgx==2.1.3.1")
 _DOWNLOAD_SECONDS = 900
 _building = threading.Lock()
 
-Members = Iterable[tuple[str, bytes]]
+ArchiveFiles = Iterable[tuple[str, bytes]]
 """The files of an archive, each as its path in the archive and its contents."""
 
 
@@ -72,7 +72,7 @@ def _frida_requirement() -> str:
 
 
 @functools.cache
-def _sources(package: Path) -> Members:
+def _sources(package: Path) -> ArchiveFiles:
     """Return the runner's files, with the bootstrap module that starts it and an empty `twinrun` package."""
     files = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     return (
@@ -82,7 +82,7 @@ def _sources(package: Path) -> Members:
     )
 
 
-def _digest(files: Members) -> str:
+def _digest(files: ArchiveFiles) -> str:
     digest = hashlib.sha256()
     for name, data in files:
         digest.update(f"{name}\0{len(data)}\0".encode() + data)
@@ -121,7 +121,7 @@ def _downloaded(requirements: list[str], platform: str, python: str) -> Iterator
                 yield from ((name, contents.read(name)) for name in contents.namelist())
 
 
-def _archive(name: str, files: Callable[[], Members]) -> Path:
+def _archive(name: str, files: Callable[[], ArchiveFiles]) -> Path:
     """Return the cached archive of this name. If there is none yet, build it from `files()`."""
     path = folders.cache() / "guests" / f"{name}.zip"
     with _building:  # Many guests are set up at once, and need the same download.

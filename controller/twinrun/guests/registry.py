@@ -13,7 +13,7 @@ from twinrun import folders, yamlfile
 from twinrun.errors import UsageError
 from twinrun.runner.durable import Draft
 
-GuestName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
+_NameOrTag = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
 _Line = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]+$")]
 # A ProxyCommand puts the user and the host on a command line, so neither may hold a shell's syntax.
 Destination = Annotated[
@@ -31,7 +31,7 @@ class _Settings(yamlfile.Model):
     ssh_config: Path | None = None
     python: _Line | None = None
     folder: _Line = ".twinrun"
-    tags: tuple[GuestName, ...] = ()
+    tags: tuple[_NameOrTag, ...] = ()
     reset: tuple[str, ...] = ()
 
 
@@ -41,14 +41,14 @@ class _Entry(_Settings):
     ssh: Destination
 
 
-class _File(RootModel[dict[GuestName, _Entry]]):
+class _File(RootModel[dict[_NameOrTag, _Entry]]):
     pass
 
 
 class Guest(_Settings):
     """A machine that runs the program. `ssh` is `[user@]host` or an alias, and None for `local`."""
 
-    name: GuestName
+    name: _NameOrTag
     ssh: Destination | None = None
 
     @property
@@ -136,7 +136,7 @@ def remove(name: str) -> None:
     from twinrun.guests.registry_edits import without_entry
 
     if find(name) is LOCAL:
-        raise UsageError("The guest local is this machine, and is always there.", "GuestName another guest.")
+        raise UsageError("The guest local is this machine, and is always there.", "_NameOrTag another guest.")
     _write(without_entry(_text(), name), [other for other in _listed() if other.name != name])
 
 

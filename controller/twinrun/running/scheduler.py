@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from twinrun.captures.capture import Capture
 from twinrun.captures.store import StoreError
 from twinrun.errors import GuestError, TwinrunError
-from twinrun.guests import holds
+from twinrun.guests import reset
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
@@ -66,7 +66,7 @@ class Scheduler:
     def require_reset_commands(self) -> None:
         """Raise an error unless every guest can be reset, as orders that are `freshly_reset` need."""
         for session in self._fleet.sessions.values():
-            holds.require_reset(session)
+            reset.require_reset(session)
 
     def use_cluster(self, address: str, store: Path) -> None:
         """Give all batches to the workers of a Dask cluster, which must see the store at this path."""

@@ -12,7 +12,7 @@ from twinrun.captures.capture import INCOMPLETE, Capture, member
 from twinrun.captures.publishable import public_record
 from twinrun.captures.store import Store, StoreError
 from twinrun.errors import GuestError, TwinrunError, UsageError
-from twinrun.guests import holds
+from twinrun.guests import reset
 from twinrun.guests.channel import garbled
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
@@ -31,7 +31,7 @@ def take(session: Session, order: Order, not_before: float, progress: Progress) 
     if not order.placement.freshly_reset:
         prepared = prepare_job(order, session.guest.name, not_before)
         return _carry_out(session, order, prepared, progress, _ATTEMPTS)
-    with holds.freshly_reset(session, session.purpose or "", quiet):
+    with reset.freshly_reset(session, session.purpose or "", quiet):
         prepared = prepare_job(order, session.guest.name, not_before)
         # A second attempt would not find the guest freshly reset.
         return _carry_out(session, order, prepared, progress, attempts=1)
