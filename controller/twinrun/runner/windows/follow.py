@@ -45,6 +45,8 @@ class Follower:
         """Of the processes that are hooked."""
         self._launchers: set[int] = set()
         """The processes that come before the one to attach to. They get no hooks, but their children are seen."""
+        self._sessions: list[frida.Session] = []
+        """Frida's sessions in those launchers, which must last as long as the run."""
         self._launched: int | None = None
         self._was_held = False
         """Whether the process that is driven had run none of its code when it was hooked."""
@@ -132,7 +134,8 @@ class Follower:
     def _see_children_of(self, launcher: int) -> None:
         self._launchers.add(launcher)
         with suppress(*FRIDA_ERRORS):  # The program is then found by its name, and is said to be hooked late.
-            frida.attach(launcher, exit_monitor=False).enable_child_gating()
+            self._sessions.append(session := frida.attach(launcher, exit_monitor=False))
+            session.enable_child_gating()
 
     def _hook(self, hooking: Hooking, pid: int, parent: str | None) -> None:
         try:
