@@ -19,13 +19,13 @@ PROBE = Path(__file__).parents[2] / "configs" / "perl-rand.yaml"
 
 
 def _held() -> dict[str, int]:
-    """By the controller and the runner together."""
+    """Return what the controller and the runner hold together."""
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     return {
         "processes": len(processes),
-        "descriptors": sum(each.num_fds() for each in processes),
-        "threads": sum(each.num_threads() for each in processes),
-        "MB": sum(each.memory_info().rss for each in processes) >> 20,
+        "descriptors": sum(process.num_fds() for process in processes),
+        "threads": sum(process.num_threads() for process in processes),
+        "MB": sum(process.memory_info().rss for process in processes) >> 20,
     }
 
 
@@ -38,7 +38,7 @@ def main(runs: int) -> int:
                 print(f"run {number}: {fault}")
             if number in (WARM, runs // 2, runs):
                 print(f"after {number} runs: {_held()}", flush=True)
-    return int(unsound > 0)
+    return 1 if unsound else 0
 
 
 if __name__ == "__main__":

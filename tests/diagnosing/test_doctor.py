@@ -1,3 +1,5 @@
+"""What `twinrun doctor` finds on healthy and broken guests, and in probes."""
+
 from support.sots import lay_sots
 from twinrun.diagnosing.doctor import doctor, facts_items
 from twinrun.guests import registry
@@ -9,12 +11,10 @@ def failures(diagnosis):
 
 def test_a_healthy_guest_passes_a_pinned_check_of_the_stand_in_and_is_left_no_litter(lab, guest):
     found = lab.json("doctor", guest)
-    assert [item["name"] for item in found["items"]] == ["ssh"] * (guest != "local") + [
-        "python",
-        "frida",
-        "disk",
-        "stand-in",
-    ]
+    expected = ["python", "frida", "disk", "stand-in"]
+    if guest != "local":
+        expected.insert(0, "ssh")
+    assert [item["name"] for item in found["items"]] == expected
     assert found["healthy"]
     assert found["items"][-1]["found"].startswith("reproducible-when-pinned in")
     assert list(lab.folder.iterdir()) == []

@@ -1,3 +1,5 @@
+"""The `twinrun guest` commands."""
+
 import json
 import os
 import subprocess

@@ -1,3 +1,5 @@
+"""Putting the runner on a guest, updating it and taking it off."""
+
 import os
 import re
 import sys

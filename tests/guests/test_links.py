@@ -1,3 +1,5 @@
+"""The byte stream to a runner, locally and over SSH, and what happens when it breaks."""
+
 import contextlib
 import os
 import random

@@ -1,3 +1,5 @@
+"""Reading and editing the guests file."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,3 +1,5 @@
+"""Reaching a guest as the user's own `ssh` would: its configuration, keys and known_hosts."""
+
 import base64
 import socket
 import subprocess

@@ -1,3 +1,5 @@
+"""Reading the user's address files."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""The JSON Schema that editors check probes with."""
+
 import jsonschema
 import pytest
 import yaml

@@ -1,3 +1,5 @@
+"""Reading probes, and the errors for those that are wrong."""
+
 import contextlib
 
 import pytest

@@ -1,3 +1,5 @@
+"""A file that several others include."""
+
 from twinrun import yamlfile
 from twinrun.probe.load import load_probe
 

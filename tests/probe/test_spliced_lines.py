@@ -1,3 +1,5 @@
+"""The lines that errors name after a variable has spliced a list in."""
+
 import pytest
 
 from twinrun.probe.load import load_probe

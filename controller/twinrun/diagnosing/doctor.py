@@ -3,7 +3,7 @@
 import importlib.metadata
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -27,9 +27,11 @@ LEAST_FREE = 500 << 20
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What `doctor` found on one guest."""
+
     guest: str
     items: list[Item]
-    """It ends early where a failure leaves nothing further to ask."""
+    """The list ends early where a failure leaves nothing further to ask."""
 
     @property
     def healthy(self) -> bool:
@@ -47,80 +49,94 @@ def doctor(
     guest: str = "local",
     progress: Progress = quiet,
 ) -> Diagnosis:
-    """With no probe, the guest proves itself by a complete pinned check of the stand-in."""
-    machine = registry.find(guest)
-    items: list[Item] = []
-    plan = None
-    asking = "probe"
+    """Check that a guest can run a probe. With no probe, it proves itself by a pinned check of the stand-in."""
+    examination = _Examination(registry.find(guest), progress)
     try:
-        if probe is not None:
-            loaded = load_probe(probe, variables)
-            plan = make_plan(loaded)
-            if loaded.spec.control:
-                make_plan(loaded, "control")
-            items.append(Item("probe", f"{probe} is complete, and its inputs are there"))
-        for asking, item in _login(machine):
-            progress(f"checking {asking}")
-            items += item
-        asking = "runner"
-        with Scheduler([machine], "doctor") as scheduler:
-            facts = guest_facts(scheduler.session(machine))
-            desktop = plan is None or any(step["do"] in VERBS for step in plan.workload["steps"])
-            items += facts_items(facts, desktop=desktop)
-            asking = "program" if plan else "stand-in"
-            items += _prove(scheduler, machine, facts, plan, progress)
+        plan = None if probe is None else examination.plan(probe, variables)
+        if examination.guest.ssh is not None:
+            examination.log_in()
+        examination.run(plan)
     except TwinrunError as error:
-        items.append(Item(asking, error.cause, error.fix))
-    return Diagnosis(guest, items)
+        examination.items.append(Item(examination.subject, error.cause, error.fix))
+    return Diagnosis(guest, examination.items)
 
 
-def _login(guest: Guest) -> Iterator[tuple[str, list[Item]]]:
-    """What is about to be asked, with what is known so far."""
-    if guest.ssh is None:
-        return
-    from twinrun.guests import install  # paramiko is slow to import, and `local` does without.
-    from twinrun.guests.ssh import Connection
+class _Examination:
+    """The stages of one `doctor`. Each adds its items, and an error ends them all."""
 
-    yield "ssh", []
-    with Connection(guest) as connection:
-        yield "python", [Item("ssh", f"logged in to {guest.destination}")]
-        install.update(connection)
+    def __init__(self, guest: Guest, progress: Progress) -> None:
+        self.guest = guest
+        self._progress = progress
+        self.items: list[Item] = []
+        self.subject = "probe"
+        """What is being checked now, which is the item that an error is blamed on."""
+
+    def plan(self, probe: Path | str, variables: Mapping[str, str] | None) -> Plan:
+        """Plan both of the probe's workloads, and return the main one."""
+        loaded = load_probe(probe, variables)
+        plan = make_plan(loaded)
+        if loaded.spec.control:
+            make_plan(loaded, "control")
+        self.items.append(Item("probe", f"{probe} is complete, and its inputs are there"))
+        return plan
+
+    def log_in(self) -> None:
+        """Log in over SSH, find the guest's Python, and bring its runner up to date."""
+        from twinrun.guests import install  # paramiko is slow to import, and `local` does without.
+        from twinrun.guests.ssh import Connection
+
+        self.subject = "ssh"
+        self._progress("checking ssh")
+        with Connection(self.guest) as connection:
+            self.items.append(Item("ssh", f"logged in to {self.guest.destination}"))
+            self.subject = "python"
+            self._progress("checking python")
+            install.update(connection)
+
+    def run(self, plan: Plan | None) -> None:
+        """Ask the runner about its machine, and then run the probe's program or the stand-in there."""
+        self.subject = "runner"
+        with Scheduler([self.guest], "doctor") as scheduler:
+            facts = guest_facts(scheduler.session(self.guest))
+            desktop = plan is None or any(step["do"] in VERBS for step in plan.workload["steps"])
+            self.items += facts_items(facts, desktop=desktop)
+            if plan:
+                self.subject = "program"
+                self.items += probe_items(scheduler, plan, self._progress)
+            else:
+                self.subject = "stand-in"
+                self.items.append(_stand_in_item(scheduler, self.guest, facts, self._progress))
 
 
 def facts_items(facts: Facts, *, desktop: bool) -> list[Item]:
-    """`desktop` says whether one is needed."""
-    wanted, free = importlib.metadata.version("frida"), facts["free_bytes"]
-    items = [
-        Item(
-            "python",
-            f"{facts['python']}, {facts['pointer_bits']}-bit, on {facts['system']} {facts['machine']}",
-        ),
-        Item(
-            "frida",
-            facts["frida"],
-            None
-            if facts["frida"] == wanted
-            else f"The controller has {wanted}. Remove the guest, and add it again.",
-        ),
-        Item(
-            "disk",
-            f"{free / 1e9:.1f} GB free in {facts['home']}",
-            None
-            if free >= LEAST_FREE
-            else f"Free {LEAST_FREE >> 20} MB there, or give the guest another `folder`.",
-        ),
-    ]
+    """Judge what a runner says of its machine. `desktop` says whether an unlocked one is needed."""
+    python = f"{facts['python']}, {facts['pointer_bits']}-bit, on {facts['system']} {facts['machine']}"
+    items = [Item("python", python), _frida_item(facts), _disk_item(facts)]
     if desktop and facts["unlocked"] is not None:
-        locked = Item("desktop", "locked or disconnected", UNLOCK)
-        items.append(Item("desktop", "unlocked") if facts["unlocked"] else locked)
+        if facts["unlocked"]:
+            items.append(Item("desktop", "unlocked"))
+        else:
+            items.append(Item("desktop", "locked or disconnected", UNLOCK))
     return items
 
 
-def _prove(
-    scheduler: Scheduler, guest: Guest, facts: Facts, plan: Plan | None, progress: Progress
-) -> list[Item]:
-    if plan:
-        return probe_items(scheduler, plan, progress)
+def _frida_item(facts: Facts) -> Item:
+    wanted = importlib.metadata.version("frida")
+    fix = None
+    if facts["frida"] != wanted:
+        fix = f"The controller has {wanted}. Remove the guest, and add it again."
+    return Item("frida", facts["frida"], fix)
+
+
+def _disk_item(facts: Facts) -> Item:
+    fix = None
+    if facts["free_bytes"] < LEAST_FREE:
+        fix = f"Free {LEAST_FREE >> 20} MB there, or give the guest another `folder`."
+    return Item("disk", f"{facts['free_bytes'] / 1e9:.1f} GB free in {facts['home']}", fix)
+
+
+def _stand_in_item(scheduler: Scheduler, guest: Guest, facts: Facts, progress: Progress) -> Item:
+    """Check the stand-in on the guest. Its captures are kept only if the verdict is wrong."""
     progress("building the stand-in (slow only the first time)")
     folder = Path(tempfile.mkdtemp(prefix="twinrun-doctor-"))
     try:
@@ -131,9 +147,11 @@ def _prove(
     except BaseException:
         shutil.rmtree(folder)
         raise
-    runs = f"{len(result.captures)} runs" + ", through its window" * bool(facts["unlocked"])
+    runs = f"{len(result.captures)} runs"
+    if facts["unlocked"]:
+        runs += ", through its window"
     if result.verdict != "reproducible-when-pinned":
         fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {guest.name}"
-        return [Item("stand-in", f"{result.verdict} in {runs}, and should be reproducible-when-pinned", fix)]
+        return Item("stand-in", f"{result.verdict} in {runs}, and should be reproducible-when-pinned", fix)
     shutil.rmtree(folder)
-    return [Item("stand-in", f"{result.verdict} in {runs}")]
+    return Item("stand-in", f"{result.verdict} in {runs}")

@@ -1,4 +1,4 @@
-"""A picture of a guest's desktop or of one window, off which to read the positions that steps take."""
+"""Takes a picture of a guest's desktop or of one window, from which to read the positions that steps need."""
 
 import base64
 from pathlib import Path
@@ -12,7 +12,9 @@ from twinrun.guests.session import Session
 def screenshot(
     file: Path | str, *, window: str | None = None, guest: str = "local", force: bool = False
 ) -> Path:
-    """Writes a PNG. With `window`, part of a title, it shows the inside of that window as it is on the screen."""
+    """Write a PNG of the desktop. With `window`, part of a title, it shows the inside of that window as it is on
+    screen.
+    """
     path = Path(file)
     if path != STANDARD_OUTPUT and path.suffix.lower() != ".png":
         raise UsageError(f"A screenshot is a PNG, and {path} is not named as one.", "End its name with .png.")
