@@ -2,6 +2,7 @@ from .binaries.scan import scan_file as scan_file
 from .captures.capture import Capture as Capture
 from .captures.capture import open_capture as open_capture
 from .captures.events import Event as Event
+from .captures.events import events as events
 from .captures.stored_runs import runs as runs
 from .captures.values import Gap as Gap
 from .captures.verify import verify as verify
@@ -18,9 +19,6 @@ from .errors import UsageError as UsageError
 from .exports.export import export as export
 from .exports.export import export_document as export_document
 from .exports.reference import open_reference as open_reference
-from .exports.show import batches as batches
-from .exports.show import check_commands as check_commands
-from .exports.show import events as events
 from .generators.ledger import ledger as ledger
 from .guests.enrolment import add_guest as add_guest
 from .guests.enrolment import remove_guest as remove_guest
@@ -33,6 +31,8 @@ from .hunting.hunt import hunt as hunt
 from .hunting.result import HuntResult as HuntResult
 from .running.run import RunResult as RunResult
 from .running.run import run as run
+from .sots.api import batches as batches
+from .sots.api import check_commands as check_commands
 from .structures.learn_mask import mask as mask
 from .sweeping.result import SweepResult as SweepResult
 from .sweeping.sweep import sweep as sweep

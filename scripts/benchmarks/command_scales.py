@@ -14,7 +14,6 @@ from loopback import loopback_guests
 from timing import command_seconds, hash_all
 
 import twinrun
-from twinrun.exports.export import Format
 
 STORED, SEEDS = 10_000, 4
 
@@ -84,7 +83,7 @@ def _reading(store: Path, a: Path, b: Path) -> Rows:
     yield "Floor: hash one capture", call(partial(hash_all, a))
     yield "`show` / `open_capture`", both(["show", a], partial(twinrun.open_capture, a))
     yield "`show --jsonl` / `events`", both(["show", a, "--jsonl"], partial(twinrun.events, a))
-    formats: tuple[Format, ...] = ("json", "parquet", "csv", "jsonl")
+    formats = ("json", "parquet", "csv", "jsonl")
     for kind in formats:
         export = partial(twinrun.export, a, "export", format=kind)
         yield f"`export --format {kind}`", both(["export", a, "--format", kind, "-o", "export"], export)

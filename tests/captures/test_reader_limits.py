@@ -9,11 +9,11 @@ from twinrun import UsageError
 from twinrun.compare.files import MAX_COUNTED, MAX_LISTED, compare_files
 from twinrun.compare.threads import MAX_PAIRS
 from twinrun.compare.values import MAX_CALLS, MAX_TEXT, read_value
-from twinrun.exports.seeds import MAX_SEEDS
 from twinrun.exports.template import MAX_TEMPLATE
 from twinrun.generators.names import MAX_OBJECTS
 from twinrun.probe.layout_schema import MAX_NESTING
 from twinrun.probe.value_schema import ValueSpec
+from twinrun.sots.seeds import MAX_SEEDS
 from twinrun.structures.masks import read_mask
 
 SOURCE = """

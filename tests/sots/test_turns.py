@@ -11,7 +11,7 @@ from support.turns import CONTROL, FIRST_TURN, HOP, SEEDS, Turns, listing
 from twinrun import Gap, UsageError
 from twinrun.captures.values import Unknown
 from twinrun.exports.export import export
-from twinrun.exports.show import batches, check_commands
+from twinrun.sots.api import batches, check_commands
 from twinrun.structures.learn_mask import mask
 
 RATES = [(player, "rate") for player in (16, 32, 496, 512)]

@@ -8,7 +8,7 @@ import twinrun
 from support import containers
 from support.programs import compiled
 from support.turns import CONTROL, FIRST_TURN, HOP, SEEDS, Turns, listing
-from twinrun.exports.show import batches, check_commands
+from twinrun.sots.api import batches, check_commands
 from twinrun.structures.learn_mask import mask
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]

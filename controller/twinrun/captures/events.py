@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from twinrun.captures.log import (
     was_left,
 )
 from twinrun.captures.merged_calls import Window, windows
+from twinrun.captures.opening import Source, opened
 from twinrun.captures.upper_halves import is_upper_name, upper_name
 from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.runner.job import Field
@@ -211,3 +213,10 @@ def read_events(log: EventLog, hooks: Iterable[str] | None = None) -> Iterator[E
         return map(next, map(sources.__getitem__, turns.tolist()))
 
     return chain.from_iterable(map(in_order, windows([each.hook for each in chosen], _CALLS_AT_ONCE)))
+
+
+def events(
+    capture: Source, hooks: Iterable[str] | None = None, *, layouts: Path | str | None = None
+) -> Iterator[Event]:
+    """Return the events of all hooks, or of those named, in the order in which the calls were entered."""
+    return read_events(EventLog(opened(capture, layouts)), hooks)

@@ -1,54 +1,31 @@
-"""The layouts that a capture is read with, and where their fields lie."""
+"""Works out where the fields of a layout lie, as a C compiler would."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from pydantic import ValidationError
-
-from twinrun.captures.capture import Capture, damaged
-from twinrun.errors import UsageError
 from twinrun.probe.containers import Compiler, Kind, whole_size
 from twinrun.probe.expressions import SIZES
-from twinrun.probe.layout_schema import LayoutKeys, LayoutSpec, SlotSpec
-from twinrun.yamlfile import Document
+from twinrun.probe.layout_schema import LayoutSpec, SlotSpec
 
 CONTAINERS: dict[str, Kind] = {"vector": "vector", "list": "list", "string": "string"}
+"""The types that are containers. Looking one up also tells the type checker that it is one."""
 
 
-def _ours(keys: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in keys.items() if key in LayoutKeys.model_fields}
-
-
-def declared(capture: Capture) -> LayoutKeys:
-    try:
-        return LayoutKeys.model_validate(_ours(capture.request.probe.declares))
-    except ValidationError:
-        raise damaged(capture.folder, "its layouts are malformed") from None
-
-
-def with_layouts(capture: Capture, file: Path | str) -> Capture:
-    """The capture as it reads with a file's layouts in place of its own of the same names. Nothing is written."""
-    from twinrun.probe.load import read_document
-
-    document, own = read_document(Path(file)), capture.request.probe.declares
-    if not (written := {key: value for key, value in _ours(document.data).items() if value}):
-        raise UsageError(
-            f"{file} has no `layouts`.", "Name a probe, or the file of layouts that it includes."
-        )
-    if isinstance(written.get("layouts"), dict):
-        written["layouts"] = own.get("layouts", {}) | written["layouts"]
-    keys = Document(written, document.lines).validate(LayoutKeys)
-    return capture.declaring(own | keys.model_dump(mode="json", exclude_defaults=True))
+class _Footprint(NamedTuple):
+    size: int
+    alignment: int
 
 
 @dataclass(frozen=True)
-class Placed:
+class PlacedField:
+    """A field of a layout, with its offset."""
+
     name: str
     slot: SlotSpec
     at: int
     stride: int
+    """The size of the field, or of one element if it is an array."""
 
     @cached_property
     def stop(self) -> int:
@@ -57,8 +34,10 @@ class Placed:
 
 @dataclass(frozen=True)
 class Layout:
+    """A layout whose fields have their offsets."""
+
     spec: LayoutSpec
-    fields: tuple[Placed, ...]
+    fields: tuple[PlacedField, ...]
     extent: int
     """Where its last field ends, padding included."""
     alignment: int
@@ -67,45 +46,54 @@ class Layout:
 
     @cached_property
     def size(self) -> int | None:
-        return self.spec.size or (self.extent if self.dense and not self.spec.partial else None)
+        """The size of an element, or None if the layout neither states it nor lists all its fields."""
+        if self.spec.size:
+            return self.spec.size
+        return self.extent if self.dense and not self.spec.partial else None
 
 
-class Layouts:
-    """Places fields as one compiler does for one size of pointer."""
+class PlacedLayouts:
+    """A probe's layouts by name, placed as one compiler does for one size of pointer."""
 
     def __init__(self, specs: dict[str, LayoutSpec], compiler: Compiler, pointer: int) -> None:
         self.specs, self.compiler, self.pointer = specs, compiler, pointer
         self._placed: dict[str | None, Layout] = {}
 
-    def measure(self, kind: str) -> tuple[int, int]:
-        """A type's size and alignment."""
-        if kind in SIZES:
-            return (SIZES[kind] or self.pointer,) * 2
-        if kind in CONTAINERS:
-            return whole_size(self.compiler, CONTAINERS[kind], self.pointer), self.pointer
-        return self[kind].size or self[kind].extent, self[kind].alignment
-
     def __getitem__(self, name: str | None) -> Layout:
         """A built-in type counts as a layout with the one field `value`, and None as one without fields."""
         if name not in self._placed:
-            own = self.specs.get(name or "")
-            self._placed[name] = self._place(
-                own or LayoutSpec(fields={"value": SlotSpec(type=name)} if name else {})
-            )
+            self._placed[name] = self._place(self._spec(name))
         return self._placed[name]
 
+    def _spec(self, name: str | None) -> LayoutSpec:
+        if not name:
+            return LayoutSpec()
+        if name in self.specs:
+            return self.specs[name]
+        return LayoutSpec(fields={"value": SlotSpec(type=name)})
+
     def _place(self, spec: LayoutSpec) -> Layout:
-        fields: list[Placed] = []
-        widest = 1
+        fields: list[PlacedField] = []
+        widest, previous_stop = 1, 0
         for name, slot in spec.fields.items():
-            size, alignment = self.measure(slot.type)
-            following = _aligned(fields[-1].stop if fields else 0, alignment)
-            fields.append(Placed(name, slot, following if slot.at is None else slot.at, size))
-            widest = max(widest, alignment)
-        extent = _aligned(max((each.stop for each in fields), default=0), widest)
+            size, alignment = self._footprint(slot.type)
+            at = _aligned(previous_stop, alignment) if slot.at is None else slot.at
+            fields.append(PlacedField(name, slot, at, size))
+            widest, previous_stop = max(widest, alignment), fields[-1].stop
+        extent = _aligned(max((field.stop for field in fields), default=0), widest)
         dense = extent > 0 and all(slot.at is None for slot in spec.fields.values())
         return Layout(spec, tuple(fields), extent, widest, dense)
 
+    def _footprint(self, type_name: str) -> _Footprint:
+        if type_name in SIZES:
+            size = SIZES[type_name] or self.pointer
+            return _Footprint(size, size)
+        if type_name in CONTAINERS:
+            return _Footprint(whole_size(self.compiler, CONTAINERS[type_name], self.pointer), self.pointer)
+        layout = self[type_name]
+        return _Footprint(layout.size or layout.extent, layout.alignment)
+
 
 def _aligned(offset: int, alignment: int) -> int:
-    return -(-offset // alignment) * alignment
+    """Round an offset up to a multiple of the alignment."""
+    return (offset + alignment - 1) // alignment * alignment

@@ -19,7 +19,7 @@ def opened(source: Source, layouts: Path | str | None = None, *, verified: bool 
         raise damaged(capture.folder, "; ".join(problems))
     if layouts is None:
         return capture
-    from twinrun.captures.layouts import with_layouts  # Its schemas are slow to import.
+    from twinrun.captures.declared import with_layouts  # Its schemas are slow to import.
 
     return with_layouts(capture, layouts)
 

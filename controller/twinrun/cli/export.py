@@ -2,7 +2,7 @@ import io
 import json as jsonlib
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -12,11 +12,21 @@ from twinrun.cli.common import say
 from twinrun.errors import UsageError
 
 
+def _format_names() -> list[str]:
+    from twinrun.exports.export import format_names
+
+    return format_names()
+
+
 def export(
     capture: common.SomeCapture = None,
     format: Annotated[
-        Literal["json", "ai-seed", "jsonl", "csv", "parquet"] | None,
-        typer.Option(help="Default: what the suffix of --output names, or json."),
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="json, jsonl, csv, parquet, or a game's own. Default: what the suffix of --output names, or json.",
+            autocompletion=_format_names,
+        ),
     ] = None,
     template: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A Jinja2 template for your own format.")

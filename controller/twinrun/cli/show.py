@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.commands import Layouts, print_batch, spelled, until_closed
+from twinrun.cli.commands import Layouts, until_closed
 from twinrun.cli.common import print_table, say
 from twinrun.wording import count, short
 
@@ -30,9 +30,10 @@ def show(
     json: common.Json = False,
 ) -> None:
     """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
+    from twinrun.captures.events import events
     from twinrun.captures.faults import faults
     from twinrun.captures.opening import opened
-    from twinrun.exports.show import batches, check_commands, events
+    from twinrun.plugins import combined, games
     from twinrun.structures.walk_settings import walk_settings
 
     run = opened(common.chosen(capture, captures), layouts)
@@ -45,20 +46,20 @@ def show(
             sys.stdout.buffer.writelines(json_lines(readers(EventLog(run), hook), limit=limit))
         return
     most = _EVENTS if limit is None else limit
-    listed, turns = list(islice(events(run, hook), most)), list(islice(batches(run), most))
-    turns = [batch for batch in turns if not hook or batch.hook in hook]
-    counter = check_commands(run)
+    listed = list(islice(events(run, hook), most))
     if json:
+        from_games = combined([game.show_keys(run, hook or (), most) for game in games()])
         decoded = {
             "faults": faults(run),
             "calls": run.calls,
             "walks": walk_settings(run),
             "events": [event.as_json() for event in listed],
-            "batches": [batch.as_json() for batch in turns],
-            "counter": counter and counter.as_json(),
         }
-        common.print_json({**run.manifest, **decoded})
+        common.print_json(from_games.added_to({**run.manifest, **decoded}))
     else:
+        from twinrun.views.terminal import print_sections
+
+        from_games = combined([game.show_sections(run, hook or (), most) for game in games()])
         print_summary(run)
         if listed:
             say()
@@ -66,17 +67,17 @@ def show(
             print_table(["seq", *process, "thread", "hook", "caller", "fields"], _rows(run, listed))
         if rest := sum(calls for name, calls in run.calls.items() if not hook or name in hook) - len(listed):
             say(f"... and {rest:,} more: use --limit or --jsonl.")
-        for batch in turns:
-            print_batch(batch)
-        if counter:
-            say(f"\n{counter}", "bold")
-    raise typer.Exit(counter.exit_status if counter else 0)
+        if from_games.sections:
+            say()
+            print_sections(from_games.sections)
+    raise typer.Exit(from_games.exit_status)
 
 
 def _rows(capture: "Capture", events: list["Event"]) -> list[list[object]]:
     from twinrun.captures.familiar import familiar_names
     from twinrun.captures.log import EventLog
     from twinrun.generators.calls import hooks_of
+    from twinrun.structures.spelling import spelled
 
     log, generated = EventLog(capture), hooks_of(capture)
     familiar = familiar_names(log)

@@ -1,21 +1,39 @@
-"""The one JSON file with a run's seeds, commands, settings and hashes."""
+"""The JSON export: where a run came from, and what the games read in it."""
 
 from typing import Any
 
-from twinrun.captures.batches import read_batches
 from twinrun.captures.capture import Capture
-from twinrun.compare.counter import check_counter
-from twinrun.exports.origin import origin
-from twinrun.exports.seeds import read_seeds, seed_list
+from twinrun.captures.faults import faults
+from twinrun.captures.notes import Notes
+from twinrun.plugins import Addition, combined, games
+from twinrun.structures.walk_settings import walk_settings
+
+VERSION = 1
+"""This rises when a key is removed or changes its meaning. Adding one does not raise it."""
 
 
-def document(capture: Capture) -> dict[str, Any]:
-    seeds, counter = read_seeds(capture), check_counter(capture)
-    batches = list(read_batches(capture))
-    return origin(capture) | {
-        "seeds": None if seeds is None else [each.as_json() for each in seeds],
-        "seed_list": None if seeds is None else seed_list(seeds),
-        "turns": [each.as_json() for each in batches if not each.load_time],
-        "load_time": [each.as_json() for each in batches if each.load_time],
-        "counter": counter and counter.as_json(),
+def origin(capture: Capture) -> dict[str, Any]:
+    """Return the keys that any reader of an export must know before relying on a run."""
+    request = capture.request
+    return {
+        "format": "twinrun-export",
+        "version": VERSION,
+        "capture": request.id,
+        "arm": capture.arm,
+        "pinned": capture.arm == "pin",
+        "pins": request.pin_sources,
+        "faults": faults(capture),
+        "settings": {
+            "probe": request.probe.name,
+            "binary_sha256": capture.run["files_before"].get("binary"),
+            "pointer_size": Notes(capture).pointer_size if capture.calls else None,
+            "walks": walk_settings(capture),
+        },
+        "inputs": {file["path"]: {"sha256": file["sha256"]} for file in request.workload.inputs},
+        "outputs": capture.outputs,
     }
+
+
+def added_by_games(capture: Capture) -> Addition:
+    """Return the keys that follow those of `origin`, with the games' notes and their exit status."""
+    return combined([game.export_keys(capture) for game in games()])

@@ -18,14 +18,17 @@ def names_of(reader: HookReader) -> list[str]:
     return list(dict.fromkeys([*OWN, *reader.names]))
 
 
-def headings(chosen: list[HookReader]) -> list[str]:
-    """The columns of a table of all these hooks."""
-    fields = [name for reader in chosen for name in reader.names]
-    if PINNED_RUN in fields:
+def refuse_reserved_field(chosen: list[HookReader]) -> None:
+    if any(PINNED_RUN in reader.names for reader in chosen):
         raise UsageError(
             f"A field is named {PINNED_RUN}, as is a column of every export.",
             "Leave its hook out with --hook.",
         )
+
+
+def headings(chosen: list[HookReader]) -> list[str]:
+    """Return the columns of one table of all these hooks."""
+    fields = [name for reader in chosen for name in reader.names]
     return list(dict.fromkeys([*OWN, PINNED_RUN, *fields]))
 
 

@@ -82,4 +82,4 @@ def _recorded(capture: Capture) -> dict[str, Any]:
 
 def _readers(declares: Mapping[str, Any]) -> str:
     """Return the layouts and generators as text, since the order of a layout's fields decides their offsets."""
-    return json.dumps({key: each for key, each in declares.items() if key not in _STATEMENTS})
+    return json.dumps({key: declares[key] for key in sorted(declares) if key not in _STATEMENTS})

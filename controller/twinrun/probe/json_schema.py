@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from twinrun.probe.schema import ProbeSpec
+from twinrun.probe.game_keys import ProbeWithGameKeys
 
 _SCALAR = {"type": ["string", "number", "boolean", "null"]}
 _READ_FIRST = {
@@ -58,6 +58,6 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def probe_schema() -> dict[str, Any]:
-    schema = ProbeSpec.model_json_schema(schema_generator=_AsWritten)
+    schema = ProbeWithGameKeys.model_json_schema(schema_generator=_AsWritten)
     schema["properties"] |= _READ_FIRST
     return {"$schema": _AsWritten.schema_dialect, **schema, "title": "twinrun probe", "type": "object"}

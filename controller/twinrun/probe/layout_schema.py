@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.command_schema import CommandsSpec, SeedsSpec
 from twinrun.probe.expressions import SIZES
 from twinrun.probe.walk_schema import Offset, Size, Word
 from twinrun.yamlfile import MisplacedError, Model
@@ -117,8 +116,6 @@ class LayoutSpec(Model):
 
 class LayoutKeys(Model):
     layouts: dict[Word, LayoutSpec] = Field(default_factory=dict)
-    commands: CommandsSpec | None = None
-    exported_seeds: SeedsSpec | None = None
 
     @model_validator(mode="after")
     def _known_types(self) -> Self:

@@ -48,7 +48,17 @@ def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> 
         document = _with_generator_hooks(document)
     if isinstance(document.data.get("control"), dict):
         document = _with_whole_control(document)
-    return Probe(path, document.validate(ProbeSpec), document, sources, given, withheld)
+    return Probe(path, document.validate(_schema_for(document)), document, sources, given, withheld)
+
+
+def _schema_for(document: Document) -> type[ProbeSpec]:
+    """Return the schema to validate with. Only a probe that has other keys than twinrun's own needs the games."""
+    known = {field.alias or name for name, field in ProbeSpec.model_fields.items()}
+    if known.issuperset(document.data):
+        return ProbeSpec
+    from twinrun.probe.game_keys import ProbeWithGameKeys
+
+    return ProbeWithGameKeys
 
 
 def read_document(path: Path | str, variables: Mapping[str, str] | None = None) -> Document:

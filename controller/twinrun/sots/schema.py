@@ -1,4 +1,4 @@
-"""What a probe says of the commands and seeds in its captures."""
+"""The keys that the game adds to a probe. They say how to read the commands and seeds in its captures."""
 
 from typing import Annotated, Self
 
@@ -33,6 +33,8 @@ class CounterSpec(Model):
 
 
 class CommandsSpec(Model):
+    """Where a capture has the players' turn commands, and in what order the game applies them."""
+
     hook: Name
     field: Name
     """The walk that records a batch of blocks."""
@@ -44,11 +46,12 @@ class CommandsSpec(Model):
     counter: CounterSpec | None = None
 
     @model_validator(mode="after")
-    def _steps(self) -> Self:
+    def _steps_are_listed_once(self) -> Self:
         for step in self.order:
             if self.order.count(step) > 1:
                 raise MisplacedError("order", f"{step} is in `order` twice")
-        for step in self.counter.costs if self.counter else ():
+        costs = self.counter.costs if self.counter else {}
+        for step in costs:
             if step not in self.order:
                 raise MisplacedError("counter", f"{step} has a cost, but is not in `order`")
         return self
@@ -59,4 +62,10 @@ class SeedsSpec(Model):
 
     hook: Name
     key: Name
+    """The field that says who got the seed."""
     field: Name = "seed"
+
+
+class SotsKeys(Model):
+    commands: CommandsSpec | None = None
+    exported_seeds: SeedsSpec | None = None

@@ -1,0 +1,68 @@
+"""Turns batches of commands, and the check of their counter, into the sections that `show` prints."""
+
+from twinrun.captures.values import Record
+from twinrun.sots.batches import CommandBatch, TurnCommand, player_of
+from twinrun.sots.counter import CounterCheck
+from twinrun.structures.spelling import spelled, spelled_fields
+from twinrun.views.section import Block, Column, Section, Table, Text
+from twinrun.wording import count, short
+
+_COLUMNS = [Column(heading) for heading in ("player", "applied", "step", "layout", "fields")]
+_LONGEST = 600
+
+
+def command_sections(batches: list[CommandBatch], counter: CounterCheck | None) -> list[Section]:
+    sections = [_batch_section(batch) for batch in batches]
+    if counter:
+        sections.append(Section([Text(str(counter), strong=True)]))
+    return sections
+
+
+def _batch_section(batch: CommandBatch) -> Section:
+    summary = f"(seq {batch.seq}): {count(len(batch.commands), 'command')}"
+    parts: list[Block] = []
+    if batch.load_time:
+        parts.append(Text(f"Load-time batch, which a replay leaves out {summary}", "faint"))
+    else:
+        parts.append(Text(f"Turn batch {summary}", strong=True))
+    if batch.gap:
+        parts.append(Text(f"It is {batch.gap.reason}: blocks are missing.", "unsure", strong=True))
+    rows = [row for position in range(len(batch.blocks)) for row in _block_rows(batch, position)]
+    parts.append(Table(_COLUMNS, rows))
+    if batch.unused_slots:
+        slots = ", ".join(map(str, batch.unused_slots))
+        parts.append(Text(f"Unused slots, whose contents are garbage: {slots}", "faint"))
+    return Section(parts)
+
+
+def _block_rows(batch: CommandBatch, position: int) -> list[list[str]]:
+    """Return a row for each command of one player, and one more if it has none or has bytes with no name."""
+    block = batch.blocks[position]
+    rows = [
+        _command_row(number, command)
+        for number, command in enumerate(batch.commands, 1)
+        if command.block == position
+    ]
+    # What a gate carries may have no name yet, and these bytes are where to look for it.
+    unnamed = _unnamed_bytes(block)
+    if unnamed or not rows:
+        step = "" if rows else "(none)"
+        rows.append([str(player_of(block)), "", step, block.layout, unnamed])
+    return rows
+
+
+def _command_row(number: int, command: TurnCommand) -> list[str]:
+    step = command.step if command.index is None else f"{command.step}[{command.index}]"
+    fields = command.fields
+    layout = fields.layout if isinstance(fields, Record) else ""
+    if isinstance(fields, dict):
+        text = spelled_fields(fields) or "set"
+    else:
+        text = spelled(fields)
+    return [str(command.player), str(number), step, layout, short(text, _LONGEST)]
+
+
+def _unnamed_bytes(block: Record) -> str:
+    """Spell the stretches of a block that no layout names, except those that are all zero."""
+    stretches = {offset: data for offset, data in block.get("unnamed", {}).items() if any(data)}
+    return short(spelled_fields(stretches), _LONGEST)
