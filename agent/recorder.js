@@ -9,6 +9,8 @@ import { asciiJson, identity, isTarget, processName } from "./processes.js";
 
 /** The place of a hook that this program goes without. */
 const NOWHERE = -1;
+/** How many characters of a function's name an event keeps. */
+const LONGEST_NAME = 1024;
 
 /** The registers that stubs leave out unless they are needed, as conventions.js spells them. */
 const RARE_REGISTER = /c->(v\[|xmm\[|x\[2\d\]|fp)/;
@@ -91,7 +93,7 @@ export function attach(hooks, place, address, name) {
   return openGate(address, {
     enter: recorder[`${enter}`],
     leave: leave ? recorder[leave] : undefined,
-    name: Memory.allocUtf8String(name),
+    name: Memory.allocUtf8String(name.slice(0, LONGEST_NAME)),
     fail: (error) => note({ note: "misplaced", place, error, similar: [] }),
   });
 }

@@ -94,6 +94,20 @@ def test_a_function_with_two_names_is_hooked_once_and_a_later_module_too(lab):
     ]
 
 
+def test_runs_that_call_different_functions_of_a_wildcard_differ_and_export_them(lab):
+    c = """
+        void step_left(void) {}
+        void step_right(void) {}
+        int main() { if (*getenv("WAY") == 'l') step_left(); else step_right(); puts("x"); }"""
+    probe = lab.probe("vars: {way: left}\nenv: {WAY: '${way}'}\nhooks: {h: step_*}", c)
+    left, twin, right = (
+        twinrun.run(probe, variables={"way": way}).capture.folder for way in ("left", "left", "right")
+    )
+    lab.cli("diff", left, twin)
+    assert "step_right" in lab.cli("diff", left, right, status=1).stdout
+    assert "step_right" in lab.cli("export", right, "--format", "csv").stdout
+
+
 def test_a_wildcard_takes_the_names_of_an_address_file(lab):
     c = 'void first(void) {} void second(void) {} int state; int main() { second(); first(); puts("x"); }'
     binary = lief.parse(compiled(c))

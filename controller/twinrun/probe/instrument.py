@@ -22,6 +22,8 @@ MAX_FIELDS = 14
 """A row's flags have two bits for each field and for `observed`."""
 MAX_WATCHPOINTS = 4
 FUNCTION = "function"
+_LONGEST_FUNCTION = 4096
+"""The most bytes in that field. agent/recorder.js keeps a quarter as many characters of a name."""
 RESERVED = ("seq", "hook", "thread", "observed", "used", "pinned")
 _WRITE = {"instruction": "ptr", "value": "u64", "caller2": "ptr", "caller3": "ptr", "caller4": "ptr"}
 """The fields of a watchpoint, in the order in which agent/watchpoints.js gives them."""
@@ -129,7 +131,7 @@ class _Layout:
             if len(spec.fields) == MAX_FIELDS:
                 raise ValueError(f"a hook at a wildcard has at most {MAX_FIELDS - 1} fields")
         field = value_field(FUNCTION, {"op": FUNCTION}, "utf-8")
-        field["kind"] = "string"
+        field["kind"], field["size"] = "string", _LONGEST_FUNCTION
         phases["entry"].insert(0, field)
 
     def _other_hook(self, wanted: str, name: str, *key: str) -> str:
