@@ -1,1 +1,1 @@
-"""Finding what must be pinned: the sources of variation, and the search among their callers."""
+"""What must be pinned? This has the plan of a hunt, its search among the sources of variation, and its result."""

@@ -10,10 +10,12 @@ from twinrun.numbers import Integer
 from twinrun.yamlfile import Model
 
 SourceKind = Literal["clock", "random", "process", "thread", "seed", "hook"]
-"""The last is a pin of the probe's own."""
+"""What a source gives: `process` and `thread` are ids, and `hook` stands for a pin of the probe's own."""
 
 
 class VariationSource(Model):
+    """A function whose answer differs from process to process. `at`, `only` and `fields` are as in a hook."""
+
     kind: SourceKind
     at: str
     only: dict[str, str] = Field(default_factory=dict)
@@ -31,25 +33,27 @@ class VariationSource(Model):
         return self.at.rpartition("!")[2]
 
     def hook(self, field: str) -> dict[str, Any]:
-        """As a probe writes it."""
-        return {
-            "at": self.at,
-            **({"only": self.only} if self.only else {}),
-            "fields": {field: self.fields[field]},
-        }
+        """Return a hook that records one of the fields, in the form that a probe has it."""
+        hook: dict[str, Any] = {"at": self.at}
+        if self.only:
+            hook["only"] = self.only
+        hook["fields"] = {field: self.fields[field]}
+        return hook
 
 
 class Catalogue(Model):
+    """All the sources that a hunt watches on one system."""
+
     libraries: str
-    """Matches the modules that use ids to address threads and locks, and so must see the real ones."""
+    """A pattern that matches the modules that use ids to address threads and locks, and so must see the real ones."""
     pointer_size: Integer | None = None
-    """That of the programs whose clocks have these fields, if it matters."""
+    """If set, the clocks' fields are right only for programs whose pointers have this size."""
     sources: dict[str, VariationSource]
 
 
 def catalogue_for(system: str) -> Catalogue:
-    """`system` is as a capture gives it, such as `Linux x86_64`."""
+    """Return the catalogue for a system as a capture names it, such as `Linux x86_64`."""
     name, _, machine = system.partition(" ")
     whole = yamlfile.load(Path(__file__).with_name(f"{name.lower()}.yaml"), Catalogue)
-    sources = {key: each for key, each in whole.sources.items() if each.machine in (None, machine)}
+    sources = {key: source for key, source in whole.sources.items() if source.machine in (None, machine)}
     return whole.model_copy(update={"sources": sources})

@@ -1,4 +1,4 @@
-"""The hooks that watch the sources and pin their sites, as a probe writes them."""
+"""Writes the hooks that watch the sources of variation and pin their sites, in the form that a probe has them."""
 
 import zlib
 from collections.abc import Collection, Mapping
@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from twinrun.hunting.catalogue import Catalogue
-from twinrun.hunting.sites import Hooks, Site, SiteCalls
+from twinrun.hunting.sites import Site, SiteCalls, WatchedField
 
 _DATE = 10**9
 """A clock that shows more seconds than this tells the date. The others count from boot, or from the start."""
@@ -19,21 +19,23 @@ _STAGGER = 61
 
 @dataclass(frozen=True)
 class Pinning:
+    """Knows the sites that the program has been seen to call, and what to pin each of them to."""
+
     catalogue: Catalogue
     taken: Collection[str]
     """The names of the probe's own hooks."""
     seen: Mapping[Site, SiteCalls]
 
     @cached_property
-    def hooks(self) -> Hooks:
-        """A hook pins one field, so a source has one for each."""
+    def hooks(self) -> dict[str, WatchedField]:
+        """What each of the hunt's hooks watches, by its name. A hook pins one field, so each field has its own."""
         named = {}
         for source, spec in self.catalogue.sources.items():
             for number, field in enumerate(spec.fields):
                 name = f"{source}_{field}" if number else source
                 while name in self.taken:
                     name += "_"
-                named[name] = source, field
+                named[name] = WatchedField(source, field)
         return named
 
     def write(
@@ -44,48 +46,72 @@ class Pinning:
         watching: bool = False,
         optional: Collection[Site] = (),
     ) -> dict[str, dict[str, Any]]:
-        """The hooks that these pins need or, if `watching`, all."""
+        """Return the hooks that pin these sites or, if `watching`, a hook for every source.
+
+        The `shaken` clocks that are not pinned show another date, and race. A run need not reach `optional` sites.
+        """
         written = {}
         for name, (source, field) in self.hooks.items():
-            pins = [
-                {"field": field, "caller": site.caller, **self._values(site, field, site not in pinned)}
-                | ({"optional": "true"} if site in optional else {})
-                for site, sighting in self.seen.items()
-                if site.source == source and field in sighting.values and (site in pinned or site in shaken)
-            ]
+            pins = []
+            for site, calls in self.seen.items():
+                if site.source == source and field in calls.values and (site in pinned or site in shaken):
+                    values = self._values(site, field, shaken=site not in pinned)
+                    pin = {"field": field, "caller": site.caller, **values}
+                    if site in optional:
+                        pin["optional"] = "true"
+                    pins.append(pin)
             if pins or watching:
-                extra = {"optional": "true"} if watching or all("optional" in pin for pin in pins) else {}
-                written[name] = _as_text(self.catalogue.sources[source].hook(field) | extra | {"pin": pins})
+                hook = self.catalogue.sources[source].hook(field)
+                if watching or all("optional" in pin for pin in pins):
+                    hook["optional"] = "true"
+                written[name] = _as_text({**hook, "pin": pins})
         return written
 
-    def _values(self, site: Site, field: str, shaken: bool) -> dict[str, Any]:
-        source, sighting = self.catalogue.sources[site.source], self.seen[site]
+    def _values(self, site: Site, field: str, *, shaken: bool) -> dict[str, Any]:
+        """Return the keys of a pin that give it its values."""
+        source = self.catalogue.sources[site.source]
+        if source.kind == "clock":
+            return self._clock_values(site, field, shaken=shaken)
         if source.kind == "random":
             # One constant would hang a program that redraws until it gets something else.
             return {"seed": zlib.crc32(f"{site.source} {site.caller}".encode()) % 1_000_000}
-        if source.kind != "clock":
-            return {"value": sighting.values[field][0] if source.value is None else source.value}
-        # All callers of a clock see one time, so none finds that it has gone backwards.
-        kin = [each for other, each in self.seen.items() if other.source == site.source]
-        start, *rest = next(each.values[field] for each in kin if field in each.values)
-        tick = source.tick or 1
-        if source.tick and start > _DATE * tick:
-            start = next(iter(kin[0].values.values()))[0] - _SHAKE * tick * shaken
-        elif source.tick:
-            start, rest = (
-                tick,
-                [0] * len(rest),
-            )  # Behind the real one even after a reboot: nobody waits for it.
+        if source.value is not None:
+            return {"value": source.value}
+        return {"value": self.seen[site].values[field][0]}
+
+    def _clock_values(self, site: Site, field: str, *, shaken: bool) -> dict[str, Any]:
+        """Return a clock's pin. All its callers start from one time, so none finds that it has gone backwards."""
+        tick = self.catalogue.sources[site.source].tick
+        callers = [other for other in self.seen if other.source == site.source]
+        readings = [self.seen[caller].values for caller in callers]
+        start, *fractions = next(values[field] for values in readings if field in values)
+        if tick and start > _DATE * tick:
+            first_reading, *_ = readings[0].values()
+            start = first_reading[0]
+            if shaken:
+                start -= _SHAKE * tick
+        elif tick:
+            # One second is behind the real clock even after a reboot, so nobody waits for it.
+            start, fractions = tick, [0] * len(fractions)
         if shaken:
-            start += (1 + [each is sighting for each in kin].index(True)) * (_STAGGER * tick + (tick > 1))
-        pin: dict[str, Any] = {"value": [start, *rest] if rest else start}
-        if source.tick:
-            pin |= {"tick": tick} if shaken else {"tick": tick, "hold": 2 * sighting.calls + 2}
+            start += (1 + callers.index(site)) * _stagger(tick or 1)
+        pin: dict[str, Any] = {"value": [start, *fractions] if fractions else start}
+        if tick:
+            pin["tick"] = tick
+            if not shaken:
+                pin["hold"] = 2 * self.seen[site].calls + 2
         return pin
 
 
+def _stagger(tick: int) -> int:
+    """Return `_STAGGER` in a clock's units. One that is finer than seconds gets one more, to change its fraction."""
+    return _STAGGER * tick + 1 if tick > 1 else _STAGGER
+
+
 def _as_text(value: Any) -> Any:
-    """As the YAML reader would give it."""
+    """Turn every number in a nested value into text, as the reader of probes would give it."""
     if isinstance(value, dict):
-        return {key: _as_text(each) for key, each in value.items()}
-    return list(map(_as_text, value)) if isinstance(value, list) else str(value)
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return str(value)

@@ -1,7 +1,7 @@
-"""The file that a hunt writes. It stays only if the hunt wants it to, and costs the user no other."""
+"""Writes a hunt's probe to its file. If the hunt does not keep it, whatever was there before is put back."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,64 +10,76 @@ from twinrun.captures.capture import refuse_inside_capture
 from twinrun.captures.output_file import STANDARD_OUTPUT, in_the_way, write_output
 from twinrun.captures.store import Store, new_id
 from twinrun.errors import UsageError
-from twinrun.hunting.written import probe_text
+from twinrun.hunting.probe_text import probe_text
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import make_plan
 
 
 class PinnedProbeFile:
+    """Where the probe with a hunt's pins goes: to `path`, or without one into the store.
+
+    A bad path is refused at once, rather than after the search.
+    """
+
     def __init__(self, hunted: Probe, path: Path | str | None, store: Store, *, force: bool) -> None:
-        """Refuses a bad path now, rather than after the search."""
-        self.hunted, self.asked, self.force = hunted, path is not None, force
-        self.piped = path is not None and Path(path) == STANDARD_OUTPUT
+        self.asked = path is not None
+        """Whether the user named a file."""
+        self._hunted, self._force = hunted, force
+        self._piped = path is not None and Path(path) == STANDARD_OUTPUT
         # A probe that goes to standard output is still checked as a file, which stays in the store.
         in_store = store.root / f"{new_id(hunted.path.stem)}.yaml"
-        self.path = in_store if path is None or self.piped else Path(path)
-        refuse_inside_capture(self.path)
-        if self.path.is_dir():
-            raise UsageError(f"{self.path} is a folder.", "Name a file to write, such as pinned.yaml.")
-        if self.path.exists():
-            if any(map(self.path.samefile, [*hunted.sources, *make_plan(hunted).blobs.values()])):
-                raise UsageError(f"{self.path} is part of the hunted probe.", "Name another file to write.")
-            if not force:
-                raise in_the_way(self.path)
-        nearest = next(each for each in [self.path, *self.path.absolute().parents] if each.exists())
-        if not os.access(nearest, os.W_OK) or (nearest != self.path and not nearest.is_dir()):
-            raise UsageError(f"Cannot write {self.path}: {nearest} is no place for it.", "Name another file.")
+        self.path = in_store if path is None or self._piped else Path(path)
+        self._kept = False
+        self._require_usable_path()
 
     @contextmanager
     def written(
         self, hooks: Mapping[str, Mapping[str, Any]], unpinned: Sequence[str], comments: Sequence[str]
-    ) -> Iterator[tuple[Probe, Callable[[], Path]]]:
-        """The probe as read back from the file, and the function to call if the file is to stay."""
-        variables = self.hunted.variables
-        secret = self.hunted.withheld.variables.intersection(variables)
+    ) -> Iterator[Probe]:
+        """Write the file, and yield the probe as read back from it. Unless the block calls `keep`, it is undone."""
+        variables = self._hunted.variables
+        secret = {name: value for name, value in variables.items() if name in self._hunted.withheld.variables}
         public = {name: value for name, value in variables.items() if name not in secret}
-        stays = False
 
         def text_for(folder: Path) -> bytes:
             return probe_text(self._include(folder), public, hooks, unpinned, comments).encode()
 
-        def keep() -> Path:
-            nonlocal stays
-            stays = True
-            if self.piped:
-                write_output(STANDARD_OUTPUT, text_for(Path.cwd()), None)
-            return self.path
-
         before = self.path.read_bytes() if self.path.exists() else None
-        write_output(self.path, text_for(self.path.parent), None, force=self.force, make_folders=True)
+        write_output(self.path, text_for(self.path.parent), None, force=self._force, make_folders=True)
+        self._kept = False
         try:
-            probe = load_probe(self.path, {name: variables[name] for name in secret})
+            probe = load_probe(self.path, secret)
             # A site file overrules the values in a probe, but not those of --set.
-            if _but_hooks(probe) != _but_hooks(self.hunted):
+            if _all_but_hooks(probe) != _all_but_hooks(self._hunted):
                 probe = load_probe(self.path, variables)
-            yield probe, keep
+            yield probe
         finally:
-            if not stays:
+            if not self._kept:
                 self._put_back(before)
+        if self._kept and self._piped:
+            write_output(STANDARD_OUTPUT, text_for(Path.cwd()), None)
+
+    def keep(self) -> Path:
+        """Let the written file stay, and return its path."""
+        self._kept = True
+        return self.path
+
+    def _require_usable_path(self) -> None:
+        refuse_inside_capture(self.path)
+        if self.path.is_dir():
+            raise UsageError(f"{self.path} is a folder.", "Name a file to write, such as pinned.yaml.")
+        if self.path.exists():
+            parts_of_probe = [*self._hunted.sources, *make_plan(self._hunted).blobs.values()]
+            if any(map(self.path.samefile, parts_of_probe)):
+                raise UsageError(f"{self.path} is part of the hunted probe.", "Name another file to write.")
+            if not self._force:
+                raise in_the_way(self.path)
+        nearest = next(path for path in [self.path, *self.path.absolute().parents] if path.exists())
+        if not os.access(nearest, os.W_OK) or (nearest != self.path and not nearest.is_dir()):
+            raise UsageError(f"Cannot write {self.path}: {nearest} is no place for it.", "Name another file.")
 
     def _put_back(self, before: bytes | None) -> None:
+        """Give the file the content that it had before, or remove it if there was none."""
         if before is None:
             self.path.unlink()
         else:
@@ -75,11 +87,11 @@ class PinnedProbeFile:
 
     def _include(self, folder: Path) -> str:
         """Return the path by which a probe in `folder` includes the hunted one."""
-        whole = self.hunted.path.parent.resolve() / self.hunted.path.name
+        whole = self._hunted.path.parent.resolve() / self._hunted.path.name
         with suppress(ValueError):  # On another drive.
             return Path(os.path.relpath(whole, folder.resolve())).as_posix()
         return whole.as_posix()
 
 
-def _but_hooks(probe: Probe) -> dict[str, Any]:
+def _all_but_hooks(probe: Probe) -> dict[str, Any]:
     return probe.spec.model_dump(exclude={"hooks"})

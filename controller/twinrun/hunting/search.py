@@ -3,6 +3,7 @@
 A disagreement is proof and an agreement may be luck, so nothing here rests on one agreement.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
@@ -11,14 +12,20 @@ C = TypeVar("C", bound=Hashable)
 C_contra = TypeVar("C_contra", bound=Hashable, contravariant=True)
 
 _ROUNDS = 4
+"""How often the search starts to narrow again, with four times the runs, after an agreement proves to be luck."""
 _TWINS = 2
+
+Disagreement = tuple[str, str]
+"""Two results that differ."""
 
 
 class Experiment(Protocol[C_contra]):
+    """Runs the program with some of the candidates pinned."""
+
     def __call__(
         self, pinned: Collection[C_contra], *, shaken: bool = False, later: bool = False
     ) -> str | None:
-        """The result of a fresh process, or None if it broke.
+        """Return the result of a fresh process, or None if it broke.
 
         If `shaken`, the clocks that are not pinned show another date and race. If `later`, it starts in
         a later second than the last run with the same pins.
@@ -27,21 +34,25 @@ class Experiment(Protocol[C_contra]):
 
 @dataclass(frozen=True)
 class Needed(Generic[C]):
+    """A candidate that must be pinned."""
+
     candidate: C
-    results: tuple[str, str] | None
-    """Two that differ with everything else pinned. None if the other pins break the program without this one."""
+    results: Disagreement | None
+    """The results with everything else pinned, or None if the other pins break the program without this one."""
     latent: bool = False
     """Whether it is a clock that runs agreed on today, and would not on another day or a slower machine."""
 
 
 @dataclass(frozen=True)
 class SearchResult(Generic[C]):
+    """What a search found out about the candidates. Those that it does not name need no pin."""
+
     needed: tuple[Needed[C], ...] = ()
     harmful: tuple[C, ...] = ()
-    """Those whose pin breaks the program."""
+    """The candidates whose pin breaks the program."""
     covered: tuple[C, ...] = ()
-    """Roots that matter, but only by way of a needed seed."""
-    disagreement: tuple[str, str] | None = None
+    """The roots that matter, but only by way of a needed seed."""
+    disagreement: Disagreement | None = None
     """Two results with all the rest pinned, if no pins suffice."""
 
 
@@ -50,9 +61,10 @@ class BrokenError(Exception):
 
 
 def narrow(candidates: Sequence[C], suffices: Callable[[list[C]], bool], base: Sequence[C] = ()) -> list[C]:
-    """A part of `candidates` that suffices with `base` and has none to spare, given that all do and none do not.
+    """Return a part of `candidates` that suffices together with `base`, and has none to spare.
 
-    Junker's QuickXplain: for k of n, at most 2k log2(n/k) + 2k questions. Earlier candidates are preferred.
+    All the candidates must suffice, and `base` alone must not. This is Junker's QuickXplain, which finds k of n
+    in at most 2k log2(n/k) + 2k questions. Earlier candidates are preferred.
     """
     if len(candidates) <= 1:
         return list(candidates)
@@ -60,130 +72,160 @@ def narrow(candidates: Sequence[C], suffices: Callable[[list[C]], bool], base: S
     if suffices([*base, *first]):
         return narrow(first, suffices, base)
     late = narrow(second, suffices, [*base, *first])
-    return late if suffices([*base, *late]) else narrow(first, suffices, [*base, *late]) + late
+    if suffices([*base, *late]):
+        return late
+    return narrow(first, suffices, [*base, *late]) + late
 
 
 def search(
     run: Experiment[C], roots: Sequence[C], derived: Sequence[C], clocks: Mapping[C, str], sure: int
 ) -> SearchResult[C]:
-    """`derived` are seeds that the program works out, and hide the roots that they come from.
+    """Find the fewest candidates that must be pinned for runs to agree.
 
-    So they are pinned only where the roots do not suffice, or where fewer pins then do. `sure` is how
-    many runs must agree before an input is held to be idle. `clocks` says which clock each such candidate reads.
+    `roots` are what the program gets from outside. `derived` are seeds that it works out, which hide the roots
+    that they come from, so they are pinned only where the roots do not suffice, or where fewer pins then do.
+    `clocks` says which clock each candidate reads, for those that read one. `sure` is how many runs must agree
+    before an input is held to be idle.
     """
-    hunt = _Search(run, clocks, sure)
-    outcome = hunt.among(roots)
+    searcher = _Searcher(run, clocks, sure)
+    among_roots = searcher.among(roots)
     if not derived:
-        return outcome
-    if outcome.disagreement:
-        return hunt.among([*derived, *roots])
-    found = [each.candidate for each in outcome.needed]
-    if len(found) > 1:
-        other = hunt.among([*derived, *found], fewer_than=len(found))
-        if kept := [each.candidate for each in other.needed]:
-            return replace(other, covered=tuple(each for each in found if each not in kept))
-    return replace(outcome, harmful=tuple(hunt.harmful))
+        return among_roots
+    if among_roots.disagreement:
+        return searcher.among([*derived, *roots])
+    needed_roots = [needed.candidate for needed in among_roots.needed]
+    if len(needed_roots) > 1:
+        with_seeds = searcher.among([*derived, *needed_roots], fewer_than=len(needed_roots))
+        if kept := [needed.candidate for needed in with_seeds.needed]:
+            return replace(with_seeds, covered=tuple(root for root in needed_roots if root not in kept))
+    return replace(among_roots, harmful=tuple(searcher.harmful))
 
 
-def _but(candidates: list[C], one: C) -> list[C]:
-    return [each for each in candidates if each != one]
+def _all_but(candidates: Sequence[C], *left_out: C) -> list[C]:
+    return [candidate for candidate in candidates if candidate not in left_out]
 
 
-class _Search(Generic[C]):
+class _Searcher(Generic[C]):
+    """Asks the program questions of the form: with these pinned, do runs give the reference result?"""
+
     def __init__(self, run: Experiment[C], clocks: Mapping[C, str], sure: int) -> None:
-        self.run, self.clocks, self.sure = run, clocks, sure
+        self._run, self._clocks, self._sure = run, clocks, sure
         self.harmful: list[C] = []
-        self.reference = ""
+        self._reference = ""
+        """The result of a run with everything pinned."""
 
     def among(self, candidates: Sequence[C], fewer_than: int | None = None) -> SearchResult[C]:
-        everything = self._harmless([each for each in candidates if each not in self.harmful])
+        """Find which of these candidates are needed. The result is empty if they are not `fewer_than` that."""
+        everything = self._drop_harmful(_all_but(candidates, *self.harmful))
         found: list[C] = []
-        other = self._dissent(everything, _TWINS)
-        for patience in (4**number for number in range(_ROUNDS)):
-            if other:
-                return SearchResult(harmful=tuple(self.harmful), disagreement=(self.reference, other))
-            found += self._narrow([each for each in everything if each not in found], found, patience)
+        other_result = self._other_result(everything, _TWINS)
+        for number in range(_ROUNDS):
+            if other_result:
+                return SearchResult(harmful=tuple(self.harmful), disagreement=(self._reference, other_result))
+            patience = 4**number
+            found += self._narrow(_all_but(everything, *found), found, patience)
             if fewer_than is not None and len(found) >= fewer_than:
                 return SearchResult()
-            if self._suffices(found, max(self.sure, 2 * patience), shake=False):
+            if self._suffices(found, max(self._sure, 2 * patience), shake=False):
                 break
             # Some agreement on the way was luck: either of a part, or of the whole.
-            other = self._dissent(everything, max(self.sure, 4 * patience))
+            other_result = self._other_result(everything, max(self._sure, 4 * patience))
         else:
-            found = everything
-        needed = list(self._needed(found))
-        return SearchResult(tuple(self._with_stopwatches(needed)), tuple(self.harmful))
+            found = everything  # No part could be trusted, so each is tried by leaving it out.
+        needed = list(self._leave_each_out(found))
+        return SearchResult(tuple(self._mark_stopwatches(needed)), tuple(self.harmful))
 
-    def _harmless(self, candidates: list[C]) -> list[C]:
-        """Drops pins until the program runs with the rest, and takes that run as the reference."""
-        while (result := self._twice(candidates)) is None:
-            if not candidates or self._twice([]) is None:
+    def _drop_harmful(self, candidates: list[C]) -> list[C]:
+        """Drop pins until the program runs with the rest, and take that run's result as the reference."""
+        while (result := self._run_with_retry(candidates)) is None:
+            if not candidates or self._run_with_retry([]) is None:
                 raise BrokenError
-            culprit = narrow(candidates, lambda some: self.run(some) is None)[-1]
+            culprit = narrow(candidates, lambda some: self._run(some) is None)[-1]
             self.harmful.append(culprit)
-            candidates = _but(candidates, culprit)
-        self.reference = result
+            candidates = _all_but(candidates, culprit)
+        self._reference = result
         return candidates
 
-    def _twice(self, pinned: list[C]) -> str | None:
-        """One run may break by accident."""
-        return self.run(pinned) or self.run(pinned)
+    def _run_with_retry(self, pinned: list[C]) -> str | None:
+        """Run the program, and once more if it breaks, since one run may break by accident."""
+        return self._run(pinned) or self._run(pinned)
 
-    def _dissent(self, pinned: list[C], runs: int) -> str | None:
-        results = (self.run(pinned, later=number == 1) for number in range(runs))
-        return next((each for each in results if each not in (self.reference, None)), None)
+    def _other_result(self, pinned: list[C], runs: int) -> str | None:
+        """Return the first result of these runs that is not the reference, or None if there is none."""
+        for number in range(runs):
+            result = self._run(pinned, later=number == 1)
+            if result not in (self._reference, None):
+                return result
+        return None
 
     def _narrow(self, rest: list[C], found: list[C], patience: int) -> list[C]:
+        """Return what must be added from `rest` to those `found`, believing an agreement of `patience` runs."""
+
         def suffices(some: list[C]) -> bool:
             return self._suffices(some, patience, shake=True)
 
         # After the first round, `found` is known not to suffice.
-        return [] if patience == 1 and suffices(found) else narrow(rest, suffices, found)
+        if patience == 1 and suffices(found):
+            return []
+        return narrow(rest, suffices, found)
 
     def _suffices(self, pinned: list[C], runs: int, *, shake: bool) -> bool:
-        """A shaken clock shows at once what a real one might show one time in a hundred."""
+        """Return whether that many runs with these pins all give the reference.
+
+        If `shake`, the first has its other clocks shaken, which shows at once what a real clock might show one
+        time in a hundred. Should that break the program, a plain run takes its place.
+        """
         for number in range(runs):
-            result = self.run(pinned, shaken=True) if shake and number == 0 else None
-            if (result or self.run(pinned)) != self.reference:
+            result = self._run(pinned, shaken=True) if shake and number == 0 else None
+            if (result or self._run(pinned)) != self._reference:
                 return False
         return True
 
-    def _needed(self, found: list[C]) -> Iterator[Needed[C]]:
-        """Leaves each out in turn, which shows what it moves, or that it was blamed for another's doing."""
+    def _leave_each_out(self, found: list[C]) -> Iterator[Needed[C]]:
+        """Leave each candidate out in turn, which shows what it moves, or that it was blamed for another's doing."""
         # All the first runs go first, so that their twins need not each wait for a new second.
-        firsts = {each: self._twice(_but(found, each)) for each in found}
+        firsts = {candidate: self._run_with_retry(_all_but(found, candidate)) for candidate in found}
         for candidate in list(found):
-            rest = _but(found, candidate)
-            if needed := self._without(candidate, rest, firsts.get(candidate) or self._twice(rest)):
+            rest = _all_but(found, candidate)
+            first = firsts.get(candidate) or self._run_with_retry(rest)
+            if needed := self._try_without(candidate, rest, first):
                 yield needed
             else:
                 found, firsts = rest, {}
 
-    def _without(self, candidate: C, rest: list[C], first: str | None) -> Needed[C] | None:
+    def _try_without(self, candidate: C, rest: list[C], first: str | None) -> Needed[C] | None:
+        """Return why a candidate is needed, or None if runs with only the `rest` pinned all give the result `first`."""
         if first is None:
             return Needed(candidate, None)
-        for number in range(max(self.sure, _TWINS)):
-            result = self.run(rest, later=number == 1)
+        for number in range(max(self._sure, _TWINS)):
+            result = self._run(rest, later=number == 1)
             if result and result != first:
                 return Needed(candidate, (first, result))
-            if number == 1 and candidate in self.clocks:
-                moved = first if first != self.reference else self.run(rest, shaken=True)
-                if moved not in (self.reference, None):
-                    return Needed(candidate, (self.reference, str(moved)), latent=True)
-        self.reference = first
+            if number == 1 and candidate in self._clocks:
+                # Runs agree today, but the clock may still show on another day.
+                moved = first if first != self._reference else self._run(rest, shaken=True)
+                if moved is not None and moved != self._reference:
+                    return Needed(candidate, (self._reference, moved), latent=True)
+        self._reference = first
         return None
 
-    def _with_stopwatches(self, needed: list[Needed[C]]) -> list[Needed[C]]:
-        """Two reads that time something differ when only one is pinned, even if the time never shows."""
-        clocks = [self.clocks.get(each.candidate) for each in needed]
-        steady = set()
-        for clock in filter(None, dict.fromkeys(clocks)):
-            if clocks.count(clock) > 1:
-                rest = [each.candidate for each in needed if self.clocks.get(each.candidate) != clock]
-                first = self.run(rest)
-                if first and all(self.run(rest, later=number == 0) == first for number in range(_TWINS)):
-                    steady.add(clock)
+    def _mark_stopwatches(self, needed: list[Needed[C]]) -> list[Needed[C]]:
+        """Mark as latent the callers of a clock that are needed only by each other.
+
+        Two reads that time something differ when only one is pinned, even if the time never shows.
+        """
+        clock_of = {one.candidate: self._clocks.get(one.candidate) for one in needed}
+        stopwatches = set()
+        for clock, callers in Counter(clock_of.values()).items():
+            if clock and callers > 1:
+                rest = [candidate for candidate, read in clock_of.items() if read != clock]
+                if self._runs_agree(rest):
+                    stopwatches.add(clock)
         return [
-            replace(each, latent=True) if self.clocks.get(each.candidate) in steady else each
-            for each in needed
+            replace(one, latent=True) if clock_of[one.candidate] in stopwatches else one for one in needed
         ]
+
+    def _runs_agree(self, pinned: list[C]) -> bool:
+        """Return whether a run with these pins is sound, and twins in a later second give its result too."""
+        first = self._run(pinned)
+        return bool(first) and all(self._run(pinned, later=number == 0) == first for number in range(_TWINS))

@@ -1,8 +1,9 @@
-"""The places from which a run called the sources of variation."""
+"""Finds the sites of a run: the places from which it called the sources of variation."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from twinrun.hunting.catalogue import Catalogue
 
 @dataclass(frozen=True)
 class Site:
-    """A function and its caller. For a pin of the probe's own, the hook's name and no caller."""
+    """A source and one of its callers. For a pin of the probe's own, it is the hook's name and no caller."""
 
     source: str
     caller: str | None
@@ -34,40 +35,50 @@ class Site:
 
 @dataclass(frozen=True)
 class SiteCalls:
+    """What has been seen of the calls from one site."""
+
     calls: int
-    """The most in one run."""
+    """The most calls in one run."""
     first: int
-    """The `seq` of the first."""
+    """The `seq` of the first call."""
     threads: int
     values: dict[str, list[int]]
-    """The first value of each field that was there, as its numbers. Empty for random bytes."""
+    """The first value of each field that was there, as its numbers. Random bytes have no numbers."""
 
 
-Hooks = Mapping[str, tuple[str, str]]
-"""The source and the field of each hook that watches one."""
+class WatchedField(NamedTuple):
+    """What one of a hunt's hooks records."""
+
+    source: str
+    field: str
 
 
-def sightings(capture: Capture, hooks: Hooks) -> dict[Site, SiteCalls]:
-    """Leaves out what is not the program's own call: Frida's, and one that serves another source's."""
+def sites_called(capture: Capture, hooks: Mapping[str, WatchedField]) -> dict[Site, SiteCalls]:
+    """Return the sites that a run called. Frida's own calls are left out, as are those that serve another source."""
     log = EventLog(capture)
     called = [log.hook(name) for name in hooks if capture.calls.get(name)]
     seen: dict[Site, SiteCalls] = {}
-    for calls in called:
-        source, field = hooks[calls.name]
-        outer = [other for other in called if other.hook["at"] != calls.hook["at"] and other.exits]
-        for space, address, sighting in _by_caller(log, calls, field, outer):
+    for hook_log in called:
+        source, field = hooks[hook_log.name]
+        outer = [other for other in called if other.hook["at"] != hook_log.hook["at"] and other.exits]
+        for space, address, calls in _by_caller(log, hook_log, field, outer):
             # Where Frida hides its own module, its calls seem to come from nowhere.
             module = space.module_at(address)
             if module and not module.name.startswith("frida-"):
                 site = Site(source, space.name(address))
-                known = seen.get(site, replace(sighting, calls=0))
-                seen[site] = replace(
-                    known,
-                    calls=known.calls + sighting.calls * (field == next(iter(known.values))),
-                    threads=max(known.threads, sighting.threads),
-                    values=known.values | {field: known.values.get(field, sighting.values[field])},
-                )
+                seen[site] = _added(seen[site], calls, field) if site in seen else calls
     return seen
+
+
+def _added(known: SiteCalls, more: SiteCalls, field: str) -> SiteCalls:
+    """Add calls that one field's hook saw in the same run. Each field sees the same calls, so only the first counts."""
+    first_field = next(iter(known.values))
+    return replace(
+        known,
+        calls=known.calls + more.calls if field == first_field else known.calls,
+        threads=max(known.threads, more.threads),
+        values=known.values if field in known.values else known.values | more.values,
+    )
 
 
 def _callers(log: EventLog, entries: Rows, chosen: Flags) -> Iterator[tuple[AddressSpace, int, Indices]]:
@@ -82,22 +93,34 @@ def _callers(log: EventLog, entries: Rows, chosen: Flags) -> Iterator[tuple[Addr
 def _by_caller(
     log: EventLog, calls: HookLog, field: str, outer: list[HookLog]
 ) -> Iterator[tuple[AddressSpace, int, SiteCalls]]:
+    """Yield each caller's address space and address, with its calls in one chunk of the hook's log."""
     table = calls.exits or calls.entries
+    spec = table.fields[0]
     for chunk in calls.calls():
         rows = chunk.exits if calls.exits else chunk.entries
         indices = chunk.exit_rows if calls.exits else chunk.start + np.arange(len(rows))
-        own = (indices >= 0) & (status(rows, 0) != UNREADABLE) & ~_inside(chunk.entries, outer)
-        for space, address, mine in _callers(log, chunk.entries, own):
-            at, spec = int(mine[0]), table.fields[0]
-            raw = int(rows[at, FIELDS]) if spec["ring"] is None else table.blob(0, int(indices[at]))
-            value = typed(spec, raw, log.notes)
-            numbers = [value] if isinstance(value, int) else value if isinstance(value, list) else []
-            threads = len(np.unique(threads_of(chunk.entries[mine])))
-            yield space, address, SiteCalls(len(mine), int(chunk.entries[at, SEQ]), threads, {field: numbers})
+        recorded = (indices >= 0) & (status(rows, 0) != UNREADABLE)
+        programs_own = recorded & ~_inside(chunk.entries, outer)
+        for space, address, positions in _callers(log, chunk.entries, programs_own):
+            first = int(positions[0])
+            raw = int(rows[first, FIELDS]) if spec["ring"] is None else table.blob(0, int(indices[first]))
+            found = SiteCalls(
+                calls=len(positions),
+                first=int(chunk.entries[first, SEQ]),
+                threads=len(np.unique(threads_of(chunk.entries[positions]))),
+                values={field: _numbers_in(typed(spec, raw, log.notes))},
+            )
+            yield space, address, found
+
+
+def _numbers_in(value: object) -> list[int]:
+    if isinstance(value, int):
+        return [value]
+    return value if isinstance(value, list) else []
 
 
 def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:
-    """Which of these calls a thread entered between its entry to one of `outer` and its exit."""
+    """Return which of these calls were made while their thread was inside a call of one of `outer`."""
     inside = np.zeros(len(entries), bool)
     threads = threads_of(entries)
     for chunk in (chunk for other in outer for chunk in other.calls()):
@@ -112,7 +135,7 @@ def _inside(entries: Rows, outer: list[HookLog]) -> np.ndarray:
 
 
 def merged(runs: Iterable[Mapping[Site, SiteCalls]]) -> dict[Site, SiteCalls]:
-    """The sites of several runs, in the order in which they were first reached."""
+    """Return the sites of several runs, in the order in which they were first reached."""
     seen: dict[Site, SiteCalls] = {}
     for run in runs:
         for site, new in sorted(run.items(), key=lambda item: item[1].first):
@@ -126,12 +149,13 @@ def merged(runs: Iterable[Mapping[Site, SiteCalls]]) -> dict[Site, SiteCalls]:
     return seen
 
 
-def objection(catalogue: Catalogue, site: Site, sighting: SiteCalls, pointer_size: int) -> str | None:
-    """Why a site must never be pinned."""
-    kind, module = catalogue.sources[site.source].kind, str(site.caller).rpartition("+")[0]
+def objection(catalogue: Catalogue, site: Site, calls: SiteCalls, pointer_size: int) -> str | None:
+    """Return why a site must never be pinned, or None if it may be."""
+    kind = catalogue.sources[site.source].kind
+    module = str(site.caller).rpartition("+")[0]
     if kind in ("process", "thread") and re.search(catalogue.libraries, module, re.I):
         return "a library may use the id to address a thread or a lock"
-    if kind == "thread" and sighting.threads > 1:
+    if kind == "thread" and calls.threads > 1:
         return "several threads would get one id"
     if kind == "clock" and catalogue.pointer_size not in (None, pointer_size):
         return f"its layout is known only for {8 * int(catalogue.pointer_size or 0)}-bit programs"

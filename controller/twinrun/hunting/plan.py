@@ -1,0 +1,183 @@
+"""The stages of a hunt: see whether the program varies, watch its sources, search among them, and check the pins."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults
+from twinrun.captures.log import EventLog
+from twinrun.captures.store import Store
+from twinrun.checking.check import Check
+from twinrun.checking.result import CheckResult
+from twinrun.compare.captures import compare_outputs
+from twinrun.compare.events import differing_fields
+from twinrun.hunting.judge import judge_checked, judge_unsolved, judge_unsound, worth_keeping
+from twinrun.hunting.probe_file import PinnedProbeFile
+from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
+from twinrun.hunting.search import BrokenError, Disagreement, SearchResult, search
+from twinrun.hunting.sites import Site
+from twinrun.hunting.trials import Trials
+from twinrun.probe.load import Probe
+from twinrun.verdicts.findings import command_line, near
+from twinrun.verdicts.standard import FULL
+from twinrun.verdicts.unlisted import unlisted_notes
+from twinrun.wording import count
+
+_LEAST_RUNS = FULL.agreeing - 1
+"""By default, this many runs must agree with a first one before an input is held to be idle."""
+_CHEAP_SECONDS = 2.0
+"""More must agree if they fit in these seconds, up to `_MOST_RUNS`."""
+_MOST_RUNS = 16
+_WATCHED_RUNS = 2
+_SEARCHES = 3
+
+
+class Hunt:
+    """One hunt. Its evidence goes to `store`, and `runs` is the user's number of runs that must agree, if any."""
+
+    def __init__(self, trials: Trials, store: Store, file: PinnedProbeFile, runs: int | None) -> None:
+        self._trials, self._store, self._file, self._runs = trials, store, file, runs
+
+    def settle(self) -> HuntResult:
+        """Go through the stages until one of them gives a result."""
+        trials = self._trials
+        if faults(trials.first):
+            return self._unsound(trials.first, "As it is")
+        if disagreeing := trials.baseline(self._runs_to_agree(trials.first)):
+            # As history, these keep a later check from taking a rare variation for none.
+            trials.publish(disagreeing, self._store)
+        else:
+            steady = self._confirm(SearchResult(), keeping=trials.own)
+            if steady.verdict != "varies":
+                return steady
+        for _ in range(_WATCHED_RUNS):
+            watched = trials.watch()
+            if faults(watched, pins=False):
+                return self._unsound(watched, "With the sources watched")
+            trials.learn([watched])
+        try:
+            return self._search_and_confirm(self._runs_to_agree(watched))
+        except BrokenError:
+            return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
+
+    def _runs_to_agree(self, typical: Capture) -> int:
+        affordable = int(_CHEAP_SECONDS / max(typical.run["seconds"], 0.001))
+        return self._runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)
+
+    def _search_and_confirm(self, sure: int) -> HuntResult:
+        """Search for the pins and check them. If the check refutes them, search again with more runs."""
+        for attempt in range(_SEARCHES):
+            found = self._search(sure * 3**attempt)
+            if found.disagreement:
+                return self._unsolved(found.disagreement)
+            result = self._confirm(found)
+            if result.verdict != "varies":
+                break
+        return result
+
+    def _search(self, sure: int) -> SearchResult[Site]:
+        """Search among the known sites, and again whenever pinned values lead the program to new ones."""
+        trials = self._trials
+        while True:
+            roots = trials.candidates("random", "clock", "process", "thread")
+            derived = trials.candidates("hook", "seed")
+            clocks = {site: site.source for site in trials.candidates("clock")}
+            found = search(trials, roots, derived, clocks, sure)
+            trials.refused |= dict.fromkeys(found.harmful, "pinning it breaks the program")
+            if not found.disagreement:
+                return found
+            watched = trials.watch([site for site in roots + derived if site not in trials.refused])
+            if not trials.learn([watched, *(trials.by_result[result] for result in found.disagreement)]):
+                return found
+
+    def _confirm(self, found: SearchResult[Site], keeping: Sequence[Site] = ()) -> HuntResult:
+        """Write the probe with the needed pins and those in `keeping`, and check the very file that the user gets."""
+        trials, found_pins = self._trials, bool(found.needed)
+        pinned = [*(needed.candidate for needed in found.needed), *keeping]
+        inputs = tuple(explained(trials, needed) for needed in found.needed if not needed.latent)
+        latent = tuple(explained(trials, needed) for needed in found.needed if needed.latent)
+        comments = [f"{moving}: {moving.where}" for moving in inputs]
+        comments += [f"{clock}, on another day or a slower machine: {clock.where}" for clock in latent]
+        hooks = trials.pinning.write(pinned, optional=trials.sometimes)
+        unpinned = [site.source for site in trials.own if site not in pinned]
+        written = None
+        with self._file.written(hooks, unpinned, comments) as probe:
+            checked = self._check(probe)
+            if worth_keeping(checked.judgement, found_pins=found_pins, asked_for=self._file.asked):
+                written = self._file.keep()
+        command = _check_command(written, probe) if written else None
+        result = HuntResult(
+            judge_checked(
+                checked.judgement, found_pins=found_pins, had_pins=bool(trials.given), command=command
+            ),
+            checked.captures,
+            inputs,
+            latent,
+            covered=tuple(described(trials, site) for site in found.covered),
+            differences=checked.differences[:LISTED] if checked.verdict == "varies" else (),
+            written=written,
+            needs=tuple(probe.variables) if written else (),
+            check=checked,
+            notes=tuple(unlisted_notes(checked.differing_unlisted)),
+            differing_unlisted=checked.differing_unlisted,
+        )
+        return self._with_other_sites(result, [*pinned, *found.covered])
+
+    def _check(self, probe: Probe) -> CheckResult:
+        trials = self._trials
+        check = Check(probe, trials.scheduler, self._store, lambda text: trials.progress(f"check, {text}"))
+        result = check.settle(None)
+        trials.runs += len(result.captures)
+        return result
+
+    def _unsolved(self, disagreement: Disagreement) -> HuntResult:
+        """Return the result of a hunt that no pins could settle, with the two runs that show it."""
+        trials = self._trials
+        a, b = trials.publish((trials.by_result[result] for result in disagreement), self._store)
+        differences = compare_outputs(a, b).differences
+        on_linux = a.run["system"].startswith("Linux")
+        leads = _own_differing_fields(trials.probe, a, b)
+        result = HuntResult(
+            judge_unsolved(can_fix_addresses=on_linux and not trials.probe.spec.fixed_addresses),
+            (a, b),
+            remains=what_remains(differences),
+            differences=differences[:LISTED],
+            notes=(f"Of the probe's own fields, these still differ: {', '.join(leads)}.",) if leads else (),
+        )
+        return self._with_other_sites(result, [])
+
+    def _unsound(self, capture: Capture, when: str) -> HuntResult:
+        (kept,) = self._trials.publish([capture], self._store)
+        return HuntResult(judge_unsound(when, faults(kept, pins=False), kept.folder), (kept,))
+
+    def _with_other_sites(self, result: HuntResult, named: list[Site]) -> HuntResult:
+        """Add what became of the sites that the result has not `named`, and of the probe's own pins."""
+        trials = self._trials
+        tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
+        notes = list(result.notes)
+        if given := trials.given:
+            notes.append(f"Every run had the probe's own {count(len(given), 'pin')}: {', '.join(given)}.")
+        return replace(
+            result,
+            ruled_out=tuple(described(trials, site) for site in tried if site not in named),
+            not_pinned=tuple(described(trials, site, why) for site, why in trials.refused.items()),
+            notes=tuple(notes),
+        )
+
+
+def _check_command(written: Path, probe: Probe) -> str:
+    """Return the command line that checks the written probe."""
+    words = ["twinrun", "check", near(written)]
+    for name in probe.variables:
+        words += ["--set", f"{name}=VALUE"]
+    return command_line(words)
+
+
+def _own_differing_fields(probe: Probe, a: Capture, b: Capture) -> list[str]:
+    """Return the fields of the probe's own hooks that differ between two runs, as `hook.field`."""
+    if not probe.spec.hooks:
+        return []
+    differing = differing_fields(EventLog(a), EventLog(b))
+    own = [f"{found.hook}.{found.field}" for found in differing if found.hook in probe.spec.hooks]
+    return list(dict.fromkeys(own))
