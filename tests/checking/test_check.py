@@ -89,7 +89,7 @@ def test_a_program_seeded_from_the_clock_in_seconds_is_never_reproducible(lab, g
 
 @pytest.mark.parametrize(("asked", "verdict", "runs"), [(None, "varies", 6), (2, "reproducible", 2)])
 def test_a_slow_program_gets_six_runs_unless_the_user_asks_for_fewer(lab, monkeypatch, asked, verdict, runs):
-    monkeypatch.setattr("twinrun.checking.schedule.CHEAP_SECONDS", 0)
+    monkeypatch.setattr("twinrun.checking.plan.CHEAP_SECONDS", 0)
     count = lab.folder / "count"
     sixth_differs = f"echo >> {count}; expr $(wc -l < {count}) / 6; true"
     result = twinrun.check(lab.probe(f"command: [sh, -c, '{sixth_differs}']"), runs=asked)

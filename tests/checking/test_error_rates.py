@@ -7,7 +7,7 @@ from itertools import product
 import pytest
 
 from twinrun.checking.judge import judge
-from twinrun.checking.schedule import gather
+from twinrun.checking.plan import gather
 from twinrun.verdicts.evidence import Evidence, Run
 from twinrun.verdicts.luck import unseen_rate
 

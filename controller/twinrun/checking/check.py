@@ -8,15 +8,15 @@ from pathlib import Path
 from twinrun.captures.capture import Capture
 from twinrun.captures.opening import opened
 from twinrun.captures.store import DEFAULT, Store
+from twinrun.checking.across_guests import across_guests
 from twinrun.checking.judge import judge
-from twinrun.checking.placement import across_guests
+from twinrun.checking.plan import before_any_run, gather
 from twinrun.checking.result import CheckResult, conclude
-from twinrun.checking.schedule import gather
 from twinrun.errors import UsageError
 from twinrun.guests.waiting import WAITING
 from twinrun.predictions.evaluate import evaluate
 from twinrun.probe.load import Probe, load_probe
-from twinrun.probe.plan import Plan, make_plan
+from twinrun.probe.plan import make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.job import Arm
 from twinrun.running.given_seeds import needs_logged_run, parse_seeds
@@ -63,24 +63,6 @@ def require_twins(runs: int | None) -> None:
         raise UsageError("One run proves nothing.", "Ask for 2 runs or more.")
 
 
-def _arms_of(plan: Plan) -> tuple[Arm, ...]:
-    """Return the probe's arms. The log arm goes first, so that a wrong hook shows at once."""
-    if plan.has_pins:
-        return ("log", "bare", "pin")
-    if plan.probe.spec.hooks:
-        return ("log", "bare")
-    return ("bare",)
-
-
-def _acts_on_a_guess(plan: Plan) -> bool:
-    """Return whether a step acts on the program after `wait_hook`, for which a bare run waits a set time."""
-    verbs = [step["do"] for step in plan.workload["steps"]]
-    if "wait_hook" not in verbs:
-        return False
-    later = verbs[verbs.index("wait_hook") :]
-    return any(not verb.startswith("wait_") and verb != "sleep" for verb in later)
-
-
 def _twin(capture: Capture) -> Run:
     """Return a run with its environment, which decides whether stored runs are true twins of today's."""
     return replace(run_of(capture), environment=environment_of(capture))
@@ -116,19 +98,15 @@ class Check:
         """Take runs until the judge has enough of them, and return what they show."""
         if order_seed is None:
             order_seed = random.SystemRandom().getrandbits(32)
-        no_runs = Evidence(
-            runs=(),
-            arms=_arms_of(self._plans["main"]),
-            has_control="control" in self._plans,
-            guessed_waits=tuple(role for role, plan in self._plans.items() if _acts_on_a_guess(plan)),
-        )
-        evidence = gather(no_runs, self._take, runs, random.Random(order_seed))
+        evidence = gather(before_any_run(self._plans), self._take, runs, random.Random(order_seed))
         evidence = replace(evidence, changed=tuple(sorted(self._changed_files())))
         judgement = judge(evidence)
         guests = {capture.folder.name: capture.request.guest for capture in self._captures}
-        held, notes = across_guests(judgement, evidence, guests)
-        result = conclude(judgement.noting(*notes), self._captures, self._history)
-        return replace(result, across_guests=held, order_seed=order_seed)
+        machines = across_guests(judgement, evidence, guests)
+        if machines.note:
+            judgement = judgement.noting(machines.note)
+        result = conclude(judgement, self._captures, self._history)
+        return replace(result, across_guests=machines.held, order_seed=order_seed)
 
     def _bind_pins(self, logged: Capture | None) -> Pins:
         return bind_pins(self._plans["main"], seeds=self._seeds, pin_from=self._pin_from, logged=logged)

@@ -27,6 +27,7 @@ class Dissent:
         return not (self.libraries or self.variables or self.guessed_wait)
 
     def differences(self) -> str:
+        """Say in words how its surroundings differed from those of today's runs."""
         parts = []
         if self.libraries:
             parts.append(f"its libraries ({_listed(self.libraries)})")
@@ -49,11 +50,13 @@ def dissent(evidence: Evidence, *arms: Arm, role: str = "main") -> list[Dissent]
 
 
 def all_dissent(evidence: Evidence) -> list[Dissent]:
+    """Return the stored runs that contradict any arm of either workload."""
     return dissent(evidence, *evidence.arms) + dissent(evidence, *evidence.arms, role="control")
 
 
 def refuting(evidence: Evidence, *arms: Arm, role: str = "main") -> list[Run]:
-    return [each.run for each in dissent(evidence, *arms, role=role) if each.refutes]
+    """Return the stored runs that contradict one of these arms, and were true twins of today's."""
+    return [stored.run for stored in dissent(evidence, *arms, role=role) if stored.refutes]
 
 
 def runs_to_agree(evidence: Evidence, *arms: Arm, role: str = "main") -> int:
@@ -77,8 +80,8 @@ def runs_to_agree(evidence: Evidence, *arms: Arm, role: str = "main") -> int:
 def notes_on(found: list[Dissent]) -> list[str]:
     """Name the stored runs with another result, together with what else was different about them."""
     groups: dict[str, list[str]] = {}
-    for each in found:
-        groups.setdefault(each.differences(), []).append(each.run.name)
+    for stored in found:
+        groups.setdefault(stored.differences(), []).append(stored.run.name)
     notes = []
     for differences, runs in groups.items():
         note = f"The stored run {runs[-1]} has another result"
@@ -91,6 +94,7 @@ def notes_on(found: list[Dissent]) -> list[str]:
 
 
 def _compared(stored: Run, today: list[Run], evidence: Evidence) -> Dissent:
+    """Return a stored run with all that set it apart from today's."""
     return Dissent(
         stored,
         tuple(libraries_unlike(stored.libraries, [run.libraries for run in today])),

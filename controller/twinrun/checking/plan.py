@@ -1,10 +1,11 @@
-"""Which run a check takes next, and when it has enough. docs/verdicts.md gives these rules in words."""
+"""Decides which run a check takes next, and when it has enough. docs/verdicts.md gives these rules in words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from random import Random
 
 from twinrun.checking.judge import judge
+from twinrun.probe.plan import Plan
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, results
 from twinrun.verdicts.standard import standard_for
@@ -13,10 +14,40 @@ CHEAP_SECONDS = 1.5
 """What an arm may spend on runs beyond those that the verdict needs, to catch rarer variation."""
 MOST_CHEAP_RUNS = 10
 _SPACED_EXTRAS = 6
+"""Among this many of the runs that the judge asks for, each bare one waits for a new second."""
 _ENOUGH_TO_EXPLAIN = 3
+"""How many disagreeing runs it takes to say whether they always differ in the same places."""
 
 Take = Callable[[Evidence, str, Arm, list[Run]], Evidence]
 """Adds a run of that workload and arm, which starts in a later second than the given runs ended in."""
+
+
+def before_any_run(plans: Mapping[str, Plan]) -> Evidence:
+    """Return the evidence that a check starts from. `plans` has one for `main`, and perhaps one for `control`."""
+    return Evidence(
+        runs=(),
+        arms=_arms_of(plans["main"]),
+        has_control="control" in plans,
+        guessed_waits=tuple(role for role, plan in plans.items() if _acts_on_a_guess(plan)),
+    )
+
+
+def _arms_of(plan: Plan) -> tuple[Arm, ...]:
+    """Return the probe's arms. The log arm goes first, so that a wrong hook shows at once."""
+    if plan.has_pins:
+        return ("log", "bare", "pin")
+    if plan.probe.spec.hooks:
+        return ("log", "bare")
+    return ("bare",)
+
+
+def _acts_on_a_guess(plan: Plan) -> bool:
+    """Return whether a step acts on the program after `wait_hook`, for which a bare run waits a set time."""
+    verbs = [step["do"] for step in plan.workload["steps"]]
+    if "wait_hook" not in verbs:
+        return False
+    later = verbs[verbs.index("wait_hook") :]
+    return any(not verb.startswith("wait_") and verb != "sleep" for verb in later)
 
 
 def gather(evidence: Evidence, take: Take, runs: int | None, lot: Random) -> Evidence:
@@ -64,7 +95,7 @@ def _owed(evidence: Evidence, asked: int | None) -> list[Arm]:
     owed: list[Arm] = []
     for arm in evidence.arms:
         lacking = (asked or _default_runs(evidence, arm)) - len(evidence.of(arm))
-        owed.extend(arm for _ in range(lacking))
+        owed += [arm] * lacking
     return owed
 
 

@@ -1,16 +1,25 @@
-"""Whether a prediction held. Nothing that was not seen to hold passes as held."""
+"""Decides whether a prediction held. Nothing that was not seen to hold passes as held."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from twinrun.wording import count
 
 Status = Literal["held", "falsified", "untested"]
 
 
+class Ruling(NamedTuple):
+    """Whether a prediction held, and the words that say on what evidence."""
+
+    status: Status
+    detail: str
+
+
 @dataclass(frozen=True)
 class Tested:
+    """A prediction, with what it claims and how it fared."""
+
     __test__ = False  # Pytest would take it for a class of tests.
 
     name: str
@@ -32,30 +41,44 @@ class Reading:
     """Whether the prediction was on record when the run was taken."""
 
 
-def on_readings(readings: Sequence[Reading], *, whole: bool = True) -> tuple[Status, str]:
-    """One run falsifies. To hold takes every run, and one at least that was taken after the prediction was made."""
-    if against := [each for each in readings if each.fits is False]:
-        share = f"{len(against)} of {len(readings)} runs, first " * (len(readings) > 1)
-        return "falsified", f"found {against[0].found}, in {share}{against[0].run}"
+def on_readings(readings: Sequence[Reading], *, whole: bool = True) -> Ruling:
+    """Rule on a prediction by what each run says of it. They are `whole` if no run that was wanted is missing.
+
+    One run falsifies it. It holds only if every run fits, and one at least was taken after it was made.
+    """
+    if against := [reading for reading in readings if reading.fits is False]:
+        where = against[0].run
+        if len(readings) > 1:
+            where = f"{len(against)} of {len(readings)} runs, first {where}"
+        return Ruling("falsified", f"found {against[0].found}, in {where}")
     if not readings:
-        return "untested", "no run that it is about was taken"
-    if blind := [each for each in readings if each.fits is None]:
-        return "untested", blind[0].found
+        return Ruling("untested", "no run that it is about was taken")
+    if blind := [reading for reading in readings if reading.fits is None]:
+        return Ruling("untested", blind[0].found)
     if not whole:
-        return "untested", f"not all the runs were taken; it fits the {count(len(readings), 'run')} so far"
-    if not (foretold := sum(each.foretold for each in readings)):
-        return "untested", "it fits, but every run is older than the prediction"
-    older = len(readings) - foretold
-    return "held", f"in {count(foretold, 'run')}" + f", and it fits {older:,} older" * bool(older)
+        return Ruling(
+            "untested", f"not all the runs were taken; it fits the {count(len(readings), 'run')} so far"
+        )
+    foretold = sum(reading.foretold for reading in readings)
+    if not foretold:
+        return Ruling("untested", "it fits, but every run is older than the prediction")
+    detail = f"in {count(foretold, 'run')}"
+    if older := len(readings) - foretold:
+        detail += f", and it fits {older:,} older"
+    return Ruling("held", detail)
 
 
-def on_verdict(predicted: str, verdict: str | None) -> tuple[Status, str]:
+def on_verdict(predicted: str, verdict: str | None) -> Ruling:
+    """Rule on a predicted verdict. `verdict` is None unless the command is a check."""
     if verdict is None:
-        return "untested", "only a check gives this verdict"
+        return Ruling("untested", "only a check gives this verdict")
     if verdict == "inconclusive":
-        return "untested", "the check is inconclusive"
-    return ("held", "in this check") if verdict == predicted else ("falsified", f"found {verdict}")
+        return Ruling("untested", "the check is inconclusive")
+    if verdict != predicted:
+        return Ruling("falsified", f"found {verdict}")
+    return Ruling("held", "in this check")
 
 
 def status_with(exit_status: int, tested: Iterable[Tested]) -> int:
-    return 1 if any(each.status == "falsified" for each in tested) else exit_status
+    """Return a command's exit status, which a falsified prediction makes 1."""
+    return 1 if any(prediction.status == "falsified" for prediction in tested) else exit_status

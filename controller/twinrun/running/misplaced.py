@@ -1,4 +1,4 @@
-"""What the agent could not hook, in the probe's own terms."""
+"""Says what the agent could not hook, in the probe's own terms."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,10 @@ from twinrun.runner.job import Place
 
 @dataclass(frozen=True)
 class Misplaced:
+    """A place or a hook that is wrong, with the line of the probe that gives it."""
+
     place: int | None
-    """None for a hook that does not suit this program, wherever it is."""
+    """The place's number in the instrument, or None for a hook that does not suit this program, wherever it is."""
     subject: str
     line: str
     cause: str
@@ -22,48 +24,68 @@ class Misplaced:
 
 
 def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
-    """Leaves out a place that only optional hooks have."""
-    if not (instrument := capture.request.instrument):
+    """Return the hooks that a run refused, and the places that it did not find and could not do without."""
+    instrument = capture.request.instrument
+    if not instrument:
         return []
-    notes, where = Notes(capture), plan.probe.document.where
-    found = [
-        Misplaced(
-            None, note["hook"], where("hooks", note["hook"]), note["error"], "Correct it and run again."
-        )
-        for note in _refusals(notes)
-    ]
+    notes = Notes(capture)
+    found = []
+    for note in _refusals(notes):
+        line = plan.probe.document.where("hooks", note["hook"])
+        found.append(Misplaced(None, note["hook"], line, note["error"], "Correct it and run again."))
     optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
     optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
-    wrong = {note["place"]: note for note in notes.of("misplaced")}
-    # A module may never have loaded only because the program crashed first.
-    for note in notes.of("pending") if capture.run["ending"]["how"] != "crashed" else ():
-        if not notes.space_with(note["place"]) and not wrong.get(note["place"], {}).get("similar"):
-            wrong[note["place"]] = note | wrong.get(note["place"], {}) | {"similar": note["similar"]}
-    for number, note in wrong.items():
+    for number, note in _unresolved_places(notes, capture).items():
         # A place that is ambiguous is not absent, so it is wrong for an optional hook too.
         if number not in optional or "fix" in note:
             place = instrument["places"][number]
-            lacking = f"is named {place['module']}" if place.get("module") else "has that symbol"
-            cause = note.get("error") or f"no module that the program loaded {lacking}"
-            if not note.get("error") and _needs_target(place):
-                cause = "it is a place in the target, and none of the run's programs is known to be that"
-            cause += "".join(f". {each.removesuffix('.')}" for each in capture.run.get("unhooked", []))
-            if (meant := _meant(place)) != place["text"]:
-                cause = f"it is {meant}, and {cause}"
-            known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-            fix = note.get("fix") or _correction(place.get("name", ""), known)
-            if not note.get("error") and _needs_target(place):
-                fix = "Give the path of the program that the address belongs to as `target.binary`."
+            cause, fix = _cause(place, note, capture), _fix(place, note, plan)
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found
 
 
+def _unresolved_places(notes: Notes, capture: Capture) -> dict[int, Note]:
+    """Return the agent's note on each place that was wrong, or was still waiting for its module at the end."""
+    unresolved = {note["place"]: note for note in notes.of("misplaced")}
+    if capture.run["ending"]["how"] == "crashed":
+        return unresolved  # A module may never have loaded only because the program crashed first.
+    for pending in notes.of("pending"):
+        earlier = unresolved.get(pending["place"], {})
+        if not notes.space_with(pending["place"]) and not earlier.get("similar"):
+            unresolved[pending["place"]] = pending | earlier | {"similar": pending["similar"]}
+    return unresolved
+
+
+def _cause(place: Place, note: Note, capture: Capture) -> str:
+    """Return why a place could not be used."""
+    if note.get("error"):
+        cause = str(note["error"])
+    elif _needs_target(place):
+        cause = "it is a place in the target, and none of the run's programs is known to be that"
+    elif place.get("module"):
+        cause = f"no module that the program loaded is named {place['module']}"
+    else:
+        cause = "no module that the program loaded has that symbol"
+    for sentence in capture.run.get("unhooked", []):
+        cause += f". {sentence.removesuffix('.')}"
+    meant = _meant(place)
+    return cause if meant == place["text"] else f"it is {meant}, and {cause}"
+
+
+def _fix(place: Place, note: Note, plan: Plan) -> str:
+    """Return what to do about a place that could not be used."""
+    if not note.get("error") and _needs_target(place):
+        return "Give the path of the program that the address belongs to as `target.binary`."
+    known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
+    return note.get("fix") or _correction(place.get("name", ""), known)
+
+
 def _correction(name: str, known: list[str]) -> str:
     """Suggest the known name that is this one in some class or namespace, or else the closest."""
-    for each in known:
-        if each.endswith(f"::{name}"):
-            return f"Did you mean {each!r}?"
-    overloads = [each for each in known if each.startswith(name.partition("(")[0] + "(")]
+    for other in known:
+        if other.endswith(f"::{name}"):
+            return f"Did you mean {other!r}?"
+    overloads = [other for other in known if other.startswith(name.partition("(")[0] + "(")]
     if overloads:
         return suggest(name, overloads)
     return suggest(name, known, "Correct it, or give its address under `target.addresses`.")
@@ -78,6 +100,7 @@ def _refusals(notes: Notes) -> list[Note]:
 
 
 def _needs_target(place: Place) -> bool:
+    """Return whether a place has meaning only in the target's binary, as a bare address does."""
     if place["kind"] == "callee":
         return _needs_target(place["call"])
     if place["kind"] == "several":
@@ -86,10 +109,10 @@ def _needs_target(place: Place) -> bool:
 
 
 def _meant(place: Place) -> str:
-    """What a name stands for, since the line that gives it may be in another file."""
+    """Return what a name stands for, since the line that gives it may be in another file."""
     if place["kind"] == "callee":
         name, call = str(place["call"]["text"]), _meant(place["call"])
-        return f"the callee at {name}" + f" ({call})" * (call != name)
+        return f"the callee at {name}" if call == name else f"the callee at {name} ({call})"
     if place["kind"] == "address" and numbers.address(place["text"]) is None:
         return f"{int(place['address'], 16) + place['offset']:#010x}"
     return str(place["text"])

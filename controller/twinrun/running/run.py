@@ -23,10 +23,13 @@ from twinrun.running.order import Order
 from twinrun.running.pins import bind_pins
 from twinrun.running.replay_source import stored_source
 from twinrun.running.scheduler import Scheduler
+from twinrun.verdicts.judgement import EXIT_STATUS, Verdict
 
 
 @dataclass(frozen=True)
 class RunResult:
+    """One run, with whatever makes it unsound."""
+
     capture: Capture
     faults: list[str]
     reproduced: bool | None
@@ -34,13 +37,15 @@ class RunResult:
     predictions: tuple[Tested, ...] = ()
 
     @property
-    def verdict(self) -> str | None:
-        """One sound run proves nothing, so it has none."""
-        return "inconclusive" if self.faults else "varies" if self.reproduced is False else None
+    def verdict(self) -> Verdict | None:
+        """The verdict, or None for a sound run, since one run proves nothing."""
+        if self.faults:
+            return "inconclusive"
+        return "varies" if self.reproduced is False else None
 
     @property
     def exit_status(self) -> int:
-        return status_with(3 if self.faults else int(self.reproduced is False), self.predictions)
+        return status_with(EXIT_STATUS[self.verdict] if self.verdict else 0, self.predictions)
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -1,4 +1,4 @@
-"""A sweep's outcomes against the set that its probe declared."""
+"""Holds a sweep's outcomes against the set that its probe declared."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,100 +6,118 @@ from dataclasses import dataclass
 from typing import Any
 
 from twinrun.captures.equality import Storage, matches
-from twinrun.predictions.evaluate import by_setting
-from twinrun.predictions.rules import Status, Tested
+from twinrun.predictions.claims import by_setting
+from twinrun.predictions.rules import Ruling, Tested
 from twinrun.probe.sweep_schema import SweepSpec
 from twinrun.sweeping.outcomes import Setting, SweepTally
+
+_LISTED = 10
+
+_Outcomes = dict[str, Mapping[str, Storage]]
+"""Each outcome as JSON text, with how the program held its named values."""
 
 
 @dataclass(frozen=True)
 class Declared:
+    """How the outcomes compare with the declared set. Every item is a `label`."""
+
     members: tuple[str, ...]
     outside: tuple[str, ...]
+    """The outcomes that are no members."""
     unreached: tuple[str, ...]
+    """The members that no run gave."""
     inexact: tuple[str, ...]
-    """Outcomes that were recorded only in part, and so are neither inside nor outside."""
+    """The outcomes that were recorded only in part, and so are neither inside nor outside."""
 
-    def test(self, *, whole: bool, foretold: bool) -> tuple[Status, str]:
-        unreached = f"not reached: {some(self.unreached)}" if self.unreached else ""
+    def test(self, *, whole: bool, foretold: bool) -> Ruling:
+        """Rule on the set as a prediction. It is `foretold` if it was on record before every sample."""
+        unreached = f"not reached: {some(self.unreached)}"
         if self.outside:
-            return "falsified", "; ".join(filter(None, [f"outside it: {some(self.outside)}", unreached]))
+            outside = f"outside it: {some(self.outside)}"
+            return Ruling("falsified", f"{outside}; {unreached}" if self.unreached else outside)
         if self.inexact:
-            return "untested", f"some outcomes are not exact: {some(self.inexact)}"
-        if unreached or not whole:
-            return "untested", f"none fell outside; {unreached or 'the sweep is not whole'}"
+            return Ruling("untested", f"some outcomes are not exact: {some(self.inexact)}")
+        if self.unreached:
+            return Ruling("untested", f"none fell outside; {unreached}")
+        if not whole:
+            return Ruling("untested", "none fell outside; the sweep is not whole")
         if not foretold:
-            return (
-                "untested",
-                "these are the outcomes, but the set or its meaning was written after some samples",
-            )
-        return "held", "none fell outside, and each was reached"
+            detail = "these are the outcomes, but the set or its meaning was written after some samples"
+            return Ruling("untested", detail)
+        return Ruling("held", "none fell outside, and each was reached")
 
 
 def against_declared(
     specs: Mapping[Setting, SweepSpec], tally: SweepTally, *, whole: bool
 ) -> tuple[Declared, Tested]:
     """Test each run against the set that its own variables declare. Settings with the same set fill it together."""
-    sets = {setting: spec.model_dump_json() for setting, spec in specs.items()}
-    outcomes: dict[str, dict[str, Mapping[str, Storage]]] = {each: {} for each in sets.values()}
+    # A set's JSON is its key, so that equal sets are one.
+    key_of = {setting: spec.model_dump_json() for setting, spec in specs.items()}
+    spec_of = {key_of[setting]: spec for setting, spec in specs.items()}
+    outcomes: dict[str, _Outcomes] = {key: {} for key in spec_of}
     # What a repeat gave is no sample, but it did happen.
     for taken in (*tally.samples, *tally.refuting):
-        outcomes[sets[taken.point.setting]] |= dict.fromkeys(taken.outcomes, taken.storages)
-    spec_of = {sets[setting]: spec for setting, spec in specs.items()}
-    parts = [_against(spec_of[each], texts) for each, texts in outcomes.items()]
+        outcomes[key_of[taken.point.setting]] |= dict.fromkeys(taken.outcomes, taken.storages)
+    parts = [_against_one_set(spec, outcomes[key]) for key, spec in spec_of.items()]
     declared = Declared(
-        members=_merged(each.members for each in parts),
-        outside=_merged(each.outside for each in parts),
-        unreached=_merged(each.unreached for each in parts),
-        inexact=_merged(each.inexact for each in parts),
+        members=_merged(part.members for part in parts),
+        outside=_merged(part.outside for part in parts),
+        unreached=_merged(part.unreached for part in parts),
+        inexact=_merged(part.inexact for part in parts),
     )
-    claim = by_setting(_merged([f"the outcomes are {', '.join(each.members)}"] for each in parts))
-    foretold = all(each.foretold for each in tally.samples)
-    return declared, Tested("outcome set", claim, *declared.test(whole=whole, foretold=foretold))
+    claims = dict.fromkeys(f"the outcomes are {', '.join(part.members)}" for part in parts)
+    ruling = declared.test(whole=whole, foretold=all(sample.foretold for sample in tally.samples))
+    return declared, Tested("outcome set", by_setting(list(claims)), ruling.status, ruling.detail)
 
 
 def _merged(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(text for each in lists for text in each))
+    """Return the labels of all the lists, each once."""
+    return tuple(dict.fromkeys(text for labels in lists for text in labels))
 
 
-def _against(spec: SweepSpec, outcomes: Mapping[str, Mapping[str, Storage]]) -> Declared:
-    """`outcomes` has each one's JSON text, and how the program held its named values."""
+def _against_one_set(spec: SweepSpec, outcomes: _Outcomes) -> Declared:
     values = {text: json.loads(text) for text in outcomes}
 
     def fits(text: str, member: Any) -> bool:
         value = values[text]
-        if not spec.outcome:
+        if not spec.outcome:  # The outcome is a digest, and a member gives its first digits.
             return bool(value.startswith(member.lower()))
-        named = isinstance(member, dict) and member.keys() == value.keys()
-        written = member if named else dict.fromkeys(value, member)
+        # A member may leave out the name, and give just the value.
+        has_names = isinstance(member, dict) and member.keys() == value.keys()
+        written = member if has_names else dict.fromkeys(value, member)
         return all(matches(value[name], written[name], outcomes[text][name]) for name in spec.outcome)
 
-    others = [values[each] for each in values if not any(fits(each, member) for member in spec.declared)]
+    strays = [
+        value for text, value in values.items() if not any(fits(text, member) for member in spec.declared)
+    ]
+    unreached = [member for member in spec.declared if not any(fits(text, member) for text in values)]
     return Declared(
         members=tuple(map(label, spec.declared)),
-        outside=tuple(label(each) for each in others if not _is_inexact(each)),
-        unreached=tuple(label(one) for one in spec.declared if not any(fits(each, one) for each in values)),
-        inexact=tuple(label(each) for each in others if _is_inexact(each)),
+        outside=tuple(label(value) for value in strays if not _is_inexact(value)),
+        unreached=tuple(map(label, unreached)),
+        inexact=tuple(label(value) for value in strays if _is_inexact(value)),
     )
 
 
 def is_missing(value: Any) -> bool:
+    """Return whether nothing at all of a value was recorded."""
     return isinstance(value, dict) and value.keys() == {"gap"}
 
 
 def _is_inexact(value: Any) -> bool:
+    """Return whether a value, or something within it, was recorded only in part."""
     if isinstance(value, dict):
         return value.keys() == {"gap", "part"} or any(map(_is_inexact, value.values()))
     return isinstance(value, list) and any(map(_is_inexact, value))
 
 
 def label(value: Any) -> str:
-    """An outcome, or a member of the declared set, as text."""
+    """Return an outcome, or a member of the declared set, as text."""
     if not isinstance(value, dict) or "gap" in value:
         return _text(value)
     if len(value) == 1:
         return _text(*value.values())
-    return ", ".join(f"{name}={_text(each)}" for name, each in value.items())
+    return ", ".join(f"{name}={_text(item)}" for name, item in value.items())
 
 
 def _text(value: Any) -> str:
@@ -108,5 +126,9 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
 
 
-def some(labels: tuple[str, ...]) -> str:
-    return ", ".join(labels[:10]) + f" and {len(labels) - 10:,} more" * (len(labels) > 10)
+def some(labels: Sequence[str]) -> str:
+    """List the first few labels, and say how many more there are."""
+    listing = ", ".join(labels[:_LISTED])
+    if len(labels) > _LISTED:
+        listing += f" and {len(labels) - _LISTED:,} more"
+    return listing

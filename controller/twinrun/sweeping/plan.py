@@ -11,21 +11,24 @@ from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import Plan, make_plan
 from twinrun.probe.step_schema import Stop, WaitExit
 from twinrun.runner.job import Step
+from twinrun.sweeping.outcomes import Setting
 
 MAX_SETTINGS = 1_000
 MAX_PER_PROCESS = 1_000
 _QUIET = 0.25
+"""The seconds for which the outputs must be still before a sample is kept, unless the last step says otherwise."""
 _OF_EVERY_EVENT = ("seq", "thread", "caller", "used", "pinned")
 
 
 def plan_sweep(
     probe: Path | str, variables: Mapping[str, str], vary: Mapping[str, Sequence[object]], per_process: int
-) -> dict[tuple[tuple[str, str], ...], Plan]:
+) -> dict[Setting, Plan]:
+    """Return a plan for each combination of the values in `vary`. Each process gives `per_process` samples."""
     choices = [[(name, str(value)) for value in dict.fromkeys(values)] for name, values in vary.items()]
     if not 1 <= prod(map(len, choices)) <= MAX_SETTINGS:
         raise UsageError(f"--vary must give 1 to {MAX_SETTINGS:,} settings.", "Write --vary NAME=A,B,C.")
-    for name in vary.keys() & variables.keys():
-        raise UsageError(f"{name} is both set and varied.", "Leave out its --set.")
+    if both := [name for name in vary if name in variables]:
+        raise UsageError(f"{both[0]} is both set and varied.", "Leave out its --set.")
     if not 1 <= per_process <= MAX_PER_PROCESS:
         raise UsageError(
             f"A process cannot give {per_process} samples.", f"Ask for 1 to {MAX_PER_PROCESS:,}."
@@ -41,24 +44,27 @@ def plan_sweep(
 
 
 def _require_known_names(plan: Plan) -> None:
-    fields = {
-        hook["name"]: [
-            each["name"] for phase in (hook["entry"], hook["exit"]) if phase for each in phase["fields"]
-        ]
-        for hook in plan.instrument["hooks"]
-    }
+    """Raise an error if `sweep.outcome` names a hook or a field that the probe does not have."""
+    fields: dict[str, list[str]] = {}
+    for hook in plan.instrument["hooks"]:
+        at_exit = hook["exit"]["fields"] if hook["exit"] else []
+        fields[hook["name"]] = [field["name"] for field in [*hook["entry"]["fields"], *at_exit]]
     for name, value in plan.probe.spec.sweep.outcome.items():
         key = "sweep", "outcome", name
-        if not (hook := value.hook or value.words):
+        named = value.hook or value.words
+        if not named:
             continue
-        if hook not in fields:
-            raise plan.probe.error(key, f"there is no hook or region {hook!r}.", suggest(hook, list(fields)))
-        for field in filter(None, {value.field, *value.where}.difference(fields[hook], _OF_EVERY_EVENT)):
-            raise plan.probe.error(key, f"{hook} has no field {field!r}.", suggest(field, fields[hook]))
+        if named not in fields:
+            raise plan.probe.error(
+                key, f"there is no hook or region {named!r}.", suggest(named, list(fields))
+            )
+        for field in (value.field, *value.where):
+            if field and field not in fields[named] and field not in _OF_EVERY_EVENT:
+                raise plan.probe.error(key, f"{named} has no field {field!r}.", suggest(field, fields[named]))
 
 
 def _reloading(probe: Probe, samples: int) -> Plan:
-    """The probe's steps, the reload's again and again, and last whatever ends the program."""
+    """Return a plan with the probe's steps, the reload's again and again, and last whatever ends the program."""
     reload = probe.spec.sweep.reload
     if not reload or any(isinstance(step, Stop | WaitExit) for step in reload):
         raise probe.error(
@@ -72,30 +78,28 @@ def _reloading(probe: Probe, samples: int) -> Plan:
         raise probe.error(
             ("steps",), "the program is gone before it can reload.", "Make `wait_exit` the last step."
         )
-    *again, _ = make_plan(replace(probe, spec=probe.spec.model_copy(update={"steps": reload}))).workload[
-        "steps"
-    ]
+    reload_plan = make_plan(replace(probe, spec=probe.spec.model_copy(update={"steps": reload})))
+    again = reload_plan.workload["steps"][:-1]  # Every plan ends with a step that ends the program.
+    quiet = ending["settings"].get("quiet", _QUIET)
 
-    def kept(number: int) -> Step:
-        settings = {
-            "number": number,
-            "last": number == samples - 1,
-            "quiet": ending["settings"].get("quiet", _QUIET),
-        }
+    def keep_sample(number: int) -> Step:
         return {
             "do": "keep_sample",
             "label": f"sample {number + 1}",
             "timeout": probe.spec.timeout,
-            "settings": settings,
+            "settings": {"number": number, "last": number == samples - 1, "quiet": quiet},
         }
 
-    def repeated(step: Step, number: int) -> Step:
-        step = {**step, "label": f"reload {number}, {step['label']}"}
-        if step["do"] != "wait_hook":
-            return step
-        return {**step, "do": "wait_hook_again", "settings": {**step["settings"], "number": number}}
-
-    steps = [*first, kept(0)]
+    steps = [*first, keep_sample(0)]
     for number in range(1, samples):
-        steps += [*(repeated(step, number) for step in again), kept(number)]
+        steps += [_in_reload(step, number) for step in again]
+        steps.append(keep_sample(number))
     return replace(plan, workload={**plan.workload, "steps": [*steps, ending]})
+
+
+def _in_reload(step: Step, number: int) -> Step:
+    """Return a step as part of that reload. A `wait_hook` must then wait for new calls, and not count old ones."""
+    step = {**step, "label": f"reload {number}, {step['label']}"}
+    if step["do"] != "wait_hook":
+        return step
+    return {**step, "do": "wait_hook_again", "settings": {**step["settings"], "number": number}}

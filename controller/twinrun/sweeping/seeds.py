@@ -12,7 +12,7 @@ MAX_SAMPLES = 100_000
 
 
 def derive(master_seed: int, count: int) -> list[int]:
-    """The first four bytes of SHA-256("MASTER/0"), of "MASTER/1" and so on, leaving out any that came before."""
+    """Return that many different seeds: the first four bytes of SHA-256("MASTER/0"), of "MASTER/1", and so on."""
     if not 1 <= count <= MAX_SAMPLES:
         raise UsageError(f"A sweep cannot have {count} seeds.", f"Ask for 1 to {MAX_SAMPLES:,}.")
     seeds: dict[int, None] = {}
@@ -24,6 +24,7 @@ def derive(master_seed: int, count: int) -> list[int]:
 
 
 def seed_of(written: object) -> int:
+    """Read one seed as a user wrote it."""
     try:
         seed = numbers.integer(written)
     except ValueError as error:
@@ -34,8 +35,11 @@ def seed_of(written: object) -> int:
 
 
 def parse(items: Iterable[int | str]) -> list[int]:
-    """Seeds as people list them: between commas, spaces or lines, with comments after `#`."""
-    words = [word for item in items for word in re.findall(r"[^\s,]+", re.sub(r"#.*", "", str(item)))]
+    """Read seeds as people list them: between commas, spaces or lines, with comments after `#`."""
+    words = []
+    for item in items:
+        without_comments = re.sub(r"#.*", "", str(item))
+        words += re.findall(r"[^\s,]+", without_comments)
     if not 1 <= len(words) <= MAX_SAMPLES:
         raise UsageError(f"The list has {len(words):,} seeds.", f"Give 1 to {MAX_SAMPLES:,}.")
     return [seed_of(word) for word in words]

@@ -18,6 +18,8 @@ _BYTES_A_SECOND = 100e6
 
 @dataclass(frozen=True)
 class Run:
+    """What the rules need to know of one capture. Two runs agree if they have the same `result`."""
+
     name: str
     arm: Arm
     result: str
@@ -57,7 +59,7 @@ def run_of(capture: Capture) -> Run:
         role=capture.request.role,
         faults=tuple(faults(capture)),
         files=tuple(sorted(capture.run["files_before"].items())),
-        pinned=any(each.tally["pinned"] for each in capture.tallies),
+        pinned=any(rule.tally["pinned"] for rule in capture.tallies),
         replays=capture.request.pins.replays if capture.request.pins else None,
         cost=capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001,
         libraries=libraries_of(capture),
@@ -69,9 +71,11 @@ def run_of(capture: Capture) -> Run:
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that the verdict of a check may depend on."""
+
     runs: tuple[Run, ...]
     arms: tuple[Arm, ...]
-    """Those that the probe has."""
+    """The arms that the probe has."""
     history: tuple[Run, ...] = ()
     """Earlier sound runs with the fingerprint of one of `runs`."""
     has_control: bool = False
@@ -84,9 +88,11 @@ class Evidence:
     """The roles whose bare runs act after waiting for a time, where hooked runs wait for a hook."""
 
     def of(self, *arms: Arm, role: str = "main") -> list[Run]:
+        """Return today's runs of one workload in these arms."""
         return [run for run in self.runs if run.arm in arms and run.role == role]
 
     def stored(self, *arms: Arm, role: str = "main") -> list[Run]:
+        """Return the earlier runs of one workload in these arms."""
         return [self.comparable(run) for run in self.history if run.arm in arms and run.role == role]
 
     def comparable(self, stored: Run) -> Run:
@@ -103,18 +109,20 @@ def agree(runs: Iterable[Run]) -> bool:
 
 
 def differing_files(runs: Iterable[Run]) -> list[str]:
-    """The binary and the watched files that were not the same in all these runs."""
+    """Return those of the binary and the watched files that were not the same in all these runs."""
     files = [set(run.files) for run in runs]
-    return sorted({file_label(name) for each in files for name, _ in each ^ files[0]})
+    return sorted({file_label(name) for digests in files for name, _ in digests ^ files[0]})
 
 
 def next_second(runs: Iterable[Run]) -> float:
-    """The earliest time at which a program would see a later second than any of these runs saw."""
+    """Return the earliest time at which a program would see a later second than any of these runs saw."""
     return max((floor(run.ended) + 1 + 2 * CLOCK_LAG for run in runs), default=0.0)
 
 
 def apart(runs: list[Run]) -> bool:
-    """Whether two of the runs had no second of the clock in common."""
-    return bool(runs) and max(floor(run.started - CLOCK_LAG) for run in runs) > min(
-        floor(run.ended) for run in runs
-    )
+    """Return whether some two of the runs had no second of the clock in common."""
+    if not runs:
+        return False
+    last_start = max(floor(run.started - CLOCK_LAG) for run in runs)
+    first_end = min(floor(run.ended) for run in runs)
+    return last_start > first_end

@@ -27,6 +27,8 @@ class Wanted(NamedTuple):
 
 @dataclass(frozen=True)
 class Judgement:
+    """A verdict, with its reason and the runs that it rests on."""
+
     verdict: Verdict
     reason: str
     next_step: str
@@ -38,9 +40,12 @@ class Judgement:
     refuted_by: tuple[str, ...] = ()
     """The stored runs that contradict an agreement of today's."""
     coincidence: float | None = None
+    """The chance that luck alone gave the runs that the verdict rests on."""
     wants: Wanted | None = None
+    """The run to take next, if one more could settle it."""
 
     def noting(self, *notes: str) -> "Judgement":
+        """Return the same judgement with these notes added."""
         return replace(self, notes=(*self.notes, *notes))
 
 

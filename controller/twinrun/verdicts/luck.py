@@ -1,4 +1,4 @@
-"""How easily agreement could have been chance."""
+"""Works out how easily agreement could have been chance."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from math import comb
 
 
 def coincidence(group: Sequence[str], others: Sequence[str]) -> float:
-    """The chance that the runs of `group` all agree if being in it makes no difference.
+    """Return the chance that the runs of `group` all agree if being in it makes no difference.
 
     An exact permutation test: of all the ways to choose that many from all the runs, the share that agree.
     """
@@ -15,9 +15,9 @@ def coincidence(group: Sequence[str], others: Sequence[str]) -> float:
 
 
 def unseen_rate(runs: int) -> float | None:
-    """The share of runs in which a second outcome would have to occur for these to miss it one time in 20.
+    """Return how common a second outcome must be for this many runs to show it 19 times in 20.
 
-    None if the runs are too few to catch even one of two equally likely outcomes that reliably.
+    The answer is None if the runs are too few to catch even one of two equally likely outcomes that reliably.
     """
 
     def missed(rate: float) -> float:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import combinations
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.digests import ENVIRONMENT, SYSTEM_LIBRARY
@@ -55,20 +56,19 @@ def differing_libraries(a: Libraries, b: Libraries) -> set[str]:
 
 def changed_libraries(runs: Iterable[Libraries]) -> set[str]:
     """Return the names of the libraries that were not the same build in all these runs."""
-    distinct = list(set(runs))
-    return {name for n, a in enumerate(distinct) for b in distinct[:n] for name in differing_libraries(a, b)}
+    return {name for a, b in combinations(set(runs), 2) for name in differing_libraries(a, b)}
 
 
 def libraries_unlike(stored: Libraries, today: Sequence[Libraries]) -> list[str]:
     """Return the libraries that today's runs have in one build, and a stored run had in another."""
-    differing = {name for each in set(today) for name in differing_libraries(stored, each)}
+    differing = {name for libraries in set(today) for name in differing_libraries(stored, libraries)}
     return sorted(differing - changed_libraries(today))
 
 
 def variables_unlike(stored: Environment | None, today: Sequence[Environment | None]) -> list[str]:
     """Return the variables that are the same in all of today's runs, and were otherwise in a stored run."""
-    known = [each for each in today if each is not None]
+    known = [environment for environment in today if environment is not None]
     if stored is None or not known:
         return []
-    unsteady = {name for each in known for name, _ in each ^ known[0]}
+    unsteady = {name for environment in known for name, _ in environment ^ known[0]}
     return sorted({name for name, _ in stored ^ known[0]} - unsteady)

@@ -1,4 +1,4 @@
-"""What differs among agreeing runs outside their outputs. It changes no verdict, but is named beside it."""
+"""Finds what differs among agreeing runs outside their outputs. It changes no verdict, but is named beside it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,12 +10,13 @@ _STREAM_WORDS = {"stdout": "standard output", "stderr": "standard error"}
 
 
 def differing_unlisted(twins: Sequence[Capture]) -> tuple[str, ...]:
-    """The streams and files that are no outputs, and are not the same in all of these runs."""
-    streams = [name for name in STREAMS if len({_stream_digest(each, name) for each in twins}) > 1]
+    """Return the streams and files that are no outputs, and are not the same in all of these runs."""
+    streams = [name for name in STREAMS if len({_stream_digest(twin, name) for twin in twins}) > 1]
     # A run from before unlisted files were recorded says nothing about them.
-    listings = [each.run["unlisted"] for each in twins if "unlisted" in each.run]
+    listings = [twin.run["unlisted"] for twin in twins if "unlisted" in twin.run]
     names = sorted({name for listing in listings for name in listing})
     files = [name for name in names if len({listing.get(name) for listing in listings}) > 1]
+    # A file that has a stream's name is told from it by "./".
     return (*streams, *(f"./{name}" if name in STREAMS else name for name in files))
 
 
@@ -25,7 +26,7 @@ def _stream_digest(capture: Capture, name: str) -> str | None:
 
 
 def unlisted_notes(differing: Iterable[str]) -> list[str]:
-    """The note that names them, if there are any."""
+    """Return a note that names the differing streams and files, or no note if there are none."""
     names = [_STREAM_WORDS.get(name, name) for name in differing]
     if not names:
         return []
