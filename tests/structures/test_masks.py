@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import twinrun
 from twinrun import UsageError
 from twinrun.captures.walks import WalkReader
-from twinrun.structures.elements import Comparer, Loose, Place
+from twinrun.structures.elements import Comparer, LooseBytes, WalkPath
 from twinrun.structures.learn_mask import mask
 from twinrun.structures.masks import mask_text, read_mask, runs_of
 
@@ -144,9 +144,9 @@ def test_under_any_layout_a_flipped_bit_is_seen_and_equal_bytes_are_equal(slots,
             {"kind": "object", "size": None, "elements": [{"bytes": x.hex(), "members": []}]} for x in sides
         )
         found = Comparer(notes, notes).values(
-            *(read(json.dumps(node))["value"] for node in nodes), Place("", "")
+            *(read(json.dumps(node))["value"] for node in nodes), WalkPath("", "")
         )
-        return any(each.differing if isinstance(each, Loose) else True for each in found)
+        return any(each.differing if isinstance(each, LooseBytes) else True for each in found)
 
     flipped = (int.from_bytes(data, "little") ^ 1 << bit % (8 * len(data))).to_bytes(len(data), "little")
     assert differs(data, flipped)

@@ -1,4 +1,4 @@
-"""Values as the text of JSON and of CSV, a column at a time."""
+"""Spells values as the text of JSON and of CSV, a column at a time."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -14,8 +14,9 @@ from twinrun.captures.columns import Column
 from twinrun.captures.values import Gap, jsonable
 
 Spell = Callable[[Any], bytes]
+"""`json_cell` or `csv_cell`."""
 APART = b"\xff"
-"""Keeps texts apart in one buffer. UTF-8 has no such byte."""
+"""This keeps texts apart in one buffer, since UTF-8 has no such byte."""
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 _finite_json = json.JSONEncoder(allow_nan=False, check_circular=False, default=jsonable).encode
 
@@ -27,47 +28,58 @@ def json_cell(value: Any) -> bytes:
         return f'"{value.hex()}"'.encode()
     try:
         return _finite_json(value).encode()
-    except ValueError:  # A float that JSON lacks.
+    except ValueError:  # It holds a float that JSON lacks, which `jsonable` turns into text.
         return _finite_json(jsonable(value)).encode()
 
 
 def csv_cell(value: Any) -> bytes:
+    """Spell numbers and bytes bare, and all else in quotes. Lists and walks are JSON."""
     if isinstance(value, str):
-        # A spreadsheet would run such text as a formula.
-        text = b"'" * value.lstrip(" ").startswith(_FORMULA) + value.encode()
+        text = value.encode()
+        if value.lstrip(" ").startswith(_FORMULA):
+            text = b"'" + text  # A spreadsheet would otherwise run it as a formula.
     elif isinstance(value, bytes):
         return f"0x{value.hex()}".encode()
     elif isinstance(value, int | float):
         return repr(value).lower().encode()
+    elif isinstance(value, Gap) and value.part is None:
+        text = str(value).encode()
     else:
-        text = str(value).encode() if isinstance(value, Gap) and value.part is None else json_cell(value)
+        text = json_cell(value)
     return b'"%b"' % text.replace(b'"', b'""')
 
 
 def cells(column: Column, spell: Spell) -> Iterable[bytes]:
-    return column.converted(spell, partial(_numbers, spell))
+    """Return the text of each value in a column."""
+    return column.converted(spell, partial(_spell_numbers, spell))
 
 
-def _numbers(spell: Spell, values: NDArray[Any]) -> list[bytes]:
-    """What `spell` would make of each number or array, ten times sooner."""
-    floats = values.dtype.kind == "f"
-    text = msgspec.json.encode((_as_python_spells(values) if floats else values).tolist())
+def _spell_numbers(spell: Spell, values: NDArray[Any]) -> list[bytes]:
+    """Return what `spell` would make of each number, or of each row of numbers.
+
+    It is ten times quicker to encode the whole array as JSON and to cut that text up.
+    """
+    are_floats = values.dtype.kind == "f"
+    encodable = _with_python_exponents(values) if are_floats else values
+    text = msgspec.json.encode(encodable.tolist())
     if values.ndim == 1:
-        found = text[1:-1].split(b",")
+        spelled = text[1:-1].split(b",")
     else:
-        opening, closing = spell([0]).split(b"0")
+        opening, closing = spell([0]).split(b"0")  # These are the brackets, with any quotes around them.
         text = text[2:-2].replace(b"],[", closing + APART + opening).replace(b",", b", ")
-        found = (opening + text + closing).split(APART)
-    for at in np.unique(np.nonzero(~np.isfinite(values))[0]).tolist() if floats else ():
-        found[at] = spell(values[at].tolist())
-    return found
+        spelled = (opening + text + closing).split(APART)
+    if are_floats:
+        # msgspec has no spelling for infinity or NaN, so each row that holds one is done again.
+        for at in np.unique(np.nonzero(~np.isfinite(values))[0]).tolist():
+            spelled[at] = spell(values[at].tolist())
+    return spelled
 
 
-def _as_python_spells(floats: NDArray[Any]) -> NDArray[Any]:
-    """msgspec writes the same digits, but other exponents."""
+def _with_python_exponents(floats: NDArray[Any]) -> NDArray[Any]:
+    """Replace the floats that have an exponent by Python's text for them. msgspec writes exponents in another way."""
     with np.errstate(invalid="ignore"):
         size = np.abs(floats, dtype=float)
-        odd = (size != 0) & ((size < 1e-4) | (size >= 1e16))
+        has_exponent = (size != 0) & ((size < 1e-4) | (size >= 1e16))
         numbers = floats.astype(object)
-    numbers[odd] = np.fromiter(map(msgspec.Raw, map(repr, numbers[odd])), object)
+    numbers[has_exponent] = np.fromiter(map(msgspec.Raw, map(repr, numbers[has_exponent])), object)
     return numbers

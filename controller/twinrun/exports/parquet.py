@@ -1,15 +1,15 @@
-"""Events as one Parquet table, written a group of rows at a time."""
+"""Writes events as one Parquet table, a group of rows at a time."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from twinrun.captures.columns import Column
 from twinrun.captures.events import HookReader
-from twinrun.captures.log import Calls, Indices
+from twinrun.captures.log import Calls
 from twinrun.captures.merged_calls import windows
 from twinrun.captures.values import CODES, Gap
 from twinrun.errors import UsageError
@@ -23,8 +23,9 @@ except ImportError:
     raise UsageError("Parquet needs pyarrow.", "Install twinrun with its extra: twinrun[parquet].") from None
 
 GAPS = "(gaps)"
-_GROUP = 1 << 16
-_OWN = {
+"""The column that says, as JSON, why some of a row's cells are null."""
+_ROWS_AT_ONCE = 1 << 16
+_OWN_TYPES = {
     "seq": pa.uint64(),
     "hook": pa.string(),
     "thread": pa.uint32(),
@@ -33,10 +34,38 @@ _OWN = {
 }
 
 
-def _type(reader: HookReader, name: str) -> Any:
-    """None for values that are stored as JSON text."""
+def write_parquet(file: BinaryIO, chosen: list[HookReader], origin: dict[str, Any]) -> None:
+    """Write the events of these hooks in call order, with `origin` as JSON in the table's metadata."""
+    types = _column_types(chosen)
+    stored_types = {name: kind or pa.string() for name, kind in types.items()}
+    schema = pa.schema(stored_types, {"twinrun": json.dumps(origin)})
+    # Looking for repeats among numbers takes most of the writer's time, and seldom finds any.
+    texts = [column.name for column in schema if column.type in (pa.string(), pa.binary())]
+    with pq.ParquetWriter(file, schema, use_dictionary=[*texts, "thread"]) as writer:
+        for window in windows([reader.hook for reader in chosen], _ROWS_AT_ONCE):
+            tables = [
+                _table(chosen[at], calls, types, schema, pinned=origin["pinned"])
+                for at, calls in window.parts
+            ]
+            if len(tables) == 1:
+                writer.write_table(tables[0])
+            else:
+                writer.write_table(pa.concat_tables(tables).take(window.order))
+
+
+def _column_types(chosen: list[HookReader]) -> dict[str, Any]:
+    """Return each column's Arrow type, or None where it holds JSON text, as one does whose hooks differ in its type."""
+    types = {}
+    for name in headings(chosen):
+        kinds = {_arrow_type(reader, name) for reader in chosen if name in names_of(reader)}
+        types[name] = kinds.pop() if len(kinds) == 1 else _OWN_TYPES.get(name)
+    return types | {PINNED_RUN: pa.bool_(), GAPS: pa.string()}
+
+
+def _arrow_type(reader: HookReader, name: str) -> Any:
+    """Return the type of one hook's column, or None if its values are stored as JSON text."""
     if name not in reader.sources:
-        return _OWN[name]
+        return _OWN_TYPES[name]
     field = reader.field(name)
     if field["kind"] == "string" or (field["kind"] == "value" and field["type"] == "ptr"):
         return pa.string()
@@ -45,61 +74,46 @@ def _type(reader: HookReader, name: str) -> Any:
     return pa.binary() if field["type"] == "bytes" else None
 
 
-def _types(chosen: list[HookReader]) -> dict[str, Any]:
-    """A name that has several types among the hooks is stored as JSON text."""
-    found = {}
-    for name in headings(chosen):
-        kinds = {_type(reader, name) for reader in chosen if name in names_of(reader)}
-        found[name] = kinds.pop() if len(kinds) == 1 else _OWN.get(name)
-    return found | {PINNED_RUN: pa.bool_(), GAPS: pa.string()}
-
-
-def _array(column: Column, kind: Any, count: int) -> tuple[Any, Sequence[tuple[Gap, Indices]]]:
-    """Null where there is a gap, and the gaps."""
-    if isinstance(column.values, Iterator):
-        made = list(column.values)
-        lacking = [(each, np.array([at])) for at, each in enumerate(made) if isinstance(each, Gap)]
-        column = Column(made, np.arange(count), lacking)
-    missing = np.zeros(count, bool)
-    for _, calls in column.gaps:
-        missing[calls] = True
-    mask = missing if column.gaps else None
-    if kind is None:
-        return pa.array(list(cells(column, json_cell)), pa.string(), mask=mask), column.gaps
-    if column.codes is None:
-        return pa.array(column.values, kind, mask=mask), column.gaps
-    return pa.array(column.values, kind).take(pa.array(column.codes, mask=mask)), column.gaps
-
-
 def _table(reader: HookReader, calls: Calls, types: dict[str, Any], schema: Any, *, pinned: bool) -> Any:
+    """Return some calls of one hook as a table. The columns that only other hooks have are null."""
     count = len(calls.entries)
-    columns = {PINNED_RUN: pa.repeat(pinned, count)}
-    missing: dict[int, list[bytes]] = defaultdict(list)
+    arrays = {PINNED_RUN: pa.repeat(pinned, count)}
+    gaps_by_row: dict[int, list[bytes]] = defaultdict(list)
     for name in names_of(reader):
-        columns[name], gaps = _array(reader.column(calls, name), types[name], count)
-        for gap, where in gaps:
-            text = json_cell({name: gap})[1:-1]
-            for at in where.tolist():
-                missing[at].append(text)
-    if missing:
+        column = _with_listed_gaps(reader.column(calls, name), count)
+        arrays[name] = _array(column, types[name], count)
+        for gap, rows in column.gaps:
+            member = json_cell({name: gap})[1:-1]  # Without its braces, it can be joined to the row's others.
+            for row in rows.tolist():
+                gaps_by_row[row].append(member)
+    if gaps_by_row:
         texts = np.full(count, None)
-        texts[list(missing)] = [b"{%b}" % b", ".join(each) for each in missing.values()]
-        columns[GAPS] = pa.array(texts, pa.string())
-    filled = [columns[each.name] if each.name in columns else pa.nulls(count, each.type) for each in schema]
-    return pa.Table.from_arrays(filled, schema=schema)
+        texts[list(gaps_by_row)] = [b"{%b}" % b", ".join(members) for members in gaps_by_row.values()]
+        arrays[GAPS] = pa.array(texts, pa.string())
+    for column in schema:
+        if column.name not in arrays:
+            arrays[column.name] = pa.nulls(count, column.type)
+    return pa.Table.from_arrays([arrays[name] for name in schema.names], schema=schema)
 
 
-def write_parquet(file: BinaryIO, chosen: list[HookReader], origin: dict[str, Any]) -> None:
-    types = _types(chosen)
-    schema = pa.schema(
-        {name: kind or pa.string() for name, kind in types.items()}, {"twinrun": json.dumps(origin)}
-    )
-    # Looking for repeats among numbers takes most of the writer's time, and seldom finds any.
-    texts = [each.name for each in schema if each.type in (pa.string(), pa.binary())]
-    with pq.ParquetWriter(file, schema, use_dictionary=[*texts, "thread"]) as writer:
-        for window in windows([each.hook for each in chosen], _GROUP):
-            tables = [
-                _table(chosen[at], calls, types, schema, pinned=origin["pinned"])
-                for at, calls in window.parts
-            ]
-            writer.write_table(pa.concat_tables(tables).take(window.order) if tables[1:] else tables[0])
+def _with_listed_gaps(column: Column, count: int) -> Column:
+    """Return the column with all its gaps in `gaps`. One whose values are made one by one has them among those."""
+    if not isinstance(column.values, Iterator):
+        return column
+    values = list(column.values)
+    gaps = [(value, np.array([row])) for row, value in enumerate(values) if isinstance(value, Gap)]
+    return Column(values, np.arange(count), gaps)
+
+
+def _array(column: Column, kind: Any, count: int) -> Any:
+    """Return a column as an Arrow array that is null where there is a gap."""
+    mask = None
+    if column.gaps:
+        mask = np.zeros(count, bool)
+        for _, rows in column.gaps:
+            mask[rows] = True
+    if kind is None:
+        return pa.array(list(cells(column, json_cell)), pa.string(), mask=mask)
+    if column.codes is None:
+        return pa.array(column.values, kind, mask=mask)
+    return pa.array(column.values, kind).take(pa.array(column.codes, mask=mask))

@@ -20,6 +20,8 @@ _WHOLE_NUMBERS = ("u32", "i32", "u64", "i64")
 
 @dataclass(frozen=True)
 class FinalSeed:
+    """A seed after every pin that it passed through."""
+
     value: Any
     """What the generator got."""
     observed: Any
@@ -30,12 +32,13 @@ class FinalSeed:
 
     @property
     def unsigned(self) -> int:
+        """The seed's bits as a number that is not negative."""
         return _unsigned(self.value, max(self.size, 4))
 
 
 @dataclass(frozen=True)
-class _Span:
-    """From a call that recorded a seed up to the next such call of its thread."""
+class _SeedSpan:
+    """The events of one thread from a call that recorded a seed up to its next such call."""
 
     thread: int
     start: int
@@ -52,16 +55,17 @@ class _LaterPin:
         field = reader.field("used")
         self.hook, self.field, self.size = reader.hook.name, field["name"], field["size"]
         self.is_action = "call" in reader.hook.hook
-        self.seeds = self.field == "seed" or self.is_action
+        self.sets_a_seed = self.field == "seed" or self.is_action
         self.by_thread: dict[int, list[Event]] = defaultdict(list)
         self._waiting: dict[int, deque[Event]] = defaultdict(deque)
+        """The calls that have not been tied to a seed yet, by the value that they were handed."""
         self.has_met_a_seed = False
         for event in read_events(reader.log, [self.hook]):
             self.by_thread[event.thread].append(event)
             if isinstance(observed := event.fields["observed"], int) and not self.is_action:
                 self._waiting[_unsigned(observed, self.size)].append(event)
 
-    def next_call(self, seed: FinalSeed, after: int, span: _Span) -> Event | None:
+    def next_call(self, seed: FinalSeed, after: int, span: _SeedSpan) -> Event | None:
         """Return the first call that was handed this seed. Only a field named `seed` may get it out of turn."""
         waiting = self._waiting[seed.unsigned]
         while waiting and waiting[0].seq <= span.start:
@@ -74,15 +78,17 @@ class _LaterPin:
                 first = event
             if event.seq > span.stop:
                 break
-        return first if self.seeds else None
+        return first if self.sets_a_seed else None
 
     def take(self, event: Event) -> None:
+        """Note that this call has been tied to a seed, so that it is tied to no other."""
         self._waiting[_unsigned(event.fields["observed"], self.size)].remove(event)
         self.has_met_a_seed = True
 
-    def calls_in(self, span: _Span) -> list[Event]:
+    def calls_in(self, span: _SeedSpan) -> list[Event]:
         calls = self.by_thread[span.thread]
-        start, stop = (bisect_right(calls, at, key=lambda each: each.seq) for at in (span.start, span.stop))
+        start = bisect_right(calls, span.start, key=lambda call: call.seq)
+        stop = bisect_right(calls, span.stop, key=lambda call: call.seq)
         return calls[start:stop]
 
 
@@ -102,7 +108,7 @@ def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSe
         if pin and pin["field"] == field:
             seed = replace(seed, observed=event.fields["observed"], pinned=event.fields["pinned"])
         seeds.append(_followed(seed, event, field, span, pins))
-    if reader.sources[field][0] is reader.hook.entries:
+    if _is_read_at_entry(reader, field):
         for later in pins:
             _require_traceable(later, spans, reader.hook.name)
     return seeds
@@ -116,27 +122,32 @@ def _may_pin(reader: HookReader) -> bool:
     field = reader.field("used")
     if field["kind"] != "value" or field["type"] not in _WHOLE_NUMBERS:
         return False
-    at_entry = reader.sources["used"][0] is reader.hook.entries
-    return at_entry or field["name"] == "seed" or "call" in reader.hook.hook
+    return _is_read_at_entry(reader, "used") or field["name"] == "seed" or "call" in reader.hook.hook
 
 
-def _spans(events: list[Event]) -> list[_Span]:
+def _is_read_at_entry(reader: HookReader, field: str) -> bool:
+    table, _ = reader.sources[field]
+    return table is reader.hook.entries
+
+
+def _spans(events: list[Event]) -> list[_SeedSpan]:
+    """Return the span that each of these calls begins."""
     following: dict[int, float] = {}
     spans = []
     for event in reversed(events):
-        spans.append(_Span(event.thread, event.seq, following.get(event.thread, math.inf)))
+        spans.append(_SeedSpan(event.thread, event.seq, following.get(event.thread, math.inf)))
         following[event.thread] = event.seq
     return spans[::-1]
 
 
-def _followed(seed: FinalSeed, event: Event, field: str, span: _Span, pins: list[_LaterPin]) -> FinalSeed:
+def _followed(seed: FinalSeed, event: Event, field: str, span: _SeedSpan, pins: list[_LaterPin]) -> FinalSeed:
     """Pass the seed through each later hook that was handed it, in the order of their calls."""
     remaining, after = list(pins), event.seq
     while isinstance(seed.value, int):
         calls = [(call, pin) for pin in remaining if (call := pin.next_call(seed, after, span))]
         if not calls:
             break
-        call, pin = min(calls, key=lambda each: each[0].seq)
+        call, pin = min(calls, key=lambda pair: pair[0].seq)
         pin.take(call)
         remaining.remove(pin)
         after = call.seq
@@ -151,15 +162,15 @@ def _followed(seed: FinalSeed, event: Event, field: str, span: _Span, pins: list
     return seed
 
 
-def _require_traceable(later: _LaterPin, spans: list[_Span], hook: str) -> None:
+def _require_traceable(later: _LaterPin, spans: list[_SeedSpan], hook: str) -> None:
     """Refuse a pin that seeds something after every call, yet was never handed the seed of one.
 
     The program then changes the seed on its way down, and no seed at `hook` would reproduce the run.
     """
-    if not later.seeds or later.has_met_a_seed:
+    if not later.sets_a_seed or later.has_met_a_seed:
         return
     calls = [later.calls_in(span) for span in spans]
-    if all(calls) and any(call.fields["pinned"] for each in calls for call in each):
+    if all(calls) and any(call.fields["pinned"] for in_span in calls for call in in_span):
         raise UsageError(
             f"{later.hook} was pinned after each call of {hook}, but was not handed its seed, so the seeds that "
             "the generators got are not known.",

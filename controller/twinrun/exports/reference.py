@@ -1,4 +1,4 @@
-"""A sound capture, for another engine's tests to assert against."""
+"""Lets the tests of the user's engine assert against a capture."""
 
 import hashlib
 import json
@@ -28,6 +28,7 @@ _LISTED = 20
 
 
 def open_reference(folder: Path | str) -> "Reference":
+    """Open a capture to assert against. It must pass `verify` and have no faults."""
     capture = opened(folder, verified=True)
     if found := faults(capture):
         raise UsageError(
@@ -38,14 +39,16 @@ def open_reference(folder: Path | str) -> "Reference":
 
 @dataclass(frozen=True)
 class Reference:
+    """A sound capture of the original, with the assertions that an engine's tests need."""
+
     capture: Capture
 
     def seeds(self, hook: str | None = None) -> list[Any]:
-        """What the program ran with, in call order: the hook's pinned field, or else its field `seed`."""
+        """Return the seeds that the program ran with, in call order: the hook's pinned field, or else its field `seed`."""
         return [seed for _, seed in self._seeded(hook)]
 
     def seeds_by(self, key: str, hook: str | None = None) -> dict[Any, Any]:
-        """The same under the values of another field, such as `net_id`."""
+        """Return the seeds by the value of another field of their hook, such as `net_id`."""
         found: dict[Any, Any] = {}
         for event, seed in self._seeded(hook, key):
             if found.setdefault(_field(event, key), seed) != seed:
@@ -53,13 +56,13 @@ class Reference:
         return found
 
     def events(self, *hooks: str) -> list[Event]:
-        """Those of the hooks named, or of all."""
+        """Return the events of these hooks, or of all hooks."""
         if not self.capture.calls:
             raise UsageError(f"{self.capture.folder} was run without hooks.", "Use a logged or a pinned run.")
         return list(read_events(EventLog(self.capture), hooks))
 
     def output(self, name: str | None = None) -> Path:
-        """`name` may be left out if there is only one."""
+        """Return the path of an output. `name` may be left out if there is only one."""
         if name is None and len(self.capture.outputs) > 1:
             raise UsageError(
                 f"{self.capture.folder} has several outputs.", f"Name one: {', '.join(self.capture.outputs)}."
@@ -67,7 +70,7 @@ class Reference:
         return self.capture.output(name or next(iter(self.capture.outputs)))
 
     def leaf(self, path: str, name: str | None = None) -> Value:
-        """The one leaf at `path` in an output."""
+        """Return the one leaf at `path` in an output."""
         found = read_leaves(self.output(name), path)
         if len(found) != 1:
             raise UsageError(f"{path} matches {len(found)} leaves.", "Write it as `twinrun diff` prints it.")
@@ -76,25 +79,28 @@ class Reference:
     def assert_output(
         self, actual: Path | str | bytes, name: str | None = None, *, inflate: bool = False
     ) -> None:
-        """That a file, or these bytes, are the output. With `inflate`, the gzip wrapping may differ."""
+        """Assert that a file, or these bytes, equal the output. With `inflate`, the gzip wrapping may differ."""
         __tracebackhide__ = True
         expected = self.output(name)
         with tempfile.TemporaryDirectory() as scratch:
-            ours = Path(scratch, "actual") if isinstance(actual, bytes) else Path(actual)
             if isinstance(actual, bytes):
+                ours = Path(scratch, "actual")
                 ours.write_bytes(actual)
+            else:
+                ours = Path(actual)
             diff = compare_files(expected, ours)
-            if diff.equal or (inflate and _inflated(expected) == _inflated(ours)):
+            if diff.equal or (inflate and _inflated_digest(expected) == _inflated_digest(ours)):
                 return
         lines = [
-            f"  {each.path}: the capture has {each.a or ABSENT}, and yours {each.b or ABSENT}"
-            for each in diff.differences[:_LISTED]
+            f"  {place.path}: the capture has {place.a or ABSENT}, and yours {place.b or ABSENT}"
+            for place in diff.differences[:_LISTED]
         ]
-        lines += [f"  ... and {diff.total - _LISTED:,} more"] * (diff.total > _LISTED)
+        if diff.total > _LISTED:
+            lines.append(f"  ... and {diff.total - _LISTED:,} more")
         raise AssertionError(plain("\n".join([f"Yours differs from {expected}", *lines, *diff.notes])))
 
     def assert_events(self, hook: str, actual: Iterable[Mapping[str, Any]]) -> None:
-        """That the hook's calls are these, in order. Each mapping has the fields to compare."""
+        """Assert that the hook's calls are these, in order. Each mapping has the fields to compare."""
         __tracebackhide__ = True
         expected, ours = self.events(hook), list(actual)
         if not expected:
@@ -116,12 +122,13 @@ class Reference:
 
     def _seeded(self, hook: str | None, key: str | None = None) -> list[tuple[Event, Any]]:
         """Return the calls of the one hook that has seeds, each with the seed that its generator got."""
-        found = self.events(hook) if hook else self.events()
-        keyed = [each for each in found if key in each.fields and each.fields.keys() & {"used", "seed"}]
-        found = keyed or found
-        field = "used" if any("used" in each.fields for each in found) else "seed"
-        seeded = [each for each in found if field in each.fields]
-        hooks = list(dict.fromkeys(each.hook for each in seeded))
+        events = self.events(hook) if hook else self.events()
+        # If some hooks have both the key and a seed, only they can be meant.
+        keyed = [event for event in events if key in event.fields and event.fields.keys() & {"used", "seed"}]
+        events = keyed or events
+        field = "used" if any("used" in event.fields for event in events) else "seed"
+        seeded = [event for event in events if field in event.fields]
+        hooks = list(dict.fromkeys(event.hook for event in seeded))
         if len(hooks) != 1:
             raise UsageError(
                 f"{len(hooks)} hooks of {self.capture.folder} recorded seeds.",
@@ -131,7 +138,7 @@ class Reference:
         return [(event, seed.value) for event, seed in zip(seeded, seeds, strict=True)]
 
 
-def _inflated(path: Path) -> bytes:
+def _inflated_digest(path: Path) -> bytes:
     return hashlib.sha256(read_content(path).inflated).digest()
 
 

@@ -1,4 +1,4 @@
-"""The user's own text format: a Jinja2 template over the JSON export, in a sandbox."""
+"""Renders the user's own text format, which is a Jinja2 template over the JSON export, in a sandbox."""
 
 import functools
 import struct
@@ -12,7 +12,7 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from twinrun.errors import UsageError
-from twinrun.exports.unknown import MARK, Absent, Unknown, is_unknown, marked, raw
+from twinrun.exports.unknown import MARK, Absent, UnknownValue, is_unknown, marked, raw
 
 UNKNOWN = "?"
 MAX_TEMPLATE = 1 << 20
@@ -24,9 +24,10 @@ _KEEP_TEXT = frozenset(
 """The filters and methods that leave an unknown part of a text in its place."""
 _FILTERS_OF_UNKNOWNS = frozenset({"d", "default", "format"})
 _TESTS_OF_UNKNOWNS = frozenset({"defined", "undefined"})
+"""These filters and tests give a true answer for an unknown value, so they need no guard."""
 
 
-class _Environment(ImmutableSandboxedEnvironment):
+class _Sandbox(ImmutableSandboxedEnvironment):
     """A sandbox in which no filter, test, comparison or look-up makes a value out of an unknown one."""
 
     def __init__(self) -> None:
@@ -51,28 +52,33 @@ class _Environment(ImmutableSandboxedEnvironment):
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         if is_unknown(argument):
-            return Unknown()
+            return UnknownValue()
         return super().getitem(_operand(obj), argument)
 
 
 def _guarded_filter(function: Callable[..., Any], *, keeps_text: bool) -> Callable[..., Any]:
+    """Wrap a filter, so that its result is unknown if an argument is."""
+
     @functools.wraps(function)
     def guarded(*arguments: Any, **named: Any) -> Any:
-        for each in (*arguments, *named.values()):
-            if isinstance(each, Unknown):
-                return type(each)()
-            if is_unknown(each) and not keeps_text:
-                return Unknown()
+        for argument in (*arguments, *named.values()):
+            if isinstance(argument, UnknownValue):
+                return type(argument)()  # What is made of a null is still a null.
+            if is_unknown(argument) and not keeps_text:
+                return UnknownValue()
         return function(*arguments, **named)
 
     return guarded
 
 
 def _guarded_test(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a test, so that its result is unknown if an argument is. A null can be tested, as it is known to be absent."""
+
     @functools.wraps(function)
     def guarded(*arguments: Any, **named: Any) -> Any:
-        if any(is_unknown(each) and not isinstance(each, Absent) for each in (*arguments, *named.values())):
-            return Unknown()
+        for argument in (*arguments, *named.values()):
+            if is_unknown(argument) and not isinstance(argument, Absent):
+                return UnknownValue()
         return function(*arguments, **named)
 
     return guarded
@@ -80,7 +86,7 @@ def _guarded_test(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _operand(value: Any) -> Any:
     """Text with an unknown part is unknown as a whole once it is compared or taken apart."""
-    return Unknown() if isinstance(value, str) and is_unknown(value) else value
+    return UnknownValue() if isinstance(value, str) and is_unknown(value) else value
 
 
 def _guard_operands(tree: nodes.Template) -> None:
@@ -103,28 +109,35 @@ def _hex(value: int, digits: int = 8) -> str:
 
 
 def _bits(value: float) -> int:
+    """Return the bits of a number as a 32-bit float."""
     return int.from_bytes(struct.pack("<f", value), "little")
 
 
 def render(path: Path, document: dict[str, Any]) -> str:
-    environment, source = _Environment(), _read(path)
+    """Fill the template in a file from the JSON export. It must not hide that a run was pinned."""
+    environment, source = _Sandbox(), _read(path)
     try:
         tree = environment.parse(source)
         used = meta.find_undeclared_variables(tree)
         _guard_operands(tree)
         text = environment.from_string(tree).render(marked(document))
     except Exception as error:  # A template is a program, and can fail in any way.
-        frames = [
-            each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == "<template>"
-        ]
-        line = getattr(error, "lineno", None) or (frames[-1] if frames else 1)
-        raise UsageError(f"{path}:{line}: {getattr(error, 'message', None) or error}", _FIX) from None
+        message = getattr(error, "message", None) or error
+        raise UsageError(f"{path}:{_line_of(error)}: {message}", _FIX) from None
     if document["pinned"] and used.isdisjoint(("pinned", "arm", "pins")):
         raise UsageError(
             f"The run is pinned, and {path} would not say so.",
             "Add a line such as `{% if pinned %}# pinned run{% endif %}`.",
         )
     return text.replace(MARK, UNKNOWN)
+
+
+def _line_of(error: Exception) -> int | None:
+    """Return the template's line that an error comes from. A syntax error knows it, and any other has it in its trace."""
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return error.lineno
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
+    return frames[-1].lineno if frames else 1
 
 
 def _read(path: Path) -> str:

@@ -1,37 +1,64 @@
-"""The walks of a capture and how they were recorded, which every view of it states."""
+"""Lists the walks of a capture and how they were recorded, which every view of it states."""
 
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import Field
 
 
-def walk_fields(capture: Capture) -> dict[tuple[str, str], Field]:
-    """By hook and name."""
+class WalkName(NamedTuple):
+    hook: str
+    field: str
+
+    def __str__(self) -> str:
+        return f"{self.hook}.{self.field}"
+
+
+class WalkSettings(TypedDict):
+    """How one walk was recorded, as JSON gives it. `WalkSpec` describes the settings."""
+
+    hook: str
+    field: str
+    words: int
+    deep: bool
+    compiler: str
+    limit: int
+
+
+def walk_fields(capture: Capture) -> dict[WalkName, Field]:
+    """Return the fields of the capture's hooks that are walks."""
     instrument = capture.request.instrument
-    return {
-        (hook["name"], field["name"]): field
-        for hook in (instrument["hooks"] if instrument else [])
-        for phase in filter(None, [hook["entry"], hook["exit"]])
-        for field in phase["fields"]
-        if field["kind"] == "walk"
-    }
+    if not instrument:
+        return {}
+    walks = {}
+    for hook in instrument["hooks"]:
+        for phase in filter(None, [hook["entry"], hook["exit"]]):
+            for field in phase["fields"]:
+                if field["kind"] == "walk":
+                    walks[WalkName(hook["name"], field["name"])] = field
+    return walks
 
 
-def walk_settings(capture: Capture) -> list[dict[str, Any]]:
-    return [
-        {
-            "hook": hook,
-            "field": name,
-            **{key: field["walk"][key] for key in ("words", "deep", "compiler", "limit")},
-        }
-        for (hook, name), field in walk_fields(capture).items()
-    ]
+def walk_settings(capture: Capture) -> list[WalkSettings]:
+    settings = []
+    for name, field in walk_fields(capture).items():
+        walk = field["walk"]
+        settings.append(
+            WalkSettings(
+                hook=name.hook,
+                field=name.field,
+                words=walk["words"],
+                deep=walk["deep"],
+                compiler=walk["compiler"],
+                limit=walk["limit"],
+            )
+        )
+    return settings
 
 
 def settings_text(capture: Capture) -> str:
-    """Empty if it has no walk."""
+    """Return the settings that limit what each walk saw, on one line. It is empty if there is no walk."""
     return "; ".join(
-        f"{each['hook']}.{each['field']}: words {each['words']}, deep {'on' if each['deep'] else 'off'}"
-        for each in walk_settings(capture)
+        f"{walk['hook']}.{walk['field']}: words {walk['words']}, deep {'on' if walk['deep'] else 'off'}"
+        for walk in walk_settings(capture)
     )
