@@ -171,7 +171,7 @@ export const arm64 = {
   reach: REACH,
   small: null,
   dwarf: { stackPointer: 31, returnAddress: 30 },
-  writer: (code, pc) => new Arm64Writer(code, { pc }),
+  writer: (code) => new Arm64Writer(code),
   decode,
   jump: (from, to) => [...new Uint8Array(new Uint32Array([0x14000000 | ((to.sub(from).toInt32() >> 2) & 0x3ffffff)]).buffer)],
   move,

@@ -44,35 +44,3 @@ guint find_branches (guint8 *from, guint8 *to, gsize start, gsize end, gboolean 
 }
 
 #endif
-
-enum { MOST_TRAPS = 4096 };
-
-/* Each place that is patched with a trap, and where it leads. That is zero once its module is gone. */
-extern struct {
-  guint32 count;
-  struct { gsize place, leads_to; } each[MOST_TRAPS];
-} traps;
-
-gboolean set_trap (gsize place, gsize leads_to) {
-  guint32 i = 0;
-
-  while (i != traps.count && traps.each[i].place != place) i++;
-  if (i == MOST_TRAPS) return FALSE;
-  traps.each[i].place = place;
-  traps.each[i].leads_to = leads_to;
-  if (i == traps.count) traps.count++;
-  return TRUE;
-}
-
-/* If the trap at `place` is a hook's, sends the thread on to the hook and returns true. */
-static gboolean follow_trap (gsize place, gsize *pc) {
-  guint32 i;
-
-  for (i = 0; i != traps.count; i++) {
-    if (traps.each[i].place == place && traps.each[i].leads_to != 0) {
-      *pc = traps.each[i].leads_to;
-      return TRUE;
-    }
-  }
-  return FALSE;
-}

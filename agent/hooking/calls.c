@@ -106,7 +106,14 @@ extern void question (void);
 
 void on_question (void) { ((Thread *) gum_tls_key_get_value (threads.key))->was_heard = TRUE; }
 
-static gsize is_at_fridas_work (Thread *thread) {
+/* Its result starts with the address of the function that Frida has intercepted. */
+gsize *gum_interceptor_get_current_invocation (void);
+
+static gsize is_at_fridas_work (Thread *thread, Gate *gate) {
+  gsize *intercepted = gum_interceptor_get_current_invocation ();
+
+  /* Where Frida has replaced a function, such as `signal`, its replacement enters that function a second time. */
+  if (intercepted != NULL && *intercepted == gate->place) return TRUE;
   thread->was_heard = FALSE;
   question ();
   return !thread->was_heard;
@@ -131,7 +138,7 @@ static gboolean is_passed_over (Gate *gate, gsize caller) {
   FIND_THREAD (thread);
   if (thread->is_busy) return TRUE;
   thread->is_busy = TRUE;
-  if (!may_be_fridas || !OUTSIDE (is_at_fridas_work, thread, 0, 0)) return FALSE;
+  if (!may_be_fridas || !OUTSIDE (is_at_fridas_work, thread, gate, 0)) return FALSE;
   LEAVE_RECORDER (thread);
   return TRUE;
 }
@@ -287,11 +294,13 @@ static void inherit_calls (void) {
 /* No call has this one's caller. */
 static const Detour no_detour = { 0, 1 };
 
-Gate *new_gate (void *enter, void *leave, gsize next, gboolean is_used_by_frida, void *callback, const char *name) {
+Gate *new_gate (gsize place, gsize next, void *enter, void *leave, gboolean is_used_by_frida, void *callback,
+                const char *name) {
   Gate *gate = g_malloc0 (sizeof (Gate));
 
   gate->enter = enter;
   gate->leave = leave;
+  gate->place = place;
   gate->next = next;
   gate->usual = (Detour *) &no_detour;
   gate->is_used_by_frida = is_used_by_frida;

@@ -1,5 +1,6 @@
 // Executable memory for the code that hooks generate, and the processor that it is written for.
 import { arm64 } from "./arm64.js";
+import { isLinked, native } from "./native.js";
 import { x86 } from "./x86.js";
 
 /** @type {Processor<any>} */
@@ -9,7 +10,7 @@ const ARENA_SIZE = 1 << 16;
 /** No piece of generated code is larger. */
 const MOST_BYTES = 4096;
 
-/** @type {{base: NativePointer, size: number, used: number}[]} */
+/** @type {{base: NativePointer, size: number, used: number, flushed: number}[]} */
 const arenas = [];
 
 /**
@@ -42,10 +43,18 @@ function arenaFor(near) {
       continue;
     }
     Memory.protect(base, size, "rwx");
-    arenas.push({ base, size, used: 0 });
+    arenas.push({ base, size, used: 0, flushed: 0 });
     return arenas[arenas.length - 1];
   }
   throw new Error("there is no free memory near enough to it for the hook's code");
+}
+
+/** Makes the processor see all the code that has been written. What is written before the recorder is compiled waits. */
+export function flushCode() {
+  for (const arena of arenas.filter(({ used, flushed }) => used > flushed)) {
+    native.flushCode(arena.base.add(arena.flushed), arena.used - arena.flushed);
+    arena.flushed = arena.used;
+  }
 }
 
 /**
@@ -56,13 +65,12 @@ function arenaFor(near) {
 export function emit(near, write) {
   const arena = arenaFor(near);
   const start = arena.base.add(arena.used);
-  Memory.patchCode(start, MOST_BYTES, (code) => {
-    const writer = processor.writer(code, start);
-    write(writer);
-    writer.flush();
-    arena.used += (writer.offset + 15) & ~15;
-    writer.dispose();
-  });
+  const writer = processor.writer(start);
+  write(writer);
+  writer.flush();
+  arena.used += (writer.offset + 15) & ~15;
+  writer.dispose();
+  if (isLinked()) flushCode();
   return start;
 }
 

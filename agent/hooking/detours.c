@@ -13,7 +13,7 @@ struct Gate {
   gboolean (*enter) (Cpu *c, Thread *thread, Call *call);
   /* `c` is null if the call was left without returning. */
   gboolean (*leave) (Cpu *c, Thread *thread, Call *call);
-  gsize next; /* The moved start of the function. */
+  gsize place, next; /* `next` is where the instructions of the place have moved. */
   gboolean is_used_by_frida, has_failed;
   Detour *usual; /* That of its latest caller, unless Frida's work may come the same way. */
   void (*callback) (Cpu *c);
@@ -34,6 +34,7 @@ struct Detour {
 typedef struct {
   guint8 bytes[DETOUR_SIZE];
   guint8 frames[4]; /* The start and the record of each of its two frames. */
+  guint8 skew; /* The byte by which the second frame moves the stack pointer. */
   guint8 pointers[1]; /* The words that need the detour's address added, up to a zero. */
 } Template;
 
@@ -82,9 +83,21 @@ static gboolean may_be_code (gsize address) {
 #endif
 }
 
+/* On arm64, GCC's unwinder finds a signal's frame at the end of the frame before it, which must then be exact. */
+static gboolean is_signal_return (gsize address) {
+#ifdef HAVE_ARM64
+  guint32 code[2];
+
+  return kernel_reads (address, 8, code) && code[0] == 0xd2801168u && code[1] == 0xd4000001u;
+#else
+  return FALSE;
+#endif
+}
+
 static Detour *new_detour (Gate *gate, gsize caller) {
   guint8 *bytes = (guint8 *) detours.start + detours.used, *offset;
   Detour *detour = (Detour *) bytes;
+  enum { MINUS_ONE = 0x7f };
   FrameTable *table = detours.table;
   guint i;
 
@@ -96,6 +109,7 @@ static Detour *new_detour (Gate *gate, gsize caller) {
   /* An unwinder in another thread may be reading the records in a row, and stops at a length of zero. */
   memcpy (bytes + 4, detours.template->bytes + 4, DETOUR_SIZE - 4);
   for (offset = detours.template->pointers; *offset != 0; offset++) *(gsize *) (bytes + *offset) += (gsize) bytes;
+  if (is_signal_return (caller)) bytes[detours.template->skew] = MINUS_ONE;
   *(guint32 *) bytes = *(guint32 *) detours.template->bytes;
   detour->caller = caller;
   detour->target = gate->next;

@@ -1,7 +1,7 @@
 // Hooks a place: the way into the mechanism from the rest of the agent. docs/hooks.md describes the mechanism.
 import { allocate } from "../pins.js";
 import { exact } from "../x87.js";
-import { emit, emitRoutines, processor } from "./code.js";
+import { emit, emitRoutines, flushCode, processor } from "./code.js";
 import { MOST_DETOURS, prepareDetours } from "./detours.js";
 import { isInsideFunction, stepAt } from "./flow.js";
 import { link, native, symbol } from "./native.js";
@@ -76,6 +76,7 @@ export function stub(near, handler, then, argument = NULL) {
  */
 export function startHooking(compiled, needs) {
   link(compiled);
+  flushCode();
   allRegisters = needs.allRegisters;
   native.prepareThreads(Process.mainModule.base, ptr(Process.mainModule.size));
   if (needs.exits) prepareDetours(stub(null, "on_return", "return"));
@@ -123,7 +124,8 @@ export function openGate(address, gate) {
     Interceptor.flush();
   }
   return takeControl(address, gate.isFunction || gate.leave !== undefined, (next) => {
-    const made = native.newGate(gate.enter, gate.leave ?? NULL, next, +isShared, gate.callback ?? NULL, gate.name ?? NULL);
+    const { enter, leave = NULL, callback = NULL, name = NULL } = gate;
+    const made = native.newGate(address, next, enter, leave, +isShared, callback, name);
     gates.set(`${made}`, gate);
     return stub(address, "on_enter", next, made);
   });

@@ -74,7 +74,7 @@ function register(base, size, handler) {
   const [INFO, HANDLER, VERSION_1_WITH_UNWIND_HANDLER, ALLOC_LARGE] = [16, 32, 0x11, 1];
   [PAGE, PAGE + size, INFO].forEach((value, index) => base.add(4 * index).writeU32(value));
   base.add(INFO).writeByteArray([VERSION_1_WITH_UNWIND_HANDLER, 0, 2, 0, 0, ALLOC_LARGE, STACK_SHIFT / 8 - 1, 0, HANDLER]);
-  const writer = processor.writer(base.add(HANDLER), base.add(HANDLER));
+  const writer = processor.writer(base.add(HANDLER));
   processor.putJump(writer, handler);
   writer.dispose();
   system("RtlAddFunctionTable", "int", ["pointer", "int", "pointer"])(base, 1, base);

@@ -8,6 +8,8 @@ export function link(module) {
   compiled = module;
 }
 
+export const isLinked = () => compiled !== undefined;
+
 /**
  * @param {string} name
  * @returns {NativePointer}
@@ -30,6 +32,7 @@ function bound(name, returns, takes) {
 }
 
 export const native = {
+  flushCode: bound("flush_code", "void", ["pointer", "int"]),
   findBranches: bound("find_branches", "int", ["pointer", "pointer", "pointer", "pointer", "int", "pointer", "int"]),
   setTrap: bound("set_trap", "int", ["pointer", "pointer"]),
   prepareThreads: bound("prepare_threads", "void", ["pointer", "pointer"]),
@@ -37,6 +40,6 @@ export const native = {
   prepareStacks: bound("prepare_stacks", "void", ["pointer", "pointer", "pointer"]),
   prepareSignals: bound("prepare_signals", "void", ["pointer", "pointer"]),
   deafenThread: bound("deafen_thread", "void", ["int"]),
-  newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "int", "pointer", "pointer"]),
+  newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "pointer", "int", "pointer", "pointer"]),
   trueCaller: bound("true_caller", "pointer", ["pointer"]),
 };

@@ -44,7 +44,7 @@ interface Processor<Writer> {
   small: { jumpSize: number; reach: number; trap: number } | null;
   /** The numbers that DWARF gives to the stack pointer and the return address. */
   dwarf: { stackPointer: number; returnAddress: number };
-  writer(code: NativePointer, pc: NativePointer): Writer;
+  writer(code: NativePointer): Writer;
   decode(address: NativePointer): Step;
   jump(from: NativePointer, to: NativePointer, size: number): number[];
   /** Writes what does the work of `step` at another address. */

@@ -6,8 +6,8 @@
 import { processor } from "./code.js";
 
 const WORD = Process.pointerSize;
-const [DEF_CFA, EXPRESSION, VAL_EXPRESSION] = [0x0c, 0x10, 0x16];
-const [OP_ADDR, OP_MINUS, OP_LIT2] = [0x03, 0x1c, 0x32];
+const [DEF_CFA, DEF_CFA_EXPRESSION, EXPRESSION, VAL_EXPRESSION] = [0x0c, 0x0f, 0x10, 0x16];
+const [OP_ADDR, OP_BREG0, MINUS_ONE] = [0x03, 0x70, 0x7f];
 
 /** @type {(value: NativePointer, size: number) => number[]} */
 export const littleEndian = (value, size) => Array.from({ length: size }, (_, index) => value.shr(8 * index).toUInt32() & 0xff);
@@ -17,7 +17,7 @@ export const littleEndian = (value, size) => Array.from({ length: size }, (_, in
  * @param {Template} detour Its first eight bytes are free.
  * @param {{size: number, code: number, caller: number}} layout Its size, and the offsets of its code and of its caller.
  * @param {NativePointer} personality
- * @returns {number[]} For each frame in the order of their addresses, the offsets of its start and of its record.
+ * @returns {number[]} Offsets for the `Template` of detours.c: its `frames`, and then its `skew`.
  */
 export function describeFrames({ bytes, pointers }, layout, personality) {
   const { stackPointer, returnAddress } = processor.dwarf;
@@ -59,10 +59,14 @@ export function describeFrames({ bytes, pointers }, layout, personality) {
     putAddress(4);
   });
   const withPersonality = putCommon("zP", 1 + WORD, 0, ...littleEndian(personality, WORD));
+  let skew = 0;
   const second = record(() => {
     putRange(withPersonality, 0, 8);
-    bytes.push(0, VAL_EXPRESSION, stackPointer, 2, OP_LIT2, OP_MINUS, EXPRESSION, returnAddress, 1 + WORD, OP_ADDR);
+    bytes.push(0, DEF_CFA_EXPRESSION, 2, OP_BREG0 + stackPointer, 1);
+    skew = bytes.length - 1;
+    bytes.push(VAL_EXPRESSION, stackPointer, 2, OP_BREG0 + stackPointer, MINUS_ONE);
+    bytes.push(EXPRESSION, returnAddress, 1 + WORD, OP_ADDR);
     putAddress(layout.caller);
   }, layout.size);
-  return [0, second, layout.code, first];
+  return [0, second, layout.code, first, skew];
 }

@@ -304,7 +304,7 @@ export const x86 = {
   reach: 1 << 30,
   small: { jumpSize: 2, reach: 127, trap: 0xcc },
   dwarf: WIDE ? { stackPointer: 7, returnAddress: 16 } : { stackPointer: 4, returnAddress: 8 },
-  writer: (code, pc) => new X86Writer(code, { pc }),
+  writer: (code) => new X86Writer(code),
   decode,
   jump(from, to, size) {
     const offset = to.sub(from.add(size)).toInt32();

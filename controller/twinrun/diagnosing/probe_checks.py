@@ -63,14 +63,19 @@ def _place_items(plan: Plan, capture: Capture) -> list[Item]:
     ]
     faulty = {each.place: each for each in wrong}
     refused = {note["place"] for note in notes.of("misplaced")}
+    trapped = {note["place"] for note in notes.of("patch") if note["way"] == "trap"}
     absent = {note["place"] for note in notes.of("pending")}
     for number, place in enumerate(plan.instrument["places"]):
         name, here = f"place {place['text']}", [hook for hook in hooks if hook["at"] == number]
         if fault := faulty.get(number):
             items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
         elif (space := notes.space_with(number)) and number not in refused:
-            hooked = any("watchpoint" not in hook for hook in here)
-            items.append(Item(name, space.name(space.places[number]) + ", hooked" * hooked))
+            found = space.name(space.places[number])
+            if number in trapped:
+                found += ", hooked with a trap, which is slow: there is no room for a jump"
+            elif any("watchpoint" not in hook for hook in here):
+                found += ", hooked"
+            items.append(Item(name, found))
         elif number in refused | absent and here and all(hook["optional"] for hook in here):
             items.append(Item(name, "absent, and optional"))
     return items

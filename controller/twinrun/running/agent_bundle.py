@@ -16,6 +16,7 @@ _C_FILES = (
     "recorder.c",
     "pins.c",
     "hooking/branches.c",
+    "hooking/patches.c",
     "hooking/detours.c",
     "hooking/calls.c",
     "hooking/stacks_linux.c",
