@@ -1,4 +1,4 @@
-// controller/twinrun/probe/walk_schema.py writes a Walk, and captures/walks.py reads a Walked.
+// controller/twinrun/probe/structures/walks.py writes a Walk, and captures/walks.py reads a Walked.
 
 type ContainerKind = "vector" | "list" | "string" | "object";
 

@@ -11,8 +11,8 @@ from twinrun.compare.threads import MAX_PAIRS
 from twinrun.compare.values import MAX_CALLS, MAX_TEXT, read_value
 from twinrun.exports.template import MAX_TEMPLATE
 from twinrun.generators.names import MAX_OBJECTS
-from twinrun.probe.layout_schema import MAX_NESTING
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.outcomes.values import ValueSpec
+from twinrun.probe.structures.layouts import MAX_NESTING
 from twinrun.sots.seeds import MAX_SEEDS
 from twinrun.structures.masks import read_mask
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from twinrun.errors import UsageError
 from twinrun.probe.address_files import MAX_BYTES, read_addresses
-from twinrun.probe.addresses import Address
+from twinrun.probe.places.addresses import Address
 
 SYMBOLS = """\
 "Name","Location","Type","Namespace","Source","Reference Count"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.sshd import free_port
 from twinrun import UsageError, numbers, yamlfile
 from twinrun.guests import registry
-from twinrun.probe import expressions
+from twinrun.probe.hooks import expressions
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.running.pins import bind_pins

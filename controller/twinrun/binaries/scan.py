@@ -10,7 +10,7 @@ from twinrun.binaries.constants import SMALLEST, WELL_KNOWN
 from twinrun.binaries.image import Function, Image, ImageSection, read_image
 from twinrun.binaries.search import Needles, Use, matches
 from twinrun.errors import UsageError
-from twinrun.probe.addresses import Addresses
+from twinrun.probe.places.addresses import Addresses
 
 _GHIDRA_LABELS = ("LAB_", "DAT_", "caseD_", "switchD")
 """The names that Ghidra makes up for places that are not functions begin with these."""

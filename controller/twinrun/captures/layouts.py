@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from twinrun.probe.containers import Compiler, Kind, whole_size
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.layout_schema import LayoutSpec, SlotSpec
+from twinrun.probe.hooks.expressions import SIZES
+from twinrun.probe.structures.containers import Compiler, ContainerKind, whole_size
+from twinrun.probe.structures.layouts import LayoutSpec, SlotSpec
 
-CONTAINERS: dict[str, Kind] = {"vector": "vector", "list": "list", "string": "string"}
+CONTAINERS: dict[str, ContainerKind] = {"vector": "vector", "list": "list", "string": "string"}
 """The types that are containers. Looking one up also tells the type checker that it is one."""
 
 

@@ -10,7 +10,7 @@ a stack slot is only replayed, and a comparison says that it left it out.
 from collections.abc import Mapping
 from typing import Any
 
-from twinrun.probe.expressions import parts
+from twinrun.probe.hooks.expressions import parts
 from twinrun.runner.job import Field
 
 _SUFFIX = " (upper half)"

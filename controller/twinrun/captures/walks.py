@@ -34,9 +34,15 @@ from twinrun.captures.values import (
     bare,
 )
 from twinrun.plugins import games
-from twinrun.probe.containers import STRING_BUFFER, Kind, core_size, slots_before, whole_size
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.layout_schema import RESERVED, LayoutKeys
+from twinrun.probe.hooks.expressions import SIZES
+from twinrun.probe.structures.containers import (
+    STRING_BUFFER,
+    ContainerKind,
+    core_size,
+    slots_before,
+    whole_size,
+)
+from twinrun.probe.structures.layouts import RESERVED, LayoutKeys
 from twinrun.runner.job import Field
 
 _UNNAMED = re.compile(b"%c+" % Role.UNNAMED)
@@ -232,7 +238,7 @@ class WalkReader:
             text.data = data
             return text
 
-    def _claim_container(self, record: Record, kind: Kind, at: int) -> range:
+    def _claim_container(self, record: Record, kind: ContainerKind, at: int) -> range:
         """Claim a container's own bytes, since its contents are compared in their place. Return those of its core."""
         compiler, pointer = self._layouts.compiler, self._layouts.pointer
         start = at + pointer * slots_before(compiler, kind)
@@ -246,7 +252,7 @@ class WalkReader:
         pointer = self._layouts.pointer
         return [_unsigned(core[at : at + pointer]) for at in range(0, len(core), pointer)]
 
-    def _within_core(self, kind: Kind, core: bytes, *, searched: bool) -> Any:
+    def _within_core(self, kind: ContainerKind, core: bytes, *, searched: bool) -> Any:
         """Return what a container that was not followed holds, as far as its own bytes prove it."""
         words = self._words(core)
         if kind == "string":
@@ -278,7 +284,7 @@ class WalkReader:
             label = f"+{max(at, 0):#04x}"
         record[label] = self._container(node, layout.spec.members.get(name or ""))
 
-    def _is_credible(self, record: Record, kind: Kind, node: WalkNode) -> bool:
+    def _is_credible(self, record: Record, kind: ContainerKind, node: WalkNode) -> bool:
         """Return whether to believe in a container that the search found. It must lie in bytes that nothing claims."""
         if kind == "vector" and not node["elements"] and node.get("gap") != "cut short":
             return False  # Any repeated pointer looks like an empty vector, so only a layout can say that it is one.

@@ -10,7 +10,7 @@ from twinrun.compare.order import first_out_of_order
 from twinrun.compare.sides import Shared, Side, shared
 from twinrun.compare.threads import end_of_agreement, pair_threads, survey
 from twinrun.generators.calls import hooks_of
-from twinrun.probe.generator_fields import is_reading
+from twinrun.probe.generators.field_names import is_reading
 
 
 @dataclass(frozen=True)

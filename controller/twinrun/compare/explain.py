@@ -18,7 +18,7 @@ from twinrun.compare.sides import CALLER, PROCESS, fields_of, is_own
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
-from twinrun.probe.generator_fields import is_reading
+from twinrun.probe.generators.field_names import is_reading
 from twinrun.wording import count, short
 
 Logs = tuple[EventLog, EventLog]

@@ -31,7 +31,7 @@ from twinrun.captures.upper_halves import field_of, is_upper_name, upper_name
 from twinrun.compare.buffers import digests_of
 from twinrun.compare.pointers import Pointers
 from twinrun.generators.calls import declared
-from twinrun.probe.generator_fields import is_guess
+from twinrun.probe.generators.field_names import is_guess
 from twinrun.runner.job import Field
 
 CALLER, PROCESS = "caller", "process"

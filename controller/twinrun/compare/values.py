@@ -9,7 +9,7 @@ from twinrun.captures.reloads import Reload
 from twinrun.compare.files import format_of, read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.wrapping import read_content
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.outcomes.values import ValueSpec
 
 if TYPE_CHECKING:
     from twinrun.captures.log import EventLog

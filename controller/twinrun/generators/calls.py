@@ -13,7 +13,7 @@ from twinrun.algorithms.protocol import Algorithm
 from twinrun.arrays import Flags, Rows
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, status
-from twinrun.probe.generator_fields import hook_name
+from twinrun.probe.generators.field_names import hook_name
 from twinrun.runner.job import Field
 
 FunctionRole = Literal["seed", "draw", "owner", "region"]

@@ -5,7 +5,7 @@ from itertools import islice
 
 from twinrun.captures.log import EventLog
 from twinrun.generators.calls import Generator, read_calls
-from twinrun.probe.generator_fields import AFTER, BEHIND_STATE
+from twinrun.probe.generators.field_names import AFTER, BEHIND_STATE
 
 _DRAWS_LOOKED_AT = 2000
 _LOW_32 = 0xFFFFFFFF

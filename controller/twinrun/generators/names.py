@@ -11,7 +11,7 @@ from twinrun.captures.log import FIELDS, SEQ, EventLog, status, threads_of
 from twinrun.captures.notes import Notes
 from twinrun.errors import UsageError
 from twinrun.generators.calls import LAST_SEQ, FunctionRole, Generator, GeneratorCall, read_calls
-from twinrun.probe.generator_fields import address_field
+from twinrun.probe.generators.field_names import address_field
 
 MAX_OBJECTS = 20_000
 _ADDRESS_BITS = 48

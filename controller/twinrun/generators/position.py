@@ -9,7 +9,7 @@ from twinrun.arrays import Flags, Indices, Streaks
 from twinrun.generators.calls import Generator, GeneratorCall
 from twinrun.generators.tallies import AccountTally
 from twinrun.generators.timeline import Stretch
-from twinrun.probe.generator_fields import AFTER, READINGS
+from twinrun.probe.generators.field_names import AFTER, READINGS
 
 UNKNOWN_POSITION = -1
 

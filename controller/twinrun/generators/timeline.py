@@ -16,7 +16,7 @@ from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of
 from twinrun.captures.merged_calls import windows
 from twinrun.generators.calls import LAST_SEQ, Generator, GeneratorFunction, field_numbers
 from twinrun.generators.names import ObjectNames
-from twinrun.probe.generator_fields import AFTER, READINGS
+from twinrun.probe.generators.field_names import AFTER, READINGS
 
 NEVER = LAST_SEQ + 2
 """The `end` of a call that did not return."""

@@ -14,7 +14,7 @@ from twinrun.errors import UsageError
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.sites import Site, merged, objection, sites_called
-from twinrun.probe.hook_schema import HookSpec
+from twinrun.probe.hooks.schema import HookSpec
 from twinrun.probe.load import Probe
 from twinrun.probe.plan import Plan, digest_of, make_plan
 from twinrun.progress import Progress

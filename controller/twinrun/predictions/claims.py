@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from twinrun.probe.prediction_schema import PredictionSpec
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.outcomes.predictions import PredictionSpec
+from twinrun.probe.outcomes.values import ValueSpec
 
 _SETTINGS_SHOWN = 4
 

@@ -8,7 +8,7 @@ from twinrun.predictions.claims import by_setting, claim_of, spelled
 from twinrun.predictions.on_record import Stated, declarations
 from twinrun.predictions.readings import readings_of
 from twinrun.predictions.rules import Ruling, Tested, on_readings, on_verdict
-from twinrun.probe.prediction_schema import PredictionSpec, TestingCommand
+from twinrun.probe.outcomes.predictions import PredictionSpec, TestingCommand
 from twinrun.probe.schema import ProbeSpec
 from twinrun.probe.withheld import NOTHING, Withheld
 

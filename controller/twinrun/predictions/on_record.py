@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from twinrun.captures.capture import Capture, damaged
-from twinrun.probe.prediction_schema import PredictionSpec
+from twinrun.probe.outcomes.predictions import PredictionSpec
+from twinrun.probe.outcomes.sweeps import SweepSpec
+from twinrun.probe.outcomes.values import ValueSpec
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
-from twinrun.probe.sweep_schema import SweepSpec
-from twinrun.probe.value_schema import ValueSpec
 from twinrun.probe.withheld import NOTHING, Withheld
 
 _STATEMENTS = ("description", "predictions", "sweep")

@@ -13,8 +13,8 @@ from twinrun.compare.values import read_values, storage_of
 from twinrun.errors import UsageError
 from twinrun.predictions.on_record import Stated
 from twinrun.predictions.rules import Reading
-from twinrun.probe.prediction_schema import PredictionSpec
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.outcomes.predictions import PredictionSpec
+from twinrun.probe.outcomes.values import ValueSpec
 from twinrun.wording import short
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from twinrun.errors import UsageError
-from twinrun.probe.addresses import Address, AddressEntry, Addresses, refuse_conflict
+from twinrun.probe.places.addresses import Address, AddressEntry, Addresses, refuse_conflict
 
 MAX_BYTES = 64 << 20
 _NAME_KEYS = ("name", "label", "symbol", "function", "function name")

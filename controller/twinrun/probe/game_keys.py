@@ -6,8 +6,8 @@ are ordinary classes of a module, because a sweep pickles its probes.
 
 from twinrun.errors import UsageError
 from twinrun.plugins import games
-from twinrun.probe.layout_schema import LayoutKeys
 from twinrun.probe.schema import ProbeSpec
+from twinrun.probe.structures.layouts import LayoutKeys
 from twinrun.yamlfile import Model
 
 

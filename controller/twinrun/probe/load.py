@@ -8,7 +8,7 @@ from typing import Any
 
 from twinrun import yamlfile
 from twinrun.errors import UsageError
-from twinrun.probe.generator_hooks import generator_hooks, refuse_overrides
+from twinrun.probe.generators.hooks import generator_hooks, refuse_overrides
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.probe.variables import is_unknown, substitute
 from twinrun.probe.withheld import NOTHING, Withheld

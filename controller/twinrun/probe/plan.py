@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from twinrun.probe.hooks.instrument import lay_out
 from twinrun.probe.inputs import resolve_inputs
-from twinrun.probe.instrument import lay_out
 from twinrun.probe.load import Probe
-from twinrun.probe.places import Places
+from twinrun.probe.places.resolve import Places
 from twinrun.probe.steps.resolve import resolve_steps
 from twinrun.runner import digests
 from twinrun.runner.job import Instrument, Workload
 
-Role = Literal["main", "control"]
+WorkloadRole = Literal["main", "control"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Plan:
     """One workload of a probe, with its files hashed and its hooks laid out for the recorder."""
 
     probe: Probe
-    role: Role
+    role: WorkloadRole
     workload: Workload
     instrument: Instrument
     """The hooks as the log arm has them, with no values for their pins."""
@@ -47,7 +47,7 @@ def digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def make_plan(probe: Probe, role: Role = "main") -> Plan:
+def make_plan(probe: Probe, role: WorkloadRole = "main") -> Plan:
     """Return the plan for a probe's main workload or for its control. Nothing is run."""
     spec, key = (probe.spec.control, ("control",)) if role == "control" else (probe.spec, ())
     assert spec

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from twinrun.probe.step_schema import VERBS
+from twinrun.probe.steps.schema import VERBS
 from twinrun.yamlfile import Key
 
 WITHHELD = "WITHHELD"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from twinrun.errors import UsageError, suggest
-from twinrun.probe.pin_schema import PinSpec
+from twinrun.probe.pins.schema import PinSpec
 from twinrun.probe.plan import Plan
 
 

@@ -13,8 +13,9 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.opening import opened
 from twinrun.captures.request import PinOrigin
 from twinrun.errors import UsageError
-from twinrun.probe import pin_ranges, pin_values
-from twinrun.probe.pin_schema import PinSpec
+from twinrun.probe.pins import ranges as pin_ranges
+from twinrun.probe.pins import values as pin_values
+from twinrun.probe.pins.schema import PinSpec
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Field, Hook, Instrument
 from twinrun.runner.rules import Rule

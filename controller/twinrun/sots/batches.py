@@ -14,7 +14,7 @@ from twinrun.captures.events import Event, read_events, readers
 from twinrun.captures.log import EventLog
 from twinrun.captures.values import Gap, Record, bare, jsonable
 from twinrun.errors import UsageError, suggest
-from twinrun.probe.layout_schema import LayoutKeys, LayoutSpec
+from twinrun.probe.structures.layouts import LayoutKeys, LayoutSpec
 from twinrun.sots.schema import CommandsSpec, NamesSpec, SotsKeys
 
 _FIX = "Correct the layouts, and name them with --layouts FILE."

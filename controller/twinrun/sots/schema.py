@@ -5,16 +5,16 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from twinrun.numbers import Integer
-from twinrun.probe.place_schema import Name
-from twinrun.probe.walk_schema import Word
+from twinrun.probe.keys import DeclaredName
+from twinrun.probe.structures.walks import Word
 from twinrun.yamlfile import MisplacedError, Model
 
 
 class NamesSpec(Model):
     """A hook that sees the name which a block knows only by its id."""
 
-    hook: Name
-    field: Name
+    hook: DeclaredName
+    field: DeclaredName
     beside: Word
     """The block's field that holds the id."""
 
@@ -35,8 +35,8 @@ class CounterSpec(Model):
 class CommandsSpec(Model):
     """Where a capture has the players' turn commands, and in what order the game applies them."""
 
-    hook: Name
-    field: Name
+    hook: DeclaredName
+    field: DeclaredName
     """The walk that records a batch of blocks."""
     order: Annotated[tuple[Word, ...], Field(min_length=1)]
     """A block's gates and lists, as they are applied: each for all players before the next."""
@@ -60,10 +60,10 @@ class CommandsSpec(Model):
 class SeedsSpec(Model):
     """The calls whose seeds `export` lists."""
 
-    hook: Name
-    key: Name
+    hook: DeclaredName
+    key: DeclaredName
     """The field that says who got the seed."""
-    field: Name = "seed"
+    field: DeclaredName = "seed"
 
 
 class SotsKeys(Model):

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 from twinrun import yamlfile
 from twinrun.numbers import integer
 from twinrun.probe.keys import listed
-from twinrun.probe.walk_schema import MAX_SIZE
+from twinrun.probe.structures.walks import MAX_SIZE
 
 Mask = dict[str, list[range]]
 """The masked offsets, by the place of the elements in which they count. `LooseBytes.mask_key` names the places."""

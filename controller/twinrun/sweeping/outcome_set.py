@@ -8,7 +8,7 @@ from typing import Any
 from twinrun.captures.equality import Storage, matches
 from twinrun.predictions.claims import by_setting
 from twinrun.predictions.rules import Ruling, Tested
-from twinrun.probe.sweep_schema import SweepSpec
+from twinrun.probe.outcomes.sweeps import SweepSpec
 from twinrun.sweeping.outcomes import Setting, SweepTally
 
 _LISTED = 10

@@ -9,7 +9,7 @@ from pathlib import Path
 from twinrun.errors import UsageError, suggest
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.plan import Plan, make_plan
-from twinrun.probe.step_schema import Stop, WaitExit
+from twinrun.probe.steps.schema import StopStep, WaitExit
 from twinrun.runner.job import Step
 from twinrun.sweeping.outcomes import Setting
 
@@ -66,7 +66,7 @@ def _require_known_names(plan: Plan) -> None:
 def _reloading(probe: Probe, samples: int) -> Plan:
     """Return a plan with the probe's steps, the reload's again and again, and last whatever ends the program."""
     reload = probe.spec.sweep.reload
-    if not reload or any(isinstance(step, Stop | WaitExit) for step in reload):
+    if not reload or any(isinstance(step, StopStep | WaitExit) for step in reload):
         raise probe.error(
             ("sweep", "reload"),
             "--per-process needs steps under `sweep.reload` that leave the program running.",

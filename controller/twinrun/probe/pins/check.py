@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from twinrun.errors import suggest
-from twinrun.probe import pin_ranges, pin_values
-from twinrun.probe.fields import can_be_pinned
-from twinrun.probe.pin_schema import PinSpec
+from twinrun.probe.hooks.fields import can_be_pinned
+from twinrun.probe.pins import ranges as pin_ranges
+from twinrun.probe.pins import values as pin_values
+from twinrun.probe.pins.schema import PinSpec
 from twinrun.runner.job import Field
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from twinrun.errors import suggest
 from twinrun.probe.load import Probe
-from twinrun.probe.pictures import picture_settings
 from twinrun.probe.schema import WorkloadSpec
-from twinrun.probe.step_schema import StepSpec, Stop, WaitExit, WaitHook, WaitPicture
+from twinrun.probe.steps.pictures import picture_settings
+from twinrun.probe.steps.schema import StepSpec, StopStep, WaitExit, WaitHook, WaitPicture
 from twinrun.runner import digests
 from twinrun.runner.job import Step
 from twinrun.yamlfile import Key
@@ -35,7 +35,7 @@ def resolve_steps(probe: Probe, workload: WorkloadSpec, parent: Key) -> Resolved
         label = f"step {index + 1} ({step.label()})"
         timeout = workload.timeout if step.timeout is None else step.timeout
         steps.append({"do": step.verb(), "label": label, "timeout": timeout, "settings": settings})
-    if not any(isinstance(step, Stop | WaitExit) for step in written):
+    if not any(isinstance(step, StopStep | WaitExit) for step in written):
         wait, label = WaitExit(), "waiting for the program to exit"
         steps.append(
             {"do": wait.verb(), "label": label, "timeout": workload.timeout, "settings": wait.settings()}
@@ -53,7 +53,7 @@ def _check(probe: Probe, step: StepSpec, key: Key, *, is_last: bool) -> None:
         raise probe.error(
             key, f"there is no hook {step.wait_hook!r}.", suggest(step.wait_hook, list(probe.spec.hooks))
         )
-    if isinstance(step, Stop) and not is_last:
+    if isinstance(step, StopStep) and not is_last:
         raise probe.error(key, "`stop` must be the last step.", "Move it to the end.")
 
 
@@ -67,6 +67,6 @@ def _picture_settings(probe: Probe, step: WaitPicture, key: Key, path: Path) -> 
 def _stops_at_a_count(steps: list[StepSpec]) -> bool:
     """Return whether the last two steps are a `wait_hook` that states its count, and `stop`."""
     match steps:
-        case [*_, WaitHook() as wait, Stop()]:
+        case [*_, WaitHook() as wait, StopStep()]:
             return "count" in wait.model_fields_set
     return False

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from twinrun.numbers import Integer
 from twinrun.probe.keys import one_of
-from twinrun.probe.place_schema import PlaceSpec
+from twinrun.probe.places.schema import PlaceSpec
 from twinrun.yamlfile import Model
 
 

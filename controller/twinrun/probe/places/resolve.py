@@ -4,11 +4,11 @@ import re
 from functools import cached_property
 
 from twinrun import numbers
-from twinrun.probe import wildcards
 from twinrun.probe.address_files import read_addresses
-from twinrun.probe.addresses import Address, Addresses
 from twinrun.probe.load import Probe
-from twinrun.probe.place_schema import PlaceSpec
+from twinrun.probe.places import wildcards
+from twinrun.probe.places.addresses import Address, Addresses
+from twinrun.probe.places.schema import PlaceSpec
 from twinrun.runner.job import Place
 from twinrun.yamlfile import Key
 

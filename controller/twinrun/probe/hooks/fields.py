@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from twinrun.errors import suggest
-from twinrun.probe import expressions
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.hook_schema import MAX_BYTES, FieldSpec
+from twinrun.probe.hooks import expressions
+from twinrun.probe.hooks.expressions import SIZES
+from twinrun.probe.hooks.schema import MAX_BYTES, FieldSpec
 from twinrun.runner.job import Expr, Field
 
 _LIMITS = {"bytes": 1 << 20, "string": 1024}

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from twinrun.numbers import Integer, integer
-from twinrun.probe.hook_schema import Convention
-from twinrun.probe.place_schema import PlaceSpec
+from twinrun.probe.hooks.schema import Convention
+from twinrun.probe.places.schema import PlaceSpec
 from twinrun.yamlfile import MisplacedError, Model
 
 _ShortName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,29}$")]

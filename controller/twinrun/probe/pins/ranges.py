@@ -5,7 +5,7 @@ import struct
 from typing import NamedTuple
 
 from twinrun import numbers
-from twinrun.probe.pin_values import number_bytes
+from twinrun.probe.pins.values import number_bytes
 from twinrun.runner.job import Field, Place
 from twinrun.runner.rules import Bounds, Rule
 

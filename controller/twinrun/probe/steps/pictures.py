@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from twinrun.probe.step_schema import WaitPicture
+from twinrun.probe.steps.schema import WaitPicture
 
 MOST_PIXELS = 7680 * 4320
 

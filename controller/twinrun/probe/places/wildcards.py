@@ -2,7 +2,7 @@
 
 import re
 
-from twinrun.probe.addresses import AddressEntry, Addresses
+from twinrun.probe.places.addresses import AddressEntry, Addresses
 
 _TOKEN = re.compile(r"\boperator\b\s*(?:\(\)|->\*?|<=>|<<?=?|>>?=?|\*=?)|\s+|.")
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from twinrun.probe.keys import Name, listed
-from twinrun.probe.step_schema import AnyStep
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.keys import DeclaredName, listed
+from twinrun.probe.outcomes.values import ValueSpec
+from twinrun.probe.steps.schema import AnyStep
 from twinrun.yamlfile import MisplacedError, Model
 
 MAX_DECLARED = 1_000
@@ -16,7 +16,7 @@ MAX_DECLARED = 1_000
 class SweepSpec(Model):
     """What a sweep takes as each sample's outcome, and which outcomes are expected."""
 
-    outcome: dict[Name, ValueSpec] = Field(default_factory=dict)
+    outcome: dict[DeclaredName, ValueSpec] = Field(default_factory=dict)
     """The named values that make a sample's outcome. By default it is the hash of the outputs."""
     declared: Annotated[tuple[Any, ...], BeforeValidator(listed), Field(max_length=MAX_DECLARED)] = ()
     """The outcomes thought possible. With several named values, each member gives all of them by name."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from twinrun.numbers import Integer
-from twinrun.probe.containers import Compiler, slots_before
+from twinrun.probe.structures.containers import Compiler, slots_before
 from twinrun.yamlfile import MisplacedError, Model
 
 MAX_SIZE = 1 << 20

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
 from twinrun.probe.keys import listed, one_of
-from twinrun.probe.value_schema import ValueSpec
+from twinrun.probe.outcomes.values import ValueSpec
 from twinrun.yamlfile import MisplacedError, Model
 
 MAX_PREDICTIONS = 200

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from twinrun.numbers import Integer, integer
-from twinrun.probe.keys import Name, listed, one_of
-from twinrun.probe.pin_schema import PinSpec
-from twinrun.probe.place_schema import PlaceSpec
-from twinrun.probe.walk_schema import WalkSpec
+from twinrun.probe.keys import DeclaredName, listed, one_of
+from twinrun.probe.pins.schema import PinSpec
+from twinrun.probe.places.schema import PlaceSpec
+from twinrun.probe.structures.walks import WalkSpec
 from twinrun.yamlfile import Model
 
 MAX_BYTES = 16 << 20
@@ -84,7 +84,7 @@ class HookSpec(Model):
     at: PlaceSpec
     convention: Convention | None = None
     """By default `thiscall` if a field uses `this`, and otherwise `cdecl`. Either is the native one on 64 bits."""
-    fields: dict[Name, FieldSpec] = Field(default_factory=dict)
+    fields: dict[DeclaredName, FieldSpec] = Field(default_factory=dict)
     pin: Annotated[tuple[PinSpec, ...], BeforeValidator(listed)] = ()
     """One pin, or several on the same field: the first whose caller matches applies."""
     optional: bool = False

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping, Sequence
 
 from twinrun import numbers
-from twinrun.probe.expressions import SIZES
+from twinrun.probe.hooks.expressions import SIZES
 from twinrun.runner.job import Field
 from twinrun.runner.rules import Queue
 

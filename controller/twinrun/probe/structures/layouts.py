@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.walk_schema import Offset, Size, Word
+from twinrun.probe.hooks.expressions import SIZES
+from twinrun.probe.structures.walks import Offset, Size, Word
 from twinrun.yamlfile import MisplacedError, Model
 
 KINDS = ("vector", "list", "string")

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.keys import Text, listed
+from twinrun.probe.keys import NonEmptyText, listed
 from twinrun.yamlfile import Model
 
 Seconds = Annotated[float, Field(ge=0, le=7 * 86400)]
@@ -44,7 +44,7 @@ class StepSpec(Model):
 
 
 class WaitHook(StepSpec):
-    wait_hook: Text
+    wait_hook: NonEmptyText
     count: Annotated[Integer, Field(gt=0)] = 1
     """Calls since the program started."""
     bare: Seconds | None = None
@@ -53,13 +53,13 @@ class WaitHook(StepSpec):
 
 
 class WaitOutput(StepSpec):
-    wait_output: Text
+    wait_output: NonEmptyText
     """Text on standard output or error, after what earlier steps matched."""
     subject = "text"
 
 
 class WaitFile(StepSpec):
-    wait_file: Text
+    wait_file: NonEmptyText
     """A path or glob, until it is completely written."""
     quiet: Seconds = 0.25
     subject = "path"
@@ -83,7 +83,7 @@ class Send(StepSpec):
         return {"text": self.send.removesuffix("\n") + "\n"}
 
 
-class Run(StepSpec):
+class RunStep(StepSpec):
     run: Annotated[tuple[str, ...], Field(min_length=1)]
     """A command for the guest, in the working directory. It must exit with 0."""
     subject = "command"
@@ -94,7 +94,7 @@ class Sleep(StepSpec):
     subject = "seconds"
 
 
-class Stop(StepSpec):
+class StopStep(StepSpec):
     stop: bool = True
     """Ends a program that does not exit, once its outputs are completely written."""
     quiet: Seconds = 0.25
@@ -116,14 +116,14 @@ class Focus(StepSpec):
 
 
 class Press(StepSpec):
-    press: Annotated[tuple[Text, ...], BeforeValidator(listed), Field(min_length=1)]
+    press: Annotated[tuple[NonEmptyText, ...], BeforeValidator(listed), Field(min_length=1)]
     """Keys such as `enter` or `ctrl+s`, named by their place on a US keyboard and sent as scan codes."""
     hold: _HoldSeconds = _HOLD
     subject = "chords"
 
 
 class Type(StepSpec):
-    type: Text
+    type: NonEmptyText
     """Characters, the same on any keyboard layout."""
     hold: _HoldSeconds = _HOLD
     subject = "text"
@@ -139,7 +139,7 @@ class Click(StepSpec):
 
 
 class WaitPicture(StepSpec):
-    wait_picture: Text
+    wait_picture: NonEmptyText
     """A PNG or BMP file, counted from the file that names it."""
     region: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
     """The part of a screenshot of the window that must match: x, y, width, height."""

@@ -7,14 +7,15 @@ from typing import Any
 
 from twinrun import numbers, yamlfile
 from twinrun.errors import suggest
-from twinrun.probe import expressions, pin_values
-from twinrun.probe.expressions import SIZES
-from twinrun.probe.fields import make_field, uses, value_field
-from twinrun.probe.hook_schema import CallSpec, FieldSpec, HookSpec
+from twinrun.probe.hooks import expressions
+from twinrun.probe.hooks.expressions import SIZES
+from twinrun.probe.hooks.fields import make_field, uses, value_field
+from twinrun.probe.hooks.schema import CallSpec, FieldSpec, HookSpec
 from twinrun.probe.load import Probe
+from twinrun.probe.pins import values as pin_values
 from twinrun.probe.pins.check import check_pin
-from twinrun.probe.place_schema import PlaceSpec
-from twinrun.probe.places import Places
+from twinrun.probe.places.resolve import Places
+from twinrun.probe.places.schema import PlaceSpec
 from twinrun.runner.job import NOTES, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
 from twinrun.yamlfile import Key
 

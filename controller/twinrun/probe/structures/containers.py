@@ -6,11 +6,11 @@ length and capacity. They differ only in the pointer-sized slots before and afte
 
 from typing import Literal
 
-Kind = Literal["vector", "list", "string"]
+ContainerKind = Literal["vector", "list", "string"]
 Compiler = Literal["2005", "2008", "2010", "2012"]
 
 STRING_BUFFER = 16
-_SLOTS: dict[Compiler, dict[Kind, tuple[int, int]]] = {
+_SLOTS: dict[Compiler, dict[ContainerKind, tuple[int, int]]] = {
     "2005": {"vector": (1, 0), "string": (1, 0), "list": (1, 0)},
     "2008": {"vector": (3, 0), "string": (1, 0), "list": (5, 0)},
     "2010": {"vector": (0, 1), "string": (0, 1), "list": (0, 1)},
@@ -18,16 +18,16 @@ _SLOTS: dict[Compiler, dict[Kind, tuple[int, int]]] = {
 }
 
 
-def slots_before(compiler: Compiler, kind: Kind) -> int:
+def slots_before(compiler: Compiler, kind: ContainerKind) -> int:
     """Return how many pointer-sized slots come before a container's core."""
     return _SLOTS[compiler][kind][0]
 
 
-def core_size(kind: Kind, pointer: int) -> int:
+def core_size(kind: ContainerKind, pointer: int) -> int:
     """Return the bytes in a container's core, in a program whose pointers have `pointer` bytes."""
     return {"vector": 3 * pointer, "list": 2 * pointer, "string": STRING_BUFFER + 2 * pointer}[kind]
 
 
-def whole_size(compiler: Compiler, kind: Kind, pointer: int) -> int:
+def whole_size(compiler: Compiler, kind: ContainerKind, pointer: int) -> int:
     """Return the bytes in a container with the slots around its core, which is its `sizeof`."""
     return core_size(kind, pointer) + pointer * sum(_SLOTS[compiler][kind])

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from twinrun.algorithms import algorithm_named
 from twinrun.errors import UsageError
-from twinrun.probe.generator_fields import AFTER, BEHIND_STATE, address_field, hook_name
-from twinrun.probe.generator_schema import DrawSpec, GeneratorKeys, GeneratorSpec
+from twinrun.probe.generators.field_names import AFTER, BEHIND_STATE, address_field, hook_name
+from twinrun.probe.generators.schema import DrawSpec, GeneratorKeys, GeneratorSpec
 from twinrun.yamlfile import Document, Key
 
 

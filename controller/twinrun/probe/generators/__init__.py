@@ -1,0 +1,1 @@
+"""Random number generators: their keys, and the hooks that they stand for."""

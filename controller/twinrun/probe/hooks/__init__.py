@@ -1,0 +1,1 @@
+"""Hooks and their fields: their keys, the language of expressions, and their layout for the recorder."""
