@@ -1,5 +1,8 @@
 """Events, pins and generators keep each of a run's processes apart."""
 
+import csv
+import json
+
 import pytest
 
 import twinrun
@@ -48,6 +51,17 @@ def test_a_list_of_values_is_used_once_by_all_processes_together(lab):
     result = twinrun.run(lab.probe(SEED % "{field: value, values: [1, 2, 3, 4, 5, 6]}", RACE), arm="pin")
     assert result.faults == []
     assert sorted(" ".join(outputs(result.capture)).split()) == list("123456")
+
+
+def test_show_and_the_exports_say_which_process_made_an_event(lab):
+    folder = twinrun.run(lab.probe(SEED % "value", RACE)).capture.folder
+    names = {f"program/fork{number}" for number in (1, 2, 3)}
+    assert "program/fork2" in lab.cli("show", folder).stdout
+    lines = lab.cli("show", folder, "--jsonl").stdout.splitlines()
+    assert list(map(json.loads, lines)) == [event.as_json() for event in twinrun.events(folder)]
+    assert {json.loads(line)["process"] for line in lines} == names
+    rows = csv.DictReader(lab.cli("export", folder, "--format", "csv").stdout.splitlines())
+    assert {row["process"] for row in rows} == names
 
 
 def test_the_same_call_in_another_process_is_a_difference(lab):

@@ -50,7 +50,6 @@ _RETURNED: Field = {
     "ring": None,
 }
 _NOT_STORED = -1
-OWN = ("seq", "hook", "thread", "caller")
 _CALLS_AT_ONCE = 1 << 12
 
 
@@ -81,7 +80,7 @@ def own_names(log: EventLog) -> tuple[str, ...]:
     """Return what tables and JSON show of every event, beside its hook's fields."""
     if log.notes.has_later_processes:
         return "seq", "hook", "process", "thread", "caller"
-    return OWN
+    return "seq", "hook", "thread", "caller"
 
 
 class HookReader:

@@ -28,6 +28,7 @@ _ROWS_AT_ONCE = 1 << 16
 _OWN_TYPES = {
     "seq": pa.uint64(),
     "hook": pa.string(),
+    "process": pa.string(),
     "thread": pa.uint32(),
     "caller": pa.string(),
     "pinned": pa.bool_(),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from twinrun.captures.events import OWN, HookReader
+from twinrun.captures.events import HookReader, own_names
 from twinrun.captures.log import Calls
 from twinrun.captures.merged_calls import windows
 from twinrun.errors import UsageError
@@ -16,13 +16,14 @@ _CALLS_AT_ONCE = 1 << 13
 
 def names_of(reader: HookReader) -> list[str]:
     """Return the columns that one hook's events have."""
-    return list(dict.fromkeys([*OWN, *reader.names]))
+    return list(dict.fromkeys([*own_names(reader.log), *reader.names]))
 
 
 def headings(chosen: list[HookReader]) -> list[str]:
     """Return the columns of one table of all these hooks."""
     fields = [name for reader in chosen for name in reader.names]
-    return list(dict.fromkeys([*OWN, PINNED_RUN, *fields]))
+    own = [name for reader in chosen for name in own_names(reader.log)]
+    return list(dict.fromkeys([*own, PINNED_RUN, *fields]))
 
 
 def refuse_reserved_field(chosen: list[HookReader]) -> None:
