@@ -1,4 +1,4 @@
-"""Whether a probe's binary is the target's, and whether each of its places can be hooked."""
+"""Checks that a probe's binary is the target's, and that each of its places can be hooked."""
 
 import tempfile
 from dataclasses import dataclass, replace
@@ -16,14 +16,19 @@ from twinrun.running.scheduler import Scheduler
 
 @dataclass(frozen=True)
 class Item:
+    """One thing that `doctor` checked, and what it found."""
+
     name: str
     found: str
     fix: str | None = None
-    """None if all is well."""
+    """What to do about it, or None if all is well."""
 
 
 def probe_items(scheduler: Scheduler, plan: Plan, progress: Progress) -> list[Item]:
-    """The program is ended as soon as it is hooked, unless a place waits for a later module or program."""
+    """Start the probe's program under its hooks, and report on its binary and its places.
+
+    The program is ended as soon as it is hooked, unless a place waits for a later module or program.
+    """
     progress("starting the program")
     with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
 
@@ -51,31 +56,36 @@ def _binary_item(plan: Plan, capture: Capture) -> Item:
     if wanted not in (None, found):
         fix = "Install the build that the addresses are from. If this is that build, correct `target.sha256`."
         return Item("binary", f"its SHA-256 is {found}, and the target's is {wanted}", fix)
-    return Item("binary", f"SHA-256 {found}, " + ("the target's" if wanted else "and the probe names none"))
+    if wanted is None:
+        return Item("binary", f"SHA-256 {found}, and the probe names none")
+    return Item("binary", f"SHA-256 {found}, the target's")
 
 
 def _place_items(plan: Plan, capture: Capture) -> list[Item]:
-    notes, hooks, wrong = Notes(capture), plan.instrument["hooks"], misplaced(plan, capture)
-    items = [
-        Item(f"hook {each.subject}", each.cause, f"Correct it at {each.line}.")
-        for each in wrong
-        if each.place is None
-    ]
-    faulty = {each.place: each for each in wrong}
+    """Return an item for each hook that is wrong in itself, and then one for each place."""
+    items = []
+    faults_by_place = {}
+    for wrong in misplaced(plan, capture):
+        if wrong.place is None:
+            items.append(Item(f"hook {wrong.subject}", wrong.cause, f"Correct it at {wrong.line}."))
+        else:
+            faults_by_place[wrong.place] = wrong
+    notes = Notes(capture)
     refused = {note["place"] for note in notes.of("misplaced")}
     trapped = {note["place"] for note in notes.of("patch") if note["way"] == "trap"}
     absent = {note["place"] for note in notes.of("pending")}
     for number, place in enumerate(plan.instrument["places"]):
-        name, here = f"place {place['text']}", [hook for hook in hooks if hook["at"] == number]
-        if fault := faulty.get(number):
+        name = f"place {place['text']}"
+        hooks = [hook for hook in plan.instrument["hooks"] if hook["at"] == number]
+        if fault := faults_by_place.get(number):
             items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
         elif (space := notes.space_with(number)) and number not in refused:
             found = space.name(space.places[number])
             if number in trapped:
                 found += ", hooked with a trap, which is slow: there is no room for a jump"
-            elif any("watchpoint" not in hook for hook in here):
+            elif any("watchpoint" not in hook for hook in hooks):
                 found += ", hooked"
             items.append(Item(name, found))
-        elif number in refused | absent and here and all(hook["optional"] for hook in here):
+        elif number in refused | absent and hooks and all(hook["optional"] for hook in hooks):
             items.append(Item(name, "absent, and optional"))
     return items
