@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import twinrun
 from twinrun.captures.store import Store, new_id
 from twinrun.captures.stored_runs import runs
-from twinrun.views.results import twins
+from twinrun.views.side_by_side import twins
 
 
 def names(found):

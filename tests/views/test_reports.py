@@ -14,8 +14,9 @@ from twinrun.captures.store import Store
 from twinrun.predictions.rules import Tested
 from twinrun.runner.digests import digest
 from twinrun.views import junit, markdown
-from twinrun.views.document import Report, Section, table
+from twinrun.views.document import Report
 from twinrun.views.report import report
+from twinrun.views.section import Column, Section, ShellCommand, Table, Text
 from twinrun.wording import plain
 
 FORMATS = ("html", "markdown", "junit")
@@ -133,8 +134,8 @@ def test_what_a_program_printed_stays_text_on_the_page(lab):
     )
 )
 def test_any_text_stays_text_in_markdown_and_junit(text):
-    rows = table({"a": "text", "b": "code"}, [(text, text), ("x", "x")])
-    section = Section(f"a {text}", (text,), rows, commands=(("c", text),))
+    rows = Table([Column("a"), Column("b", "code")], [(text, text), ("x", "x")])
+    section = Section([Text(text), rows], title=f"a {text}", commands=[ShellCommand("c", text)])
     tested = (Tested(text, text, "falsified", text),)
     document = Report("t", text, "varies", 1, "r", (f"{text}", "l"), "n", tested, "", (section,), "f")
     assert ElementTree.fromstring(junit.render(document)).findall(".//testcase")[1].get("name") == (

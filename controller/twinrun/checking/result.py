@@ -1,12 +1,11 @@
 """What a check found, with how much was compared and how far it can be trusted."""
 
-from collections import Counter
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
 from twinrun.captures.unhooked import unhooked
+from twinrun.checking.finding import CheckFinding, Confidence, ListedRun
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
@@ -17,33 +16,18 @@ from twinrun.verdicts.luck import unseen_rate
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
 
 _PAIRS = 4
-
-
-@dataclass(frozen=True)
-class Confidence:
-    """How much evidence an agreement rests on."""
-
-    runs: int
-    replayed: bool
-    """Whether one of `runs` is the logged run whose values the others are pinned to."""
-    files: int
-    bytes: int
-    """In each run, as are `files` and `events`."""
-    events: int
-    coincidence: float | None
-    """The chance of the pinned runs' agreement if the pins did nothing."""
-    two_outcomes: float
-    """The chance of this agreement in a program with two equally likely outcomes."""
-    unseen_rate: float | None
-    """A variation at least this frequent would have shown 19 times in 20."""
+"""The most pairs of disagreeing runs that are compared."""
 
 
 @dataclass(frozen=True)
 class CheckResult(Conclusion):
+    """What `check` returns."""
+
     captures: tuple[Capture, ...]
     confidence: Confidence | None
+    """This is None unless some runs agree and carry the verdict."""
     differences: tuple[Difference, ...]
-    """Between the first two runs that disagree."""
+    """Where the first two runs that disagree differ."""
     same_places: bool | None
     """Whether all disagreeing runs differ in the same places. None with only one pair to go by."""
     differing_events: tuple[str, ...]
@@ -56,60 +40,63 @@ class CheckResult(Conclusion):
     @property
     def reference(self) -> Capture:
         """The last of the runs that carry the verdict or, if none does, the last run."""
-        agreeing = [each for each in self.captures if each.folder.name in self.judgement.agreeing]
+        agreeing = [capture for capture in self.captures if capture.folder.name in self.judgement.agreeing]
         return (agreeing or self.captures)[-1]
 
-    def as_json(self) -> dict[str, Any]:
-        return super().as_json() | {
-            "reference": str(self.reference.folder) if self.confidence else None,
-            "captures": [str(capture.folder) for capture in self.captures],
-            "runs": [
-                {
-                    "capture": str(each.folder),
-                    "role": each.request.role,
-                    "arm": each.arm,
-                    "guest": each.request.guest,
-                    "outputs": each.outputs,
-                }
-                for each in self.captures
-            ],
-            "confidence": self.confidence and asdict(self.confidence),
-            "refuted_by": self.judgement.refuted_by,
-            "differences": list(map(asdict, self.differences)),
-            "same_places": self.same_places,
-            "differing_events": self.differing_events,
-            "across_guests": self.across_guests,
-            "order_seed": self.order_seed,
-        }
+    def json_form(self) -> CheckFinding:
+        return self._finding(
+            CheckFinding,
+            reference=str(self.reference.folder) if self.confidence else None,
+            captures=[str(capture.folder) for capture in self.captures],
+            runs=list(map(_listed, self.captures)),
+            confidence=self.confidence,
+            refuted_by=self.judgement.refuted_by,
+            differences=list(self.differences),
+            same_places=self.same_places,
+            differing_events=self.differing_events,
+            across_guests=self.across_guests,
+            order_seed=self.order_seed,
+        )
+
+
+def _listed(capture: Capture) -> ListedRun:
+    request = capture.request
+    return ListedRun(str(capture.folder), request.role, capture.arm, request.guest, capture.outputs)
 
 
 def conclude(judgement: Judgement, captures: list[Capture], history: list[Capture]) -> CheckResult:
-    named = {capture.folder.name: capture for capture in history + captures}
-    agreeing = [named[name] for name in judgement.agreeing]
-    distinct = list({named[name].result: named[name] for name in judgement.differing}.values())
-    pairs = [compare_outputs(distinct[0], other) for other in distinct[1 : 1 + _PAIRS]]
-    places = [{difference.path for difference in pair.differences} for pair in pairs]
-    hooked = [each for each in agreeing if each.arm == agreeing[-1].arm and each.calls]
-    events, event_notes = _compare_events(hooked)
-    calls = sum((Counter(each.calls) for each in captures), Counter[str]())
-    silent = [
-        name for name in (captures[0].calls if judgement.verdict != "inconclusive" else ()) if not calls[name]
-    ]
-    compared = [note for pair in pairs[:1] for note in pair.notes]
+    """Add to a judgement what its captures show: where runs differ, and how much the agreeing ones compared."""
+    by_name = {capture.folder.name: capture for capture in history + captures}
+    agreeing = [by_name[name] for name in judgement.agreeing]
+    one_per_result = list({by_name[name].result: by_name[name] for name in judgement.differing}.values())
+    pairs = [compare_outputs(one_per_result[0], other) for other in one_per_result[1 : 1 + _PAIRS]]
+    places = {frozenset(difference.path for difference in pair.differences) for pair in pairs}
+    hooked = [capture for capture in agreeing if capture.arm == agreeing[-1].arm and capture.calls]
+    differing_events, event_notes = _compare_events(hooked)
     unlisted = differing_unlisted(agreeing)
-    notes = [*judgement.notes, *compared, *event_notes, *unlisted_notes(unlisted)]
-    notes += [f"Never called: {', '.join(silent)}."] if silent else []
+
+    notes = list(judgement.notes)
+    if pairs:
+        notes += pairs[0].notes
+    notes += [*event_notes, *unlisted_notes(unlisted)]
+    if judgement.verdict != "inconclusive" and (silent := _never_called(captures)):
+        notes.append(f"Never called: {', '.join(silent)}.")
     notes += dict.fromkeys(sentence for capture in captures for sentence in unhooked(capture))
     return CheckResult(
         judgement,
-        tuple(captures),
-        _confidence(agreeing, judgement) if agreeing else None,
-        pairs[0].differences if pairs else (),
-        all(each == places[0] for each in places) if len(places) > 1 else None,
-        events,
+        captures=tuple(captures),
+        confidence=_confidence(agreeing, judgement) if agreeing else None,
+        differences=pairs[0].differences if pairs else (),
+        same_places=len(places) == 1 if len(pairs) > 1 else None,
+        differing_events=differing_events,
         notes=tuple(notes),
         differing_unlisted=unlisted,
     )
+
+
+def _never_called(captures: list[Capture]) -> list[str]:
+    """Return the hooks that fired in none of the runs."""
+    return [hook for hook in captures[0].calls if not any(capture.calls.get(hook) for capture in captures)]
 
 
 def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
@@ -127,19 +114,25 @@ def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
 
 
 def _compare_events(hooked: list[Capture]) -> tuple[tuple[str, ...], list[str]]:
-    """The verdict is about outputs, but a user who logs a generator's state wants to know if that agrees too."""
+    """Return what differs in the events of agreeing runs, and a note that says so.
+
+    The verdict is about outputs, but a user who logs a generator's state wants to know if that agrees too.
+    """
     if not hooked:
         return (), []
     first, *others = map(EventLog, hooked)
-    found = [difference for other in others for difference in differing_fields(first, other)]
-    names = list(dict.fromkeys(f"{each.hook}.{each.field}" for each in found))
-    counts = [name for name in hooked[0].calls if len({each.calls[name] for each in hooked}) > 1]
+    differences = [difference for other in others for difference in differing_fields(first, other)]
+    fields = list(dict.fromkeys(f"{difference.hook}.{difference.field}" for difference in differences))
+    uneven_hooks = [hook for hook in hooked[0].calls if len({run.calls[hook] for run in hooked}) > 1]
     arm = "pinned" if hooked[0].arm == "pin" else "logged"
-    walks = " Walks were not compared: `twinrun diff` does that." * bool(walk_settings(hooked[0]))
-    if not names and not counts:
-        return (), [f"The events of the {arm} runs are equal too.{walks}"]
-    what = ", ".join(names + [f"how often {name} is called" for name in counts])
-    spared = arm == "pinned" and not counts and not any(each.pinned_calls for each in found)
-    return (*names, *counts), [
-        f"The {arm} runs' events differ in {what}{', but in no pinned call' * spared}.{walks}"
-    ]
+    if fields or uneven_hooks:
+        what = ", ".join(fields + [f"how often {hook} is called" for hook in uneven_hooks])
+        in_pinned_calls = any(difference.pinned_calls for difference in differences)
+        if arm == "pinned" and not uneven_hooks and not in_pinned_calls:
+            what += ", but in no pinned call"
+        note = f"The {arm} runs' events differ in {what}."
+    else:
+        note = f"The events of the {arm} runs are equal too."
+    if walk_settings(hooked[0]):
+        note += " Walks were not compared: `twinrun diff` does that."
+    return (*fields, *uneven_hooks), [note]

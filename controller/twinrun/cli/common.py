@@ -1,21 +1,20 @@
-"""Options and printing that the verbs share."""
+"""The options that several commands share, and how a command hands its result to a view.
 
-import json
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+Commands import their operation and their view inside their function, so that each loads only its own libraries.
+"""
+
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from twinrun.errors import UsageError
-from twinrun.wording import plain
+from twinrun.views.console import print_json, say
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
-STATUS_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+    from twinrun.jsonable import Jsonable
+    from twinrun.views.section import Section
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file, even if it may hold your own work.")]
@@ -39,10 +38,19 @@ PinFrom = Annotated[
 SomeCapture = Annotated[
     Path | None, typer.Argument(metavar="[CAPTURE]", help="A capture's folder. Default: the store's newest.")
 ]
+Layouts = Annotated[
+    Path | None,
+    typer.Option(
+        "--layouts",
+        metavar="FILE",
+        help="Read with the layouts of this file or probe, not the capture's own.",
+    ),
+]
 STORE = Path("captures")
 
 
 def chosen(capture: Path | None, captures: Path) -> Path:
+    """Return the capture that was named, or else the store's newest."""
     from twinrun.captures.store import Store
 
     if capture is None:
@@ -60,65 +68,27 @@ def is_piped(output: Path | None, *, json: bool) -> bool:
     return True
 
 
-def beside_output(piped: bool) -> AbstractContextManager[object]:
-    """While standard output carries a command's file, what the command says goes to standard error."""
-    return redirect_stdout(sys.stderr) if piped else nullcontext()
-
-
-def console(*, stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    stream = sys.stderr if stderr else sys.stdout
-    width = None if stream.isatty() else 200
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
-
-
-def say(text: object = "", style: str | None = None, *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(plain(text), style=style, soft_wrap=True)
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.table import Table
-    from rich.text import Text
-
-    table, screen = Table(box=None, pad_edge=False), console()
-    for heading in headings:
-        table.add_column(plain(heading), overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    for line in screen.render_lines(table, pad=False):
-        text = Text.assemble(*((part.text, part.style or "") for part in line))
-        text.rstrip()  # A table pads its last column.
-        screen.print(text, soft_wrap=True)
-
-
-def print_json(value: dict[str, Any]) -> None:
-    print(json.dumps(value, default=str))
-
-
 def variables(settings: list[str] | None) -> dict[str, str]:
-    pairs = [setting.partition("=") for setting in settings or []]
-    for name, sign, _ in pairs:
+    """Return the values of `--set` by their names."""
+    values = {}
+    for setting in settings or []:
+        name, sign, value = setting.partition("=")
         if not sign:
             raise UsageError(f"--set {name} has no value.", f"Write --set {name}=VALUE.")
-    return {name: value for name, _, value in pairs}
+        values[name] = value
+    return values
 
 
-@contextmanager
-def live_progress() -> Iterator[Callable[[str], None]]:
-    """One line on standard error that keeps changing. In a log, a line for each run."""
-    if sys.stderr.isatty():
-        from rich.text import Text
+def present(result: "Jsonable", sections: "Callable[[], Iterable[Section]]", *, json: bool) -> None:
+    """Print the result's JSON or its sections. These are made only if they are wanted."""
+    if json:
+        print_json(result.as_json())
+    else:
+        print_sections(sections())
 
-        with console(stderr=True).status("") as status:
-            yield lambda text: status.update(Text(plain(text)))
-        return
-    last = ""
 
-    def log(text: str) -> None:
-        nonlocal last
-        if not (last and text.startswith(f"{last}:")):
-            last = text
-            print(plain(text), file=sys.stderr)
+def print_sections(sections: "Iterable[Section]") -> None:
+    """Print in the terminal. Its renderer is slow to import, so that waits until now."""
+    from twinrun.views import terminal
 
-    yield log
+    terminal.print_sections(sections)

@@ -1,21 +1,12 @@
+"""The arguments of `twinrun demo`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.check import print_check
-from twinrun.cli.common import say
-from twinrun.cli.views import conclude
-
-_STORY = """\
-This is a stand-in, not the real game: a small C program that, like it, seeds three AI clients afresh in every process.
-Each run loads one save and ends the turn in a fresh process.
-  bare: no hooks. The autosaves differ.
-  log: a hook on RunAI records the seeds, which differ too.
-  pin: the hook replays the first logged seeds, and fresh processes write the same save.
-  control: a turn that does not vary shows that the hook and the pin change nothing else.
-"""
+from twinrun.views.console import live_progress, say
 
 
 def demo(
@@ -32,15 +23,12 @@ def demo(
     """Tell the whole story on the bundled stand-in game."""
     import twinrun
     from twinrun.standin.demo import lay_stand_in, target_for
+    from twinrun.views import demo as view
 
-    say(_STORY, stderr=json)
-    with common.live_progress() as progress:
+    say(view.STORY, stderr=json)
+    with live_progress() as progress:
         progress("building the stand-in (slow only the first time)")
         probe = lay_stand_in(folder or captures / "stand-in", target_for(guest), force=force)
         result = twinrun.check(probe, guest=guest, captures=captures, progress=progress)
-
-    def show(result: twinrun.CheckResult) -> None:
-        print_check(result)
-        say(f"\nThat was `twinrun check {probe}`. Open that file to see a whole probe.")
-
-    conclude(result, show, json=json)
+    common.present(result, lambda: view.for_terminal(result, probe), json=json)
+    raise typer.Exit(result.exit_status)

@@ -1,12 +1,12 @@
+"""The arguments of `twinrun diff`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.commands import Layouts
-from twinrun.cli.common import say
-from twinrun.cli.views import print_differences
+from twinrun.views.console import print_json
 
 _LISTED, _FEW = 40, 10
 
@@ -25,20 +25,17 @@ def diff(
     mask: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Bytes to pass over in walks, from `twinrun mask`.")
     ] = None,
-    layouts: Layouts = None,
+    layouts: common.Layouts = None,
     json: common.Json = False,
 ) -> None:
     """Say where two captures, or two files, differ."""
     import twinrun
+    from twinrun.views import diff as view
 
     result = twinrun.diff(a, b, mask=mask, layouts=layouts)
+    usual = _FEW if result.details.get("first_divergence") else _LISTED
     if json:
-        common.print_json(result.as_json())
+        print_json(result.as_json())
     else:
-        usual = _FEW if result.details.get("first_divergence") else _LISTED
-        print_differences(result.differences, usual if limit is None else limit)
-        for note in (*result.notes, *result.faults):
-            say(note)
-        equal = "Equal in what was compared." if result.partial else "Equal."
-        say({0: equal, 1: "Different.", 3: "Inconclusive."}[result.exit_status], "bold")
+        common.print_sections(view.for_terminal(result, usual if limit is None else limit))
     raise typer.Exit(result.exit_status)

@@ -1,10 +1,12 @@
+"""The arguments of `twinrun doctor`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import say
+from twinrun.views.console import live_progress, print_json
 
 
 def doctor(
@@ -18,21 +20,15 @@ def doctor(
     """Check a guest or a probe, and say how to fix what fails."""
     from twinrun.diagnosing.doctor import doctor as examine
     from twinrun.guests import registry
+    from twinrun.views import doctor as view
 
-    if probe and not probe.exists() and str(probe) in (each.name for each in registry.guests()):
+    # `doctor NAME` is taken to mean `doctor --guest NAME`.
+    if probe and not probe.exists() and str(probe) in (known.name for known in registry.guests()):
         guest, probe = str(probe), None
-    with common.live_progress() as progress:
+    with live_progress() as progress:
         diagnosis = examine(probe, variables=common.variables(settings), guest=guest, progress=progress)
     if json:
-        common.print_json(diagnosis.as_json())
+        print_json(diagnosis.as_json())
     else:
-        for item in diagnosis.items:
-            say(
-                f"{'FAIL' if item.fix else 'ok':4}  {item.name}: {item.found}",
-                "bold red" if item.fix else None,
-            )
-            if item.fix:
-                say(f"      {item.fix}")
-        if diagnosis.healthy:
-            say(f"\n{f'{probe} is ready to run on ' if probe else 'All is well on '}{guest}.", "bold")
+        common.print_sections(view.for_terminal(diagnosis, probe))
     raise typer.Exit(0 if diagnosis.healthy else 1)

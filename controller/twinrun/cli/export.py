@@ -1,3 +1,5 @@
+"""The arguments of `twinrun export`."""
+
 import io
 import json as jsonlib
 import sys
@@ -7,9 +9,8 @@ from typing import Annotated
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.commands import Layouts, until_closed
-from twinrun.cli.common import say
 from twinrun.errors import UsageError
+from twinrun.views.console import print_json, say, until_closed
 
 
 def _format_names() -> list[str]:
@@ -37,7 +38,7 @@ def export(
     ] = None,
     force: common.Force = False,
     hook: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this hook's events.")] = None,
-    layouts: Layouts = None,
+    layouts: common.Layouts = None,
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
@@ -56,11 +57,11 @@ def export(
             folder, to, format=format, template=template, hooks=hook, layouts=layouts, force=force
         )
         if json and not output and result.format == "json":
-            common.print_json(jsonlib.loads(held.getvalue()))
+            print_json(jsonlib.loads(held.getvalue()))
         elif json:
             text = None if output else held.getvalue().decode()
             pinned = result.capture.arm == "pin"
-            common.print_json({"file": output, "text": text, "pinned": pinned, "notes": result.notes})
+            print_json({"file": output, "text": text, "pinned": pinned, "notes": result.notes})
         for note in result.notes:
             say(note, stderr=True)
         if output:

@@ -2,18 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import twinrun
-from twinrun.cli import guest_leases
-from twinrun.cli.common import Json, print_json, print_table, say
+from twinrun.cli import common, guest_leases
 from twinrun.cli.guest_leases import Name
+from twinrun.views.console import print_json, say
 
 if TYPE_CHECKING:
     from twinrun.guests.install import Survey
-    from twinrun.guests.listing import GuestState
     from twinrun.guests.ssh_config import Hop
     from twinrun.guests.ssh_hosts import HostKey
 
@@ -43,7 +42,7 @@ def add(
         typer.Option(metavar="WORD", help="A word of the command here that resets it. Repeatable."),
     ] = None,
     fingerprint: Fingerprints = None,
-    json: Json = False,
+    json: common.Json = False,
 ) -> None:
     """Connect to a machine, put the runner on it, and remember it."""
     found = twinrun.add_guest(
@@ -59,42 +58,33 @@ def add(
         trust=_ask,
         progress=_tell,
     )
-    _report(name, found, json)
+    _present_set_up(name, found, json=json)
 
 
 @app.command()
-def setup(name: Name, fingerprint: Fingerprints = None, json: Json = False) -> None:
+def setup(name: Name, fingerprint: Fingerprints = None, json: common.Json = False) -> None:
     """Bring a guest's runner to this version, and check that it loads. Safe to repeat."""
-    if found := twinrun.set_up_guest(name, fingerprints=fingerprint or (), trust=_ask, progress=_tell):
-        _report(name, found, json)
-    elif json:
-        print_json({"guest": name, "copied": []})
-    else:
-        say("The guest local needs no set-up.")
+    found = twinrun.set_up_guest(name, fingerprints=fingerprint or (), trust=_ask, progress=_tell)
+    _present_set_up(name, found, json=json)
 
 
 @app.command("list")
-def list_guests(json: Json = False) -> None:
+def list_guests(json: common.Json = False) -> None:
     """Show each guest, whether it answers, whether its runner is current, and who holds it."""
+    from twinrun.views import guests as view
+
     states = twinrun.list_guests()
     if json:
-        print_json({"guests": list(map(_as_json, states))})
-        return
-    rows = [
-        [each.guest.name, each.guest.destination, " ".join(each.guest.tags), _state(each), _held(each)]
-        for each in states
-    ]
-    print_table(["Guest", "Destination", "Tags", "State", "Held by"], rows)
-    for each in states:
-        if each.problem:
-            say(f"\n{each.guest.name}: {each.problem}")
+        print_json({"guests": list(map(view.state_json, states))})
+    else:
+        common.print_sections(view.listing(states))
 
 
 @app.command()
 def remove(
     name: Name,
     forget: Annotated[bool, typer.Option("--forget", help="Leave the machine untouched.")] = False,
-    json: Json = False,
+    json: common.Json = False,
 ) -> None:
     """Take the runner off a guest, and forget the guest."""
     twinrun.remove_guest(name, forget=forget)
@@ -109,6 +99,7 @@ for command in (guest_leases.hold, guest_leases.release, guest_leases.reset):
 
 
 def _ask(hop: "Hop", key: "HostKey") -> bool:
+    """Ask the user whether to trust a new host key. Without a terminal the answer is no."""
     if not sys.stdin.isatty():
         return False
     _tell(f"This is the first contact with {hop}. Its {key.kind} key is {key.fingerprint}")
@@ -119,33 +110,10 @@ def _tell(text: str) -> None:
     say(text, stderr=True)
 
 
-def _report(name: str, found: "Survey", json: bool) -> None:
+def _present_set_up(name: str, found: "Survey | None", *, json: bool) -> None:
+    from twinrun.views import guests as view
+
     if json:
-        facts = {"python": found.python, "python_version": found.version, "platform": found.platform}
-        print_json({"guest": name, "copied": list(found.missing), **facts})
+        print_json(view.set_up_json(name, found))
     else:
-        say(f"{name} is ready: Python {found.version} on {found.platform}.")
-        say(f"Next: twinrun doctor --guest {name}")
-
-
-def _as_json(state: "GuestState") -> dict[str, Any]:
-    return {
-        **{key: getattr(state.guest, key) for key in ("name", "destination", "tags")},
-        **{key: getattr(state, key) for key in ("reachable", "current", "problem")},
-        "lease": state.hold and state.hold.as_json(),
-        "held": _held(state),
-    }
-
-
-def _held(state: "GuestState") -> str:
-    if not (hold := state.hold):
-        return "(unknown)" if state.current is False else ""
-    return hold.description + (f", until {guest_leases.clock_time(hold.until)}" if hold.until else "")
-
-
-def _state(state: "GuestState") -> str:
-    if state.problem:
-        return "unusable" if state.reachable else "unreachable"
-    if state.hold:
-        return "running" if state.hold.kind == "run" else "held"
-    return "ready" if state.current else "reachable; its next run updates the runner"
+        common.print_sections(view.set_up(name, found))

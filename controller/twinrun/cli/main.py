@@ -9,8 +9,8 @@ import typer
 
 from twinrun import __version__
 from twinrun.cli import guest
-from twinrun.cli.common import print_json, say
 from twinrun.errors import GuestError, InternalError, TwinrunError
+from twinrun.views.console import print_json, say
 
 VERBS = [
     "demo",
@@ -55,11 +55,14 @@ def _options(
 
 
 def _fail(error: TwinrunError) -> NoReturn:
+    """Print the error without a traceback, and exit with its status."""
     say(f"error: {error.cause}", "bold red", stderr=True)
     say(error.fix, stderr=True)
     if "--json" in sys.argv:
-        verdict = {"verdict": "inconclusive", "captures": []} if error.exit_status == 3 else {}
-        print_json({**verdict, "error": error.cause, "fix": error.fix})
+        content: dict[str, object] = {"error": error.cause, "fix": error.fix}
+        if error.exit_status == 3:
+            content = {"verdict": "inconclusive", "captures": [], **content}
+        print_json(content)
     sys.exit(error.exit_status)
 
 

@@ -1,10 +1,12 @@
+"""The arguments of `twinrun report`."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import say
+from twinrun.views.console import print_json, say
 
 
 def report(
@@ -30,14 +32,12 @@ def report(
     from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)
-    ending = output.suffix.lower() if output else ""
-    implied = next((name for name, suffix in operation.SUFFIXES.items() if suffix == ending), None)
-    result = operation.report(finding, format=format or implied or "html", captures=captures)
+    result = operation.report(finding, format=format or operation.format_for(output), captures=captures)
     if result.warning:
         say(result.warning, "yellow", stderr=True)
     path = result.write(output, force=force)
     if json:
         about = {"finding": result.finding, "format": result.format, "verdict": result.verdict}
-        common.print_json({"report": path, **about, "warning": result.warning or None})
+        print_json({"report": path, **about, "warning": result.warning or None})
     elif not piped:
         say(path)

@@ -1,13 +1,12 @@
+"""The arguments of `twinrun runs`."""
+
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import say
-
-if TYPE_CHECKING:
-    from twinrun.captures.stored_runs import StoredRun
+from twinrun.views.console import print_json
 
 _SHOWN = 20
 
@@ -35,30 +34,15 @@ def runs(
 ) -> None:
     """List the stored runs, newest first."""
     from twinrun.captures.stored_runs import runs as stored
+    from twinrun.views import runs as view
 
-    most = limit if json else (limit or _SHOWN) + 1
+    shown = limit or _SHOWN
+    # The terminal asks for one more, to learn whether there are older ones.
+    most = limit if json else shown + 1
     found = stored(
         captures, probe=probe, arm=arm, guest=guest, output=output, since=since, faulty=faulty, limit=most
     )
     if json:
-        common.print_json({"runs": [each.as_json() for each in found]})
-        return
-    if not found:
-        say(f"No run in {captures} matches.")
-        return
-    rows = [("capture", "guest", "outputs"), *map(_row, found[: limit or _SHOWN])]
-    # A table would fold the names, which are there to be copied.
-    names, guests = (max(len(row[column]) for row in rows) for column in (0, 1))
-    for number, (name, where, outputs) in enumerate(rows):
-        say(f"{name:{names}}  {where:{guests}}  {outputs}", None if number else "bold")
-    if len(found) == most:
-        say("There are older ones: use --limit.")
-
-
-def _row(run: "StoredRun") -> tuple[str, str, str]:
-    from twinrun.views.results import hashes
-
-    if not run.capture:
-        return run.folder.name, "", run.faults[0]
-    outputs = f"inconclusive: {run.faults[0]}" if run.faults else hashes(run.capture)
-    return run.folder.name, run.capture.request.guest, outputs
+        print_json({"runs": [run.as_json() for run in found]})
+    else:
+        common.print_sections(view.for_terminal(found, captures, shown))

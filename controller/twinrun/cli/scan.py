@@ -1,11 +1,12 @@
-"""twinrun scan"""
+"""The arguments of `twinrun scan`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from twinrun.cli.common import Json, print_json, print_table, say
+from twinrun.cli import common
+from twinrun.views.console import print_json
 
 
 def scan(
@@ -18,36 +19,20 @@ def scan(
         list[Path] | None,
         typer.Option("--addresses", metavar="FILE", help="An address file or folder that names functions."),
     ] = None,
-    json: Json = False,
+    json: common.Json = False,
 ) -> None:
     """Find the instructions that use a constant, such as a generator's inlined seeding."""
-    from dataclasses import asdict
 
     from twinrun.binaries.constants import parse_constant
     from twinrun.binaries.scan import scan_file
     from twinrun.probe.address_files import read_addresses
+    from twinrun.views import scan as view
 
     hits = scan_file(
         file, [parse_constant(text) for text in constants or ()], read_addresses(addresses or [])
     )
     if json:
-        found = [
-            asdict(hit) | {"constant": hex(hit.constant), "address": f"{hit.address:#010x}"} for hit in hits
-        ]
-        print_json({"file": file, "hits": found})
-    elif hits:
-        rows: list[list[object]] = [
-            [
-                f"{hit.address:#010x}",
-                hit.place,
-                f"{'' if hit.inside else 'perhaps '}{hit.function}" if hit.function else "",
-                hit.instruction or f"data in {hit.section}",
-                f"{hit.constant:#x} {hit.meaning or ''}",
-            ]
-            for hit in hits
-        ]
-        print_table(["Address", "Place", "Function", "Instruction", "Constant"], rows)
+        print_json(view.for_json(file, hits))
     else:
-        say(f"Found none of the constants in {file}.")
-        say("A compiler may have turned a multiplication into shifts, or the file may be packed.")
+        common.print_sections(view.for_terminal(file, hits))
     raise typer.Exit(0 if hits else 1)

@@ -1,3 +1,5 @@
+"""The arguments of `twinrun schema`."""
+
 import json as jsonlib
 
 from twinrun.cli import common

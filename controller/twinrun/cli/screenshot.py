@@ -1,9 +1,12 @@
+"""The arguments of `twinrun screenshot`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
+from twinrun.views.console import print_json, say
 
 
 def screenshot(
@@ -23,7 +26,8 @@ def screenshot(
     piped = common.is_piped(file, json=json)
     path = take(file, window=window, guest=guest, force=force)
     if json:
-        common.print_json({"screenshot": str(path)})
+        print_json({"screenshot": str(path)})
     elif not piped:
-        hint = "" if window else " For the positions that steps take, add --window TITLE."
-        common.say(f"Wrote {path}.{hint}")
+        say(f"Wrote {path}.")
+        if not window:
+            say("For the positions that steps take, add --window TITLE.")

@@ -1,18 +1,16 @@
+"""The arguments of `twinrun sweep`."""
+
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import print_table, say
-from twinrun.cli.views import conclude, print_predictions, print_report_hint, prose
 from twinrun.errors import UsageError
-from twinrun.wording import count, short
+from twinrun.views.console import live_progress
 
-if TYPE_CHECKING:
-    from twinrun.sweeping.result import SweepResult
-
-_ROWS = 20
+_INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
 _MAX_LIST = 4 << 20
 
 
@@ -53,14 +51,15 @@ def sweep(
 ) -> None:
     """Take many pinned samples across the guests, and give the outcome set. The same command resumes."""
     from twinrun.sweeping.sweep import sweep as run_sweep
+    from twinrun.views.sweep import VIEW
 
-    given = [each for each in (seeds, seed_list, seed_file) if each is not None]
+    given = [option for option in (seeds, seed_list, seed_file) if option is not None]
     if len(given) != 1:
         raise UsageError("Give one of --seeds, --seed-list and --seed-file.", "To start with: --seeds 20.")
-    with common.live_progress() as progress:
+    with live_progress() as progress:
         result = run_sweep(
             probe,
-            _read(given[0]) if isinstance(given[0], Path) else given[0],
+            _read_seed_file(given[0]) if isinstance(given[0], Path) else given[0],
             master_seed=master_seed,
             vary=_varied(vary or []),
             repeats=repeats,
@@ -74,10 +73,11 @@ def sweep(
             captures=captures,
             progress=progress,
         )
-    conclude(result, _print, json=json, status=130 if result.interrupted else None)
+    common.present(result, lambda: VIEW.for_terminal(result), json=json)
+    raise typer.Exit(_INTERRUPTED if result.interrupted else result.exit_status)
 
 
-def _read(path: Path) -> str:
+def _read_seed_file(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(_MAX_LIST + 1)
@@ -91,66 +91,11 @@ def _read(path: Path) -> str:
 
 
 def _varied(options: list[str]) -> dict[str, list[str]]:
+    """Return the values of `--vary` by their variable."""
     varied: dict[str, list[str]] = {}
     for option in options:
         name, _, values = option.partition("=")
         if not values:
             raise UsageError(f"--vary {option} has no values.", f"Write --vary {name}=A,B,C.")
-        varied.setdefault(name, []).extend(each.strip() for each in values.split(","))
+        varied.setdefault(name, []).extend(value.strip() for value in values.split(","))
     return varied
-
-
-def _print(result: "SweepResult") -> None:
-    from twinrun.verdicts.judgement import EXIT_STATUS
-
-    if result.outcomes:
-        _print_outcomes(result)
-    tally = result.tally
-    samples = count(
-        sum(each.count for each in result.outcomes), "reloaded sample" if result.per_process > 1 else "sample"
-    )
-    crashed = sum(each.crash is not None for each in tally.samples)
-    say(
-        f"{count(len(result.outcomes), 'outcome')} in {samples}"
-        + f", and {crashed} crashed" * bool(crashed)
-        + "."
-    )
-    prose(
-        f"{result.verdict}: {result.reason}",
-        common.STATUS_STYLES[EXIT_STATUS[result.verdict]],
-        gap=True,
-    )
-    for note in result.notes:
-        prose(note)
-    print_predictions(result.predictions)
-    for name in result.judgement.differing:
-        say(f"Differs: {result.store / name}")
-    prose(f"Next: {result.next_step}", gap=bool(result.predictions))
-    print_report_hint(result.finding)
-
-
-def _print_outcomes(result: "SweepResult") -> None:
-    from twinrun.sweeping.outcome_set import label
-
-    outside = set(result.declared.outside if result.declared else ())
-    shown = sorted(result.outcomes, key=lambda each: label(each.value) not in outside)[:_ROWS]
-    varied = bool(shown[0].first.point.setting)
-    rows: list[list[object]] = []
-    for each in sorted(shown, key=lambda each: -each.count):
-        text = label(each.value)
-        settings = ", ".join(
-            f"{' '.join(map('='.join, one))}: {number}" for one, number in each.settings.items()
-        )
-        rows.append(
-            [
-                (short(text) if isinstance(each.value, dict) else text[:16])
-                + "  (not declared)" * (text in outside),
-                each.count,
-                *[settings] * varied,
-                str(each.first.point).removeprefix("seed ") + f", reload {each.reload}" * bool(each.reload),
-                {None: "not tried", True: "yes", False: "NO"}[each.reproduced],
-            ]
-        )
-    print_table(["outcome", "count", *["by setting"] * varied, "seed", "reproduced"], rows)
-    if len(result.outcomes) > _ROWS:
-        say(f"... and {len(result.outcomes) - _ROWS:,} more, which --json lists.")

@@ -1,10 +1,12 @@
+"""The arguments of `twinrun verify`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from twinrun.cli import common
-from twinrun.cli.common import say
+from twinrun.views.console import print_json
 
 
 def verify(
@@ -19,13 +21,15 @@ def verify(
     """Check captures against their hashes."""
     import twinrun
     from twinrun.captures.store import Store
+    from twinrun.views import verify as view
 
-    folders = [each for named in captures or [common.STORE] for each in Store(named).captures() or [named]]
-    found = {str(folder): twinrun.verify(folder) for folder in folders}
-    whole = not any(found.values())
+    problems = {}
+    for named in captures or [common.STORE]:
+        for folder in Store(named).captures() or [named]:
+            problems[str(folder)] = twinrun.verify(folder)
+    whole = not any(problems.values())
     if json:
-        common.print_json({"whole": whole, "problems": found})
+        print_json({"whole": whole, "problems": problems})
     else:
-        for folder, problems in found.items():
-            say(f"{folder}: {'; '.join(problems) or 'whole'}")
+        common.print_sections(view.for_terminal(problems))
     raise typer.Exit(0 if whole else 1)

@@ -1,9 +1,10 @@
 """The ledger as plain data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from twinrun.algorithms.protocol import StateCheck
+from twinrun.jsonable import Jsonable
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,11 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Ledger(Jsonable):
     """Where the words of a run's generators went."""
 
+    balanced: bool | None = field(init=False)
+    """Whether the hooked calls took every word, or None if the capture cannot tell."""
     accounts: tuple[Account, ...]
     regions: tuple[Region, ...]
     findings: tuple[str, ...]
@@ -109,18 +112,10 @@ class Ledger:
     """Why it cannot be said to balance, even without findings."""
     notes: tuple[str, ...]
 
-    @property
-    def balanced(self) -> bool | None:
-        """Whether the hooked calls took every word, or None if the capture cannot tell."""
-        if self.findings:
-            return False
-        if self.faults:
-            return None
-        return True
+    def __post_init__(self) -> None:
+        cannot_tell = self.faults and not self.findings
+        object.__setattr__(self, "balanced", None if cannot_tell else not self.findings)
 
     @property
     def exit_status(self) -> int:
         return {True: 0, False: 1, None: 3}[self.balanced]
-
-    def as_json(self) -> dict[str, Any]:
-        return {"balanced": self.balanced, **asdict(self)}

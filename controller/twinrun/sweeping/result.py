@@ -2,14 +2,22 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
+from twinrun.sweeping.finding import (
+    FileDigests,
+    ListedFailure,
+    ListedOutcome,
+    ListedRepeat,
+    SeedCounts,
+    SettingCount,
+    SweepFinding,
+)
 from twinrun.sweeping.judge import judge_sweep, names_without_value
 from twinrun.sweeping.outcome_set import Declared, against_declared, label, some
 from twinrun.sweeping.outcomes import Outcome, Setting, SweepRun, SweepTally
@@ -20,19 +28,25 @@ from twinrun.wording import count
 
 @dataclass(frozen=True)
 class Course:
-    """How one invocation went."""
+    """How one invocation of a sweep went."""
 
     fresh: tuple[SweepRun, ...]
     stored: tuple[SweepRun, ...]
     changed: tuple[str, ...]
+    """The files that changed while it ran."""
     stopped: str | None
+    """Why it ended early, if it did."""
     interrupted: bool
     set_aside: dict[str, str]
+    """The guests that it stopped using, each with the cause."""
     damaged: tuple[str, ...]
+    """The stored captures that it could not use."""
 
 
 @dataclass(frozen=True)
 class SweepResult(Conclusion):
+    """What `sweep` returns."""
+
     tally: SweepTally
     course: Course
     store: Path
@@ -53,78 +67,94 @@ class SweepResult(Conclusion):
 
     @property
     def captures(self) -> list[Path]:
-        """One for each seed and setting that was taken, in their order."""
+        """The folders of the samples: one for each seed and setting that was taken, in their order."""
         return [self.store / each.run.name for each in self.tally.samples]
 
-    def as_json(self) -> dict[str, Any]:
-        tally, fresh = self.tally, self.course.fresh
-        reused = len(set(tally.samples).difference(fresh))
-        outside = set(self.declared.outside if self.declared else ())
-        ends = [each for each in fresh if each.point.setting == fresh[0].point.setting] or tally.samples
-        return super().as_json() | {
-            "complete": self.complete,
-            "seeds": {"wanted": len(tally.points), "taken": len(tally.samples), "reused": reused},
-            "every_setting_ran": {each.point.setting for each in fresh}
-            == {one.setting for one in tally.points},
-            "samples": sum(each.count for each in self.outcomes),
-            "per_process": self.per_process,
-            "captures": list(map(str, self.captures)),
-            "outcomes": [self._outcome(each, outside) for each in self.outcomes],
-            "unseen": tally.unseen,
-            "detectable": tally.detectable,
-            "coincidence": self.judgement.coincidence,
-            "declared": self.declared and asdict(self.declared),
-            "repeats": [self._repeat(each, tally.runs[each.point][0]) for each in tally.repeats],
-            "crashes": [self._run(each) | {"detail": each.crash} for each in tally.crashes],
-            "unsound": [self._run(each) | {"detail": "; ".join(each.run.faults)} for each in tally.unsound],
-            "differing": [str(self.store / name) for name in self.judgement.differing],
-            "guests": dict(Counter(each.guest for each in (*tally.samples, *tally.repeats))),
-            "set_aside": self.course.set_aside,
-            "fingerprints": {
-                end: dict(each.run.files)
-                for end, each in zip(("start", "end"), ends[:1] + ends[-1:], strict=False)
-            },
-        }
+    @property
+    def reused(self) -> int:
+        """How many of the samples' runs came from the store."""
+        return len(set(self.tally.samples).difference(self.course.fresh))
 
-    def _run(self, taken: SweepRun) -> dict[str, Any]:
-        point = taken.point
-        return {
-            "seed": point.seed,
-            "variables": dict(point.setting),
-            "capture": str(self.store / taken.run.name),
-        }
+    def json_form(self) -> SweepFinding:
+        tally = self.tally
+        fresh_settings = {taken.point.setting for taken in self.course.fresh}
+        outside = set(self.declared.outside) if self.declared else None
+        return self._finding(
+            SweepFinding,
+            complete=self.complete,
+            seeds=SeedCounts(wanted=len(tally.points), taken=len(tally.samples), reused=self.reused),
+            every_setting_ran=fresh_settings == {point.setting for point in tally.points},
+            samples=sum(outcome.count for outcome in self.outcomes),
+            per_process=self.per_process,
+            captures=list(map(str, self.captures)),
+            outcomes=[self._outcome(outcome, outside) for outcome in self.outcomes],
+            unseen=tally.unseen,
+            detectable=tally.detectable,
+            coincidence=self.judgement.coincidence,
+            declared=self.declared,
+            repeats=list(map(self._repeat, tally.repeats)),
+            crashes=list(map(self._failure, tally.crashes)),
+            unsound=list(map(self._failure, tally.unsound)),
+            differing=[str(self.store / name) for name in self.judgement.differing],
+            guests=dict(Counter(taken.guest for taken in (*tally.samples, *tally.repeats))),
+            set_aside=self.course.set_aside,
+            fingerprints=self._file_digests(),
+        )
 
-    def _repeat(self, repeat: SweepRun, sample: SweepRun) -> dict[str, Any]:
-        return self._run(repeat) | {
-            "of": str(self.store / sample.run.name),
-            "agrees": repeat.result == sample.result,
-        }
+    def _path(self, taken: SweepRun) -> str:
+        return str(self.store / taken.run.name)
 
-    def _outcome(self, outcome: Outcome, outside: set[str]) -> dict[str, Any]:
-        return {
-            "label": label(outcome.value),
-            "value": outcome.value,
-            "count": outcome.count,
-            **self._run(outcome.first),
-            "reload": outcome.reload,
-            "reproduced": outcome.reproduced,
-            "declared": self.declared and label(outcome.value) not in outside,
-            "settings": [
-                {"variables": dict(each), "count": number} for each, number in outcome.settings.items()
-            ],
-        }
+    def _failure(self, taken: SweepRun) -> ListedFailure:
+        detail = taken.crash or "; ".join(taken.run.faults)
+        return ListedFailure(taken.point.seed, dict(taken.point.setting), self._path(taken), detail)
+
+    def _repeat(self, repeat: SweepRun) -> ListedRepeat:
+        sample = self.tally.runs[repeat.point][0]
+        return ListedRepeat(
+            seed=repeat.point.seed,
+            variables=dict(repeat.point.setting),
+            capture=self._path(repeat),
+            of=self._path(sample),
+            agrees=repeat.result == sample.result,
+        )
+
+    def _outcome(self, outcome: Outcome, outside: set[str] | None) -> ListedOutcome:
+        """`outside` has the labels that are outside the declared set, and is None if none was declared."""
+        return ListedOutcome(
+            label=label(outcome.value),
+            value=outcome.value,
+            count=outcome.count,
+            seed=outcome.first.point.seed,
+            variables=dict(outcome.first.point.setting),
+            capture=self._path(outcome.first),
+            reload=outcome.reload,
+            reproduced=outcome.reproduced,
+            declared=None if outside is None else label(outcome.value) not in outside,
+            settings=[SettingCount(dict(setting), number) for setting, number in outcome.settings.items()],
+        )
+
+    def _file_digests(self) -> FileDigests:
+        """Compare runs of one setting only, since another may have another binary."""
+        fresh = self.course.fresh
+        runs = [
+            taken for taken in fresh if taken.point.setting == fresh[0].point.setting
+        ] or self.tally.samples
+        if not runs:
+            return FileDigests()
+        return FileDigests(start=dict(runs[0].run.files), end=dict(runs[-1].run.files))
 
 
 def conclude(
     tally: SweepTally, stated: Mapping[Setting, Stated], store: Store, course: Course, per_process: int
 ) -> SweepResult:
+    """Test the predictions and the declared set, judge the sweep, and add the notes."""
     spec = next(iter(stated.values()))
     sound = not (tally.missing or course.changed or tally.crashes)
     # A prediction is about a fresh process, so the calls and outputs of one that reloaded say nothing of it.
     wanted = tally.samples + tally.refuting if spec.predictions and per_process == 1 else []
     captures: dict[Setting, list[Capture]] = {setting: [] for setting in stated}
-    for each in wanted:
-        captures[each.point.setting].append(open_capture(store.root / each.run.name))
+    for taken in wanted:
+        captures[taken.point.setting].append(open_capture(store.root / taken.run.name))
     trials = [Trial(stated[setting], own) for setting, own in captures.items()]
     predictions = evaluate_trials(trials, sweep=True, whole=sound)
     declared = None
@@ -142,7 +172,7 @@ def conclude(
     )
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
     unlisted = _differing_unlisted(tally, store)
-    notes = (*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_events(result))
+    notes = (*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_course_notes(result))
     return replace(result, notes=notes, differing_unlisted=unlisted)
 
 
@@ -157,6 +187,7 @@ def _differing_unlisted(tally: SweepTally, store: Store) -> tuple[str, ...]:
 
 
 def _estimates(result: SweepResult) -> list[str]:
+    """Say what the samples may have missed."""
     tally, notes = result.tally, []
     if result.per_process > 1:
         notes.append(
@@ -175,35 +206,31 @@ def _percent(chance: float) -> str:
     return f"{chance:.0%}" if chance >= 0.1 else f"{100 * chance:.2g}%"
 
 
-def _events(result: SweepResult) -> list[str]:
+def _course_notes(result: SweepResult) -> list[str]:
+    """Say which stored runs were used or left out, and what happened while the sweep ran."""
     tally, course = result.tally, result.course
-    counted = {each.run.name for each in (*tally.samples, *tally.repeats)}
-    files = {each.run.files for each in tally.samples}
-    other = [each for each in course.stored if each.counts and each.run.files not in files]
-    unsound = [each for each in course.stored if not each.counts]
-    reused = len(set(tally.samples).difference(course.fresh))
-    crossed = [each for each in tally.repeats if each.guest != tally.runs[each.point][0].guest]
-    notes = [
-        (reused, f"Reused {count(reused, 'stored run')}."),
-        (other, f"Left out {count(len(other), 'stored run')} of another binary or other watched files."),
-        (course.damaged, f"Left out as damaged: {some(course.damaged)}."),
-        (unsound, f"Earlier tries left {count(len(unsound), 'inconclusive run')}, kept but not counted."),
-        (
-            crossed and not tally.refuting,
-            f"Repeats on another guest than their sample's: {len(crossed)}, all agreeing.",
-        ),
-        (
-            course.stopped and course.stopped not in result.judgement.reason,
-            f"It ended early. {course.stopped}",
-        ),
-        (
-            counted and course.fresh and not course.changed,
-            "The probe, its inputs, the binary and the watched files were the same at the start and the end.",
-        ),
-    ]
-    aside = [
-        f"{name} was set aside: {cause}"
-        for name, cause in course.set_aside.items()
-        if cause not in (course.stopped or "")
-    ]
-    return [text for applies, text in notes if applies] + aside
+    notes = []
+    if result.reused:
+        notes.append(f"Reused {count(result.reused, 'stored run')}.")
+    files = {sample.run.files for sample in tally.samples}
+    if of_other_files := sum(taken.counts and taken.run.files not in files for taken in course.stored):
+        notes.append(
+            f"Left out {count(of_other_files, 'stored run')} of another binary or other watched files."
+        )
+    if course.damaged:
+        notes.append(f"Left out as damaged: {some(course.damaged)}.")
+    if unsound := sum(not taken.counts for taken in course.stored):
+        notes.append(f"Earlier tries left {count(unsound, 'inconclusive run')}, kept but not counted.")
+    elsewhere = sum(repeat.guest != tally.runs[repeat.point][0].guest for repeat in tally.repeats)
+    if elsewhere and not tally.refuting:
+        notes.append(f"Repeats on another guest than their sample's: {elsewhere}, all agreeing.")
+    if course.stopped and course.stopped not in result.judgement.reason:
+        notes.append(f"It ended early. {course.stopped}")
+    if tally.samples and course.fresh and not course.changed:
+        notes.append(
+            "The probe, its inputs, the binary and the watched files were the same at the start and the end."
+        )
+    for guest, cause in course.set_aside.items():
+        if cause not in (course.stopped or ""):
+            notes.append(f"{guest} was set aside: {cause}")
+    return notes

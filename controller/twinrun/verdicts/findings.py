@@ -1,50 +1,81 @@
-"""A finding: the JSON of a check, a hunt or a sweep, stored beside its captures."""
+"""Stores a finding beside its captures, and finds and opens stored ones."""
 
 import json
 import os
 import shlex
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
 from twinrun import __version__
 from twinrun.captures.capture import FORMAT
-from twinrun.captures.publishable import aliases_of, public_finding
+from twinrun.captures.publishable import Aliases, aliases_of, public_finding
 from twinrun.captures.store import FINDING_SEAL, Store, StoreError, finding_digest
 from twinrun.errors import InternalError, TwinrunError, UsageError
 from twinrun.probe.withheld import WITHHELD
+from twinrun.verdicts.conclusion import Conclusion, FindingT
 from twinrun.wording import capture_name
 
 if TYPE_CHECKING:
     from twinrun.probe.load import Probe
-    from twinrun.verdicts.conclusion import Conclusion
 
-C = TypeVar("C", bound="Conclusion")
+ConclusionT = TypeVar("ConclusionT", bound=Conclusion)
 
 KINDS = ("check", "hunt", "sweep")
+"""The commands that store a finding. Each has a module of its name in `views/`."""
 _MAX_BYTES = 256 << 20
 
 
+class AboutProbe(msgspec.Struct, frozen=True):
+    name: str
+    description: str
+
+
+class About(msgspec.Struct, frozen=True):
+    """How a finding came about. Only the stored file has this, under the key `about`."""
+
+    twinrun: str
+    """The version that made it."""
+    time: str
+    command: str
+    """The command line that would do the same again."""
+    arguments: list[str]
+    """The words of that command that name the probe and set its variables."""
+    probe: AboutProbe
+
+
 @dataclass(frozen=True)
-class Finding:
+class FindingFile:
+    """A stored finding that has been read, and is not yet decoded."""
+
     path: Path
-    data: dict[str, Any]
+    kind: str
+    content: dict[str, Any]
+
+    def decode(self, finding_type: type[FindingT]) -> FindingT:
+        return msgspec.convert(self.content, finding_type)
+
+    @property
+    def about(self) -> About:
+        return msgspec.convert(self.content.get("about"), About)
 
     def folder(self, capture: str) -> Path:
-        """Where a capture is now: beside the finding, wherever the store was when it was written."""
+        """Return where a capture is now: beside the finding, wherever the store was when it was written."""
         return self.path.parent / capture_name(capture)
 
     @property
     def edited(self) -> bool:
         """Whether it is known to have been changed since it was stored. One without a digest is not."""
-        return FINDING_SEAL in self.data and self.data[FINDING_SEAL] != finding_digest(self.data)
+        return FINDING_SEAL in self.content and self.content[FINDING_SEAL] != finding_digest(self.content)
 
     def blame(self, error: Exception) -> TwinrunError:
         """Return whose fault it is that this finding could not be presented: the file's, or twinrun's."""
-        if FINDING_SEAL not in self.data:
+        if FINDING_SEAL not in self.content:
             return UsageError(
                 f"The finding {self.path} cannot be read ({error!r}). It is too old to have a digest, so either it is"
                 " damaged or this is a bug in twinrun.",
@@ -59,67 +90,84 @@ class Finding:
 
 
 def keep(
-    result: C,
+    result: ConclusionT,
     store: Store,
     kind: str,
     probe: "Probe",
     *,
     varied: Mapping[str, list[str]] | None = None,
     **options: object,
-) -> C:
-    """The result, with its `finding`. `options` are those of the command line that would do the same again."""
+) -> ConclusionT:
+    """Store the result's finding, and return the result with that file's path.
+
+    `varied` and `options` are those of the command line that would do the same again.
+    """
+    aliases = aliases_of(varied or {}, probe.withheld)
     if options.get("guest") in ("local", ["local"], ("local",)):
         del options["guest"]
-    withheld = probe.withheld
-    aliases = aliases_of(varied or {}, withheld)
-    settings = [
-        f"{name}={WITHHELD if name in withheld.variables else value}"
-        for name, value in probe.variables.items()
-    ]
     if varied:
-        options["vary"] = [
-            f"{name}={','.join(aliases.get((name, value), value) for value in values)}"
-            for name, values in varied.items()
-        ]
-    arguments = [near(probe.path), *_flags({"set": settings})]
-    about = {
-        "twinrun": __version__,
-        "time": time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
-        "command": command_line(["twinrun", kind, *arguments, *_flags(options)]),
-        "arguments": arguments,
-        "probe": {
-            "name": probe.path.name,
-            "description": withheld.from_part("description", probe.spec.description),
-        },
-    }
-    content = public_finding({**result.as_json(), "about": about}, withheld, aliases)
+        options["vary"] = _vary_options(varied, aliases)
+    content = result.as_json() | {"about": msgspec.to_builtins(_about(kind, probe, options))}
     try:
-        finding = store.keep_finding(kind, probe.path.stem, content)
+        path = store.keep_finding(kind, probe.path.stem, public_finding(content, probe.withheld, aliases))
     except StoreError as error:  # A full disk must not cost the verdict.
         return replace(result, notes=(*result.notes, f"This summary is not stored. {error.cause}"))
-    return replace(result, finding=finding)
+    return replace(result, finding=path)
+
+
+def _vary_options(varied: Mapping[str, list[str]], aliases: Aliases) -> list[str]:
+    """Return the argument of each `--vary`, with aliases in place of withheld values."""
+    arguments = []
+    for name, values in varied.items():
+        public_values = [aliases.get((name, value), value) for value in values]
+        arguments.append(f"{name}={','.join(public_values)}")
+    return arguments
+
+
+def _about(kind: str, probe: "Probe", options: Mapping[str, object]) -> About:
+    withheld = probe.withheld
+    arguments = [near(probe.path)]
+    for name, value in probe.variables.items():
+        public_value = WITHHELD if name in withheld.variables else value
+        arguments += ["--set", f"{name}={public_value}"]
+    return About(
+        twinrun=__version__,
+        time=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
+        command=command_line(["twinrun", kind, *arguments, *_option_words(options)]),
+        arguments=arguments,
+        probe=AboutProbe(probe.path.name, withheld.from_part("description", probe.spec.description)),
+    )
+
+
+def _option_words(options: Mapping[str, object]) -> list[str]:
+    """Spell keyword arguments as options. A list repeats its option, and None or False leaves it out."""
+    words = []
+    for name, given in options.items():
+        option = f"--{name.replace('_', '-')}"
+        values = given if isinstance(given, list | tuple) else [given]
+        for value in values:
+            if value is True:
+                words.append(option)
+            elif isinstance(value, Path):
+                words += [option, near(value)]
+            elif value is not None and value is not False:
+                words += [option, str(value)]
+    return words
 
 
 def near(path: Path) -> str:
-    """From the current folder where it lies below it, so that a report names nobody's home."""
+    """Return the path from the current folder if it lies below that, so that a report names nobody's home."""
     whole = path.absolute()
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else path)
 
 
 def command_line(words: Sequence[str]) -> str:
+    """Join the words into a command, quoted for this system's shell."""
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _flags(options: dict[str, object]) -> Iterator[str]:
-    for name, given in options.items():
-        for value in given if isinstance(given, list | tuple) else [given]:
-            if value is not None and value is not False:
-                yield f"--{name.replace('_', '-')}"
-                if value is not True:
-                    yield near(value) if isinstance(value, Path) else str(value)
-
-
 def newest(store: Path) -> Path:
+    """Return the path of the store's newest finding."""
     found = _newest_first(store)
     if not found:
         raise UsageError(
@@ -130,10 +178,12 @@ def newest(store: Path) -> Path:
 
 
 def newest_with(capture: Path) -> Path:
-    """The newest finding beside a capture that names it."""
+    """Return the path of the newest finding that lies beside this capture and names it."""
     folder = capture.resolve()
+    # In a finding, the capture's name is the end of a JSON string, so the opening quote is left off.
+    mention = json.dumps(folder.name)[1:].encode()
     for path in _newest_first(folder.parent):
-        if json.dumps(folder.name)[1:].encode() in path.read_bytes():
+        if mention in path.read_bytes():
             return path
     raise UsageError(
         f"{capture} belongs to no stored check, hunt or sweep.", "Look at one run with `twinrun show`."
@@ -144,17 +194,20 @@ def _newest_first(store: Path) -> list[Path]:
     return sorted((path for kind in KINDS for path in store.glob(f"*.{kind}.json")), reverse=True)
 
 
-def open_finding(path: Path) -> Finding:
+def open_finding(path: Path) -> FindingFile:
+    """Read a stored finding. Raise UsageError if the file is none, or is too new for this version."""
     fix = "Name a file in the store that ends in .check.json, .hunt.json or .sweep.json."
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise UsageError(f"{path} is not a finding.", fix)
     try:
-        data = json.loads(path.read_bytes())
-        kind, newer = data["kind"], data["format"] > FORMAT
+        # A sweep's outcome may be NaN, which the json module reads and msgspec's parser refuses.
+        content = json.loads(path.read_bytes())
+        kind = content["kind"]
+        is_newer = content["format"] > FORMAT
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", fix) from None
     except (ValueError, LookupError, TypeError, RecursionError):
         raise UsageError(f"{path} is not a finding, or it is damaged.", fix) from None
-    if newer or kind not in KINDS:
+    if is_newer or kind not in KINDS:
         raise UsageError(f"{path} is a finding of an unknown sort.", "Open it with a newer twinrun.")
-    return Finding(path, data)
+    return FindingFile(path, kind, content)

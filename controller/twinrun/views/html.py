@@ -1,14 +1,23 @@
-"""One page that needs no other file."""
+"""Renders a report as one page that needs no other file."""
 
 from base64 import b64encode
-from itertools import accumulate
+from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from twinrun.views.document import Bar, Report
-from twinrun.views.phrases import headline, left_out
+from twinrun.views.document import Report, left_out
+from twinrun.views.section import Bar, Text
 from twinrun.wording import plain
+
+
+@dataclass(frozen=True)
+class _Rectangle:
+    """One part of a bar. It is measured in percent, so that the bars shrink with the page and their text does not."""
+
+    x: str
+    width: str
+    colour: str
 
 
 def render(report: Report) -> str:
@@ -22,17 +31,17 @@ def render(report: Report) -> str:
     )
     return environment.get_template("page.html.j2").render(
         report=report,
-        headline=headline(report.verdict, report.falsified),
         left_out=left_out,
-        blocks=_blocks,
+        rectangles=_rectangles,
+        is_text=lambda block: isinstance(block, Text),
         base64=lambda content: b64encode(content).decode(),
     )
 
 
-def _blocks(bar: Bar, longest: int) -> list[tuple[str, str, str]]:
-    """Where each part starts, its width and its tone. In percent, so that the bars shrink and their text does not."""
-    starts = accumulate((length for length, _ in bar.parts), initial=0)
-    return [
-        (f"{start / longest:.3%}", f"{length / longest:.3%}", tone)
-        for start, (length, tone) in zip(starts, bar.parts, strict=False)
-    ]
+def _rectangles(bar: Bar, longest: int) -> list[_Rectangle]:
+    rectangles = []
+    start = 0
+    for part in bar.parts:
+        rectangles.append(_Rectangle(f"{start / longest:.3%}", f"{part.length / longest:.3%}", part.colour))
+        start += part.length
+    return rectangles

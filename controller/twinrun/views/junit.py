@@ -1,32 +1,55 @@
-"""JUnit XML: a test case for the verdict, and one for each prediction."""
+"""Renders a report as JUnit XML: a test case for the verdict, and one for each prediction."""
 
+from collections import Counter
+from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from twinrun.views.document import Report
 from twinrun.wording import plain
 
-_OF_VERDICT = {0: None, 1: "failure", 3: "error"}
-_OF_PREDICTION = {"held": None, "falsified": "failure", "untested": "skipped"}
+_VERDICT_PROBLEMS = {0: None, 1: "failure", 3: "error"}
+_PREDICTION_PROBLEMS = {"held": None, "falsified": "failure", "untested": "skipped"}
+
+
+@dataclass(frozen=True)
+class _Case:
+    name: str
+    problem: str | None
+    """The element that marks it as not passed: `failure`, `error` or `skipped`."""
+    message: str
 
 
 def render(report: Report) -> str:
-    cases = [("verdict", _OF_VERDICT[report.verdict_status], f"{report.verdict}: {report.reason}")]
-    cases += [("evidence", "error", report.warning)] * bool(report.warning)
-    cases += [
-        (f"prediction: {each.name}", _OF_PREDICTION[each.status], f"{each.claim}: {each.detail}")
-        for each in report.predictions
-    ]
-    problems = [problem for _, problem, _ in cases]
-    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-    totals = {"tests": str(len(cases))} | {key: str(problems.count(tag)) for key, tag in counts.items()}
+    cases = _cases(report)
+    problems = Counter(case.problem for case in cases)
+    totals = {
+        "tests": str(len(cases)),
+        "failures": str(problems["failure"]),
+        "errors": str(problems["error"]),
+        "skipped": str(problems["skipped"]),
+    }
+    title = plain(report.title)
     root = ElementTree.Element("testsuites", {"name": "twinrun-report"} | totals)
-    suite = ElementTree.SubElement(root, "testsuite", {"name": plain(report.title)} | totals)
-    for name, problem, message in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname=plain(report.title), name=plain(name))
-        attributes = {"message": plain(message)} if problem else {}
-        ElementTree.SubElement(case, problem or "system-out", attributes).text = plain(message)
-    commands = [command for section in report.sections for _, command in section.commands]
-    said = [*report.limits, report.next_step, *commands, report.footer]
-    ElementTree.SubElement(suite, "system-out").text = plain("\n".join(said))
+    suite = ElementTree.SubElement(root, "testsuite", {"name": title} | totals)
+    for case in cases:
+        element = ElementTree.SubElement(suite, "testcase", classname=title, name=plain(case.name))
+        message = plain(case.message)
+        if case.problem:
+            ElementTree.SubElement(element, case.problem, message=message).text = message
+        else:
+            ElementTree.SubElement(element, "system-out").text = message
+    commands = [command.line for section in report.sections for command in section.commands]
+    lines = [*report.limits, report.next_step, *commands, report.footer]
+    ElementTree.SubElement(suite, "system-out").text = plain("\n".join(lines))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _cases(report: Report) -> list[_Case]:
+    cases = [_Case("verdict", _VERDICT_PROBLEMS[report.verdict_status], f"{report.verdict}: {report.reason}")]
+    if report.warning:
+        cases.append(_Case("evidence", "error", report.warning))
+    for tested in report.predictions:
+        problem = _PREDICTION_PROBLEMS[tested.status]
+        cases.append(_Case(f"prediction: {tested.name}", problem, f"{tested.claim}: {tested.detail}"))
+    return cases

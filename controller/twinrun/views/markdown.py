@@ -1,67 +1,95 @@
-"""Markdown as GitHub reads it, for a file of findings."""
+"""Renders a report as Markdown, as GitHub reads it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from twinrun.views.document import Report, Section, Table
-from twinrun.views.phrases import headline, left_out
+from twinrun.views.document import Report, left_out
+from twinrun.views.section import Column, Grid, Section, Text
 from twinrun.wording import plain
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|~&\#$@]           # These are markup anywhere.
+    | (?<![^\W_])_ | _(?![^\W_])    # An underscore is, unless it is inside a word.
+    | :(?=//) | (?<=www)\.          # GitHub would make a link of these.
+    | ^[-+=]                        # These would start a list, or underline a heading.
+    """,
+    re.VERBOSE,
+)
 _NUMBERED = re.compile(r"^(\d+)([.)])")
 
 
 def render(report: Report) -> str:
-    blocks = [
-        f"## {_text(report.title)}: {_text(headline(report.verdict, report.falsified))}",
+    paragraphs = [
+        f"## {_text(report.title)}: {_text(report.headline)}",
         _text(report.description),
         f"**{_text(report.reason)}**",
         _text(report.warning),
-        "\n".join(f"- {_text(limit)}" for limit in report.limits),
-        report.next_step and f"Next: {_text(report.next_step)}",
-        *(block for section in report.sections if not section.folded for block in _section(section)),
-        _text(report.footer),
+        _bullets(map(_text, report.limits)),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    if report.next_step:
+        paragraphs.append(f"Next: {_text(report.next_step)}")
+    for section in report.sections:
+        if not section.folded:
+            paragraphs += _section(section)
+    paragraphs.append(_text(report.footer))
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
 
 
 def _section(section: Section) -> Iterator[str]:
+    """Yield the section's paragraphs. Some may be empty."""
     yield f"### {_text(section.title)}"
-    yield from map(_text, section.lines)
-    if section.table:
-        yield _table(section.table)
-        yield left_out(section.table.left_out) if section.table.left_out else ""
-    yield "\n".join(f"- {_code(picture.caption)}" for picture in section.pictures)
-    for purpose, command in section.commands:
-        fence = _fence(command, 3)
-        yield f"{_text(purpose)}\n\n{fence}\n{plain(command)}\n{fence}"
+    for block in section.blocks_for("page"):
+        if isinstance(block, Text):
+            yield f"**{_text(block.text)}**" if block.strong else _text(block.text)
+            continue
+        grid = block.grid("page")
+        yield _table(grid)
+        if grid.left_out:
+            yield left_out(grid.left_out)
+    yield _bullets(_code(figure.caption) for figure in section.figures)
+    for command in section.commands:
+        fence = _fence(command.line, 3)
+        yield _text(command.purpose)
+        yield f"{fence}\n{plain(command.line)}\n{fence}"
 
 
-def _table(table: Table) -> str:
-    def cell(text: str, kind: str) -> str:
-        if kind == "code":
-            return ", ".join(map(_code, filter(None, text.split("\n")))).replace("|", "\\|")
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def _table(grid: Grid) -> str:
+    headings = [_text(column.heading) for column in grid.columns]
+    alignments = ["--:" if column.kind == "number" else "---" for column in grid.columns]
+    rows = [list(map(_cell, row, grid.columns)) for row in grid.rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, alignments, *rows])
+
+
+def _cell(text: str, column: Column) -> str:
+    """A cell cannot hold a line break, so each line of code becomes a span of its own."""
+    if column.kind != "code":
         return _text(text)
-
-    kinds = [column.kind for column in table.columns]
-    rows = [
-        [_text(column.heading) for column in table.columns],
-        ["--:" if kind == "number" else "---" for kind in kinds],
-        *(list(map(cell, row, kinds)) for row in table.rows),
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    spans = [_code(line) for line in text.split("\n") if line]
+    return ", ".join(spans).replace("|", "\\|")
 
 
 def _text(text: str) -> str:
+    """Return the text on one line, with a backslash before everything that would be markup."""
     escaped = _MARKUP.sub(r"\\\g<0>", " ".join(plain(text).split()))
     return _NUMBERED.sub(r"\1\\\2", escaped)
 
 
 def _code(text: str) -> str:
+    """Return the text as a code span."""
     text = " ".join(plain(text).splitlines())
-    pad = " " * (bool(text.strip()) and (text[0] in "` " or text[-1] in "` "))
-    return f"{_fence(text, 1)}{pad}{text}{pad}{_fence(text, 1)}"
+    fence = _fence(text, 1)
+    # Markdown drops one space from each end of a span, and a backtick at an end would join the fence.
+    if text.strip() and (text[0] in "` " or text[-1] in "` "):
+        text = f" {text} "
+    return f"{fence}{text}{fence}"
 
 
 def _fence(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Return a row of backticks that is longer than any in the text."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(least, longest + 1)

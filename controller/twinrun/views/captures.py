@@ -1,0 +1,78 @@
+"""What is shown of captures themselves, whichever question they were taken for."""
+
+from collections.abc import Sequence
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults
+from twinrun.views.section import Column, Figure, Section, ShellCommand, Table, Text
+from twinrun.wording import count
+
+MAX_PICTURES = 12
+MAX_PICTURE_BYTES = 8 << 20
+_PNG = b"\x89PNG\r\n\x1a\n"
+_WHOLE_DESKTOP = "screenshots/failed-desktop.png"
+"""Where a capture of format 1 has the picture that now goes in `private/`."""
+_LAST_WORDS_BYTES = 600
+
+
+def hashes(capture: Capture) -> str:
+    """Return the start of each output's hash or, where that would be long, of one hash of them all."""
+    digests = [digest["sha256"] for digest in capture.outputs.values()]
+    if len(digests) > 2 or capture.shapes:
+        return f"{capture.result[:10]} ({count(len(digests), 'file')})"
+    digits = 12 if len(digests) == 1 else 10
+    return " ".join(digest[:digits] for digest in digests) or "(none)"
+
+
+def last_words(capture: Capture) -> list[Text]:
+    """Return the end of what a failed program wrote to standard error. It may be private, so no page has it."""
+    texts = []
+    for name in ("private/stderr", "outputs/stderr"):
+        if capture.file_problem(name):
+            continue
+        path = capture.file(name)
+        if size := path.stat().st_size:
+            with path.open("rb") as file:
+                file.seek(max(size - _LAST_WORDS_BYTES, 0))
+                ending = file.read().decode(errors="replace").strip()
+            texts.append(Text(f"Its standard error ends:\n{ending}", "faint", only="terminal"))
+    return texts
+
+
+def screenshots(captures: Sequence[Capture]) -> Section:
+    """Return each distinct picture once, with those of failed runs first."""
+    failed_first = sorted(captures, key=lambda capture: not faults(capture, pins=False))
+    seen: set[str] = set()
+    figures: list[Figure] = []
+    for capture in failed_first:
+        for name, digest in capture.run["files"].items():
+            if not name.startswith("screenshots/") or name == _WHOLE_DESKTOP or digest["sha256"] in seen:
+                continue
+            seen.add(digest["sha256"])
+            if len(figures) < MAX_PICTURES and digest["size"] <= MAX_PICTURE_BYTES:
+                content = capture.file(name).read_bytes()
+                if content.startswith(_PNG):
+                    figures.append(Figure(f"{capture.folder.name}/{name}", content))
+    left_out = len(seen) - len(figures)
+    texts = [Text(f"{left_out:,} more are in the captures.")] if left_out else []
+    return Section(texts, title="Screenshots", figures=figures)
+
+
+def reproducing(
+    commands: Sequence[ShellCommand], captures: Sequence[Capture], reference: Capture | None
+) -> Section:
+    """Return what a reader needs in order to take these runs again."""
+    binaries = {capture.run["files_before"].get("binary") or "unknown" for capture in captures}
+    texts = [Text(f"The binary's SHA-256 is {digest}.") for digest in sorted(binaries)]
+    if reference:
+        texts.append(Text(f"The reference capture is {reference.folder.name}."))
+    return Section(texts, title="To reproduce it", commands=commands)
+
+
+def every_capture(captures: Sequence[Capture]) -> Section:
+    columns = [Column("capture", "code"), Column("guest"), Column("ending"), Column("outputs", "code")]
+    rows = []
+    for capture in captures:
+        guest = f"{capture.request.guest} ({capture.run['system']})"
+        rows.append([capture.folder.name, guest, capture.run["ending"]["detail"], hashes(capture)])
+    return Section([Table(columns, rows)], title=f"Captures ({len(captures):,})", folded=True)

@@ -1,0 +1,17 @@
+"""How a comparison of two captures or two files is shown."""
+
+from twinrun.diffing.diff import DiffResult
+from twinrun.views.differences import difference_table
+from twinrun.views.section import Section, Text
+
+
+def for_terminal(result: DiffResult, limit: int) -> list[Section]:
+    remarks = map(Text, (*result.notes, *result.faults))
+    table = difference_table(result.differences, limit)
+    return [Section([table, *remarks, Text(_conclusion(result), strong=True)])]
+
+
+def _conclusion(result: DiffResult) -> str:
+    if result.equal:
+        return "Equal in what was compared." if result.partial else "Equal."
+    return "Different." if result.exit_status == 1 else "Inconclusive."

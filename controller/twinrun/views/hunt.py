@@ -1,0 +1,113 @@
+"""How a hunt is shown."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from twinrun.captures.capture import Capture
+from twinrun.hunting.finding import HuntFinding, Input
+from twinrun.hunting.recheck import recheck_hunt
+from twinrun.hunting.result import HuntResult
+from twinrun.verdicts.recheck import Recheck
+from twinrun.views.check import trust
+from twinrun.views.differences import difference_table, where_runs_differ
+from twinrun.views.finding_view import FindingView
+from twinrun.views.section import Column, Medium, Section, Table, Text
+from twinrun.views.side_by_side import side_by_side
+from twinrun.wording import count
+
+_TERMINAL_DIFFERENCES = 6
+_INPUT_COLUMNS = (
+    Column("input", only="terminal"),
+    Column("function", "code", only="page"),
+    Column("called from", "code", only="page"),
+    Column("kind"),
+    Column("calls", "number"),
+)
+
+
+class HuntView(FindingView[HuntResult, HuntFinding]):
+    finding_type = HuntFinding
+
+    def sections(self, finding: HuntFinding, captures: Sequence[Capture], medium: Medium) -> list[Section]:
+        pinned_by = []
+        if finding.written and finding.inputs:
+            pinned_by.append(Text(f"The probe that pins them is {finding.written}.", only="page"))
+        ruled_out = Table(_INPUT_COLUMNS, list(map(_input_cells, finding.ruled_out)))
+        sections = [
+            Section([*pinned_by, _moves_table(finding.inputs)], title="What differs between processes"),
+            Section(
+                [_moves_table(finding.latent)],
+                title="Also pinned, as they would differ on another day or a slower machine",
+            ),
+            Section(
+                [difference_table(finding.differences, _TERMINAL_DIFFERENCES)], title="What still differs"
+            ),
+            Section(_other_calls(finding), title="The other calls", titled_in_terminal=False),
+            Section([ruled_out], title=f"Ruled out ({len(finding.ruled_out):,})", folded=True, only="page"),
+            Section([Text(cause, lead="  - ") for cause in finding.remains], title="What remains"),
+        ]
+        if medium == "page":
+            sections.append(side_by_side(captures, medium))
+            if finding.check and not finding.differences:
+                check = finding.check
+                sections.append(where_runs_differ(check.differences, captures, check.same_places))
+        return sections
+
+    def limits(self, finding: HuntFinding, medium: Medium) -> list[str]:
+        if medium == "page" and finding.check:
+            return [*trust(finding.check.confidence), *finding.notes, *finding.check.notes]
+        return list(finding.notes)
+
+    def recheck(self, recheck: Recheck[HuntFinding]) -> None:
+        recheck_hunt(recheck)
+
+    def reference(self, finding: HuntFinding) -> str | None:
+        return finding.check.reference if finding.check else None
+
+    def failed_run(self, result: HuntResult) -> Capture | None:
+        return result.captures[-1] if result.verdict == "inconclusive" else None
+
+    def pointers(self, result: HuntResult) -> list[Text]:
+        text = f"{count(result.runs, 'run')} in {result.seconds:g} s."
+        if result.written:
+            text += f" Wrote {result.written}"
+        return [Text(text)]
+
+
+VIEW = HuntView()
+
+
+def _input_cells(found: Input) -> list[object]:
+    return [str(found), found.name, found.caller, found.kind, found.calls]
+
+
+def _moves_table(inputs: Sequence[Input]) -> Table:
+    rows = [[*_input_cells(found), found.where] for found in inputs]
+    return Table([*_INPUT_COLUMNS, Column("moves", "code")], rows)
+
+
+def _other_calls(finding: HuntFinding) -> list[Text]:
+    """Say what became of the calls that the written probe does not pin."""
+    sentences = []
+    if finding.covered:
+        sentences.append(f"The pinned seed is made of: {', '.join(map(str, finding.covered))}.")
+    if finding.ruled_out:
+        sentences.append(f"{_why_ruled_out(finding)}: {_functions(finding.ruled_out)}.")
+    sentences += [f"Not pinned: {found}: {found.why}." for found in finding.not_pinned]
+    return [Text(sentence, wrap=True) for sentence in sentences]
+
+
+def _why_ruled_out(finding: HuntFinding) -> str:
+    if finding.remains:
+        return "Pinned, and not enough"
+    if finding.inputs:
+        return "Need no pin once that is pinned"
+    return "Ruled out"
+
+
+def _functions(inputs: Sequence[Input]) -> str:
+    """Name each function once, with the number of its callers if it has several."""
+    callers = Counter(found.name for found in inputs)
+    return ", ".join(
+        name if number == 1 else f"{name} ({number} callers)" for name, number in callers.items()
+    )

@@ -1,0 +1,77 @@
+"""How a capture and its events are shown, with what the games add."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.events import Event, events
+from twinrun.captures.familiar import familiar_names
+from twinrun.captures.faults import faults
+from twinrun.captures.log import EventLog
+from twinrun.generators.calls import hooks_of
+from twinrun.plugins import Addition, combined, games
+from twinrun.structures.spelling import spelled
+from twinrun.structures.walk_settings import walk_settings
+from twinrun.views.section import Block, Column, Section, Table, Text
+from twinrun.views.summary import summary
+from twinrun.wording import short
+
+_NOT_LISTED = ("observed", "used", "pinned", "caller")
+"""The fields that the table shows in another way, or not at all."""
+
+
+def for_json(capture: Capture, hooks: list[str] | None, limit: int) -> Addition:
+    """Return the keys of `show --json`, with the exit status of the games' checks."""
+    listed = [event.as_json() for event in islice(events(capture, hooks), limit)]
+    from_games = combined([game.show_keys(capture, hooks or (), limit) for game in games()])
+    decoded = {
+        "faults": faults(capture),
+        "calls": capture.calls,
+        "walks": walk_settings(capture),
+        "events": listed,
+    }
+    return Addition(
+        keys=from_games.added_to({**capture.manifest, **decoded}), exit_status=from_games.exit_status
+    )
+
+
+def for_terminal(capture: Capture, hooks: list[str] | None, limit: int) -> Addition:
+    """Return the sections of `show`, with the exit status of the games' checks."""
+    listed = list(islice(events(capture, hooks), limit))
+    from_games = combined([game.show_sections(capture, hooks or (), limit) for game in games()])
+    blocks: list[Block] = [_event_table(capture, listed)] if listed else []
+    total = sum(calls for hook, calls in capture.calls.items() if not hooks or hook in hooks)
+    if rest := total - len(listed):
+        blocks.append(Text(f"... and {rest:,} more: use --limit or --jsonl."))
+    sections = [Section(summary(capture)), Section(blocks), *from_games.sections]
+    return Addition(sections=sections, exit_status=from_games.exit_status)
+
+
+def _event_table(capture: Capture, listed: Sequence[Event]) -> Table:
+    log = EventLog(capture)
+    familiar = familiar_names(log)
+    generator_hooks = hooks_of(capture)
+    rows = []
+    for event in listed:
+        fields = []
+        for name, value in event.fields.items():
+            # A generator's hook records `returned` only so that its calls have an end.
+            if name in _NOT_LISTED or (name == "returned" and event.hook in generator_hooks):
+                continue
+            shown = value
+            if isinstance(value, dict):
+                shown = spelled(value)
+            elif isinstance(value, str) and log.hooks[event.hook].fields[name]["type"] == "ptr":
+                shown = familiar(value)
+            fields.append(f"{name}={short(shown)}")
+        if event.fields.get("pinned"):
+            fields.append(f"(pinned; observed {short(event.fields['observed'])})")
+        process = str(event.process) if event.shows_process else ""
+        caller = familiar(event.caller)
+        rows.append([str(event.seq), process, str(event.thread), event.hook, caller, "  ".join(fields)])
+    columns = [
+        Column("seq"),
+        Column("process", optional=True),
+        *map(Column, ("thread", "hook", "caller", "fields")),
+    ]
+    return Table(columns, rows)

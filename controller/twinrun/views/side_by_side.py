@@ -1,0 +1,158 @@
+"""The runs of a check side by side: grouped by arm and result, with their seeds."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.events import Event, read_events
+from twinrun.captures.faults import faults
+from twinrun.captures.log import EventLog
+from twinrun.views.captures import hashes
+from twinrun.views.section import Bar, BarPart, Block, Chart, Column, Medium, Section, Table, Text
+from twinrun.wording import count, short
+
+_TERMINAL_RESULTS = 4
+"""The most results that the terminal lists for one arm."""
+_SEEDS_WIDTH: dict[Medium, int] = {"terminal": 36, "page": 58}
+_ONE_SEED_WIDTH = 18
+_SEARCHED_EVENTS = 200
+_COLOURS = 4
+_CLOCK = re.compile("(?<!run)time|clock|tick|counter", re.I)
+_COLUMNS = (
+    Column("arm"),
+    Column("runs", "number"),
+    Column("seeds", "code", optional=True),
+    Column("outputs", "code"),
+    Column("guests", only="page"),
+)
+
+
+@dataclass(frozen=True)
+class Twins:
+    """The runs of one arm that have one result, or are all inconclusive."""
+
+    arm: str
+    """The arm's name, after the word `control` if the runs are of that workload."""
+    captures: tuple[Capture, ...]
+    result: str | None
+    """This is None for inconclusive runs."""
+
+    @property
+    def outputs(self) -> str:
+        return hashes(self.captures[0]) if self.result else "(inconclusive)"
+
+    @property
+    def guests(self) -> str:
+        return ", ".join(sorted({capture.request.guest for capture in self.captures}))
+
+    def seeds(self, width: int) -> str:
+        """Return as many of their seeds as fit in the width. Only the first run and the last are read."""
+        most = width // 2 + 1
+        seeds = _seeds(self.captures[0])[:most]
+        if seeds != _seeds(self.captures[-1])[:most]:
+            return "(differ)"
+        text = " ".join(seeds)
+        while len(text) > width:
+            seeds.pop()
+            text = " ".join([*seeds, "..."])
+        return text
+
+
+def twins(captures: Iterable[Capture]) -> list[Twins]:
+    """Group the runs by arm and result. The control workload's come last."""
+    groups: dict[tuple[str, str | None], list[Capture]] = {}
+    for capture in sorted(captures, key=lambda capture: (capture.request.role == "control", capture.arm)):
+        arm = f"control {capture.arm}" if capture.request.role == "control" else capture.arm
+        result = None if faults(capture) else capture.result
+        groups.setdefault((arm, result), []).append(capture)
+    return [Twins(arm, tuple(group), result) for (arm, result), group in groups.items()]
+
+
+def side_by_side(captures: Sequence[Capture], medium: Medium) -> Section:
+    """Return the table of the runs, and its chart. The medium decides how many rows and seeds fit."""
+    groups = twins(captures)
+    rows: list[list[object]] = []
+    for _, of_one_arm in groupby(groups, key=lambda group: group.arm):
+        rows += _arm_rows(list(of_one_arm), medium)
+    blocks: list[Block] = [Table(_COLUMNS, rows)]
+    if captures and len(captures[0].outputs) == 2:
+        blocks.append(Text(f"The outputs are {' and '.join(captures[0].outputs)}.", "faint"))
+    return Section(blocks, title="The runs side by side", titled_in_terminal=False, chart=_chart(groups))
+
+
+def _arm_rows(groups: list[Twins], medium: Medium) -> list[list[object]]:
+    """Return a row for each result of one arm. The terminal names the arm once, and sums up the rarer results."""
+    if medium == "page":
+        return [_row(group, medium) for group in groups]
+    first, *further = groups[:_TERMINAL_RESULTS]
+    rows = [_row(first, medium), *(_row(replace(group, arm=""), medium) for group in further)]
+    if rest := groups[_TERMINAL_RESULTS:]:
+        rows.append(["", sum(len(group.captures) for group in rest), "", f"{len(rest)} more", ""])
+    return rows
+
+
+def _row(group: Twins, medium: Medium) -> list[object]:
+    return [group.arm, len(group.captures), group.seeds(_SEEDS_WIDTH[medium]), group.outputs, group.guests]
+
+
+def _chart(groups: Sequence[Twins]) -> Chart:
+    """Return a bar for each arm, with a block for each run. The commonest shared results get a colour each."""
+    runs = Counter(group.result for group in groups if group.result for _ in group.captures)
+    shared = [result for result, number in runs.most_common(_COLOURS) if number > 1]
+    colours = {None: "bad"} | {result: f"tone{number}" for number, result in enumerate(shared)}
+    bars = []
+    for arm, of_one_arm in groupby(groups, key=lambda group: group.arm):
+        results = [group.result for group in of_one_arm for _ in group.captures]
+        caption = f"{count(len(results), 'run')}, {count(len(set(results) - {None}), 'result')}"
+        if None in results:
+            caption += f", {results.count(None)} inconclusive"
+        bars.append(Bar(arm, caption, [BarPart(1, colours.get(result, "once")) for result in results]))
+    return Chart(bars, "Each block is a fresh process, and a colour is one result. Grey is any other.")
+
+
+def _seeds(capture: Capture) -> list[str]:
+    """Return the values of the pinned fields or, failing those, of fields named `seed`.
+
+    A pinned clock's values are given only if there are no others.
+    """
+    instrument = capture.request.instrument
+    if not instrument:
+        return []
+    pinned: list[str] = []
+    clocks: list[str] = []
+    for hook in instrument["hooks"]:
+        if not hook["pin"]:
+            continue
+        place = instrument["places"][hook["at"]]["text"]
+        if hook["pin"]["field"] != "seed" and _CLOCK.search(place):
+            clocks.append(hook["name"])
+        else:
+            pinned.append(hook["name"])
+    log = EventLog(capture)
+    return (
+        _values(capture, log, pinned, "used")
+        or _values(capture, log, list(log.hooks), "seed")
+        or _values(capture, log, clocks, "used")
+    )
+
+
+def _values(capture: Capture, log: EventLog, hooks: list[str], field: str) -> list[str]:
+    """Return a field's values in the first events of these hooks."""
+    if not hooks:
+        return []
+    events = islice(read_events(log, hooks), _SEARCHED_EVENTS)
+    return [
+        short(event.fields[field], _ONE_SEED_WIDTH)
+        for event in events
+        if field in event.fields and not _was_passed_over(capture, event)
+    ]
+
+
+def _was_passed_over(capture: Capture, event: Event) -> bool:
+    """Return whether a pin left this call alone in a pinned run, or a pin's `call` was not made."""
+    if event.fields.get("pinned", True):
+        return False
+    return capture.arm == "pin" or "call" in event.fields
