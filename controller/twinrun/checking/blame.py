@@ -1,4 +1,4 @@
-"""Whether the hooks are to blame when hooked runs differ from bare ones, or fail."""
+"""Decides whether the hooks are to blame when hooked runs differ from bare ones, or fail."""
 
 from dataclasses import replace
 

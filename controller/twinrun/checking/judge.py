@@ -1,4 +1,4 @@
-"""The verdict. docs/verdicts.md gives these rules in words."""
+"""Decides a check's verdict. docs/verdicts.md gives these rules in words."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,8 +15,8 @@ def judge(evidence: Evidence) -> Judgement:
     """Return the verdict that the evidence carries, naming every stored run that contradicts it."""
     judgement = _unsound(evidence) or _judge_sound_runs(evidence)
     stored = all_dissent(evidence)
-    unnamed = [each for each in stored if each.run.name not in judgement.reason]
-    refuted_by = tuple(each.run.name for each in stored if each.refutes)
+    unnamed = [dissent for dissent in stored if dissent.run.name not in judgement.reason]
+    refuted_by = tuple(dissent.run.name for dissent in stored if dissent.refutes)
     return replace(judgement, refuted_by=refuted_by).noting(*notes_on(unnamed))
 
 
@@ -35,6 +35,7 @@ def _unsound(evidence: Evidence) -> Judgement | None:
 
 
 def _judge_sound_runs(evidence: Evidence) -> Judgement:
+    """Decide whether the program is steady, is disturbed by the hooks, or varies, and judge it as that."""
     if short := _without_twins(evidence, "main", _unpinned_arms(evidence)):
         return short
     bare, logged = evidence.of("bare"), evidence.of("log")

@@ -109,7 +109,6 @@ class Session:
         folder: Path,
         keep: Callable[[str, bytes], None],
         progress: Progress,
-        purpose: str = "a run",
     ) -> Record:
         """Run a job on the guest, and return its record.
 
@@ -119,7 +118,7 @@ class Session:
         """
         claim: Claim = {
             "holder": self.holder,
-            "purpose": self.purpose or purpose,
+            "purpose": self.purpose or "a run",
             "token": self.token,
             "job": job["id"],
         }

@@ -98,9 +98,8 @@ class Scheduler:
                 halted = True
                 self._workers.on_each_fleet(Fleet.drain)
             if not halted:
-                self._start_orders(
-                    queue
-                )  # First, so that the guests work while the caller reads the captures.
+                # This comes first, so that the guests work while the caller reads the captures.
+                self._start_orders(queue)
             yield from filled
         if halted:
             self._workers.on_each_fleet(Fleet.resume)
