@@ -10,7 +10,7 @@ from twinrun.binaries.constants import parse_constant
 from twinrun.binaries.scan import scan_file
 from twinrun.cli.scan import scan
 from twinrun.errors import UsageError
-from twinrun.probe.address_files import read_addresses
+from twinrun.probe.places.address_files import read_addresses
 from twinrun.standin.build import build
 
 MT, WIDE = 0x6C078965, 6364136223846793005

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twinrun.errors import UsageError
-from twinrun.probe.address_files import MAX_BYTES, read_addresses
+from twinrun.probe.places.address_files import MAX_BYTES, read_addresses
 from twinrun.probe.places.addresses import Address
 
 SYMBOLS = """\

@@ -25,7 +25,7 @@ def scan(
 
     from twinrun.binaries.constants import parse_constant
     from twinrun.binaries.scan import scan_file
-    from twinrun.probe.address_files import read_addresses
+    from twinrun.probe.places.address_files import read_addresses
     from twinrun.views import scan as view
 
     hits = scan_file(

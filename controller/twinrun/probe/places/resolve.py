@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 
 from twinrun import numbers
-from twinrun.probe.address_files import read_addresses
 from twinrun.probe.load import Probe
 from twinrun.probe.places import wildcards
+from twinrun.probe.places.address_files import read_addresses
 from twinrun.probe.places.addresses import Address, Addresses
 from twinrun.probe.places.schema import PlaceSpec
 from twinrun.runner.job import Place
