@@ -94,7 +94,7 @@ def test_pins_that_replay_one_capture_hash_its_files_once(lab, monkeypatch):
     probe = lab.probe(hooks.replace("PIN", f"{{field: x, from: {logged.folder}}}"), source)
     plan, hashed, digest = make_plan(load_probe(probe)), [], digests.digest
     monkeypatch.setattr(digests, "digest", lambda path: hashed.append(path) or digest(path))
-    assert set(bind_pins(plan).origin["sources"].values()) == {logged.folder.name}
+    assert set(bind_pins(plan).origin.sources.values()) == {logged.folder.name}
     assert list(Counter(hashed).values()) == [1] * len(logged.run["files"])
 
 
