@@ -63,7 +63,9 @@ def _read_both(a: Path, b: Path) -> tuple[Content, Content]:
     if not a.is_file() or a.stat().st_size < _WORTH_A_THREAD:
         return read_content(a), read_content(b)
     with ThreadPoolExecutor(2) as pool:
-        left, right = pool.map(read_content, (a, b))
+        contents = pool.map(read_content, (a, b))
+        plugged_formats()  # The first look for plug-ins takes milliseconds, which pass while the files inflate.
+        left, right = contents
     return left, right
 
 

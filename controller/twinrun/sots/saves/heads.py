@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from twinrun.arrays import Flags
 from twinrun.formats.words import KEPT, Words64, mixed
 from twinrun.sots.saves.format import BEGIN, END, MAX_NAME, PASSWORD
 
 Offsets = NDArray[np.int64]
-Flags = NDArray[np.bool]
 _PASSWORD = PASSWORD.encode()
 _ONES, _SPACES, _HIGH_BITS = (np.uint64(byte * 0x0101010101010101) for byte in (1, 0x20, 0x80))
 _AT_ONCE = 1 << 17
