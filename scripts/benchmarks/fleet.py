@@ -34,7 +34,7 @@ def _per_minute(folder: Path, guests: list[str]) -> float:
     assert result.complete, result.judgement.reason
     ends: dict[str, list[float]] = {}
     for capture in map(open_capture, result.captures):
-        ends.setdefault(capture.request.guest, []).append(capture.run["ended"])
+        ends.setdefault(capture.request.guest, []).append(capture.run.ended)
     per_second = 0.0
     for times in ends.values():
         if len(times) > 1:

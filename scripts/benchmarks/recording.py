@@ -92,7 +92,7 @@ def _ledger_draw(folder: Path) -> float:
             capture = twinrun.run(
                 folder / "draws.yaml", variables={"size": str(size)}, captures=store
             ).capture
-            seconds.append(capture.run["seconds"])
+            seconds.append(capture.run.seconds)
             calls.append(sum(capture.calls.values()))
     return 1e9 * (seconds[1] - seconds[0]) / (calls[1] - calls[0])
 

@@ -23,7 +23,7 @@ def test_the_upper_half_of_a_field_with_no_type_is_shown_compared_and_replayed(l
     probe = lab.probe(SEED.replace("FIELD", "arg0"), WIDE)
     first, second = (twinrun.run(probe).capture for _ in range(2))
     (event,) = twinrun.events(first)
-    assert (event.fields["seed"], event.fields["seed (upper half)"]) == (5, first.run["pid"])
+    assert (event.fields["seed"], event.fields["seed (upper half)"]) == (5, first.run.pid)
     found = lab.json("diff", first.folder, second.folder, status=1)
     assert "events/seed[0]/seed (upper half)" in [each["path"] for each in found["differences"]]
     assert printed(twinrun.run(probe, pin_from=first.folder).capture) == printed(first)

@@ -80,9 +80,7 @@ def test_a_diff_hashes_each_file_once(capture, monkeypatch):
     other, hashed, digest = twinrun.run("probe.yaml").capture, [], digests.digest
     monkeypatch.setattr(digests, "digest", lambda path: hashed.append(path) or digest(path))
     assert not twinrun.diff(capture.folder, other.folder).equal
-    assert Counter(hashed) == {
-        each.folder / name: 1 for each in (capture, other) for name in each.run["files"]
-    }
+    assert Counter(hashed) == {each.folder / name: 1 for each in (capture, other) for name in each.run.files}
 
 
 def test_pins_that_replay_one_capture_hash_its_files_once(lab, monkeypatch):
@@ -95,7 +93,7 @@ def test_pins_that_replay_one_capture_hash_its_files_once(lab, monkeypatch):
     plan, hashed, digest = make_plan(load_probe(probe)), [], digests.digest
     monkeypatch.setattr(digests, "digest", lambda path: hashed.append(path) or digest(path))
     assert set(bind_pins(plan).origin.sources.values()) == {logged.folder.name}
-    assert list(Counter(hashed).values()) == [1] * len(logged.run["files"])
+    assert list(Counter(hashed).values()) == [1] * len(logged.run.files)
 
 
 def test_a_capture_without_its_private_folder_is_still_read(capture):

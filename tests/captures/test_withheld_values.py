@@ -80,7 +80,7 @@ def test_a_right_guess_matches_no_published_digest(lab):
     path = probe(lab)
     capture = twinrun.run(path, arm="bare", variables={"token": "opensesame"}).capture
     setup = setup_of(make_plan(load_probe(path, {"token": "opensesame"})).workload, "bare", None)
-    fingerprint = json.dumps([setup, capture.run["files_before"]], sort_keys=True).encode()
+    fingerprint = json.dumps([setup, capture.run.files_before], sort_keys=True).encode()
     published = capture.folder.name + (capture.folder / "manifest.json").read_text()
     for guess in (setup, *(hashlib.sha256(each).hexdigest() for each in (fingerprint, b"hello opensesame"))):
         assert guess[:8] not in published

@@ -34,7 +34,7 @@ def linked_probe(lab, built, then=""):
 @pytest.mark.parametrize("arm", ["bare", "log"])
 def test_a_run_records_its_own_libraries_by_digest_and_the_systems_by_name(lab, guest, arm):
     probe = linked_probe(lab, build_library(lab, 1))
-    libraries = twinrun.run(probe, arm=arm, guest=guest).capture.run["libraries"]
+    libraries = twinrun.run(probe, arm=arm, guest=guest).capture.run.libraries
     own = {name: digests for name, digests in libraries.items() if digests != ["system"]}
     assert own == {"libvalue.so": [hashlib.sha256((lab.folder / "libvalue.so").read_bytes()).hexdigest()]}
     assert any(name.startswith("libc") for name in libraries)
@@ -89,7 +89,7 @@ def test_nothing_outside_private_lets_a_guess_at_a_variable_be_tested(lab, monke
     assert "letmein" not in record
     manifest = (first.folder / "manifest.json").read_text()
     assert json.loads(record)["variables"]["DOOR_CODE"] not in manifest
-    assert first.run["files"]["private/environment.json"] != second.run["files"]["private/environment.json"]
+    assert first.run.files["private/environment.json"] != second.run.files["private/environment.json"]
 
 
 def test_a_run_of_format_1_has_no_digests_and_still_refutes(lab, monkeypatch):

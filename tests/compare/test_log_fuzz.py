@@ -86,7 +86,7 @@ def test_a_damaged_log_is_read_or_refused_and_nothing_else(sound, edits):
         at = 8 * (word % (len(data) // 8 or 1))
         file.write_bytes(data[:at] + (b"" if value is None else value.to_bytes(8, "little") + data[at + 8 :]))
     # The files pass for checked, so that the readers meet the damage and not just the hashes.
-    checked = {(file, sound.run["files"][f"events/{file.name}"]["sha256"]) for file in files}
+    checked = {(file, sound.run.files[f"events/{file.name}"]["sha256"]) for file in files}
     forged = replace(sound, folder=folder, checked=checked)
     for read in READERS:
         with contextlib.suppress(*[twinrun.UsageError] * bool(edits)):

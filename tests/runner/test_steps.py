@@ -28,7 +28,7 @@ def test_a_file_is_not_taken_while_it_is_open_for_writing(lab):
         steps: [{stop: true, quiet: 0.01}]"""
     result = twinrun.run(lab.probe(probe))
     assert output(result, "save") == "half\nwhole\n"
-    assert result.capture.run["ending"]["how"] == "stopped"
+    assert result.capture.run.ending.how == "stopped"
 
 
 def test_a_step_waits_for_a_hook_and_check_paces_the_bare_arm_by_it(lab):

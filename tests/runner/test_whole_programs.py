@@ -187,9 +187,7 @@ def test_a_static_launcher_is_followed_and_never_missed_in_silence(lab):
 
 def test_following_can_be_turned_off_and_the_run_says_so(lab):
     capture = sound(script(lab, "./game", "hooks: {end: _exit}\nenv: {TWINRUN_FOLLOW: 'off'}"))
-    assert capture.run["unhooked"] == [
-        "Any program that it started ran without hooks: TWINRUN_FOLLOW is off."
-    ]
+    assert capture.run.unhooked == ["Any program that it started ran without hooks: TWINRUN_FOLLOW is off."]
 
 
 @pytest.mark.parametrize("arm", ["bare", "log"])
@@ -224,7 +222,7 @@ def test_attach_does_not_miss_a_short_program_or_its_first_call(lab, text):
     assert stdout(sound(probe, arm="bare")) == "38\n"
     capture = sound(probe)
     assert [(event.process, event.fields) for event in twinrun.events(capture)] == [("game", {"n": 7})]
-    assert capture.run["unhooked"] == []
+    assert capture.run.unhooked == []
 
 
 @pytest.mark.parametrize("arm", ["bare", "log"])

@@ -28,7 +28,7 @@ def test_bare_runs_differ_and_each_pin_makes_saves_and_generators_equal(rehearsa
         for arm in ("bare", "log", "pin")
     )
     assert bare[0].outputs != bare[1].outputs
-    assert pinned[0].run["started"] != pinned[1].run["started"]
+    assert pinned[0].run.started != pinned[1].run.started
     source = next(each for each in logged if each.outputs == pinned[0].outputs)
     natural = states(source)
     assert natural[0][:3] == (2443250962, 1093594115, 1878467924)

@@ -89,7 +89,7 @@ def test_a_crash_stops_the_sweep_and_is_kept_and_is_not_tried_away(lab):
         "untested",
     )
     assert "partial" in first.judgement.reason
-    assert "signal 6" in open_capture(first.as_json()["crashes"][0]["capture"]).run["ending"]["detail"]
+    assert "signal 6" in open_capture(first.as_json()["crashes"][0]["capture"]).run.ending.detail
     assert sweep(die.probe, 12).captures == first.captures
 
     whole = sweep(die.probe, 12, keep_going=True, repeats=0)

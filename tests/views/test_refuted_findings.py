@@ -88,7 +88,7 @@ def test_an_old_captures_picture_of_the_whole_desktop_stays_out_of_reports(lab):
     (folder / "screenshots").mkdir()
     for name in ("screenshots/failed-desktop.png", "screenshots/failed-window.png"):
         (folder / name).write_bytes(b"\x89PNG\r\n\x1a\n" + name.encode())
-        record["files"][name] = digest(folder / name)
+        record.files[name] = digest(folder / name)
     (folder / "INCOMPLETE").touch()
     Store().seal(folder, capture.request, record).folder.rename(folder)
     text = twinrun.report(format="markdown").text

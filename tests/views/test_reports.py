@@ -173,7 +173,7 @@ def test_screenshots_are_embedded_in_the_page(checked, lab):
     browser.chromium(f"--screenshot={shot}", "--window-size=640,480", "about:blank")
     capture = twinrun.open_capture(folder)
     record = capture.run
-    record["files"]["screenshots/menu.png"] = digest(shot)
+    record.files["screenshots/menu.png"] = digest(shot)
     (folder / "INCOMPLETE").touch()
     Store().seal(folder, capture.request, record).folder.rename(folder)
     page = report().write("alone/page.html")

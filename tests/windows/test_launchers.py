@@ -31,7 +31,7 @@ def test_a_32_bit_game_is_hooked_through_the_shell_and_a_64_bit_launcher(lab, wi
     keys = "command: [cmd.exe, /c, launcher.exe]\n" + HOOK % "[10, 20]"
     result = twinrun.run(probe(lab, keys), arm="pin", guest=windows_guest)
     assert result.faults == []
-    assert result.capture.run["unhooked"] == []
+    assert result.capture.run.unhooked == []
     assert result.capture.output("stdout").read_text() == "53 103 "
     events = list(twinrun.events(result.capture))
     assert [each.process for each in events] == [
@@ -46,5 +46,5 @@ def test_attach_does_not_miss_a_short_program_or_its_first_call(lab, windows_gue
     keys = "command: [cmd.exe, /c, game.exe, '1']\nattach: game.exe\n" + HOOK % "[10]"
     result = twinrun.run(probe(lab, keys), arm=arm, guest=windows_guest)
     assert result.faults == []
-    assert result.capture.run["unhooked"] == []
+    assert result.capture.run.unhooked == []
     assert result.capture.output("stdout").read_text() == printed

@@ -38,7 +38,7 @@ def test_a_run_records_its_own_dlls_and_neither_fridas_nor_the_systems(
         timeout: 400""")
     result = twinrun.run(probe, arm=arm, guest=windows_guest)
     assert result.faults == []
-    libraries = result.capture.run["libraries"]
+    libraries = result.capture.run.libraries
     own = {name: digests for name, digests in libraries.items() if digests != ["system"]}
     assert own == {"value.dll": [hashlib.sha256(library.read_bytes()).hexdigest()]}
     assert libraries["kernel32.dll"] == ["system"]

@@ -18,12 +18,12 @@ def running(rig):
 
 def test_a_crash_leaves_its_place_its_last_events_and_a_minidump_that_git_ignores(puppet, puppet_exe):
     capture = puppet("crash", "env: {WORD: swordfish}\nhooks: {fault: fault}").capture
-    ending = capture.run["ending"]
+    ending = capture.run.ending
     start = "the program crashed: exception 0xc0000005 (access violation) at puppet.exe+"
-    assert (ending["how"], ending["detail"][: len(start)]) == ("crashed", start)
+    assert (ending.how, ending.detail[: len(start)]) == ("crashed", start)
     binary = lief.PE.parse(puppet_exe.read_bytes())
     exports = {each.name: each.address for each in binary.get_export().entries}
-    assert 0 <= int(ending["detail"][len(start) :].partition(";")[0], 16) - exports["fault"] < 32
+    assert 0 <= int(ending.detail[len(start) :].partition(";")[0], 16) - exports["fault"] < 32
     assert capture.calls == {"fault": 1}
 
     data = (capture.folder / "private" / "crash.dmp").read_bytes()
@@ -37,7 +37,7 @@ def test_a_crash_leaves_its_place_its_last_events_and_a_minidump_that_git_ignore
 
 def test_a_fault_that_the_program_handles_is_no_crash_and_leaves_no_dump(puppet):
     capture = puppet("recover").capture
-    assert capture.run["ending"]["how"] == "exited"
+    assert capture.run.ending.how == "exited"
     assert not list(capture.folder.rglob("*.dmp"))
 
 
@@ -68,7 +68,7 @@ def test_a_game_that_its_launcher_has_another_process_start_is_hooked_and_ended(
         result = puppet("", keys, arm="pin")
         broker.wait()
         watchdog.cancel()
-    assert result.capture.run["ending"]["how"] == "stopped"
+    assert result.capture.run.ending.how == "stopped"
     assert {(each.fields["observed"], each.fields["used"]) for each in twinrun.events(result.capture)} == {
         (1, 41)
     }

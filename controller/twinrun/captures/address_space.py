@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
-from typing import Any
 
-Note = dict[str, Any]
+from twinrun.captures.note_kinds import ModuleNote, Note, PlaceNote, ProgramNote
 
 
 @dataclass(frozen=True, order=True)
 class Module:
+    """An executable or a library, where one process loaded it."""
+
     base: int
     size: int
     name: str
@@ -19,19 +20,15 @@ class AddressSpace:
 
     def __init__(self, notes: list[Note]) -> None:
         loaded = [
-            Module(int(each["base"], 16), int(each["size"]), str(each["name"]))
-            for each in notes
-            if each["note"] == "module"
+            Module(int(note.base, 16), note.size, note.name) for note in notes if isinstance(note, ModuleNote)
         ]
-        self.places: dict[int, int] = {
-            each["place"]: int(each["address"], 16) for each in notes if each["note"] == "place"
-        }
-        program = next(
-            (each for each in notes if each["note"] == "process"), {"arch": "", "linked_base": "0"}
-        )
-        self.linked_base = int(program["linked_base"], 16)
-        self.pointer_size = 4 if program["arch"] == "ia32" else 8
+        self.places = {note.place: int(note.address, 16) for note in notes if isinstance(note, PlaceNote)}
+        """The address of each place that was found, by its number in the instrument."""
+        program = next((note for note in notes if isinstance(note, ProgramNote)), None)
+        self.linked_base = int(program.linked_base, 16) if program else 0
+        self.pointer_size = 4 if program and program.arch == "ia32" else 8
         self.main = loaded[0] if loaded else None
+        # Of the modules that had the same base in turn, the last one counts.
         self.modules = sorted({module.base: module for module in loaded}.values())
         self._bases = [module.base for module in self.modules]
 
@@ -41,12 +38,12 @@ class AddressSpace:
         return module if module and address < module.base + module.size else None
 
     def name(self, address: int) -> str:
-        """`module+0xRVA`, which is the same in every process, or the plain address if it lies in no module."""
+        """Return `module+0xRVA`, which is the same in every process, or the plain address if it lies in no module."""
         module = self.module_at(address)
         return f"{module.name}+{address - module.base:#x}" if module else hex(address)
 
     def disassembled(self, address: int) -> str:
-        """As a disassembler shows it, where that differs from `name`."""
+        """Return an address of the main module as a disassembler shows it, and any other as `name` does."""
         if self.main and self.linked_base and self.module_at(address) == self.main:
             return f"{address - self.main.base + self.linked_base:#010x}"
         return self.name(address)

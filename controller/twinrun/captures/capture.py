@@ -14,7 +14,8 @@ from twinrun.captures.concealed import with_digests_back
 from twinrun.captures.request import Request
 from twinrun.errors import UsageError
 from twinrun.runner import digests
-from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest, Record, Tally
+from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest
+from twinrun.runner.record import PinTally, RunRecord
 from twinrun.runner.rules import Rule
 
 FORMAT = 1
@@ -32,7 +33,7 @@ class RuleTally(NamedTuple):
     number: int
     """Among that hook's rules."""
     rule: Rule
-    tally: Tally
+    tally: PinTally
 
 
 def member(folder: Path, name: str) -> Path:
@@ -72,7 +73,7 @@ class Capture:
 
     def file_problem(self, name: str) -> str | None:
         """Return what is wrong with one file, or None if it is as the run left it."""
-        path, wanted = member(self.folder, name), self.run["files"].get(name)
+        path, wanted = member(self.folder, name), self.run.files.get(name)
         if wanted and (path, wanted["sha256"]) in self.checked:
             return None
         if not path.is_file():
@@ -91,7 +92,7 @@ class Capture:
         """Return what is wrong with the files that the manifest lists. A shared capture may lack the private ones."""
         names = (
             name
-            for name in self.run["files"]
+            for name in self.run.files
             if not name.startswith(f"{PRIVATE}/") or member(self.folder, name).exists()
         )
         return [problem for name in names if (problem := self.file_problem(name))]
@@ -101,11 +102,10 @@ class Capture:
         """What was asked of the run."""
         return msgspec.convert(self.manifest, Request)
 
-    @property
-    def run(self) -> Record:
+    @cached_property
+    def run(self) -> RunRecord:
         """What the runner reported."""
-        record: Record = self.manifest["run"]
-        return record
+        return msgspec.convert(self.manifest["run"], RunRecord)
 
     @property
     def fingerprint(self) -> str:
@@ -124,7 +124,7 @@ class Capture:
 
     @cached_property
     def outputs(self) -> dict[str, Digest]:
-        return {name: self.run["files"][f"outputs/{name}"] for name in self.run["outputs"]}
+        return {name: self.run.files[f"outputs/{name}"] for name in self.run.outputs}
 
     def output(self, name: str) -> Path:
         if name not in self.outputs:
@@ -140,9 +140,9 @@ class Capture:
     @cached_property
     def shapes(self) -> dict[str, str] | None:
         """The outputs' links, empty folders and unusual modes, in words and by name. Format 1 has none."""
-        if "shapes" not in self.run:
+        if self.run.shapes is None:
             return None
-        return dict(self.run["shapes"].get(self._outputs_folder.removesuffix("/"), {}))
+        return dict(self.run.shapes.get(self._outputs_folder.removesuffix("/"), {}))
 
     @cached_property
     def contents(self) -> str:
@@ -160,7 +160,7 @@ class Capture:
     def rows(self, ring: int) -> int:
         assert self.request.instrument
         found = self.request.instrument["rings"][ring]
-        return self.run["files"][f"events/{found['file']}"]["size"] // found["unit"]
+        return self.run.files[f"events/{found['file']}"]["size"] // found["unit"]
 
     @cached_property
     def calls(self) -> dict[str, int]:
@@ -175,20 +175,20 @@ class Capture:
     @property
     def tallies(self) -> list[RuleTally]:
         """What became of each rule of each pin."""
-        instrument, recording = self.request.instrument, self.run["recording"]
+        instrument, recording = self.request.instrument, self.run.recording
         if not instrument or not recording:
             return []
         pins = ((hook["name"], hook["pin"]) for hook in instrument["hooks"])
         rules = [(name, *each) for name, pin in pins if pin for each in enumerate(pin["rules"])]
-        return [RuleTally(*each, tally) for each, tally in zip(rules, recording["tallies"], strict=True)]
+        return [RuleTally(*each, tally) for each, tally in zip(rules, recording.tallies, strict=True)]
 
     @property
     def lost_events(self) -> int:
-        instrument, recording = self.request.instrument, self.run["recording"]
+        instrument, recording = self.request.instrument, self.run.recording
         if not instrument or not recording:
             return 0
         rings = [index for index, ring in enumerate(instrument["rings"]) if ring["unit"] >= ROW_HEADER]
-        return recording["count"] - sum(map(self.rows, rings))
+        return recording.count - sum(map(self.rows, rings))
 
 
 def open_capture(folder: Path | str) -> Capture:
@@ -213,7 +213,7 @@ def open_capture(folder: Path | str) -> Capture:
                 f"{folder} has format {capture.manifest['format']}.", "Open it with a newer twinrun."
             )
         capture = Capture(folder, with_digests_back(capture.manifest, folder))
-        for name in capture.run["files"]:
+        for name in capture.run.files:
             _parts(name)
         _ = capture.result, capture.calls, capture.lost_events, capture.tallies
     except (

@@ -1,9 +1,10 @@
 """Why a capture cannot be evidence. Nothing is not agreement."""
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.notes import Notes
+from twinrun.captures.note_kinds import WatchedSecondNote
+from twinrun.captures.notes import read_notes
 from twinrun.captures.reload_faults import reload_faults
-from twinrun.runner.job import Ending
+from twinrun.runner.record import Ending
 from twinrun.runner.shapes import LINK
 from twinrun.wording import short
 
@@ -14,15 +15,15 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     Nor does it in a run of the control, which gets the main workload's values.
     """
     run = capture.run
-    ending, wanted = run["ending"], capture.request.workload.exit_code
-    if ending["how"] in ("crashed", "failed"):
-        return [ending["detail"], *_terminal_advice(ending), *_watchpoint_advice(capture)]
+    ending, wanted = run.ending, capture.request.workload.exit_code
+    if ending.how in ("crashed", "failed"):
+        return [ending.detail, *_terminal_advice(ending), *_watchpoint_advice(capture)]
     found = []
-    if ending.get("exit_code", wanted) != wanted:
-        found.append(f"the program {ending['detail']}, and the probe's `exit_code` is {wanted}")
-    found += [_missing(name, capture) for name in run["missing"]]
+    if ending.exit_code not in (None, wanted):
+        found.append(f"the program {ending.detail}, and the probe's `exit_code` is {wanted}")
+    found += [_missing(name, capture) for name in run.missing]
     found += [
-        f"the output {name} is stale: it is an input that the run did not rewrite" for name in run["stale"]
+        f"the output {name} is stale: it is an input that the run did not rewrite" for name in run.stale
     ]
     if found:
         found += _terminal_advice(ending)
@@ -30,10 +31,10 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
         found.append("every output is empty")
     if not found:
         found += reload_faults(capture, pins=pins)
-    for name, before in run["files_before"].items():
+    for name, before in run.files_before.items():
         if before is None:
             found.append(f"{file_label(name)} cannot be read")
-        elif run["files_after"][name] != before:
+        elif run.files_after[name] != before:
             found.append(f"{file_label(name)} changed during the run")
     if capture.lost_events:
         found.append(f"{capture.lost_events} events were lost")
@@ -42,16 +43,16 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
 
 def program_failed(capture: Capture) -> bool:
     """Return whether the program crashed, hung or ended wrongly, as a run without hooks could too."""
-    ending, wanted = capture.run["ending"], capture.request.workload.exit_code
-    if ending["how"] == "failed":
+    ending, wanted = capture.run.ending, capture.request.workload.exit_code
+    if ending.how == "failed":
         # A bare run never waits for a hook in vain.
-        return "(wait_hook" not in ending["detail"]
-    wrong_code = ending.get("exit_code", wanted) != wanted
-    return ending["how"] == "crashed" or wrong_code or bool(capture.run["missing"])
+        return "(wait_hook" not in ending.detail
+    wrong_code = ending.exit_code not in (None, wanted)
+    return ending.how == "crashed" or wrong_code or bool(capture.run.missing)
 
 
 def _terminal_advice(ending: Ending) -> list[str]:
-    if sign := ending.get("wants_terminal"):
+    if sign := ending.wants_terminal:
         return [f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"]
     return []
 
@@ -60,10 +61,10 @@ def _watchpoint_advice(capture: Capture) -> list[str]:
     """Say how much of a failed run's time went to watchpoints, if that was a tenth or more."""
     instrument = capture.request.instrument
     watchpoints = [hook["name"] for hook in instrument["hooks"] if "watchpoint" in hook] if instrument else []
-    if not watchpoints or capture.run["ending"]["how"] != "failed":
+    if not watchpoints or capture.run.ending.how != "failed":
         return []
-    seconds = len(Notes(capture).of("watched_a_second"))
-    if seconds < capture.run["seconds"] / 10:
+    seconds = len(read_notes(capture).of(WatchedSecondNote))
+    if seconds < capture.run.seconds / 10:
         return []
     writes = sum(capture.calls[name] for name in watchpoints)
     return [
@@ -84,21 +85,21 @@ def file_label(name: str) -> str:
 
 def _pin_faults(capture: Capture) -> list[str]:
     found = []
-    some_fired = any(each.tally["pinned"] for each in capture.tallies)
+    some_fired = any(each.tally.pinned for each in capture.tallies)
     for name, _, rule, tally in capture.tallies:
-        if rule.get("optional") and some_fired and not tally["pinned"] and not tally["starved"]:
+        if rule.get("optional") and some_fired and not tally.pinned and not tally.starved:
             continue
-        if tally["starved"]:
+        if tally.starved:
             found.append(
-                f"the pin of {name} ran out of values, and {tally['starved']} of its calls went unpinned"
+                f"the pin of {name} ran out of values, and {tally.starved} of its calls went unpinned"
             )
-        elif not tally["pinned"]:
+        elif not tally.pinned:
             calls = capture.calls[name]
             found.append(
                 f"the pin of {name} never fired" + (f": none of its {calls} calls matched" if calls else "")
             )
-        elif tally["used"] < tally["supplied"]:
-            left = f"the pin of {name} has values left over: it used {tally['used']} of {tally['supplied']}"
+        elif tally.used < tally.supplied:
+            left = f"the pin of {name} has values left over: it used {tally.used} of {tally.supplied}"
             keys = short(", ".join(queue["key"] for queue in rule["queues"]))
             found.append(left + f", for {rule['by']} {keys}" * bool(rule["by"]))
     return found

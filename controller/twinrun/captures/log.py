@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinrun.captures.capture import Capture, damaged
-from twinrun.captures.notes import Notes
+from twinrun.captures.note_kinds import ProgramNote
+from twinrun.captures.notes import read_notes
 from twinrun.captures.upper_halves import ALL_ONES, is_on_the_stack
 from twinrun.errors import UsageError, suggest
 from twinrun.runner.job import ROW_HEADER, Field, Hook, Phase
@@ -87,7 +88,7 @@ class Table:
         path = self._paths[ring]
         data: bytes | memoryview = b""
         try:
-            if 0 <= size <= self._capture.run["files"][name]["size"] - start:
+            if 0 <= size <= self._capture.run.files[name]["size"] - start:
                 with path.open("rb", buffering=0) as file, suppress(ValueError):  # The file is too short.
                     if size < _MAPPED:
                         file.seek(start)
@@ -264,7 +265,7 @@ class EventLog:
     def __init__(self, capture: Capture) -> None:
         instrument = capture.request.instrument
         self.capture = capture
-        self.notes = Notes(capture)
+        self.notes = read_notes(capture)
         self.hooks = {
             hook["name"]: HookLog(capture, hook) for hook in (instrument["hooks"] if instrument else [])
         }
@@ -274,8 +275,8 @@ class EventLog:
         field = hook.fields[name]
         if not field.get("untyped") or name == "observed":
             return False
-        arch = next((each["arch"] for each in self.notes.of("process")), "")
-        if is_on_the_stack(field, hook.hook["convention"], arch, self.capture.run["system"]):
+        arch = next((each.arch for each in self.notes.of(ProgramNote)), "")
+        if is_on_the_stack(field, hook.hook["convention"], arch, self.capture.run.system):
             return False
         return hook.has_upper_half(name)
 

@@ -3,49 +3,44 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import TypeVar
 
-from twinrun.captures.address_space import AddressSpace, Note
+import msgspec
+
+from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.capture import Capture, damaged
+from twinrun.captures.note_kinds import ModuleNote, Note, ProgramNote, ThreadNote, decode_note
 from twinrun.runner.job import NOTES
+
+NoteT = TypeVar("NoteT", bound=Note)
 
 
 class Notes(AddressSpace):
-    """As an address space it is the run's main program: the target, or else the one that has most of the places.
+    """All the notes of a run, sorted by process.
 
+    As an address space it is the run's main program: the target, or else the one that has most of the places.
     Ask `space_of` or `space_in` for the address space of a particular thread or process.
     """
 
-    def __init__(self, capture: Capture) -> None:
-        self._notes: list[Note] = []
-        try:
-            if capture.request.instrument:
-                # A kill can cut the last line short.
-                *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
-                self._notes = json.loads(b"[" + b",".join(lines) + b"]")
-            self._sort_by_process()
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise damaged(capture.folder, f"events/{NOTES} cannot be read") from None
-
-    def _sort_by_process(self) -> None:
-        # Twinrun 0.2.0 hooked one program, and its notes name none.
-        unnamed = str(next((each["name"] for each in self.of("module")), ""))
-        self._processes = {int(each["thread"]): str(each["process"]) for each in self.of("thread")}
+    def __init__(self, notes: list[Note]) -> None:
+        self._notes = notes
+        # Format 1 has one program, and its notes name none, so that is called by its executable.
+        unnamed = next((note.name for note in self.of(ModuleNote)), "")
+        self._processes = {note.thread: note.process or unnamed for note in self.of(ThreadNote)}
         self._by_process: dict[str, list[Note]] = defaultdict(list)
-        for note in self._notes:
-            if note["note"] != "thread":
-                self._by_process[str(note.get("process", unnamed))].append(note)
-        programs = {str(each.get("process", unnamed)): each for each in self.of("process")}
-        self._programs = set(programs)
-        self.first_process = next(iter(programs), unnamed).partition("/")[0]
+        for note in notes:
+            if not isinstance(note, ThreadNote):
+                self._by_process[note.process or unnamed].append(note)
+        self._programs = {note.process or unnamed: note for note in self.of(ProgramNote)}
+        self.first_process = next(iter(self._programs), unnamed).partition("/")[0]
         """The name of the process that the run began with."""
         self._spaces = {name: AddressSpace(self._notes_of(name)) for name in self._by_process}
-
-        def importance(name: str) -> tuple[bool, int]:
-            return bool(programs[name].get("is_target")), len(self._spaces[name].places)
-
-        self.main_process = max(programs, key=importance, default=unnamed)
+        self.main_process = max(self._programs, key=self._importance, default=unnamed)
         super().__init__(self._notes_of(self.main_process))
         self._spaces[self.main_process] = self
+
+    def _importance(self, process: str) -> tuple[bool, int]:
+        return self._programs[process].is_target, len(self._spaces[process].places)
 
     def _lineage(self, process: str) -> Iterator[str]:
         """Yield a process's name, and for a forked one those of its ancestors back to the program's start."""
@@ -59,9 +54,9 @@ class Notes(AddressSpace):
         lineage = reversed(list(self._lineage(process)))
         return [note for name in lineage for note in self._by_process.get(name, [])]
 
-    def of(self, kind: str) -> list[Note]:
+    def of(self, kind: type[NoteT]) -> list[NoteT]:
         """Return the notes of one kind, from all processes."""
-        return [note for note in self._notes if note["note"] == kind]
+        return [note for note in self._notes if type(note) is kind]
 
     @property
     def has_later_processes(self) -> bool:
@@ -72,7 +67,7 @@ class Notes(AddressSpace):
         return self._processes.get(thread, self.first_process)
 
     def space_in(self, process: str) -> AddressSpace:
-        """A forked process that loaded nothing itself has the same one as its parent."""
+        """Return a process's address space. A forked one that loaded nothing itself has its parent's."""
         return next((self._spaces[name] for name in self._lineage(process) if name in self._spaces), self)
 
     def space_of(self, thread: int) -> AddressSpace:
@@ -83,9 +78,21 @@ class Notes(AddressSpace):
         return self.space_of(thread).disassembled(address)
 
     def spaces(self) -> list[AddressSpace]:
-        """Return them all, the main program's first."""
+        """Return all address spaces, the main program's first."""
         return [self, *(space for space in self._spaces.values() if space is not self)]
 
     def space_with(self, place: int) -> AddressSpace | None:
         """Return an address space in which the place was found, if there is any."""
         return next((space for space in self.spaces() if place in space.places), None)
+
+
+def read_notes(capture: Capture) -> Notes:
+    """Return the notes of a capture. A run without hooks has none."""
+    if not capture.request.instrument:
+        return Notes([])
+    try:
+        # A kill can cut the last line short.
+        *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
+        return Notes([decode_note(line) for line in json.loads(b"[" + b",".join(lines) + b"]")])
+    except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
+        raise damaged(capture.folder, f"events/{NOTES} cannot be read") from None

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from twinrun.captures.request import PublicWorkload
 from twinrun.probe.withheld import WITHHELD, Withheld
-from twinrun.runner.job import Record, Step, Workload
+from twinrun.runner.job import Step, Workload
+from twinrun.runner.record import RunRecord
 
 _PROSE = frozenset({"reason", "next_step", "notes", "detail", "claim", "description", "set_aside", "why"})
 """The keys of a finding whose text may quote a value. The others hold names, numbers and the program's outputs."""
@@ -40,9 +42,10 @@ def public_workload(workload: Workload, withheld: Withheld) -> PublicWorkload:
     return PublicWorkload(**public)
 
 
-def public_record(record: Record, withheld: Withheld) -> Record:
-    ending = record["ending"]
-    return {**record, "ending": {**ending, "detail": withheld.from_prose(ending["detail"])}}
+def public_record(record: RunRecord, withheld: Withheld) -> RunRecord:
+    """Return the record without any withheld value that its ending quotes."""
+    ending = replace(record.ending, detail=withheld.from_prose(record.ending.detail))
+    return replace(record, ending=ending)
 
 
 def aliases_of(vary: Mapping[str, list[str]], withheld: Withheld) -> Aliases:

@@ -19,7 +19,7 @@ class Reload(Capture):
 
     @cached_property
     def outputs(self) -> dict[str, Digest]:
-        files = self.run["files"].items()
+        files = self.run.files.items()
         return {
             name.removeprefix(self._outputs_folder): each
             for name, each in files
@@ -37,7 +37,7 @@ class Reload(Capture):
 
 def samples_of(capture: Capture) -> list[Capture]:
     """The capture itself, unless it reloaded."""
-    numbers = itertools.takewhile(lambda number: _marks(number) in capture.run["files"], itertools.count())
+    numbers = itertools.takewhile(lambda number: _marks(number) in capture.run.files, itertools.count())
     return [
         Reload(capture.folder, capture.manifest, number, checked=capture.checked) for number in numbers
     ] or [capture]

@@ -28,7 +28,8 @@ from twinrun.captures.concealed import MARK, StoreKey, set_digests_aside, with_d
 from twinrun.captures.request import Request
 from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner import disk, durable
-from twinrun.runner.job import PRIVATE, Record
+from twinrun.runner.job import PRIVATE
+from twinrun.runner.record import RunRecord
 
 DEFAULT: Path = Path("captures")
 FINDING_SEAL = "sha256"
@@ -108,16 +109,16 @@ class Store:
         except OSError as error:
             raise unwritable(self.root, error) from None
 
-    def seal(self, folder: Path, request: Request, record: Record, key: StoreKey | None = None) -> Capture:
+    def seal(self, folder: Path, request: Request, record: RunRecord, key: StoreKey | None = None) -> Capture:
         """Finish a capture. With a `key`, it publishes no digest from which a withheld value could be guessed."""
-        identity = json.dumps([request.setup, record["files_before"]], sort_keys=True)
+        identity = json.dumps([request.setup, record.files_before], sort_keys=True)
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()
         manifest: dict[str, Any] = {
             "format": FORMAT,
             "twinrun": __version__,
             "fingerprint": key.conceal(fingerprint) if key else fingerprint,
             **msgspec.to_builtins(request),
-            "run": record,
+            "run": record.as_json(),
         }
         published = set_digests_aside(manifest, folder, key) if key else manifest
         content = json.dumps(published).encode()

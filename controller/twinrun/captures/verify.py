@@ -28,5 +28,5 @@ def changes_to(capture: Capture) -> list[str]:
     """Return what has happened to the capture's files since its run."""
     paths = (path for path in sorted(capture.folder.glob("*/**/*")) if path.is_file())
     present = (path.relative_to(capture.folder).as_posix() for path in paths)
-    added = [f"{name} has been added" for name in present if name not in capture.run["files"]]
+    added = [f"{name} has been added" for name in present if name not in capture.run.files]
     return capture.file_problems() + added

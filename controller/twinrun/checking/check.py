@@ -138,7 +138,7 @@ class Check:
             spread_from=twins_guests,
         )
         timed = self._captures_of(role, "log") or self._captures[:1]
-        seconds_by_step = zip(*(capture.run["step_seconds"] for capture in timed), strict=False)
+        seconds_by_step = zip(*(capture.run.step_seconds for capture in timed), strict=False)
         pace = [max(seconds) for seconds in seconds_by_step]
         return Order(self._plans[role], arm, self._store, self._pins, placement, pace)
 

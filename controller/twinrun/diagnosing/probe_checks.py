@@ -4,7 +4,8 @@ import tempfile
 from dataclasses import dataclass, replace
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.notes import Notes
+from twinrun.captures.note_kinds import MisplacedNote, PatchNote, PendingNote
+from twinrun.captures.notes import read_notes
 from twinrun.captures.store import Store
 from twinrun.captures.unhooked import unhooked
 from twinrun.probe.plan import Plan
@@ -39,18 +40,18 @@ def probe_items(scheduler: Scheduler, plan: Plan, progress: Progress) -> list[It
         capture = trial(replace(plan, workload={**plan.workload, "steps": []}))
         if (binary := _binary_item(plan, capture)).fix:
             return [binary]
-        notes = Notes(capture)
-        if (notes.of("pending") or unhooked(capture)) and not notes.of("misplaced"):
+        notes = read_notes(capture)
+        if (notes.of(PendingNote) or unhooked(capture)) and not notes.of(MisplacedNote):
             capture = trial(plan)
         items = [binary, *_place_items(plan, capture)]
-    ending = capture.run["ending"]
-    if ending["how"] in ("crashed", "failed") and all(item.fix is None for item in items):
-        items.append(Item("program", ending["detail"], "See whether it runs with `--arm bare`."))
+    ending = capture.run.ending
+    if ending.how in ("crashed", "failed") and all(item.fix is None for item in items):
+        items.append(Item("program", ending.detail, "See whether it runs with `--arm bare`."))
     return items
 
 
 def _binary_item(plan: Plan, capture: Capture) -> Item:
-    found, wanted = capture.run["files_before"]["binary"], plan.workload["sha256"]
+    found, wanted = capture.run.files_before["binary"], plan.workload["sha256"]
     if found is None:
         return Item("binary", "it cannot be read", "Correct `target.binary`.")
     if wanted not in (None, found):
@@ -70,10 +71,10 @@ def _place_items(plan: Plan, capture: Capture) -> list[Item]:
             items.append(Item(f"hook {wrong.subject}", wrong.cause, f"Correct it at {wrong.line}."))
         else:
             faults_by_place[wrong.place] = wrong
-    notes = Notes(capture)
-    refused = {note["place"] for note in notes.of("misplaced")}
-    trapped = {note["place"] for note in notes.of("patch") if note["way"] == "trap"}
-    absent = {note["place"] for note in notes.of("pending")}
+    notes = read_notes(capture)
+    refused = {note.place for note in notes.of(MisplacedNote)}
+    trapped = {note.place for note in notes.of(PatchNote) if note.way == "trap"}
+    absent = {note.place for note in notes.of(PendingNote)}
     for number, place in enumerate(plan.instrument["places"]):
         name = f"place {place['text']}"
         hooks = [hook for hook in plan.instrument["hooks"] if hook["at"] == number]

@@ -4,7 +4,7 @@ from typing import Any
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
-from twinrun.captures.notes import Notes
+from twinrun.captures.notes import read_notes
 from twinrun.plugins import Addition, combined, games
 from twinrun.structures.walk_settings import walk_settings
 
@@ -25,8 +25,8 @@ def origin(capture: Capture) -> dict[str, Any]:
         "faults": faults(capture),
         "settings": {
             "probe": request.probe.name,
-            "binary_sha256": capture.run["files_before"].get("binary"),
-            "pointer_size": Notes(capture).pointer_size if capture.calls else None,
+            "binary_sha256": capture.run.files_before.get("binary"),
+            "pointer_size": read_notes(capture).pointer_size if capture.calls else None,
             "walks": walk_settings(capture),
         },
         "inputs": {file["path"]: {"sha256": file["sha256"]} for file in request.workload.inputs},

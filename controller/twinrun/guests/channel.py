@@ -8,17 +8,12 @@ from twinrun.errors import GuestError
 from twinrun.guests.link import open_link
 from twinrun.guests.registry import Guest
 from twinrun.runner import wire
-from twinrun.runner.job import Digest
+from twinrun.runner.record import RunRecord
 
 SILENCE = 60.0
 """The runner speaks every second, so a guest that says nothing for this long is frozen."""
 _STARTUP_SECONDS = 180.0
 _MOST_BYTES_BEFORE_GREETING = 1 << 20
-
-
-class _Record(msgspec.Struct):
-    files: dict[str, Digest]
-    files_before: dict[str, str | None]
 
 
 class _Taken(msgspec.Struct):
@@ -32,7 +27,7 @@ class _Reply(msgspec.Struct):
     need: tuple[str, ...] = ()
     file: str = ""
     taken: _Taken | None = None
-    record: _Record | None = None
+    record: RunRecord | None = None
 
 
 class Channel:

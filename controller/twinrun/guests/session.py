@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+
 from twinrun.errors import GuestError, InternalError, UsageError
 from twinrun.guests import notices
 from twinrun.guests.channel import Channel, garbled
@@ -14,8 +16,9 @@ from twinrun.guests.registry import Guest
 from twinrun.guests.waiting import WAITING, BusyError, LeaseSighting, describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
 from twinrun.runner import wire
-from twinrun.runner.job import Job, Record
+from twinrun.runner.job import Job
 from twinrun.runner.leases import Claim, Seen
+from twinrun.runner.record import RunRecord
 
 _CANCEL_SECONDS = 15.0
 _GRACE_SECONDS = 900.0
@@ -109,7 +112,7 @@ class Session:
         folder: Path,
         keep: Callable[[str, bytes], None],
         progress: Progress,
-    ) -> Record:
+    ) -> RunRecord:
         """Run a job on the guest, and return its record.
 
         `blobs` has the job's input files by their SHA-256, for a guest that lacks them. A local runner writes the
@@ -132,8 +135,7 @@ class Session:
             while True:
                 message, payload = next(replies)
                 if "record" in message:
-                    record: Record = message["record"]
-                    return record
+                    return msgspec.convert(message["record"], RunRecord)
                 if "need" in message:
                     if uploaded:
                         raise UsageError(

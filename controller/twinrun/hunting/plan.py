@@ -62,7 +62,7 @@ class Hunt:
             return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
 
     def _runs_to_agree(self, typical: Capture) -> int:
-        affordable = int(_CHEAP_SECONDS / max(typical.run["seconds"], 0.001))
+        affordable = int(_CHEAP_SECONDS / max(typical.run.seconds, 0.001))
         return self._runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)
 
     def _search_and_confirm(self, sure: int) -> HuntResult:
@@ -136,7 +136,7 @@ class Hunt:
         trials = self._trials
         a, b = trials.publish((trials.by_result[result] for result in disagreement), self._store)
         differences = compare_outputs(a, b).differences
-        on_linux = a.run["system"].startswith("Linux")
+        on_linux = a.run.system.startswith("Linux")
         leads = _own_differing_fields(trials.probe, a, b)
         result = HuntResult(
             judge_unsolved(can_fix_addresses=on_linux and not trials.probe.spec.fixed_addresses),

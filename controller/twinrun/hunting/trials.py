@@ -8,7 +8,7 @@ from typing import Any
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.faults import faults
-from twinrun.captures.notes import Notes
+from twinrun.captures.notes import read_notes
 from twinrun.captures.store import Store
 from twinrun.errors import UsageError
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
@@ -56,12 +56,12 @@ class Trials:
         """The last run with each set of hooks and pins."""
         self._pace: list[float] = []
         self.first = self._take(make_plan(probe), "log" if hooks else "bare", "as it is")
-        self._pace = self.first.run["step_seconds"]
+        self._pace = self.first.run.step_seconds
 
     @cached_property
     def pinning(self) -> Pinning:
         """The sites that are known so far. There are none until `learn` replaces this."""
-        return Pinning(catalogue_for(self.first.run["system"]), self.probe.spec.hooks, {})
+        return Pinning(catalogue_for(self.first.run.system), self.probe.spec.hooks, {})
 
     def candidates(self, *kinds: SourceKind) -> list[Site]:
         """Return the sites of these kinds that were reached and may be pinned.
@@ -92,7 +92,7 @@ class Trials:
         """Take a run that logs every source, with these sites pinned."""
         plan = self._plan(pinned, self.pinning.write(pinned, watching=True))
         capture = self._take(plan, _hooked_arm(plan), "watching the sources")
-        self._slowest_step = max([self._slowest_step, *capture.run["step_seconds"]])
+        self._slowest_step = max([self._slowest_step, *capture.run.step_seconds])
         return capture
 
     def learn(self, captures: Iterable[Capture]) -> bool:
@@ -101,7 +101,7 @@ class Trials:
         for capture in captures:
             seen = merged([self.pinning.seen, sites_called(capture, before.hooks)])
             self.pinning = replace(before, seen=seen)
-            pointer_size = Notes(capture).pointer_size
+            pointer_size = read_notes(capture).pointer_size
             for site, calls in seen.items():
                 if why := objection(before.catalogue, site, calls, pointer_size):
                     self.refused[site] = why
@@ -150,7 +150,7 @@ class Trials:
     def _note_unreached(self, capture: Capture, hooks: Mapping[str, Any]) -> None:
         """Remember the sites that these hooks would have pinned, and that this run never called."""
         for name, number, _, tally in capture.tallies:
-            if name in hooks and not tally["pinned"]:
+            if name in hooks and not tally.pinned:
                 self.sometimes.add(
                     Site(self.pinning.hooks[name].source, hooks[name]["pin"][number]["caller"])
                 )

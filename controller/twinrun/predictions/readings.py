@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from twinrun.captures.capture import Capture
 from twinrun.captures.equality import matches
 from twinrun.captures.faults import faults
-from twinrun.captures.notes import Notes
+from twinrun.captures.notes import read_notes
 from twinrun.compare.values import read_values, storage_of
 from twinrun.errors import UsageError
 from twinrun.predictions.on_record import Stated
@@ -76,7 +76,7 @@ def _fit_of_digest(wanted: str, output: str | None, capture: Capture) -> _Fit:
 
 def _fit_of_calls(wanted: dict[str, int], capture: Capture) -> _Fit:
     """Test whether each hook was called as often as wanted."""
-    instrument, placed = capture.request.instrument, Notes(capture).places
+    instrument, placed = capture.request.instrument, read_notes(capture).places
     hooks = instrument["hooks"] if instrument else []
     hooked = {hook["name"] for hook in hooks if hook["at"] in placed}
     if odd := [hook for hook in wanted if hook in hooked and capture.calls[hook] != wanted[hook]]:

@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -13,8 +14,9 @@ from twinrun.runner import desktop, digests, disk, whole
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.drive import Drive
 from twinrun.runner.hooking import Hooking
-from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Ending, Job, Record, RunFailedError
+from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Job, RunFailedError
 from twinrun.runner.program import Program
+from twinrun.runner.record import Ending, RunRecord
 from twinrun.runner.reload import RELOAD_STEPS
 from twinrun.runner.rings import Rings
 from twinrun.runner.steps import STEPS, end_recording_at_last_call
@@ -42,7 +44,7 @@ class Execution:
         self.unhooked: list[str] = []
         self._next_word = 0.0
 
-    def record(self) -> Record:
+    def record(self) -> RunRecord:
         desktop.require(self.workload["steps"])
         (self.folder / PRIVATE).mkdir()
         with self.workspace.laid(self._wait_for), ExitStack() as stack:
@@ -58,8 +60,8 @@ class Execution:
             ended, seconds = time.time(), time.perf_counter() - clock
             recording, logs = rings.finish() if rings else (None, {})
             outputs, missing, stale = self.workspace.collect(self.folder / "outputs")
-            if missing or ending.get("exit_code") != self.workload["exit_code"]:
-                self._look_for_want_of_terminal(ending, executable)
+            if missing or ending.exit_code != self.workload["exit_code"]:
+                ending = replace(ending, wants_terminal=self._want_of_terminal(ending, executable))
             unlisted = unlisted_files(self.workspace.root, started, outputs)
             after = self._identify(executable)
             if self.pid is not None:
@@ -74,33 +76,33 @@ class Execution:
             name = path.relative_to(self.folder).as_posix()
             if name not in files and "/" in name and path.is_file():
                 files[name] = digests.digest(path)
-        return {
-            "system": f"{platform.system()} {platform.machine()}",
-            "frida": frida.__version__,
-            "pid": self.pid,
-            "started": started,
-            "ended": ended,
-            "seconds": seconds,
-            "step_seconds": self.step_seconds,
-            "ending": ending,
-            "files_before": before,
-            "files_after": after,
-            "libraries": libraries,
-            "outputs": outputs,
-            "missing": missing,
-            "stale": stale,
-            "shapes": self.workspace.shapes,
-            "unlisted": unlisted,
-            "recording": recording,
-            "unhooked": self.unhooked,
-            "files": files,
-        }
+        return RunRecord(
+            system=f"{platform.system()} {platform.machine()}",
+            frida=frida.__version__,
+            pid=self.pid,
+            started=started,
+            ended=ended,
+            seconds=seconds,
+            step_seconds=self.step_seconds,
+            ending=ending,
+            files_before=before,
+            files_after=after,
+            libraries=libraries,
+            outputs=outputs,
+            missing=missing,
+            stale=stale,
+            shapes=self.workspace.shapes,
+            unlisted=unlisted,
+            recording=recording,
+            unhooked=self.unhooked,
+            files=files,
+        )
 
-    def _look_for_want_of_terminal(self, ending: Ending, executable: Path) -> None:
-        if self.workload.get("terminal") or ending["how"] == "stopped":
-            return
-        if sign := sign_of_wanting_terminal(executable, self.streams.values()):
-            ending["wants_terminal"] = sign
+    def _want_of_terminal(self, ending: Ending, executable: Path) -> str | None:
+        """Return what suggests that a run went wrong for lack of a terminal, if anything does."""
+        if self.workload.get("terminal") or ending.how == "stopped":
+            return None
+        return sign_of_wanting_terminal(executable, self.streams.values()) or None
 
     def _wait_for(self, place: Path) -> None:
         """Pass a moment while another run has a place that this one needs."""
@@ -119,10 +121,7 @@ class Execution:
         wanted = self.workload["sha256"]
         if wanted in (None, found):
             return None
-        return {
-            "how": "failed",
-            "detail": f"the binary is not the target's: its SHA-256 is {found}, not {wanted}",
-        }
+        return Ending("failed", f"the binary is not the target's: its SHA-256 is {found}, not {wanted}")
 
     def _run(self, executable: Path, rings: Rings | None) -> Ending:
         with ExitStack() as stack:
@@ -170,15 +169,15 @@ class Execution:
             failure += f" (exit code {code})"
         # A fault in hooking comes first: the runner ends the program for one, which looks like a crash.
         if hooking and hooking.has_ended_run:
-            return {"how": "failed", "detail": hooking.faults()[0]}
+            return Ending("failed", hooking.faults()[0])
         faults = hooking.faults() if hooking else []
         if crash and not faults:
-            return {"how": "crashed", "detail": f"the program crashed: {crash}"}
+            return Ending("crashed", f"the program crashed: {crash}")
         if failure or faults:
-            return {"how": "failed", "detail": "; ".join(filter(None, [*faults[:1], failure]))}
+            return Ending("failed", "; ".join(filter(None, [*faults[:1], failure])))
         if code is None:
-            return {"how": "stopped", "detail": "stopped by the workload"}
-        return {"how": "exited", "detail": f"exited with {code}", "exit_code": code}
+            return Ending("stopped", "stopped by the workload")
+        return Ending("exited", f"exited with {code}", exit_code=code)
 
     def _prepare(self, drive: Drive, follower: Follower) -> None:
         process = drive.process

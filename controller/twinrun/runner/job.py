@@ -1,4 +1,4 @@
-"""What a runner is asked to do, and what it reports: plain JSON, shared with the controller."""
+"""What a runner is asked to do, as plain JSON that it shares with the controller."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -131,57 +131,6 @@ class Job(TypedDict):
 class Digest(TypedDict):
     sha256: str
     size: int
-
-
-class Tally(TypedDict):
-    """What became of one rule of a pin."""
-
-    supplied: int
-    used: int
-    pinned: int
-    starved: int
-
-
-class Recording(TypedDict):
-    count: int
-    """The closing count: how many rows the program wrote."""
-    tallies: list[Tally]
-
-
-class Ending(TypedDict):
-    how: Literal["exited", "stopped", "crashed", "failed"]
-    detail: str
-    exit_code: NotRequired[int]
-    wants_terminal: NotRequired[str]
-    """In a run that went wrong without a terminal, what suggests that the program needs one."""
-
-
-class Record(TypedDict):
-    system: str
-    frida: str
-    pid: int | None
-    started: float
-    ended: float
-    seconds: float
-    step_seconds: list[float]
-    ending: Ending
-    files_before: dict[str, str | None]
-    """The digests of the binary and the watched files."""
-    files_after: dict[str, str | None]
-    libraries: NotRequired[dict[str, list[str]]]
-    """The digests of the libraries that the program was seen to use, by file name."""
-    outputs: list[str]
-    missing: list[str]
-    stale: list[str]
-    shapes: NotRequired[dict[str, dict[str, str]]]
-    """For each folder of outputs in the capture, the links, empty folders and unusual modes by name."""
-    unlisted: NotRequired[dict[str, str]]
-    """A short digest of each file that the run wrote in its working directory, and that is no output."""
-    recording: Recording | None
-    unhooked: NotRequired[list[str]]
-    """Sentences about what ran without hooks in a hooked run."""
-    files: dict[str, Digest]
-    """Every file of the capture, by its path in it."""
 
 
 class RefusedError(Exception):

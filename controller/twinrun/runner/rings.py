@@ -13,7 +13,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Recording, Ring, Tally
+from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Ring
+from twinrun.runner.record import PinTally, Recording
 
 _SLOT = 16
 """32-bit words in the header, and in each ring's description."""
@@ -160,14 +161,16 @@ class Rings:
         first = (counts + self.tallies) // 4
         numbers = self._words[first : first + 4 * self._rules].tolist()
         tallies = [
-            Tally(supplied=numbers[at], used=numbers[at + 1], pinned=numbers[at + 2], starved=numbers[at + 3])
+            PinTally(
+                supplied=numbers[at], used=numbers[at + 1], pinned=numbers[at + 2], starved=numbers[at + 3]
+            )
             for at in range(0, len(numbers), 4)
         ]
         files = {
             drain.ring["file"]: Digest(sha256=drain.hash.hexdigest(), size=drain.units * drain.ring["unit"])
             for drain in self._drains
         }
-        return {"count": count, "tallies": tallies}, files
+        return Recording(count, tallies), files
 
     def _stop(self) -> None:
         self._done.set()

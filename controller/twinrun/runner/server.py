@@ -8,14 +8,15 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from twinrun.runner import blobs, displaced, durable, spool, wire
 from twinrun.runner.disk import remove_tree
 from twinrun.runner.execute import Execution
 from twinrun.runner.inspect_guest import inspect
-from twinrun.runner.job import CancelledError, Job, Record, RefusedError
+from twinrun.runner.job import CancelledError, Job, RefusedError
 from twinrun.runner.leases import Claim, Leases, LostError, TakenError
+from twinrun.runner.record import RunRecord
 
 HEARTBEAT = 1.0
 _PATIENCE = 1.0
@@ -143,7 +144,7 @@ class Server:
         if message["into"]:
             with self._guest(message):
                 record = self._execute(job, Path(message["into"]))
-            self.send({"record": record})
+            self.send({"record": record.as_json()})
             return
         folder = self.home / spool.FOLDER / job["id"]
         done = folder / "record.json"
@@ -162,12 +163,12 @@ class Server:
     def _spool(self, job: Job, folder: Path, done: Path) -> None:
         spool.begin(self.home, folder, job["workload"])
         try:
-            durable.write_bytes(done, json.dumps(self._execute(job, folder)).encode())
+            durable.write_bytes(done, json.dumps(self._execute(job, folder).as_json()).encode())
         except BaseException:
             spool.abandon(self.home, folder)
             raise
 
-    def _execute(self, job: Job, folder: Path) -> Record:
+    def _execute(self, job: Job, folder: Path) -> RunRecord:
         for name in job["blobs"]:
             blobs.blob_path(self.home, name).touch()
         claim = self._running
@@ -214,7 +215,8 @@ class Server:
                 with self._fence:
                     self._running = None
 
-    def _deliver(self, folder: Path, record: Record) -> None:
+    def _deliver(self, folder: Path, record: dict[str, Any]) -> None:
+        """Send the files of a finished job, and then its record as the spool has it."""
         for name in record["files"]:
             with (folder / name).open("rb") as file:
                 while True:

@@ -179,6 +179,6 @@ class Fleet:
 
 def _guests_fault(capture: Capture) -> str | None:
     """Return a fault that may be the guest's, such as a time-out on a locked desktop. A crash is the program's."""
-    if capture.run["ending"]["how"] == "crashed":
+    if capture.run.ending.how == "crashed":
         return None
     return next(iter(faults(capture)), None)

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from twinrun import numbers
-from twinrun.captures.address_space import Note
 from twinrun.captures.capture import Capture
-from twinrun.captures.notes import Notes
+from twinrun.captures.note_kinds import MisplacedNote, PendingNote, RefusedNote, UnresolvedNote, UnsuitedNote
+from twinrun.captures.notes import Notes, read_notes
 from twinrun.errors import suggest
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Place
@@ -28,56 +30,56 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
     instrument = capture.request.instrument
     if not instrument:
         return []
-    notes = Notes(capture)
+    notes = read_notes(capture)
     found = []
-    for note in _refusals(notes):
-        line = plan.probe.document.where("hooks", note["hook"])
-        found.append(Misplaced(None, note["hook"], line, note["error"], "Correct it and run again."))
+    for refusal in _refusals(notes):
+        line = plan.probe.document.where("hooks", refusal.hook)
+        found.append(Misplaced(None, refusal.hook, line, refusal.error, "Correct it and run again."))
     optional = {hook["at"] for hook in instrument["hooks"] if hook["optional"]}
     optional -= {hook["at"] for hook in instrument["hooks"] if not hook["optional"]}
     for number, note in _unresolved_places(notes, capture).items():
         # A place that is ambiguous is not absent, so it is wrong for an optional hook too.
-        if number not in optional or "fix" in note:
+        if number not in optional or note.fix:
             place = instrument["places"][number]
             cause, fix = _cause(place, note, capture), _fix(place, note, plan)
             found.append(Misplaced(number, place["text"], plan.places.lines[number], cause, fix))
     return found
 
 
-def _unresolved_places(notes: Notes, capture: Capture) -> dict[int, Note]:
+def _unresolved_places(notes: Notes, capture: Capture) -> dict[int, UnresolvedNote]:
     """Return the agent's note on each place that was wrong, or was still waiting for its module at the end."""
-    unresolved = {note["place"]: note for note in notes.of("misplaced")}
-    if capture.run["ending"]["how"] == "crashed":
+    unresolved: dict[int, UnresolvedNote] = {note.place: note for note in notes.of(MisplacedNote)}
+    if capture.run.ending.how == "crashed":
         return unresolved  # A module may never have loaded only because the program crashed first.
-    for pending in notes.of("pending"):
-        earlier = unresolved.get(pending["place"], {})
-        if not notes.space_with(pending["place"]) and not earlier.get("similar"):
-            unresolved[pending["place"]] = pending | earlier | {"similar": pending["similar"]}
+    for pending in notes.of(PendingNote):
+        earlier = unresolved.get(pending.place)
+        if not notes.space_with(pending.place) and not (earlier and earlier.similar):
+            unresolved[pending.place] = replace(earlier or pending, similar=pending.similar)
     return unresolved
 
 
-def _cause(place: Place, note: Note, capture: Capture) -> str:
+def _cause(place: Place, note: UnresolvedNote, capture: Capture) -> str:
     """Return why a place could not be used."""
-    if note.get("error"):
-        cause = str(note["error"])
+    if note.error:
+        cause = note.error
     elif _needs_target(place):
         cause = "it is a place in the target, and none of the run's programs is known to be that"
     elif place.get("module"):
         cause = f"no module that the program loaded is named {place['module']}"
     else:
         cause = "no module that the program loaded has that symbol"
-    for sentence in capture.run.get("unhooked", []):
+    for sentence in capture.run.unhooked or []:
         cause += f". {sentence.removesuffix('.')}"
     meant = _meant(place)
     return cause if meant == place["text"] else f"it is {meant}, and {cause}"
 
 
-def _fix(place: Place, note: Note, plan: Plan) -> str:
+def _fix(place: Place, note: UnresolvedNote, plan: Plan) -> str:
     """Return what to do about a place that could not be used."""
-    if not note.get("error") and _needs_target(place):
+    if not note.error and _needs_target(place):
         return "Give the path of the program that the address belongs to as `target.binary`."
-    known = [*note["similar"], *plan.probe.spec.target.addresses, *plan.places.named]
-    return note.get("fix") or _correction(place.get("name", ""), known)
+    known = [*note.similar, *plan.probe.spec.target.addresses, *plan.places.named]
+    return note.fix or _correction(place.get("name", ""), known)
 
 
 def _correction(name: str, known: list[str]) -> str:
@@ -91,12 +93,12 @@ def _correction(name: str, known: list[str]) -> str:
     return suggest(name, known, "Correct it, or give its address under `target.addresses`.")
 
 
-def _refusals(notes: Notes) -> list[Note]:
+def _refusals(notes: Notes) -> list[RefusedNote]:
     """Return a note for each hook that does not suit the target, or another program that has its place."""
     unsuited = [
-        note for note in notes.of("unsuited") if note["place"] in notes.space_in(note["process"]).places
+        note for note in notes.of(UnsuitedNote) if note.place in notes.space_in(note.process or "").places
     ]
-    return list({note["hook"]: note for note in [*unsuited, *notes.of("refused")]}.values())
+    return list({note.hook: note for note in [*unsuited, *notes.of(RefusedNote)]}.values())
 
 
 def _needs_target(place: Place) -> bool:

@@ -30,9 +30,9 @@ def _named_by_the_probe(plan: Plan) -> list[Capture]:
 
 def _same_work(plan: Plan, pinned: Capture, source: Capture) -> bool:
     """Compare by digest, since a manifest leaves out the environment's values and what the steps type."""
-    if source.run["files_before"] != pinned.run["files_before"]:
+    if source.run.files_before != pinned.run.files_before:
         return False
-    if DIGESTS in source.run["files"] and source.file_problem(DIGESTS):
+    if DIGESTS in source.run.files and source.file_problem(DIGESTS):
         # The source has withheld values and came without its private folder, so this is all there is to go by.
         return source.request.workload == pinned.request.workload
     return source.request.setup == setup_of(plan.workload, source.arm, source.request.instrument)

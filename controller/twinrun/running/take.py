@@ -18,7 +18,8 @@ from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
-from twinrun.runner.job import STREAMS, Record
+from twinrun.runner.job import STREAMS
+from twinrun.runner.record import RunRecord
 from twinrun.running.job import PreparedJob, prepare_job
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
@@ -87,7 +88,7 @@ def _attempt(session: Session, order: Order, prepared: PreparedJob, name: str, p
         raise
 
 
-def _run_into(folder: Path, session: Session, prepared: PreparedJob, progress: Progress) -> Record:
+def _run_into(folder: Path, session: Session, prepared: PreparedJob, progress: Progress) -> RunRecord:
     """Have the runner do the job, and check that the files which a remote one sends back arrive whole."""
     hashes: dict[str, Any] = {}
 
@@ -105,7 +106,7 @@ def _run_into(folder: Path, session: Session, prepared: PreparedJob, progress: P
 
     record = session.run(prepared.job, prepared.blobs, folder, keep, progress)
     arrived = {name: sha256.hexdigest() for name, sha256 in hashes.items()}
-    if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record["files"].items()}:
+    if session.guest.ssh and arrived != {name: digest["sha256"] for name, digest in record.files.items()}:
         raise GuestError(
             f"The capture from {session.guest.name} did not arrive whole.", "Check the guest's disk."
         )

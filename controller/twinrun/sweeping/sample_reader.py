@@ -30,8 +30,8 @@ class SampleReader:
     def read(self, point: Point, capture: Capture) -> SweepRun:
         """Return the run with its outcomes. One that crashed or is unsound has none."""
         stated, run = self._stated[point.setting], run_of(capture)
-        ending = capture.run["ending"]
-        crash = ending["detail"] if ending["how"] == "crashed" else None
+        ending = capture.run.ending
+        crash = ending.detail if ending.how == "crashed" else None
         taken = SweepRun(point, run, capture.request.guest, crash)
         if run.faults:
             return taken

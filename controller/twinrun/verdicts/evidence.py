@@ -49,19 +49,19 @@ class Run:
 
 
 def run_of(capture: Capture) -> Run:
-    stored = sum(digest["size"] for digest in capture.run["files"].values())
+    stored = sum(digest["size"] for digest in capture.run.files.values())
     return Run(
         name=capture.folder.name,
         arm=capture.arm if capture.request.instrument else "bare",
         result=capture.result,
-        started=capture.run["started"],
-        ended=capture.run["ended"],
+        started=capture.run.started,
+        ended=capture.run.ended,
         role=capture.request.role,
         faults=tuple(faults(capture)),
-        files=tuple(sorted(capture.run["files_before"].items())),
-        pinned=any(rule.tally["pinned"] for rule in capture.tallies),
+        files=tuple(sorted(capture.run.files_before.items())),
+        pinned=any(rule.tally.pinned for rule in capture.tallies),
         replays=capture.request.pins.replays if capture.request.pins else None,
-        cost=capture.run["seconds"] + stored / _BYTES_A_SECOND + 0.001,
+        cost=capture.run.seconds + stored / _BYTES_A_SECOND + 0.001,
         libraries=libraries_of(capture),
         contents=capture.contents,
         has_shapes=capture.shapes is not None,

@@ -16,7 +16,7 @@ Environment = frozenset[tuple[str, str]]
 
 def libraries_of(capture: Capture) -> Libraries:
     """Return the run's libraries. A capture of format 1 has none."""
-    recorded = capture.run.get("libraries", {})
+    recorded = capture.run.libraries or {}
     return _shared(frozenset((name, frozenset(digests)) for name, digests in recorded.items()))
 
 

@@ -13,7 +13,7 @@ def differing_unlisted(twins: Sequence[Capture]) -> tuple[str, ...]:
     """Return the streams and files that are no outputs, and are not the same in all of these runs."""
     streams = [name for name in STREAMS if len({_stream_digest(twin, name) for twin in twins}) > 1]
     # A run from before unlisted files were recorded says nothing about them.
-    listings = [twin.run["unlisted"] for twin in twins if "unlisted" in twin.run]
+    listings = [twin.run.unlisted for twin in twins if twin.run.unlisted is not None]
     names = sorted({name for listing in listings for name in listing})
     files = [name for name in names if len({listing.get(name) for listing in listings}) > 1]
     # A file that has a stream's name is told from it by "./".
@@ -21,7 +21,7 @@ def differing_unlisted(twins: Sequence[Capture]) -> tuple[str, ...]:
 
 
 def _stream_digest(capture: Capture, name: str) -> str | None:
-    digest = capture.run["files"].get(f"{PRIVATE}/{name}")
+    digest = capture.run.files.get(f"{PRIVATE}/{name}")
     return digest["sha256"] if digest else None
 
 

@@ -45,7 +45,7 @@ def screenshots(captures: Sequence[Capture]) -> Section:
     seen: set[str] = set()
     figures: list[Figure] = []
     for capture in failed_first:
-        for name, digest in capture.run["files"].items():
+        for name, digest in capture.run.files.items():
             if not name.startswith("screenshots/") or name == _WHOLE_DESKTOP or digest["sha256"] in seen:
                 continue
             seen.add(digest["sha256"])
@@ -62,7 +62,7 @@ def reproducing(
     commands: Sequence[ShellCommand], captures: Sequence[Capture], reference: Capture | None
 ) -> Section:
     """Return what a reader needs in order to take these runs again."""
-    binaries = {capture.run["files_before"].get("binary") or "unknown" for capture in captures}
+    binaries = {capture.run.files_before.get("binary") or "unknown" for capture in captures}
     texts = [Text(f"The binary's SHA-256 is {digest}.") for digest in sorted(binaries)]
     if reference:
         texts.append(Text(f"The reference capture is {reference.folder.name}."))
@@ -73,6 +73,6 @@ def every_capture(captures: Sequence[Capture]) -> Section:
     columns = [Column("capture", "code"), Column("guest"), Column("ending"), Column("outputs", "code")]
     rows = []
     for capture in captures:
-        guest = f"{capture.request.guest} ({capture.run['system']})"
-        rows.append([capture.folder.name, guest, capture.run["ending"]["detail"], hashes(capture)])
+        guest = f"{capture.request.guest} ({capture.run.system})"
+        rows.append([capture.folder.name, guest, capture.run.ending.detail, hashes(capture)])
     return Section([Table(columns, rows)], title=f"Captures ({len(captures):,})", folded=True)

@@ -2,7 +2,8 @@
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
-from twinrun.captures.notes import Notes
+from twinrun.captures.note_kinds import ExceptionNote
+from twinrun.captures.notes import read_notes
 from twinrun.captures.unhooked import unhooked
 from twinrun.structures.walk_settings import settings_text
 from twinrun.views.captures import last_words
@@ -13,10 +14,10 @@ from twinrun.wording import count
 def summary(capture: Capture) -> list[Text]:
     """Return what ran, what it called and wrote, and why it cannot be evidence if that is so."""
     request, run = capture.request, capture.run
-    what_ran = f"{request.probe.name}, {capture.arm} arm, on {request.guest} ({run['system']})"
+    what_ran = f"{request.probe.name}, {capture.arm} arm, on {request.guest} ({run.system})"
     lines = [
         Text(str(capture.folder), strong=True),
-        Text(f"{what_ran}: {run['ending']['detail']}, {run['seconds']:.2f} s"),
+        Text(f"{what_ran}: {run.ending.detail}, {run.seconds:.2f} s"),
     ]
     for name, source in request.pin_sources.items():
         lines.append(Text(f"Pinned: {name}, with values from {source}", "unsure"))
@@ -37,12 +38,12 @@ def summary(capture: Capture) -> list[Text]:
 def _trouble(capture: Capture) -> list[Text]:
     found = faults(capture)
     lines = [Text(f"inconclusive: {fault}", "unsure", strong=True) for fault in found]
-    if capture.run["ending"]["how"] == "crashed":
-        notes = Notes(capture)
-        if exceptions := notes.of("exception"):
+    if capture.run.ending.how == "crashed":
+        notes = read_notes(capture)
+        if exceptions := notes.of(ExceptionNote):
             last = exceptions[-1]
-            space = notes.space_in(last.get("process", notes.first_process))
-            lines.append(Text(f"Last exception: {last['type']} at {space.name(int(last['address'], 16))}"))
+            space = notes.space_in(last.process or notes.first_process)
+            lines.append(Text(f"Last exception: {last.type} at {space.name(int(last.address, 16))}"))
     if found:
         lines += last_words(capture)
     return lines
