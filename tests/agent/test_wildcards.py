@@ -116,6 +116,7 @@ def test_a_wildcard_takes_the_names_of_an_address_file(lab):
     lab.write("addresses.json", json.dumps({"RNG": group}))
     probe = lab.probe("target: {address_files: addresses.json}\nhooks: {h: RNG::*}", c)
     assert calls(probe) == [("h", "RNG::Draw"), ("h", "RNG::Seed")]
+    assert "2 functions, hooked" in lab.cli("doctor", probe).stdout
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ class PlaceNote(Note, frozen=True):
 
     place: int
     address: str
+    matches: int = 1
+    """How many functions a wildcard matched. The address is that of the first."""
 
 
 class PatchNote(Note, frozen=True):

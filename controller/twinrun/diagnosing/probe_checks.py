@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import dataclass, replace
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.note_kinds import MisplacedNote, PatchNote, PendingNote
+from twinrun.captures.note_kinds import MisplacedNote, PatchNote, PendingNote, PlaceNote
 from twinrun.captures.notes import read_notes
 from twinrun.captures.store import Store
 from twinrun.captures.unhooked import unhooked
@@ -13,6 +13,7 @@ from twinrun.progress import Progress
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
 from twinrun.running.scheduler import Scheduler
+from twinrun.wording import count
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def _place_items(plan: Plan, capture: Capture) -> list[Item]:
             items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
         elif (space := notes.space_with(number)) and number not in refused:
             found = space.name(space.places[number])
+            if place.get("every"):
+                matches = sum(note.matches for note in notes.of(PlaceNote) if note.place == number)
+                found = count(matches, "function")
             if number in trapped:
                 found += ", hooked with a trap, which is slow: there is no room for a jump"
             elif any("watchpoint" not in hook for hook in hooks):
