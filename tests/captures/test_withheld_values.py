@@ -43,7 +43,7 @@ def public_text(lab):
         assert not twinrun.report(format=format).warning
         twinrun.report(format=format).write()
     paths = [each.relative_to(lab.captures) for each in lab.captures.rglob("*") if each.is_file()]
-    public = [each for each in paths if "private" not in each.parts]
+    public = [each for each in paths if not {"private", ".private"} & set(each.parts)]
     return "".join(f"{each}\n{(lab.captures / each).read_text('latin-1')}" for each in public)
 
 
@@ -117,3 +117,10 @@ def test_a_prediction_that_uses_a_secret_can_hold(lab):
     path = lab.probe(text + "predictions: {same: {value: {text: stdout}, equals: '${word}'}}")
     for command in (twinrun.run, twinrun.check):
         assert command(path, variables={"word": "b"}).predictions[0].status == "held"
+
+
+def test_a_typed_word_is_not_cut_out_of_labels_and_the_store_lists_only_captures(lab):
+    probe = lab.probe("command: [cat]\nvars: {word: x}\nsteps: [send: '${word}', wait_output: en, stop]")
+    capture = twinrun.run(probe, variables={"word": "end"}).capture
+    assert capture.request.workload.steps[0] == "step 1 (send)"
+    assert [each.name for each in capture.folder.parent.glob("[!.]*")] == [capture.folder.name]

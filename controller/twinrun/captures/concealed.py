@@ -17,6 +17,8 @@ from twinrun.runner.job import PRIVATE
 
 MARK = 8
 """How many digits of a digest a capture's name has."""
+_KEY_FOLDER = ".private/key"
+"""The dot keeps it out of a shell's `captures/*`, which users pass to commands as a list of captures."""
 DIGESTS = f"{PRIVATE}/digests.json"
 
 
@@ -29,13 +31,13 @@ class StoreKey:
     @classmethod
     def find(cls, store: Path) -> "StoreKey | None":
         try:
-            return cls((store / PRIVATE / "key" / "secret").read_bytes())
+            return cls((store / _KEY_FOLDER / "secret").read_bytes())
         except OSError:
             return None
 
     @classmethod
     def find_or_make(cls, store: Path) -> "StoreKey":
-        folder = store / PRIVATE / "key"
+        folder = store / _KEY_FOLDER
         if not folder.exists():
             # A folder cannot be renamed onto a full one, so of two controllers' keys the first stays.
             draft = folder.with_name(f"draft-{os.urandom(4).hex()}")

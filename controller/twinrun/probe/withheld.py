@@ -74,7 +74,8 @@ class Withheld:
 
     def from_part(self, part: str, value: Any) -> Any:
         """Return JSON that was made from that part of the probe, without the withheld values that went into it."""
-        texts = [use.text for use in self.uses if use.part == part]
+        # What is typed or put in the environment is never stored at all, so only the other uses need replacing.
+        texts = [use.text for use in self.uses if use.part == part and not use.is_secret]
         return _on_texts(value, lambda text: _replaced(text, texts)) if texts else value
 
     def from_parts(self, parts: Mapping[str, Any]) -> dict[str, Any]:
