@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import twinrun
+from twinrun.runner import durable
 
 LONG_LINES = """
 int main(void) {
@@ -56,14 +57,16 @@ def test_a_failed_runs_outputs_are_not_shown_as_a_result(lab):
 def test_a_finding_that_cannot_be_stored_does_not_cost_the_verdict(
     lab, monkeypatch, operation, options, verdict
 ):
-    write_text = Path.write_text
+    write_bytes = durable.write_bytes
 
-    def full_for_findings(path, *arguments):
-        return write_text(Path("/dev/full") if path.suffix == ".draft" else path, *arguments)
+    def full_for_findings(path, content, **options):
+        if path.name.endswith(f".{operation}.json"):
+            Path("/dev/full").write_bytes(content)
+        write_bytes(path, content, **options)
 
     hooks = "hooks: {h: {at: srand, fields: {s: arg0}, pin: s}}"
     probe = lab.probe(hooks, 'int main() { srand(1); puts("x"); }')
-    monkeypatch.setattr(Path, "write_text", full_for_findings)
+    monkeypatch.setattr(durable, "write_bytes", full_for_findings)
     result = getattr(twinrun, operation)(probe, **options)
     assert (result.verdict, result.finding) == (verdict, None)
     assert "No space left" in result.notes[-1]

@@ -25,7 +25,11 @@ def findings(lab):
 @pytest.mark.parametrize(
     ("kind", "verdict", "row"),
     [
-        ("check", "reproducible-when-pinned", "| pin | 6 | `0x226a9e5b 0x2996657a` | `4355a46b19d3` | local |"),
+        (
+            "check",
+            "reproducible-when-pinned",
+            "| pin | 6 | `0x226a9e5b 0x2996657a` | `4355a46b19d3` | local |",
+        ),
         ("hunt", "reproducible-when-pinned", "| `read (dev_urandom)` | `perl+0xef2a0` | random | 3 |"),
         ("sweep", "inconclusive", "| `2` | 1 | `0xecbe93f9` | not tried | NO |"),
     ],

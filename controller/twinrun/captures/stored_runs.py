@@ -8,43 +8,58 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from twinrun.captures.capture import INCOMPLETE, MANIFEST, Capture, open_capture
 from twinrun.captures.faults import faults
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
-from twinrun.runner.job import Arm
+from twinrun.jsonable import Jsonable
+from twinrun.runner.job import Arm, Digest
 
 _STAMP = "%Y%m%d-%H%M%S"
 _STAMPED = re.compile(r"\d{8}-\d{6}")
 
 
+class StoredRunJson(Struct, frozen=True, omit_defaults=True):
+    """One run in `runs --json`. A capture that cannot be opened has only the first three keys."""
+
+    capture: str
+    time: str | None
+    faults: tuple[str, ...]
+    probe: str | None = None
+    role: str | None = None
+    arm: Arm | None = None
+    guest: str | None = None
+    fingerprint: str | None = None
+    outputs: dict[str, Digest] | None = None
+
+
 @dataclass(frozen=True)
-class StoredRun:
+class StoredRun(Jsonable):
     folder: Path
     time: datetime | None
     capture: Capture | None
     """None if it is incomplete, or its manifest is damaged."""
     faults: tuple[str, ...]
 
-    def as_json(self) -> dict[str, Any]:
-        known = {
-            "capture": str(self.folder),
-            "time": self.time and self.time.isoformat(),
-            "faults": self.faults,
-        }
+    def json_form(self) -> StoredRunJson:
+        time = self.time.isoformat() if self.time else None
         if not self.capture:
-            return known
+            return StoredRunJson(str(self.folder), time, self.faults)
         request = self.capture.request
-        return known | {
-            "probe": request.probe.name,
-            "role": request.role,
-            "arm": request.arm,
-            "guest": request.guest,
-            "fingerprint": self.capture.fingerprint,
-            "outputs": self.capture.outputs,
-        }
+        return StoredRunJson(
+            str(self.folder),
+            time,
+            self.faults,
+            probe=request.probe.name,
+            role=request.role,
+            arm=request.arm,
+            guest=request.guest,
+            fingerprint=self.capture.fingerprint,
+            outputs=self.capture.outputs,
+        )
 
 
 def runs(

@@ -4,9 +4,10 @@ import importlib.metadata
 import shutil
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from msgspec import Struct
 
 from twinrun.captures.store import Store
 from twinrun.checking.check import Check
@@ -14,6 +15,7 @@ from twinrun.diagnosing.probe_checks import Item, probe_items
 from twinrun.errors import TwinrunError
 from twinrun.guests import registry
 from twinrun.guests.registry import Guest
+from twinrun.jsonable import Jsonable
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import Plan, make_plan
 from twinrun.progress import Progress, quiet
@@ -25,8 +27,23 @@ from twinrun.standin.demo import guest_facts, lay_stand_in, lay_window_probe, ta
 LEAST_FREE = 500 << 20
 
 
+class ItemJson(Struct, frozen=True):
+    name: str
+    found: str
+    fix: str | None
+    ok: bool
+
+
+class DiagnosisJson(Struct, frozen=True):
+    """What `doctor --json` prints."""
+
+    healthy: bool
+    guest: str
+    items: list[ItemJson]
+
+
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Jsonable):
     """What `doctor` found on one guest."""
 
     guest: str
@@ -37,9 +54,9 @@ class Diagnosis:
     def healthy(self) -> bool:
         return all(item.fix is None for item in self.items)
 
-    def as_json(self) -> dict[str, Any]:
-        items = [{**asdict(item), "ok": item.fix is None} for item in self.items]
-        return {"healthy": self.healthy, "guest": self.guest, "items": items}
+    def json_form(self) -> DiagnosisJson:
+        items = [ItemJson(item.name, item.found, item.fix, ok=item.fix is None) for item in self.items]
+        return DiagnosisJson(self.healthy, self.guest, items)
 
 
 def doctor(

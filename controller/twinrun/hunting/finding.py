@@ -12,7 +12,7 @@ _NAMED_PLACES = 3
 
 
 @dataclass(frozen=True)
-class Input:
+class HuntInput:
     """The calls of one function from one caller, which may bring something new into each process."""
 
     function: str
@@ -64,11 +64,11 @@ class HuntFinding(Finding, frozen=True, kw_only=True):
     needs: tuple[str, ...]
     runs: int
     seconds: float
-    inputs: list[Input]
-    latent: list[Input]
-    covered: list[Input]
-    ruled_out: list[Input]
-    not_pinned: list[Input]
+    inputs: list[HuntInput]
+    latent: list[HuntInput]
+    covered: list[HuntInput]
+    ruled_out: list[HuntInput]
+    not_pinned: list[HuntInput]
     differences: list[Difference]
     written: str | None
     check: CheckFinding | None

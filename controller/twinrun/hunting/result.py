@@ -8,7 +8,7 @@ from twinrun.captures.capture import Capture
 from twinrun.checking.result import CheckResult
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.files import Difference
-from twinrun.hunting.finding import HuntFinding, Input
+from twinrun.hunting.finding import HuntFinding, HuntInput
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
@@ -30,14 +30,14 @@ class HuntResult(Conclusion):
     """What `hunt` returns."""
 
     captures: tuple[Capture, ...]
-    inputs: tuple[Input, ...] = ()
+    inputs: tuple[HuntInput, ...] = ()
     """What differs between processes and moves the outputs."""
-    latent: tuple[Input, ...] = ()
+    latent: tuple[HuntInput, ...] = ()
     """Clocks that left the outputs alone today, and move them on another day or a slower machine."""
-    covered: tuple[Input, ...] = ()
+    covered: tuple[HuntInput, ...] = ()
     """Inputs that need no pin, because a pinned seed is made of them."""
-    ruled_out: tuple[Input, ...] = ()
-    not_pinned: tuple[Input, ...] = ()
+    ruled_out: tuple[HuntInput, ...] = ()
+    not_pinned: tuple[HuntInput, ...] = ()
     remains: tuple[str, ...] = ()
     """What could cause the variation, where no pins suffice."""
     differences: tuple[Difference, ...] = ()
@@ -69,13 +69,13 @@ class HuntResult(Conclusion):
         )
 
 
-def described(trials: Trials, site: Site, why: str | None = None) -> Input:
+def described(trials: Trials, site: Site, why: str | None = None) -> HuntInput:
     """Return a site as the result lists it."""
     if site.caller is None:
         function = trials.probe.spec.hooks[site.source].at.name or site.source
-        return Input(function, None, site.source, {}, "hook", trials.first.calls[site.source], why=why)
+        return HuntInput(function, None, site.source, {}, "hook", trials.first.calls[site.source], why=why)
     source = trials.pinning.catalogue.sources[site.source]
-    return Input(
+    return HuntInput(
         source.function,
         site.caller,
         site.source,
@@ -86,7 +86,7 @@ def described(trials: Trials, site: Site, why: str | None = None) -> Input:
     )
 
 
-def explained(trials: Trials, needed: Needed[Site]) -> Input:
+def explained(trials: Trials, needed: Needed[Site]) -> HuntInput:
     """Return a site that needs a pin, with the places in the outputs that it moves."""
     found = described(trials, needed.candidate)
     if needed.results is None:

@@ -1,9 +1,11 @@
 """The `run` function, which takes one fresh process and gives its capture."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
+
+from msgspec import Struct
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
@@ -12,12 +14,13 @@ from twinrun.captures.store import DEFAULT, Store
 from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
+from twinrun.jsonable import Jsonable
 from twinrun.predictions.evaluate import evaluate
 from twinrun.predictions.rules import Tested, status_with
 from twinrun.probe.load import load_probe
 from twinrun.probe.plan import make_plan
 from twinrun.progress import Progress, quiet
-from twinrun.runner.job import Arm
+from twinrun.runner.job import Arm, Digest
 from twinrun.running.given_seeds import parse_seeds
 from twinrun.running.order import Order
 from twinrun.running.pins import bind_pins
@@ -26,8 +29,21 @@ from twinrun.running.scheduler import Scheduler
 from twinrun.verdicts.judgement import EXIT_STATUS, Verdict
 
 
+class RunJson(Struct, frozen=True):
+    """What `run --json` prints."""
+
+    verdict: str | None
+    captures: list[str]
+    arm: Arm
+    faults: list[str]
+    reproduced: bool | None
+    outputs: dict[str, Digest]
+    calls: dict[str, int]
+    predictions: list[Tested]
+
+
 @dataclass(frozen=True)
-class RunResult:
+class RunResult(Jsonable):
     """One run, with whatever makes it unsound."""
 
     capture: Capture
@@ -47,17 +63,17 @@ class RunResult:
     def exit_status(self) -> int:
         return status_with(EXIT_STATUS[self.verdict] if self.verdict else 0, self.predictions)
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "verdict": self.verdict,
-            "captures": [str(self.capture.folder)],
-            "arm": self.capture.arm,
-            "faults": self.faults,
-            "reproduced": self.reproduced,
-            "outputs": self.capture.outputs,
-            "calls": self.capture.calls,
-            "predictions": list(map(asdict, self.predictions)),
-        }
+    def json_form(self) -> RunJson:
+        return RunJson(
+            verdict=self.verdict,
+            captures=[str(self.capture.folder)],
+            arm=self.capture.arm,
+            faults=self.faults,
+            reproduced=self.reproduced,
+            outputs=self.capture.outputs,
+            calls=self.capture.calls,
+            predictions=list(self.predictions),
+        )
 
 
 def run(

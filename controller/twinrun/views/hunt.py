@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from twinrun.captures.capture import Capture
-from twinrun.hunting.finding import HuntFinding, Input
+from twinrun.hunting.finding import HuntFinding, HuntInput
 from twinrun.hunting.recheck import recheck_hunt
 from twinrun.hunting.result import HuntResult
 from twinrun.verdicts.recheck import Recheck
@@ -77,11 +77,11 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
 VIEW = HuntView()
 
 
-def _input_cells(found: Input) -> list[object]:
+def _input_cells(found: HuntInput) -> list[object]:
     return [str(found), found.name, found.caller, found.kind, found.calls]
 
 
-def _moves_table(inputs: Sequence[Input]) -> Table:
+def _moves_table(inputs: Sequence[HuntInput]) -> Table:
     rows = [[*_input_cells(found), found.where] for found in inputs]
     return Table([*_INPUT_COLUMNS, Column("moves", "code")], rows)
 
@@ -105,7 +105,7 @@ def _why_ruled_out(finding: HuntFinding) -> str:
     return "Ruled out"
 
 
-def _functions(inputs: Sequence[Input]) -> str:
+def _functions(inputs: Sequence[HuntInput]) -> str:
     """Name each function once, with the number of its callers if it has several."""
     callers = Counter(found.name for found in inputs)
     return ", ".join(
