@@ -2,12 +2,12 @@
 import { isDetourLibrary } from "./hooking/detours.js";
 import { forget } from "./hooking/patches.js";
 import { install, isOptional, startWatching, watch } from "./install.js";
-import { allocate } from "./pins.js";
-import { linkedBase, similar } from "./places.js";
-import { identify, identity, isTarget } from "./processes.js";
-import { compile, note } from "./recorder.js";
-import { late } from "./symbols.js";
-import { handle } from "./watchpoints.js";
+import { allocate } from "./recorder/pins.js";
+import { linkedBase, similar } from "./places/places.js";
+import { identify, identity, isTarget } from "./processes/processes.js";
+import { compile, note } from "./recorder/recorder.js";
+import { late } from "./places/symbols.js";
+import { handle } from "./watchpoints/watchpoints.js";
 import { exact } from "./x87.js";
 
 /**

@@ -1,15 +1,15 @@
 // Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
 import { whenEntered } from "./hooking/gates.js";
 import { reserve } from "./hooking/patches.js";
-import { locateEvery, similar, UnclearPlaceError } from "./places.js";
-import { attach, note, rowWriter } from "./recorder.js";
-import { hookable } from "./vdso.js";
-import { arm, armThisThread, drop } from "./watchpoints.js";
+import { locateEvery, similar, UnclearPlaceError } from "./places/places.js";
+import { attach, note, rowWriter } from "./recorder/recorder.js";
+import { hookable } from "./places/vdso.js";
+import { arm, armThisThread, drop } from "./watchpoints/watchpoints.js";
 import { exact } from "./x87.js";
 
-/** @typedef {import("./symbols.js").Candidate & {place: number}} Match An address that a place stands for. */
+/** @typedef {import("./places/symbols.js").Candidate & {place: number}} Match An address that a place stands for. */
 
-/** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints.js").Watcher}[]} */
+/** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints/watchpoints.js").Watcher}[]} */
 const watched = [];
 
 /**

@@ -4,7 +4,7 @@ import os
 import time
 
 import twinrun
-from twinrun.runner.unlisted import unlisted_files
+from twinrun.runner.files.unlisted import unlisted_files
 
 NOISY = """
     command: [perl, -e, 'print "done"; print STDERR $$; open F, ">log"; print F $$; open G, ">same"; print G 1']

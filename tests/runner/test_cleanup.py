@@ -9,7 +9,7 @@ import pytest
 
 import twinrun
 from twinrun import folders
-from twinrun.runner import aside, patterns
+from twinrun.runner.files import aside, patterns
 
 GAME = """
     directory: {game}

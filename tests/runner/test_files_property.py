@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from twinrun.runner import displaced, put_back
 from twinrun.runner.blobs import blob_path
-from twinrun.runner.workspace import Workspace
+from twinrun.runner.files import displaced, put_back
+from twinrun.runner.files.workspace import Workspace
 
 FOLDERS = ["out", "out/deep", "saves", "data", "other"]
 NAMES = ["a.sav", "b.sav", "ini", ".hidden", "[1].sav"]

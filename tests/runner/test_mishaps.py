@@ -12,7 +12,7 @@ import pytest
 
 import twinrun
 from twinrun import folders
-from twinrun.runner import aside, patterns, put_back, room, unfinished
+from twinrun.runner.files import aside, patterns, put_back, room, unfinished
 from twinrun.runner.job import RefusedError
 
 
@@ -70,7 +70,7 @@ def test_originals_are_not_put_where_a_disk_that_is_away_would_hide_them(lab):
     other = lab.write("other.yaml", "command: [echo, x]")
     crash = lab.write(
         "crash.py",
-        "from pathlib import Path\nfrom twinrun import folders\nfrom twinrun.runner import aside, patterns\n"
+        "from pathlib import Path\nfrom twinrun import folders\nfrom twinrun.runner.files import aside, patterns\n"
         "game = Path('game').absolute()\n"
         "aside.set_aside(folders.state(), aside.Named(game, [patterns.resolve('out', game)], [], [], []))",
     )

@@ -4,8 +4,8 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.note_kinds import WatchedSecondNote
 from twinrun.captures.notes import read_notes
 from twinrun.captures.reload_faults import reload_faults
+from twinrun.runner.files.shapes import LINK
 from twinrun.runner.record import Ending
-from twinrun.runner.shapes import LINK
 from twinrun.wording import short
 
 

@@ -31,7 +31,7 @@ def is_upper_name(name: str) -> bool:
 
 
 def is_on_the_stack(field: Field, convention: str, arch: str, system: str) -> bool:
-    """Return whether a field reads an argument that is passed on the stack, as agent/conventions.js places it."""
+    """Return whether a field reads an argument that is passed on the stack, as agent/recorder/conventions.js places it."""
     registers = {"arm64": 8, "x64": 4 if system.lower().startswith("win") else 6}.get(arch, 0)
     first = 1 if convention == "thiscall" else 0
     return any(part["op"] == "arg" and first + part["index"] >= registers for part in parts(field["expr"]))

@@ -1,4 +1,4 @@
-"""Turns the bytes of a walk into named fields. agent/walk_types.d.ts has the shape of what was recorded.
+"""Turns the bytes of a walk into named fields. agent/walks/walk_types.d.ts has the shape of what was recorded.
 
 The agent records a tree of *nodes*. A node is a container, or an object, with the bytes of each of its elements and
 the nodes that it found in them, which are the element's *members*. A container's *core* is the part of it that is the
@@ -47,7 +47,7 @@ from twinrun.runner.job import Field
 
 _UNNAMED = re.compile(b"%c+" % Role.UNNAMED)
 _LOWEST_ADDRESS, _MAX_VECTOR = 0x10000, 1 << 24
-"""The bounds within which agent/walk.js takes three pointers for a vector."""
+"""The bounds within which agent/walks/walk.js takes three pointers for a vector."""
 WalkNode = dict[str, Any]
 """A node as the JSON that the agent wrote. `_RecordedNode` lists its keys."""
 Members = dict[tuple[str, int], WalkNode]

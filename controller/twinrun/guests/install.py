@@ -15,7 +15,8 @@ from twinrun.guests.ssh_config import Hop
 from twinrun.guests.ssh_hosts import HostKey, Trust
 from twinrun.guests.waiting import describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
-from twinrun.runner import digests, disk, displaced, durable, job, leases, lock, rules, spool
+from twinrun.runner import digests, disk, durable, job, leases, lock, rules, spool
+from twinrun.runner.files import displaced
 
 _ANSWER = b"twinrun-answer "
 _WORK_SECONDS = 300
@@ -96,7 +97,7 @@ def remove(guest: Guest) -> None:
 
 def _removal_modules() -> dict[str, str]:
     """Return the sources of the modules that read a guest's lease and spool, by name and in the order to load them."""
-    sources = {"twinrun": "", "twinrun.runner": ""}
+    sources = {"twinrun": "", "twinrun.runner": "", "twinrun.runner.files": ""}
     for module in (disk, durable, lock, leases, rules, job, digests, displaced, spool):
         sources[module.__name__] = Path(str(module.__file__)).read_text("utf-8")
     return sources

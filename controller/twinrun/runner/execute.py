@@ -10,21 +10,22 @@ from threading import Event
 
 import frida
 
-from twinrun.runner import desktop, digests, disk, whole
+from twinrun.runner import digests, disk
 from twinrun.runner.blobs import blob_path
-from twinrun.runner.drive import Drive
-from twinrun.runner.hooking import Hooking
+from twinrun.runner.files.unlisted import unlisted_files
+from twinrun.runner.files.workspace import Workspace
+from twinrun.runner.hooks.hooking import Hooking
+from twinrun.runner.hooks.rings import Rings
 from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Job, RunFailedError
 from twinrun.runner.program import Program
 from twinrun.runner.record import Ending, RunRecord
-from twinrun.runner.reload import RELOAD_STEPS
-from twinrun.runner.rings import Rings
-from twinrun.runner.steps import STEPS, end_recording_at_last_call
-from twinrun.runner.surroundings import LibraryWatch, record_environment
+from twinrun.runner.steps import desktop, whole
+from twinrun.runner.steps.basic import STEPS, end_recording_at_last_call
+from twinrun.runner.steps.drive import Drive
+from twinrun.runner.steps.reload import RELOAD_STEPS
+from twinrun.runner.surroundings.library_watch import LibraryWatch, record_environment
+from twinrun.runner.surroundings.terminal_signs import sign_of_wanting_terminal
 from twinrun.runner.system import Follower, account
-from twinrun.runner.terminal_signs import sign_of_wanting_terminal
-from twinrun.runner.unlisted import unlisted_files
-from twinrun.runner.workspace import Workspace
 
 _STEPS = STEPS | RELOAD_STEPS | desktop.DESKTOP_STEPS
 

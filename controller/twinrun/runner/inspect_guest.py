@@ -9,8 +9,8 @@ from typing import Any, TypedDict
 
 import frida
 
-from twinrun.runner.desktop import NEEDS_WINDOWS, UNLOCK
 from twinrun.runner.job import RefusedError
+from twinrun.runner.steps.desktop import NEEDS_WINDOWS, UNLOCK
 
 
 class Facts(TypedDict):

@@ -6,11 +6,11 @@ import sys
 import time
 from pathlib import Path
 
-from twinrun.runner.drive import Drive
-from twinrun.runner.hooking import Hooking
+from twinrun.runner.files.workspace import Workspace
+from twinrun.runner.hooks.hooking import Hooking
 from twinrun.runner.job import STREAMS, RefusedError, Workload
+from twinrun.runner.steps.drive import Drive
 from twinrun.runner.system import Follower, Process, fix_addresses
-from twinrun.runner.workspace import Workspace
 
 _PER_CONNECTION = ("SSH_", "XDG_SESSION_", "TWINRUN_", "OLDPWD")
 _OF_THE_USERS_TERMINAL = ("COLUMNS", "LINES", "COLORTERM", "TERMCAP")

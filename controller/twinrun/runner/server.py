@@ -10,9 +10,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from twinrun.runner import blobs, displaced, durable, spool, wire
+from twinrun.runner import blobs, durable, spool, wire
 from twinrun.runner.disk import remove_tree
 from twinrun.runner.execute import Execution
+from twinrun.runner.files import displaced
 from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, RefusedError
 from twinrun.runner.leases import Claim, Leases, LostError, TakenError

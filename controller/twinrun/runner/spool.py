@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-from twinrun.runner import disk, displaced
+from twinrun.runner import disk
+from twinrun.runner.files import displaced
 from twinrun.runner.job import STREAMS, Workload
 
 FOLDER = "spool"

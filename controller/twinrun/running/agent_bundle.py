@@ -13,8 +13,8 @@ _C_FILES = (
     "hooking/processor.h",
     "hooking/threads.c",
     "hooking/reads.c",
-    "recorder.c",
-    "pins.c",
+    "recorder/recorder.c",
+    "recorder/pins.c",
     "hooking/branches.c",
     "hooking/patches.c",
     "hooking/detours.c",
@@ -29,7 +29,7 @@ _C_FILES = (
 @cache
 def _sources() -> tuple[Path, str]:
     root = Path(str(resources.files("twinrun.agent")))
-    files = sorted([*root.glob("*.js"), *root.glob("hooking/*.js"), *(root / name for name in _C_FILES)])
+    files = sorted([*root.glob("*.js"), *root.glob("*/*.js"), *(root / name for name in _C_FILES)])
     return root, hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
 
 

@@ -24,10 +24,10 @@ MAX_FIELDS = 14
 MAX_WATCHPOINTS = 4
 FUNCTION = "function"
 _LONGEST_FUNCTION = 4096
-"""The most bytes in that field. agent/recorder.js keeps a quarter as many characters of a name."""
+"""The most bytes in that field. agent/recorder/recorder.js keeps a quarter as many characters of a name."""
 RESERVED = ("seq", "hook", "thread", "observed", "used", "pinned")
 _WRITE = {"instruction": "ptr", "value": "u64", "caller2": "ptr", "caller3": "ptr", "caller4": "ptr"}
-"""The fields of a watchpoint, in the order in which agent/watchpoints.js gives them."""
+"""The fields of a watchpoint, in the order in which agent/watchpoints/watchpoints.js gives them."""
 
 _Phases = dict[str, list[Field]]
 """A hook's fields by when they are read, which is "entry" or "exit"."""

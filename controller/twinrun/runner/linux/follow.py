@@ -12,8 +12,8 @@ from pathlib import Path
 # ruff: noqa: E402
 assert sys.platform == "linux"
 
-from twinrun.runner.hooking import Hooking, Started
-from twinrun.runner.inject import DEADLINE, Injection
+from twinrun.runner.hooks.hooking import Hooking, Started
+from twinrun.runner.hooks.inject import DEADLINE, Injection
 from twinrun.runner.job import ATTACHED_LATE, RunFailedError
 from twinrun.runner.linux import gate, trace, tree
 from twinrun.runner.linux.hold import Hold, UnhookableError

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from twinrun.runner import displaced, lock, put_back
+from twinrun.runner import lock
+from twinrun.runner.files import displaced, put_back
+from twinrun.runner.hooks.rings import remove_leftovers
 from twinrun.runner.linux import tree
-from twinrun.runner.rings import remove_leftovers
 
 assert sys.platform == "linux"
 

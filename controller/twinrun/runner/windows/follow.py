@@ -16,8 +16,8 @@ import frida
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
-from twinrun.runner.hooking import Hooking
-from twinrun.runner.inject import DEADLINE, FRIDA_ERRORS
+from twinrun.runner.hooks.hooking import Hooking
+from twinrun.runner.hooks.inject import DEADLINE, FRIDA_ERRORS
 from twinrun.runner.job import ATTACHED_LATE, RunFailedError
 from twinrun.runner.windows import api
 from twinrun.runner.windows.crash import UNDER_WINE

@@ -10,8 +10,8 @@ from pathlib import Path
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
-from twinrun.runner.drive import Drive
 from twinrun.runner.job import PRIVATE, RunFailedError
+from twinrun.runner.steps.drive import Drive
 from twinrun.runner.windows import desktop, inputs
 from twinrun.runner.windows.picture import Picture
 

@@ -1,0 +1,112 @@
+// Compiles recorder.c with the hooks' own C, and is the way into it from JavaScript.
+import { actor, walker } from "./callbacks.js";
+import { gateFunctions, hookSource, useRings } from "./codegen.js";
+import { openGate, provisions, startHooking } from "../hooking/gates.js";
+import { watchSystem } from "../hooking/system.js";
+import { mapShared } from "../memory.js";
+import { allocate, layRules } from "./pins.js";
+import { asciiJson, identity, isTarget, processName } from "../processes/processes.js";
+
+/** The place of a hook that this program goes without. */
+const NOWHERE = -1;
+/** How many characters of a function's name an event keeps. */
+const LONGEST_NAME = 1024;
+
+/** The registers that stubs leave out unless they are needed, as conventions.js spells them. */
+const RARE_REGISTER = /c->(v\[|xmm\[|x\[2\d\]|fp)/;
+
+/** @type {CModule} */
+let recorder;
+/** @type {Record<string, NativePointer>} */
+let symbols;
+/** @type {(line: NativePointer, length: number) => void} */
+let append;
+
+/** @param {object[]} facts Lines for the capture's notes. */
+export function note(...facts) {
+  const process = processName();
+  const text = facts.map((fact) => `${asciiJson({ ...fact, process })}\n`).join("");
+  append(Memory.allocUtf8String(text), text.length);
+}
+
+/**
+ * @param {Settings} settings
+ * @param {NativePointer} places
+ * @returns {boolean} Whether the run can go on: every hook suits this processor, or the program is not the target.
+ */
+export function compile(settings, places) {
+  const shared = mapShared(settings.memory);
+  useRings(shared);
+  const tallies = shared.add(settings.memory.tallies);
+  const rules = settings.hooks.flatMap((hook) => hook.pin?.rules ?? []);
+  const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
+  const latest = allocate(8 * settings.latest);
+  const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
+  symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins };
+  /** @type {object[]} */
+  const faults = [];
+  /** @type {object[]} */
+  const unsuited = [];
+  const words = new Map();
+  const hooks = settings.hooks.map((hook, number) => {
+    try {
+      return hookSource(settings.hooks, number, rules, words);
+    } catch (error) {
+      const fact = { hook: hook.name, error: /** @type {Error} */ (error).message };
+      if (isTarget()) {
+        faults.push({ note: "refused", ...fact });
+      } else {
+        // A 64-bit launcher lacks the registers of its 32-bit game. That matters only if it has the hook's place.
+        unsuited.push({ note: "unsuited", place: hook.at, ...fact });
+        hook.at = NOWHERE;
+      }
+      return "";
+    }
+  });
+  const gates = faults.length > 0 ? [] : settings.places.map((_, place) => gateFunctions(settings.hooks, place).source);
+  const generated = [...hooks, ...gates].join("\n");
+  const mechanism = provisions({ hooks: hooks.length, savedWords: Math.max(0, ...words.values()) });
+  recorder = new CModule(mechanism.prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
+  const needs = { exits: words.size > 0, loads: generated.includes("LOAD ("), allRegisters: RARE_REGISTER.test(generated) };
+  startHooking(recorder, needs);
+  watchSystem(needs);
+  append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
+  new NativeFunction(recorder.measure_name, "void", [])();
+  const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
+  if (atFork) {
+    const register = new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"]);
+    register(recorder.forking, NULL, recorder.forked, NULL);
+  }
+  note(...faults, ...unsuited);
+  return faults.length === 0;
+}
+
+/**
+ * @param {Hook[]} hooks
+ * @param {number} place
+ * @param {NativePointer} address
+ * @param {string} name What the events of a wildcard call the function there.
+ * @returns {string} How the place was patched.
+ */
+export function attach(hooks, place, address, name) {
+  const { enter, leave } = gateFunctions(hooks, place);
+  return openGate(address, {
+    enter: recorder[`${enter}`],
+    leave: leave ? recorder[leave] : undefined,
+    name: Memory.allocUtf8String(name.slice(0, LONGEST_NAME)),
+    fail: (error) => note({ note: "misplaced", place, error, similar: [] }),
+  });
+}
+
+/**
+ * @param {number} ring
+ * @returns {(caller: NativePointer, values: (NativePointer | UInt64)[]) => void} Writes one row there.
+ */
+export function rowWriter(ring) {
+  const recordValues = new NativeFunction(recorder.record_values, "void", ["uint", "pointer", "pointer", "uint"]);
+  return (caller, values) => {
+    const row = Memory.alloc(8 * values.length);
+    values.forEach((value, column) => row.add(8 * column).writeU64(uint64(`${value}`)));
+    recordValues(ring, caller, row, values.length);
+  };
+}

@@ -1,0 +1,1 @@
+"""Lays a run's inputs, collects its outputs, and keeps the user's own files safe meanwhile."""

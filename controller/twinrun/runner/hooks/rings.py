@@ -1,0 +1,188 @@
+"""The memory that the recorder writes, and the thread that copies it into the capture.
+
+The runner owns it, so what was recorded survives the program. agent/recorder/recorder.c has the layout.
+"""
+
+import hashlib
+import mmap
+import os
+import shutil
+import struct
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Ring
+from twinrun.runner.record import PinTally, Recording
+
+_SLOT = 16
+"""32-bit words in the header, and in each ring's description."""
+_HEAD, _PUBLISHED, _TAIL, _MASK, _UNIT, _OFFSET = range(6)
+_LAST = 8
+_LOCK, _ENDED, _COUNTS_SIZE, _FINAL_COUNTS = 0, 7, 8, 9
+_COUNTS = struct.Struct("<8xQQ")
+"""Entries and exits."""
+_TOTAL = 32 << 20
+"""A 32-bit program has little address space to spare."""
+_LARGEST = 4 << 20
+_WRAP = 0xFFFFFFFF
+_SHARED = Path("/dev/shm")
+
+
+def _prefix(runner: int) -> str:
+    return f"twinrun-{runner}-"
+
+
+def remove_leftovers(runner: int) -> None:
+    """Remove the memory that a killed runner left on Linux, where it keeps its name for later programs."""
+    for path in _SHARED.glob(f"{_prefix(runner)}*"):
+        path.unlink(missing_ok=True)
+
+
+class _Drain:
+    """One ring, and the file that it empties into."""
+
+    def __init__(self, ring: Ring, words: memoryview, data: memoryview, folder: Path) -> None:
+        self.ring, self.words, self.data = ring, words, data
+        self.path = folder / ring["file"]
+        self.path.touch()
+        self.hash = hashlib.sha256()
+        self.units = 0
+
+    def copy(self, limit: int) -> bool:
+        """Copy some of the units before `limit`, and return whether to come back at once."""
+        unit, capacity = self.ring["unit"], self.words[_MASK] + 1
+        waiting = (limit - self.units) & _WRAP
+        if not 0 < waiting <= capacity:
+            return False
+        start = self.units % capacity
+        count = min(waiting, capacity - start)
+        with self.data[start * unit : (start + count) * unit] as part, self.path.open("ab") as file:
+            file.write(part)
+            self.hash.update(part)
+        self.units += count
+        self.words[_TAIL] = self.units & _WRAP
+        return count < waiting or waiting > capacity // 8
+
+
+class Rings:
+    def __init__(self, instrument: Instrument, folder: Path, user: str | None) -> None:
+        rings = instrument["rings"]
+        rules = [rule for hook in instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
+        self._rules = len(rules)
+        # The memory holds the counts, room for a copy of them, a cursor for each queue, and then the rings.
+        self.tallies = 4 * _SLOT * (1 + len(rings))
+        self._counts_size = self.tallies + 16 * self._rules
+        self.cursors = 2 * self._counts_size
+        start = -(-(self.cursors + 4 * sum(len(rule["queues"]) for rule in rules)) // 64) * 64
+        share = min(_LARGEST, _TOTAL // len(rings)) // 64 * 64
+        self.size = start + share * len(rings)
+        self._map = self._share(user)
+        self._view = memoryview(self._map)
+        self._words = self._view.cast("I")
+        self._words[_COUNTS_SIZE] = self._words[_FINAL_COUNTS] = self._counts_size
+        folder.mkdir()
+        self._drains = []
+        for index, ring in enumerate(rings):
+            words = self._words[_SLOT * (1 + index) : _SLOT * (2 + index)]
+            offset = start + index * share
+            words[_MASK] = (1 << (share // ring["unit"]).bit_length() - 1) - 1
+            words[_UNIT], words[_OFFSET] = ring["unit"], offset
+            self._drains.append(_Drain(ring, words, self._view[offset : offset + share], folder))
+        self.error: OSError | None = None
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._drain, daemon=True)
+        self._thread.start()
+
+    def _share(self, user: str | None) -> mmap.mmap:
+        if sys.platform == "win32":
+            self.name = f"twinrun-{os.urandom(16).hex()}"
+            return mmap.mmap(-1, self.size, tagname=self.name)
+        descriptor, self.name = tempfile.mkstemp(prefix=_prefix(os.getpid()), dir=_SHARED)
+        with os.fdopen(descriptor, "r+b") as file:
+            file.truncate(self.size)
+            if user:
+                shutil.chown(self.name, user)
+            return mmap.mmap(descriptor, self.size)
+
+    def unlink(self) -> None:
+        """Remove the memory's name, once no further program can need it."""
+        if sys.platform != "win32":
+            Path(self.name).unlink(missing_ok=True)
+
+    def _drain(self) -> None:
+        try:
+            while True:
+                busy = [self._copy(ring, _PUBLISHED) for ring in range(len(self._drains))]
+                if self._done.wait(0 if any(busy) else 0.002):
+                    return
+        except OSError as error:
+            self.error = error
+
+    def _copy(self, ring: int, limit_word: int) -> bool:
+        """Copy part of a ring into its file, and return whether to come back at once."""
+        drain = self._drains[ring]
+        # Read before the flag, so that a limit which lies beyond the recording's end is never used.
+        limit = drain.words[limit_word]
+        if not self._words[_ENDED] or drain.ring["file"] == NOTES:
+            return drain.copy(limit)
+        end = self._words[self._counts_size // 4 + _SLOT * (1 + ring) + _HEAD]
+        if drain.units & _WRAP != end:
+            return drain.copy(end)
+        # The program must not wait for room, so its later rows are dropped.
+        dropped = (limit - drain.words[_TAIL]) & _WRAP
+        if dropped > drain.words[_MASK] + 1:
+            return False
+        drain.words[_TAIL] = limit
+        return dropped > drain.words[_MASK] // 8
+
+    def end_at(self, ring: int, rows: int) -> None:
+        """Have the whole recording end as soon as this ring has so many rows. Call it before any program runs."""
+        self._drains[ring].words[_LAST] = rows & _WRAP
+
+    def rows(self, ring: int) -> int:
+        """How many rows the program has written so far."""
+        return self._drains[ring].words[_HEAD]
+
+    def finish(self) -> tuple[Recording, dict[str, Digest]]:
+        """Takes the rest. Call it when the program is dead."""
+        self._stop()
+        if self.error:
+            raise self.error
+        for ring in range(len(self._drains)):
+            while self._copy(ring, _HEAD):
+                pass
+        counts = self._counts_size if self._words[_ENDED] else 0
+        count = sum(_COUNTS.unpack_from(self._view, counts))
+        rows = sum(drain.units for drain in self._drains if drain.ring["unit"] >= ROW_HEADER)
+        if self._words[_LOCK] and rows == count + 1:
+            count = rows  # The program died between finishing a row and counting it.
+        first = (counts + self.tallies) // 4
+        numbers = self._words[first : first + 4 * self._rules].tolist()
+        tallies = [
+            PinTally(
+                supplied=numbers[at], used=numbers[at + 1], pinned=numbers[at + 2], starved=numbers[at + 3]
+            )
+            for at in range(0, len(numbers), 4)
+        ]
+        files = {
+            drain.ring["file"]: Digest(sha256=drain.hash.hexdigest(), size=drain.units * drain.ring["unit"])
+            for drain in self._drains
+        }
+        return Recording(count, tallies), files
+
+    def _stop(self) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def close(self) -> None:
+        self._stop()
+        self.unlink()
+        for view in [
+            *(view for drain in self._drains for view in (drain.words, drain.data)),
+            self._words,
+            self._view,
+        ]:
+            view.release()
+        self._map.close()

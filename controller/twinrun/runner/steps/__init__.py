@@ -1,0 +1,1 @@
+"""Drives a running program through the steps of its workload."""

@@ -1,0 +1,89 @@
+"""Has a program that is about to be stopped write out what it still buffers for its standard streams.
+
+Frida attaches only now, when the program has done its work, so until then a bare run is still bare.
+"""
+
+import sys
+import threading
+import time
+from pathlib import Path
+
+import frida
+
+from twinrun.runner.hooks.inject import FRIDA_ERRORS, let_go
+from twinrun.runner.job import RunFailedError
+from twinrun.runner.steps.drive import Drive
+
+if sys.platform == "win32":
+    from twinrun.runner.windows.api import image
+else:
+    from twinrun.runner.linux.static_stdio import buffered_bytes
+    from twinrun.runner.linux.tree import image
+
+_SCRIPT = Path(__file__).with_name("flush.js")
+_LEAST_SECONDS = 10.0
+"""Attaching is twinrun's own work, so it gets this long even when the step's time is nearly up."""
+
+
+def flush_streams(drive: Drive) -> bool:
+    """Flushes every process of the run, since any of them may print, or feed one that does.
+
+    Says whether they all use a runtime that can be flushed from outside.
+    """
+    reached = True
+    for pid in drive.process.pids():
+        try:
+            name = Path(image(pid)).name
+        except OSError:  # It has just ended.
+            continue
+        if name.lower() == "conhost.exe":
+            continue
+        if sys.platform == "linux" and (obstacle := _obstacle(pid)):
+            reached = False
+            if "stdout" in drive.job["workload"]["outputs"] and (held := buffered_bytes(pid, 1)):
+                raise RunFailedError(f"{name} {obstacle}, and still buffers {held} bytes")
+        elif not _flush_in_time(drive, pid, name):
+            reached = False
+    return reached
+
+
+def _obstacle(pid: int) -> str | None:
+    """Return why a Linux process cannot be made to flush, if it cannot."""
+    try:
+        maps = Path(f"/proc/{pid}/maps").read_bytes()
+        threads = {path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
+    except OSError:
+        return None
+    if b".so" not in maps:
+        return "is static"  # It exports no function that could flush it.
+    if b"frida-agent" in maps and b"gum-js-loop\n" not in threads:
+        return "was forked with hooks"  # It has a copy of Frida without its threads, and cannot load another.
+    return None
+
+
+def _flush_in_time(drive: Drive, pid: int, name: str) -> bool:
+    # Nothing may wait on the process meanwhile: on Linux that would take the stops that Frida's tracing needs.
+    cancellable = frida.Cancellable()  # type: ignore[no-untyped-call]
+    watchdog = threading.Timer(max(drive.deadline - time.monotonic(), _LEAST_SECONDS), cancellable.cancel)
+    watchdog.start()
+    try:
+        with cancellable:
+            return _flush(pid)
+    except FRIDA_ERRORS as error:
+        if pid in drive.process.pids():
+            cause = "it did not answer" if watchdog.finished.is_set() else str(error)
+            raise RunFailedError(f"{name} could not be made to write out its buffers ({cause})") from None
+        return True  # It has exited, and so written everything.
+    finally:
+        watchdog.cancel()
+
+
+def _flush(pid: int) -> bool:
+    session = frida.attach(pid, exit_monitor=False)
+    script = session.create_script(_SCRIPT.read_text("utf-8"))
+    script.load()
+    reached = bool(script.exports_sync.flush())
+    # The session ends with the process. After a detach, Frida would trace it again at a moment of its own.
+    script.unload()
+    let_go(script)
+    return reached

@@ -1,0 +1,1 @@
+"""Records what a run had around it, which may explain why two runs differ."""
