@@ -16,7 +16,7 @@ from twinrun.runner.digests import digest
 from twinrun.views import junit, markdown
 from twinrun.views.document import Report
 from twinrun.views.report import report
-from twinrun.views.section import Column, Section, ShellCommand, Table, Text
+from twinrun.views.section import Section, ShellCommand, TableColumn, Text, TextTable
 from twinrun.wording import plain
 
 FORMATS = ("html", "markdown", "junit")
@@ -134,7 +134,7 @@ def test_what_a_program_printed_stays_text_on_the_page(lab):
     )
 )
 def test_any_text_stays_text_in_markdown_and_junit(text):
-    rows = Table([Column("a"), Column("b", "code")], [(text, text), ("x", "x")])
+    rows = TextTable([TableColumn("a"), TableColumn("b", "code")], [(text, text), ("x", "x")])
     section = Section([Text(text), rows], title=f"a {text}", commands=[ShellCommand("c", text)])
     tested = (Tested(text, text, "falsified", text),)
     document = Report("t", text, "varies", 1, "r", (f"{text}", "l"), "n", tested, "", (section,), "f")

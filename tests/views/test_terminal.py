@@ -2,14 +2,19 @@
 
 from twinrun.views import markdown
 from twinrun.views.document import Report
-from twinrun.views.section import Column, Section, Table, Text, sections_for
+from twinrun.views.section import Section, TableColumn, Text, TextTable, sections_for
 from twinrun.views.terminal import print_sections
 
-COLUMNS = [Column("name"), Column("count"), Column("note", optional=True), Column("guest", only="page")]
+COLUMNS = [
+    TableColumn("name"),
+    TableColumn("count"),
+    TableColumn("note", optional=True),
+    TableColumn("guest", only="page"),
+]
 ROWS = [["first", 1234, None, "lab"], ["second", 5, None, "lab"]]
 SECTIONS = [
-    Section([Table(COLUMNS, ROWS, terminal_rows=1)], title="Counts"),
-    Section([Table(COLUMNS, [])], title="Nothing"),
+    Section([TextTable(COLUMNS, ROWS, terminal_rows=1)], title="Counts"),
+    Section([TextTable(COLUMNS, [])], title="Nothing"),
     Section([Text("For all."), Text("Private.", only="terminal")], title="Remarks", titled_in_terminal=False),
     Section([Text("A detail.")], title="Details", only="page"),
 ]
@@ -42,7 +47,7 @@ def test_a_page_shows_its_part_of_the_same_sections():
 
 def test_a_programs_text_cannot_steer_the_terminal(capsys):
     hostile = "\x1b[2J[bold]x"
-    print_sections([Section([Text(hostile), Table([Column(hostile)], [[hostile]])], title=hostile)])
+    print_sections([Section([Text(hostile), TextTable([TableColumn(hostile)], [[hostile]])], title=hostile)])
     printed = capsys.readouterr().out
     assert "\x1b" not in printed
     assert printed.count("\\x1b[2J[bold]x") == 4

@@ -1,1 +1,1 @@
-"""The command line: one file for each verb, each a thin layer over the API."""
+"""The command line. Each file reads one command's arguments, calls the API, and hands the result to its view."""

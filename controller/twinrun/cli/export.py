@@ -50,11 +50,18 @@ def export(
     elif not output and (format == "parquet" or (json and format in ("jsonl", "csv"))):
         raise UsageError(f"This {format} export needs a file.", "Name one with --output.")
     folder = common.chosen(capture, captures)
+    # With --json and no file, the export is held back, to be printed as part of the JSON.
     held = io.BytesIO()
+    stream = held if json else sys.stdout.buffer
     with until_closed():
-        to = output or (held if json else sys.stdout.buffer)
         result = operation.export(
-            folder, to, format=format, template=template, hooks=hook, layouts=layouts, force=force
+            folder,
+            output or stream,
+            format=format,
+            template=template,
+            hooks=hook,
+            layouts=layouts,
+            force=force,
         )
         if json and not output and result.format == "json":
             print_json(jsonlib.loads(held.getvalue()))

@@ -4,10 +4,10 @@ from twinrun.captures.values import Record
 from twinrun.sots.batches import CommandBatch, TurnCommand, player_of
 from twinrun.sots.counter import CounterCheck
 from twinrun.structures.spelling import spelled, spelled_fields
-from twinrun.views.section import Block, Column, Section, Table, Text
+from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
 from twinrun.wording import count, short
 
-_COLUMNS = [Column(heading) for heading in ("player", "applied", "step", "layout", "fields")]
+_COLUMNS = [TableColumn(heading) for heading in ("player", "applied", "step", "layout", "fields")]
 _LONGEST = 600
 
 
@@ -28,7 +28,7 @@ def _batch_section(batch: CommandBatch) -> Section:
     if batch.gap:
         parts.append(Text(f"It is {batch.gap.reason}: blocks are missing.", "unsure", strong=True))
     rows = [row for position in range(len(batch.blocks)) for row in _block_rows(batch, position)]
-    parts.append(Table(_COLUMNS, rows))
+    parts.append(TextTable(_COLUMNS, rows))
     if batch.unused_slots:
         slots = ", ".join(map(str, batch.unused_slots))
         parts.append(Text(f"Unused slots, whose contents are garbage: {slots}", "faint"))

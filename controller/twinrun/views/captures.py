@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
-from twinrun.views.section import Column, Figure, Section, ShellCommand, Table, Text
+from twinrun.views.section import Figure, Section, ShellCommand, TableColumn, Text, TextTable
 from twinrun.wording import count
 
 MAX_PICTURES = 12
@@ -70,9 +70,14 @@ def reproducing(
 
 
 def every_capture(captures: Sequence[Capture]) -> Section:
-    columns = [Column("capture", "code"), Column("guest"), Column("ending"), Column("outputs", "code")]
+    columns = [
+        TableColumn("capture", "code"),
+        TableColumn("guest"),
+        TableColumn("ending"),
+        TableColumn("outputs", "code"),
+    ]
     rows = []
     for capture in captures:
         guest = f"{capture.request.guest} ({capture.run.system})"
         rows.append([capture.folder.name, guest, capture.run.ending.detail, hashes(capture)])
-    return Section([Table(columns, rows)], title=f"Captures ({len(captures):,})", folded=True)
+    return Section([TextTable(columns, rows)], title=f"Captures ({len(captures):,})", folded=True)

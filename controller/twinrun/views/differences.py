@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from twinrun.captures.capture import Capture
 from twinrun.formats.base import Difference
-from twinrun.views.section import Column, Section, SidesTable, Table
+from twinrun.views.section import Section, SidesTable, TableColumn, TextTable
 from twinrun.wording import ABSENT
 
-_COLUMNS = (Column("where", "code"), Column("a", "code"), Column("b", "code"))
+_COLUMNS = (TableColumn("where", "code"), TableColumn("a", "code"), TableColumn("b", "code"))
 _TERMINAL_ROWS = 6
 
 
-def difference_table(differences: Sequence[Difference], terminal_rows: int) -> Table:
-    return Table(_COLUMNS, _rows(differences), terminal_rows=terminal_rows)
+def difference_table(differences: Sequence[Difference], terminal_rows: int) -> TextTable:
+    return TextTable(_COLUMNS, _rows(differences), terminal_rows=terminal_rows)
 
 
 def where_runs_differ(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from twinrun.guests.install import Survey
 from twinrun.guests.listing import GuestState
-from twinrun.views.section import Column, Section, Table, Text
+from twinrun.views.section import Section, TableColumn, Text, TextTable
 
 
 def set_up(name: str, found: Survey | None) -> list[Section]:
@@ -25,7 +25,7 @@ def set_up_json(name: str, found: Survey | None) -> dict[str, object]:
 
 def listing(states: Sequence[GuestState]) -> list[Section]:
     """Return a table of the guests, and under it the problem of each that has one."""
-    columns = list(map(Column, ("Guest", "Destination", "Tags", "State", "Held by")))
+    columns = list(map(TableColumn, ("Guest", "Destination", "Tags", "State", "Held by")))
     rows = [
         [
             state.guest.name,
@@ -37,7 +37,7 @@ def listing(states: Sequence[GuestState]) -> list[Section]:
         for state in states
     ]
     problems = [Section([Text(f"{state.guest.name}: {state.problem}")]) for state in states if state.problem]
-    return [Section([Table(columns, rows)]), *problems]
+    return [Section([TextTable(columns, rows)]), *problems]
 
 
 def state_json(state: GuestState) -> dict[str, object]:

@@ -11,17 +11,17 @@ from twinrun.verdicts.recheck import Recheck
 from twinrun.views.check import trust
 from twinrun.views.differences import difference_table, where_runs_differ
 from twinrun.views.finding_view import FindingView
-from twinrun.views.section import Column, Medium, Section, Table, Text
+from twinrun.views.section import Medium, Section, TableColumn, Text, TextTable
 from twinrun.views.side_by_side import side_by_side
 from twinrun.wording import count
 
 _TERMINAL_DIFFERENCES = 6
 _INPUT_COLUMNS = (
-    Column("input", only="terminal"),
-    Column("function", "code", only="page"),
-    Column("called from", "code", only="page"),
-    Column("kind"),
-    Column("calls", "number"),
+    TableColumn("input", only="terminal"),
+    TableColumn("function", "code", only="page"),
+    TableColumn("called from", "code", only="page"),
+    TableColumn("kind"),
+    TableColumn("calls", "number"),
 )
 
 
@@ -32,7 +32,7 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
         pinned_by = []
         if finding.written and finding.inputs:
             pinned_by.append(Text(f"The probe that pins them is {finding.written}.", only="page"))
-        ruled_out = Table(_INPUT_COLUMNS, list(map(_input_cells, finding.ruled_out)))
+        ruled_out = TextTable(_INPUT_COLUMNS, list(map(_input_cells, finding.ruled_out)))
         sections = [
             Section([*pinned_by, _moves_table(finding.inputs)], title="What differs between processes"),
             Section(
@@ -81,9 +81,9 @@ def _input_cells(found: HuntInput) -> list[object]:
     return [str(found), found.name, found.caller, found.kind, found.calls]
 
 
-def _moves_table(inputs: Sequence[HuntInput]) -> Table:
+def _moves_table(inputs: Sequence[HuntInput]) -> TextTable:
     rows = [[*_input_cells(found), found.where] for found in inputs]
-    return Table([*_INPUT_COLUMNS, Column("moves", "code")], rows)
+    return TextTable([*_INPUT_COLUMNS, TableColumn("moves", "code")], rows)
 
 
 def _other_calls(finding: HuntFinding) -> list[Text]:

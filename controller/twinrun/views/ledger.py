@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from twinrun.generators.result import Account, DrawSite, Ledger, Region, RegionCall, Unexplained
-from twinrun.views.section import PAGE_ROWS, Block, Column, Section, Table, Text, Tone
+from twinrun.views.section import PAGE_ROWS, Block, Section, TableColumn, Text, TextTable, Tone
 from twinrun.wording import count, short
 
 _CONCLUSIONS = {
@@ -19,12 +19,12 @@ _STATES = {
     "differs": "the state is NOT MT19937's",
 }
 _SITE_COLUMNS = (
-    Column("function", "code"),
-    Column("caller", "code"),
-    Column("calls", "number"),
-    Column("words", "number"),
-    Column("redraws", "number"),
-    Column("bounds", "code"),
+    TableColumn("function", "code"),
+    TableColumn("caller", "code"),
+    TableColumn("calls", "number"),
+    TableColumn("words", "number"),
+    TableColumn("redraws", "number"),
+    TableColumn("bounds", "code"),
 )
 _REST = ": use `ledger --limit` or --json"
 _NOT_FIELDS = ("seq", "hook", "thread", "caller")
@@ -117,13 +117,13 @@ def _balance(account: Account) -> str:
     return ", ".join(parts)
 
 
-def _sites(sites: Sequence[DrawSite], limit: int, *, indent: str) -> Table:
+def _sites(sites: Sequence[DrawSite], limit: int, *, indent: str) -> TextTable:
     rows = []
     for site in sites:
         words = f"{site.words:,}" if site.exact else f"{site.words:,}+"
         bounds = [f"{bound} x{calls}" if calls > 1 else str(bound) for bound, calls in site.bounds.items()]
         rows.append([site.function, site.caller, site.calls, words, site.redraws, short(", ".join(bounds))])
-    return Table(_SITE_COLUMNS, rows, terminal_rows=limit, rest=_REST, indent=indent)
+    return TextTable(_SITE_COLUMNS, rows, terminal_rows=limit, rest=_REST, indent=indent)
 
 
 def _region(region: Region, limit: int) -> list[Block]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from twinrun.views.document import Report, left_out
-from twinrun.views.section import Column, Grid, Section, Text
+from twinrun.views.section import Grid, Section, TableColumn, Text
 from twinrun.wording import plain
 
 _MARKUP = re.compile(
@@ -65,7 +65,7 @@ def _table(grid: Grid) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [headings, alignments, *rows])
 
 
-def _cell(text: str, column: Column) -> str:
+def _cell(text: str, column: TableColumn) -> str:
     """A cell cannot hold a line break, so each line of code becomes a span of its own."""
     if column.kind != "code":
         return _text(text)

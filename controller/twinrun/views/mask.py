@@ -6,7 +6,7 @@ from twinrun.structures.learn_mask import MaskResult
 from twinrun.structures.masks import spelled
 from twinrun.structures.walk_settings import settings_text
 from twinrun.views.differences import difference_table
-from twinrun.views.section import Block, Column, Section, Table, Text
+from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
 from twinrun.wording import count
 
 _LISTED = 40
@@ -22,7 +22,9 @@ def for_terminal(result: MaskResult, written: Path | None, *, piped: bool) -> li
             [place, ", ".join(map(spelled, spans)), result.meanings[place]]
             for place, spans in result.mask.items()
         ]
-        blocks.append(Table([Column("in"), Column("bytes that vary"), Column("what they are")], rows))
+        blocks.append(
+            TextTable([TableColumn("in"), TableColumn("bytes that vary"), TableColumn("what they are")], rows)
+        )
     else:
         blocks.append(Text("No byte needs a mask."))
     if result.expected_misses >= _MISSES_WORTH_SAYING:

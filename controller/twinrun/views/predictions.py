@@ -6,11 +6,16 @@ from collections.abc import Sequence
 from twinrun.captures.capture import Capture
 from twinrun.captures.request import PredictionsOnRecord
 from twinrun.predictions.rules import Status, Tested
-from twinrun.views.section import Block, Column, Section, Table, Text, Tone
+from twinrun.views.section import Block, Section, TableColumn, Text, TextTable, Tone
 from twinrun.wording import count
 
 _TONES: dict[Status, Tone] = {"falsified": "bad", "held": "good", "untested": "unsure"}
-_COLUMNS = (Column("status", "status"), Column("prediction"), Column("says that"), Column("evidence"))
+_COLUMNS = (
+    TableColumn("status", "status"),
+    TableColumn("prediction"),
+    TableColumn("says that"),
+    TableColumn("evidence"),
+)
 
 
 def predictions_section(predictions: Sequence[Tested], captures: Sequence[Capture] = ()) -> Section:
@@ -23,7 +28,7 @@ def predictions_section(predictions: Sequence[Tested], captures: Sequence[Captur
     records = Counter(capture.request.probe.predictions for capture in captures)
     blocks += [Text(_provenance(record, number), only="page") for record, number in records.items() if record]
     rows = [[tested.status, tested.name, tested.claim, tested.detail] for tested in predictions]
-    blocks.append(Table(_COLUMNS, rows, page_rows=None, only="page"))
+    blocks.append(TextTable(_COLUMNS, rows, page_rows=None, only="page"))
     return Section(blocks, title=title, titled_in_terminal=False)
 
 

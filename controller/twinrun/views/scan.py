@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from twinrun.binaries.scan import Hit
-from twinrun.views.section import Column, Section, Table, Text
+from twinrun.views.section import Section, TableColumn, Text, TextTable
 
 
 def for_json(file: Path, hits: Sequence[Hit]) -> dict[str, object]:
@@ -19,8 +19,8 @@ def for_terminal(file: Path, hits: Sequence[Hit]) -> list[Section]:
     if not hits:
         causes = "A compiler may have turned a multiplication into shifts, or the file may be packed."
         return [Section([Text(f"Found none of the constants in {file}."), Text(causes)])]
-    columns = list(map(Column, ("Address", "Place", "Function", "Instruction", "Constant")))
-    return [Section([Table(columns, list(map(_row, hits)))])]
+    columns = list(map(TableColumn, ("Address", "Place", "Function", "Instruction", "Constant")))
+    return [Section([TextTable(columns, list(map(_row, hits)))])]
 
 
 def _row(hit: Hit) -> list[object]:

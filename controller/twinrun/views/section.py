@@ -34,7 +34,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     heading: str
     kind: Literal["text", "code", "number", "status"] = "text"
     _: KW_ONLY
@@ -47,17 +47,17 @@ class Column:
 class Grid:
     """The part of a table that one medium shows, with every cell as text."""
 
-    columns: list[Column]
+    columns: list[TableColumn]
     rows: list[list[str]]
     left_out: int
     """How many rows did not fit."""
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows under headings. A cell that is None is empty, and an integer gets separators between thousands."""
 
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     rows: Sequence[Sequence[object]]
     _: KW_ONLY
     terminal_rows: int | None = None
@@ -85,7 +85,7 @@ class Table:
         )
 
 
-class SidesTable(Table):
+class SidesTable(TextTable):
     """A table whose three columns are a place and its two sides. The terminal cuts each row to one line."""
 
 
@@ -139,7 +139,7 @@ class ShellCommand:
     line: str
 
 
-Block = Text | Table
+Block = Text | TextTable
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from twinrun.generators.calls import hooks_of
 from twinrun.plugins import Addition, combined, games
 from twinrun.structures.spelling import spelled
 from twinrun.structures.walk_settings import walk_settings
-from twinrun.views.section import Block, Column, Section, Table, Text
+from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
 from twinrun.views.summary import summary
 from twinrun.wording import short
 
@@ -47,7 +47,7 @@ def for_terminal(capture: Capture, hooks: list[str] | None, limit: int) -> Addit
     return Addition(sections=sections, exit_status=from_games.exit_status)
 
 
-def _event_table(capture: Capture, listed: Sequence[Event]) -> Table:
+def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
     log = EventLog(capture)
     familiar = familiar_names(log)
     generator_hooks = hooks_of(capture)
@@ -70,8 +70,8 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> Table:
         caller = familiar(event.caller)
         rows.append([str(event.seq), process, str(event.thread), event.hook, caller, "  ".join(fields)])
     columns = [
-        Column("seq"),
-        Column("process", optional=True),
-        *map(Column, ("thread", "hook", "caller", "fields")),
+        TableColumn("seq"),
+        TableColumn("process", optional=True),
+        *map(TableColumn, ("thread", "hook", "caller", "fields")),
     ]
-    return Table(columns, rows)
+    return TextTable(columns, rows)

@@ -11,7 +11,7 @@ from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.views.captures import hashes
-from twinrun.views.section import Bar, BarPart, Block, Chart, Column, Medium, Section, Table, Text
+from twinrun.views.section import Bar, BarPart, Block, Chart, Medium, Section, TableColumn, Text, TextTable
 from twinrun.wording import count, short
 
 _TERMINAL_RESULTS = 4
@@ -22,11 +22,11 @@ _SEARCHED_EVENTS = 200
 _COLOURS = 4
 _CLOCK = re.compile("(?<!run)time|clock|tick|counter", re.I)
 _COLUMNS = (
-    Column("arm"),
-    Column("runs", "number"),
-    Column("seeds", "code", optional=True),
-    Column("outputs", "code"),
-    Column("guests", only="page"),
+    TableColumn("arm"),
+    TableColumn("runs", "number"),
+    TableColumn("seeds", "code", optional=True),
+    TableColumn("outputs", "code"),
+    TableColumn("guests", only="page"),
 )
 
 
@@ -77,7 +77,7 @@ def side_by_side(captures: Sequence[Capture], medium: Medium) -> Section:
     rows: list[list[object]] = []
     for _, of_one_arm in groupby(groups, key=lambda group: group.arm):
         rows += _arm_rows(list(of_one_arm), medium)
-    blocks: list[Block] = [Table(_COLUMNS, rows)]
+    blocks: list[Block] = [TextTable(_COLUMNS, rows)]
     if captures and len(captures[0].outputs) == 2:
         blocks.append(Text(f"The outputs are {' and '.join(captures[0].outputs)}.", "faint"))
     return Section(blocks, title="The runs side by side", titled_in_terminal=False, chart=_chart(groups))

@@ -10,7 +10,7 @@ from twinrun.sweeping.result import SweepResult
 from twinrun.verdicts.recheck import Recheck
 from twinrun.views.differences import where_runs_differ
 from twinrun.views.finding_view import FindingView
-from twinrun.views.section import Bar, BarPart, Chart, Column, Medium, Section, Table, Text
+from twinrun.views.section import Bar, BarPart, Chart, Medium, Section, TableColumn, Text, TextTable
 from twinrun.wording import capture_name, count, short
 
 _TERMINAL_ROWS = 20
@@ -18,13 +18,13 @@ _BARS = 24
 _BAR_LABEL_WIDTH = 36
 _HASH_DIGITS = 16
 _OUTCOME_COLUMNS = (
-    Column("outcome", only="terminal"),
-    Column("outcome", "code", only="page"),
-    Column("count", "number"),
-    Column("by setting", "code", optional=True),
-    Column("seed", "code"),
-    Column("reproduced"),
-    Column("declared", only="page"),
+    TableColumn("outcome", only="terminal"),
+    TableColumn("outcome", "code", only="page"),
+    TableColumn("count", "number"),
+    TableColumn("by setting", "code", optional=True),
+    TableColumn("seed", "code"),
+    TableColumn("reproduced"),
+    TableColumn("declared", only="page"),
 )
 _REPRODUCED = {True: "yes", False: "NO", None: "not tried"}
 _DECLARED = {True: "yes", False: "NO", None: ""}
@@ -59,8 +59,8 @@ def _outcomes(finding: SweepFinding) -> Section:
     unreached = finding.declared.unreached if finding.declared else ()
     rows = list(map(_outcome_row, _in_order_shown(finding.outcomes)))
     seeds = f"It took {finding.seeds.taken:,} of {count(finding.seeds.wanted, 'seed')}."
-    blocks: list[Text | Table] = [
-        Table(_OUTCOME_COLUMNS, rows, terminal_rows=_TERMINAL_ROWS),
+    blocks: list[Text | TextTable] = [
+        TextTable(_OUTCOME_COLUMNS, rows, terminal_rows=_TERMINAL_ROWS),
         Text(_totals(finding)),
         Text(seeds, only="page"),
     ]
@@ -122,23 +122,27 @@ def _chart(outcomes: Sequence[ListedOutcome], unreached: Sequence[str]) -> Chart
 
 
 def _failures(title: str, failures: Sequence[ListedFailure]) -> Section:
-    columns = [Column("seed", "code"), Column("what happened"), Column("capture", "code")]
+    columns = [TableColumn("seed", "code"), TableColumn("what happened"), TableColumn("capture", "code")]
     rows = [[_seed(run.seed, run.variables), run.detail, capture_name(run.capture)] for run in failures]
-    return Section([Table(columns, rows)], title=title)
+    return Section([TextTable(columns, rows)], title=title)
 
 
 def _guests(finding: SweepFinding) -> Section:
-    columns = [Column("guest"), Column("runs", "number"), Column("set aside because")]
+    columns = [TableColumn("guest"), TableColumn("runs", "number"), TableColumn("set aside because")]
     names = dict.fromkeys([*finding.set_aside, *finding.guests])
     rows = [[name, finding.guests.get(name, 0), finding.set_aside.get(name)] for name in names]
-    return Section([Table(columns, rows)], title="Guests", folded=not finding.set_aside)
+    return Section([TextTable(columns, rows)], title="Guests", folded=not finding.set_aside)
 
 
 def _file_digests(digests: FileDigests) -> Section:
     start, end = digests.start or {}, digests.end or {}
-    columns = [Column("file", "code"), Column("at the start", "code"), Column("at the end", "code")]
+    columns = [
+        TableColumn("file", "code"),
+        TableColumn("at the start", "code"),
+        TableColumn("at the end", "code"),
+    ]
     rows = [[name, _digest_start(start.get(name)), _digest_start(end.get(name))] for name in start | end]
-    return Section([Table(columns, rows)], title="Fingerprints", folded=start == end)
+    return Section([TextTable(columns, rows)], title="Fingerprints", folded=start == end)
 
 
 def _digest_start(digest: str | None) -> str:

@@ -8,7 +8,7 @@ import rich.text
 from rich.console import Console
 
 from twinrun.views.console import console
-from twinrun.views.section import Grid, Section, SidesTable, Table, Text, Tone, sections_for
+from twinrun.views.section import Grid, Section, SidesTable, Text, TextTable, Tone, sections_for
 from twinrun.wording import plain, short
 
 _STYLES: dict[Tone, str] = {
@@ -56,7 +56,7 @@ def _print_text(screen: Console, paragraph: Text) -> None:
     screen.print("\n".join(lines), style=style.strip() or None, soft_wrap=True)
 
 
-def _print_table(screen: Console, table: Table) -> None:
+def _print_table(screen: Console, table: TextTable) -> None:
     grid = table.grid("terminal")
     if isinstance(table, SidesTable):
         rows = [_on_one_line(*row, width=min(screen.width, _WIDEST_ROW)) for row in grid.rows]
