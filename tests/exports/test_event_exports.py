@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import twinrun
 from twinrun import UsageError
-from twinrun.captures.columns import Column
+from twinrun.captures.columns import TypedColumn
 from twinrun.captures.values import CODES
 from twinrun.exports.cells import cells, csv_cell, json_cell
 from twinrun.exports.export import export
@@ -138,4 +138,4 @@ def test_show_gives_a_pointer_by_the_name_that_the_probe_has_for_it(lab):
     st.sampled_from([json_cell, csv_cell]),
 )
 def test_a_column_of_numbers_is_spelled_as_each_of_them_would_be(values, spell):
-    assert cells(Column(values), spell) == list(map(spell, values.tolist()))
+    assert cells(TypedColumn(values), spell) == list(map(spell, values.tolist()))

@@ -122,6 +122,11 @@ class Capture:
     def arm(self) -> Arm:
         return self.request.arm
 
+    @property
+    def generators(self) -> dict[str, Any]:
+        """The generators that the run recorded, as its probe declared them. A run without hooks recorded none."""
+        return self.request.probe.declares.get("generators", {}) if self.calls else {}
+
     @cached_property
     def outputs(self) -> dict[str, Digest]:
         return {name: self.run.files[f"outputs/{name}"] for name in self.run.outputs}

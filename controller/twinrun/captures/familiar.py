@@ -1,4 +1,4 @@
-"""Pointers in sentences and tables. JSON keeps `module+0xRVA`."""
+"""Spells pointers for sentences and tables as their user knows them. JSON keeps `module+0xRVA`."""
 
 from collections.abc import Callable
 
@@ -6,19 +6,26 @@ from twinrun.captures.log import EventLog
 
 
 def familiar_names(log: EventLog) -> Callable[[str], str]:
-    """A pointer as its user knows it: by the probe's name for that very place, or as a disassembler shows it."""
-    notes, instrument = log.notes, log.capture.request.instrument
-    named: dict[str, str] = {
-        space.name(space.places[number]): place["text"]
-        for space in notes.spaces()
-        for number, place in enumerate(instrument["places"] if instrument else [])
-        if number in space.places and place["kind"] not in ("pattern", "callee") and not place.get("every")
-    }
+    """Return a function that gives a pointer the probe's name for that very place, or else a disassembler's."""
+    notes, named = log.notes, _named_places(log)
 
     def familiar(pointer: str) -> str:
+        if pointer in named:
+            return named[pointer]
         module, _, offset = pointer.rpartition("+")
-        if pointer in named or not notes.main or module != notes.main.name:
-            return named.get(pointer, pointer)
-        return notes.disassembled(notes.main.base + int(offset, 16))
+        if notes.main and module == notes.main.name:
+            return notes.disassembled(notes.main.base + int(offset, 16))
+        return pointer
 
     return familiar
+
+
+def _named_places(log: EventLog) -> dict[str, str]:
+    """Return the probe's text for each place that it names directly, by the place's `module+0xRVA`."""
+    named = {}
+    for space in log.notes.spaces():
+        for number, place in enumerate(log.source.places):
+            is_name = place["kind"] not in ("pattern", "callee") and not place.get("every")
+            if is_name and number in space.places:
+                named[space.name(space.places[number])] = place["text"]
+    return named

@@ -1,4 +1,4 @@
-"""Single events, and those around them."""
+"""Finds single events, and those around them in the same thread, without decoding the rest of the log."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -12,14 +12,14 @@ _ROWS = 4096
 
 
 def event_at(log: EventLog, hook: str, row: int) -> Event:
-    """Without its walks, which are large and need a layout."""
+    """Return the event of one of a hook's calls, without its walks, which are large and need a layout."""
     reader = HookReader(log, log.hooks[hook])
     reader.names = [name for name in reader.names if name == "pinned" or reader.field(name)["kind"] != "walk"]
     return next(reader.events(reader.hook.span(row, row + 1)))
 
 
 def _rows(log: HookLog, start: int, stop: int, thread: int, step: int) -> Iterator[tuple[int, str, int]]:
-    """The `seq`, hook and row of one thread's calls, forwards or backwards."""
+    """Yield the `seq`, hook and row of one thread's calls. A `step` of 1 goes forwards, and -1 backwards."""
     for at in range(start, stop, _ROWS)[::step]:
         rows = log.entries.read(at, min(at + _ROWS, stop))
         for row in np.flatnonzero(threads_of(rows) == thread)[::step].tolist():
@@ -29,15 +29,15 @@ def _rows(log: HookLog, start: int, stop: int, thread: int, step: int) -> Iterat
 def events_from(
     log: EventLog, hooks: Iterable[str], start: int, stop: int | None, thread: int
 ) -> Iterator[Event]:
-    """One thread's events whose `seq` is from `start` up to `stop`."""
+    """Return one thread's events whose `seq` is from `start` up to `stop`."""
     parts = []
-    for each in map(log.hook, hooks):
-        last = each.entries.count if stop is None else each.entries.first_row(stop)
-        parts.append(_rows(each, each.entries.first_row(start), last, thread, 1))
+    for calls in map(log.hook, hooks):
+        last = calls.entries.count if stop is None else calls.entries.first_row(stop)
+        parts.append(_rows(calls, calls.entries.first_row(start), last, thread, 1))
     return (event_at(log, hook, row) for _, hook, row in heapq.merge(*parts))
 
 
 def events_before(log: EventLog, hooks: Iterable[str], seq: int, thread: int) -> Iterator[Event]:
-    """One thread's events before `seq`, the latest first."""
-    parts = [_rows(each, 0, each.entries.first_row(seq), thread, -1) for each in map(log.hook, hooks)]
+    """Return one thread's events before `seq`, the latest first."""
+    parts = [_rows(calls, 0, calls.entries.first_row(seq), thread, -1) for calls in map(log.hook, hooks)]
     return (event_at(log, hook, row) for _, hook, row in heapq.merge(*parts, reverse=True))

@@ -5,10 +5,10 @@ from pathlib import Path
 from twinrun.captures.capture import Capture, damaged, open_capture
 from twinrun.captures.verify import problems_of
 
-Source = Capture | Path | str
+CaptureOrPath = Capture | Path | str
 
 
-def opened(source: Source, layouts: Path | str | None = None, *, verified: bool = False) -> Capture:
+def opened(source: CaptureOrPath, layouts: Path | str | None = None, *, verified: bool = False) -> Capture:
     """Return the capture, after checking its files against their hashes.
 
     `layouts` is a probe or a file of layouts, to use in place of those that the capture was made with. With `verified`,

@@ -1,10 +1,12 @@
-"""The values that a capture's calls had, as a pin's queues."""
+"""Turns the values that a logged run's calls had into a pin's queues, so that another run gets the same ones."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from twinrun.arrays import Flags
 from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.columns import by_space
 from twinrun.captures.log import (
@@ -15,7 +17,7 @@ from twinrun.captures.log import (
     UNREADABLE,
     Calls,
     EventLog,
-    Table,
+    RowTable,
     status,
     threads_of,
 )
@@ -24,23 +26,35 @@ from twinrun.runner.rules import Queue, Rule
 from twinrun.wording import count
 
 _VARYING = "a buffer whose size varies"
+_Caller = dict[AddressSpace, int]
+"""The address of a rule's caller in each process that had it."""
 
 
 class NotReplayableError(Exception):
     """The capture does not have the values that a pin needs. The message says why, and what to do."""
 
 
-def _addresses(log: EventLog, place: Place) -> dict[AddressSpace, int]:
+class _LoggedValue(NamedTuple):
+    """The value that the pinned field had in one call."""
+
+    row: int
+    process: str
+    key: int
+    """The value of the rule's `by` field, or 0 if it has none."""
+    data: bytes
+
+
+def _addresses(log: EventLog, place: Place) -> _Caller:
     """Return where a place was in each of the capture's processes that had it."""
     found = {space: _address(log, space, place) for space in log.notes.spaces()}
     if known := {space: address for space, address in found.items() if address is not None}:
         return known
     raise NotReplayableError(
-        f"{log.capture.folder} does not say where the caller {place['text']} was: log with this probe"
+        f"{log.source.name} does not say where the caller {place['text']} was: log with this probe"
     )
 
 
-def _come_from(log: EventLog, calls: Calls, caller: dict[AddressSpace, int] | None) -> NDArray[np.bool_]:
+def _come_from(log: EventLog, calls: Calls, caller: _Caller | None) -> Flags:
     """Return which of the calls came from this caller. With none, they all count."""
     found = np.full(len(calls.entries), caller is None)
     for space, positions in by_space(log.notes, threads_of(calls.entries)):
@@ -49,36 +63,49 @@ def _come_from(log: EventLog, calls: Calls, caller: dict[AddressSpace, int] | No
     return found
 
 
-def _address(log: EventLog, notes: AddressSpace, place: Place) -> int | None:
-    instrument = log.capture.request.instrument
-    assert instrument
-    for index, other in enumerate(instrument["places"]):
-        if other | {"text": ""} == place | {"text": ""} and index in notes.places:
-            return notes.places[index]
-    name = (place.get("module") or (place.get("name") if place["offset"] else "") or "").lower()
-    module = (
-        next((each for each in notes.modules if each.name.lower() == name), None) if name else log.notes.main
-    )
-    if module not in notes.modules:
+def _address(log: EventLog, space: AddressSpace, place: Place) -> int | None:
+    """Return where one process had a place, if the logged run looked for it too or it follows from a module's base."""
+    for number, logged in enumerate(log.source.places):
+        # Two places are the same however the probes spell them.
+        if logged | {"text": ""} == place | {"text": ""} and number in space.places:
+            return space.places[number]
+    name = _module_name(place)
+    if name:
+        module = next((loaded for loaded in space.modules if loaded.name.lower() == name), None)
+    else:
+        module = log.notes.main
+    if module is None or module not in space.modules:
         return None
-    if module and place["kind"] == "address" and (place["base"] or module == notes.main):
-        linked = int(place["base"], 16) if place["base"] else notes.linked_base
+    if place["kind"] == "address" and (place["base"] or module == space.main):
+        linked = int(place["base"], 16) if place["base"] else space.linked_base
         return module.base + int(place["address"], 16) - linked + int(place["offset"])
-    if module and (place["kind"] == "rva" or (place["kind"] == "symbol" and name and not place["module"])):
+    if place["kind"] == "rva" or (place["kind"] == "symbol" and name and not place["module"]):
         return module.base + int(place["offset"])
     return None
 
 
-def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[Table, int]:
+def _module_name(place: Place) -> str:
+    """Return the name, in lower case, of the module that a place may be in. In `NAME+OFFSET`, it may be the name."""
+    if place.get("module"):
+        return str(place["module"]).lower()
+    if place["offset"] and place.get("name"):
+        return str(place["name"]).lower()
+    return ""
+
+
+def _field_named(hook: Hook, name: str) -> Field:
+    phases = filter(None, [hook["entry"], hook["exit"]])
+    return next(field for phase in phases for field in phase["fields"] if field["name"] == name)
+
+
+def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[RowTable, int]:
     """Return where a capture has one of the hook's fields. It must have it in the same size."""
     label = f"{hook['name']}.{name}"
     found = log.hook(hook["name"]).locate(name)
     if not found:
         raise NotReplayableError(f"the capture did not record {label}: log with this probe")
-    phases = filter(None, [hook["entry"], hook["exit"]])
-    wanted = next(field for phase in phases for field in phase["fields"] if field["name"] == name)
-    recorded = found[0].fields[found[1]]
-    ours, theirs = (_extent(each, log.notes.pointer_size) for each in (wanted, recorded))
+    wanted, recorded = _field_named(hook, name), log.hook(hook["name"]).fields[name]
+    ours, theirs = _extent(wanted, log.notes.pointer_size), _extent(recorded, log.notes.pointer_size)
     if ours != theirs and not (wanted["kind"] == recorded["kind"] and _VARYING in (ours, theirs)):
         raise NotReplayableError(
             f"the capture has {label} as {theirs}, and the probe as {ours}: log with this probe"
@@ -105,59 +132,73 @@ def replay(log: EventLog, instrument: Instrument, hook: Hook, rule: Rule) -> Non
     calls = log.hook(hook["name"])
     if "call" in hook and not (calls.hook["pin"] and calls.hook["pin"]["rules"] and "call" in calls.hook):
         raise NotReplayableError(
-            f"{log.capture.folder} did not make this call, so it has no argument to replay: "
+            f"{log.source.name} did not make this call, so it has no argument to replay: "
             "replay a pinned run, or give the argument with --seeds"
         )
     table, column = _recorded(log, hook, name)
-    keys = _recorded(log, hook, rule["by"]) if rule["by"] else None
-    field = table.fields[column]
     # Whether the upper half is garbage or part of the number, giving it back is what the program had.
-    phases = filter(None, [hook["entry"], hook["exit"]])
-    untyped = any(each.get("untyped") for phase in phases for each in phase["fields"] if each["name"] == name)
-    whole = untyped and table.has_upper_half(column)
-    size = 8 if whole else field["size"] or 8
-    *taken, caller = (
-        None if each["caller"] is None else _addresses(log, instrument["places"][each["caller"]])
-        for each in [*hook["pin"]["rules"], rule]
-    )
-    found: dict[tuple[str, int], list[tuple[int, str]]] = defaultdict(list)
-    for chunk in calls.calls():
-        at_entry = table is calls.entries
-        rows = chunk.entries if at_entry else chunk.exits
-        indices = chunk.start + np.arange(len(rows)) if at_entry else chunk.exit_rows
-        words = rows[:, FIELDS + column]
-        if whole:
-            words = words | table.upper_halves(column, indices) << np.uint64(32)
-        threads = threads_of(chunk.entries).tolist()
-        chosen = (indices >= 0) & (status(rows, column) != UNREADABLE)
-        if "call" in hook:
-            chosen &= rows[:, FLAGS] & np.uint64(PINNED) != 0
-        for other in taken:
-            chosen &= ~_come_from(log, chunk, other)
-        for at in np.flatnonzero(chosen & _come_from(log, chunk, caller)).tolist():
-            key = 0
-            if keys:
-                key = int((chunk.entries if keys[0] is calls.entries else chunk.exits)[at, FIELDS + keys[1]])
-            if field["ring"] is None:
-                value = int(words[at]).to_bytes(8, "little")[:size]
-            else:
-                value = table.blob(column, int(indices[at]))
-            found[log.notes.process_of(threads[at]), key].append((int(indices[at]), value.hex()))
-    rule["queues"] = _queues(found)
+    whole_register = bool(_field_named(hook, name).get("untyped")) and table.has_upper_half(column)
+    rule["queues"] = _queues(list(_logged_values(log, instrument, hook, rule, whole_register=whole_register)))
     rule["any_key"] = True
-    if whole:
+    if whole_register:
         rule["whole_register"] = True
 
 
-def _queues(found: dict[tuple[str, int], list[tuple[int, str]]]) -> list[Queue]:
-    """Make a queue for each process and key, from the values with the numbers of their rows."""
-    processes = {process for process, _ in found}
+def _logged_values(
+    log: EventLog, instrument: Instrument, hook: Hook, rule: Rule, *, whole_register: bool
+) -> Iterator[_LoggedValue]:
+    """Yield the pinned field's value in each logged call that `rule` would apply to."""
+    assert hook["pin"]
+    logged = log.hook(hook["name"])
+    table, column = _recorded(log, hook, hook["pin"]["field"])
+    field = table.fields[column]
+    size = 8 if whole_register else field["size"] or 8
+    key_field = _recorded(log, hook, rule["by"]) if rule["by"] else None
+    earlier_callers = [_caller_of(log, instrument, earlier) for earlier in hook["pin"]["rules"]]
+    caller = _caller_of(log, instrument, rule)
+    for calls in logged.calls():
+        rows, row_numbers = calls.rows_at(entry=table is logged.entries)
+        applies = (row_numbers >= 0) & (status(rows, column) != UNREADABLE) & _come_from(log, calls, caller)
+        if "call" in hook:
+            applies &= rows[:, FLAGS] & np.uint64(PINNED) != 0
+        for earlier_caller in earlier_callers:
+            applies &= ~_come_from(log, calls, earlier_caller)
+        words = rows[:, FIELDS + column]
+        if whole_register:
+            words = words | table.upper_halves(column, row_numbers) << np.uint64(32)
+        keys = np.zeros(len(rows), np.uint64)
+        if key_field:
+            key_table, key_column = key_field
+            key_rows, _ = calls.rows_at(entry=key_table is logged.entries)
+            keys = key_rows[:, FIELDS + key_column]
+        threads = threads_of(calls.entries).tolist()
+        for at in np.flatnonzero(applies).tolist():
+            row = int(row_numbers[at])
+            if field["ring"] is None:
+                data = int(words[at]).to_bytes(8, "little")[:size]
+            else:
+                data = table.blob(column, row)
+            yield _LoggedValue(row, log.notes.process_of(threads[at]), int(keys[at]), data)
+
+
+def _caller_of(log: EventLog, instrument: Instrument, rule: Rule) -> _Caller | None:
+    """Return where the logged run had a rule's caller, or None if the rule applies to every caller."""
+    return None if rule["caller"] is None else _addresses(log, instrument["places"][rule["caller"]])
+
+
+def _queues(values: list[_LoggedValue]) -> list[Queue]:
+    """Make a queue for each process and key."""
+    by_process: dict[str, dict[int, list[_LoggedValue]]] = defaultdict(lambda: defaultdict(list))
+    for value in values:
+        by_process[value.process][value.key].append(value)
     queues = []
-    for (process, key), values in sorted(found.items(), key=lambda each: each[0][0]):
-        # Nested calls return in another order than they are entered, and a pin at exit takes its values in that one.
-        queue: Queue = {"key": str(key), "repeat": False, "values": [value for _, value in sorted(values)]}
-        # Processes run side by side, so each must get its own values whichever of them asks first.
-        if len(processes) > 1:
-            queue["process"] = process
-        queues.append(queue)
+    for process in sorted(by_process):
+        for key, of_key in by_process[process].items():
+            # Nested calls return in another order than they are entered. A pin takes its values in that of the rows.
+            in_order = [value.data.hex() for value in sorted(of_key)]
+            queue: Queue = {"key": str(key), "repeat": False, "values": in_order}
+            # Processes run side by side, so each must get its own values whichever of them asks first.
+            if len(by_process) > 1:
+                queue["process"] = process
+            queues.append(queue)
     return queues

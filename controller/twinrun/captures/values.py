@@ -49,7 +49,7 @@ class Garbled(str):
     data: bytes
 
 
-class Role(IntEnum):
+class ByteRole(IntEnum):
     """What a layout makes of one recorded byte."""
 
     UNNAMED = 0
@@ -59,7 +59,7 @@ class Role(IntEnum):
     FIELD = 3
 
 
-_AT_LEAST = [bytes(max(byte, role) for byte in range(256)) for role in Role]
+_AT_LEAST = [bytes(max(byte, role) for byte in range(256)) for role in ByteRole]
 
 
 class Record(dict[str, Any]):
@@ -74,7 +74,7 @@ class Record(dict[str, Any]):
         self.unused = False
         self.noise: dict[str, range] = {}
 
-    def claim(self, start: int, stop: int, role: Role) -> None:
+    def claim(self, start: int, stop: int, role: ByteRole) -> None:
         """A byte that is claimed twice keeps the higher role."""
         part = slice(start if start > 0 else 0, stop if stop > 0 else 0)
         self.roles[part] = self.roles[part].translate(_AT_LEAST[role])

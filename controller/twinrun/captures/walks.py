@@ -3,7 +3,7 @@
 The agent records a tree of *nodes*. A node is a container, or an object, with the bytes of each of its elements and
 the nodes that it found in them, which are the element's *members*. A container's *core* is the part of it that is the
 same under every compiler, such as a vector's three pointers. Besides its fields, each decoded element says what every
-one of its bytes is (its `Role`), so that a comparison can go through the bytes that no field speaks for.
+one of its bytes is (its `ByteRole`), so that a comparison can go through the bytes that no field speaks for.
 """
 
 import json
@@ -25,11 +25,11 @@ from twinrun.captures.values import (
     BEYOND,
     CODES,
     NOT_FOLLOWED,
+    ByteRole,
     Gap,
     Garbled,
     Pointer,
     Record,
-    Role,
     Unknown,
     bare,
 )
@@ -45,7 +45,7 @@ from twinrun.probe.structures.containers import (
 from twinrun.probe.structures.layouts import RESERVED, LayoutKeys
 from twinrun.runner.job import Field
 
-_UNNAMED = re.compile(b"%c+" % Role.UNNAMED)
+_UNNAMED = re.compile(b"%c+" % ByteRole.UNNAMED)
 _LOWEST_ADDRESS, _MAX_VECTOR = 0x10000, 1 << 24
 """The bounds within which agent/walks/walk.js takes three pointers for a vector."""
 WalkNode = dict[str, Any]
@@ -156,7 +156,7 @@ class WalkReader:
         searched = self._settings["deep"] and not has_declared_members
         record = self._record(data, 0, members, of, searched)
         if layout.size and not size:
-            record.claim(layout.size, len(data), Role.SPARE)
+            record.claim(layout.size, len(data), ByteRole.SPARE)
         for node in members.values():
             self._add_member(record, node, layout)
         if not has_declared_members and self._is_cut_by_window(data, size or layout.size):
@@ -178,12 +178,12 @@ class WalkReader:
         record.layout, record.key = name or "", layout.spec.key
         if layout.dense:
             # Whatever no field claims below is padding.
-            record.claim(0, layout.fields[-1].stop if layout.spec.partial else layout.extent, Role.SPARE)
+            record.claim(0, layout.fields[-1].stop if layout.spec.partial else layout.extent, ByteRole.SPARE)
         for field in layout.fields:
             slot = field.slot
             if slot.when and bare(record[slot.when]) is False:
                 record[field.name] = None
-                record.claim(field.at, field.stop, Role.SPARE)
+                record.claim(field.at, field.stop, ByteRole.SPARE)
                 continue
             if slot.count:
                 offsets = [field.at + index * field.stride for index in range(slot.count)]
@@ -210,11 +210,11 @@ class WalkReader:
                 return Gap(BEYOND)
             return self._within_core(CONTAINERS[kind], record.data[core.start : core.stop], searched=searched)
         if kind in self._layouts.specs:
-            record.claim(at, at + field.stride, Role.FIELD)
+            record.claim(at, at + field.stride, ByteRole.FIELD)
             return self._nested(data, base + at, members, kind, searched)
         if len(data) < field.stride:
             return Gap(BEYOND)
-        record.claim(at, at + field.stride, Role.NOISE if field.slot.noise else Role.FIELD)
+        record.claim(at, at + field.stride, ByteRole.NOISE if field.slot.noise else ByteRole.FIELD)
         return self._scalar(kind, data)
 
     def _nested(self, data: bytes, base: int, members: Members, name: str, searched: bool) -> Record:
@@ -243,8 +243,8 @@ class WalkReader:
         compiler, pointer = self._layouts.compiler, self._layouts.pointer
         start = at + pointer * slots_before(compiler, kind)
         core = range(start, start + core_size(kind, pointer))
-        record.claim(at, at + whole_size(compiler, kind, pointer), Role.SPARE)
-        record.claim(core.start, core.stop, Role.FIELD)
+        record.claim(at, at + whole_size(compiler, kind, pointer), ByteRole.SPARE)
+        record.claim(core.start, core.stop, ByteRole.FIELD)
         return core
 
     def _words(self, core: bytes) -> list[int]:
@@ -289,7 +289,7 @@ class WalkReader:
         if kind == "vector" and not node["elements"] and node.get("gap") != "cut short":
             return False  # Any repeated pointer looks like an empty vector, so only a layout can say that it is one.
         at, size = node["at"], core_size(kind, self._layouts.pointer)
-        return record.roles[at : at + size] == bytes([Role.UNNAMED]) * size
+        return record.roles[at : at + size] == bytes([ByteRole.UNNAMED]) * size
 
     def _release_rest_of_buffer(self, record: Record, core: range) -> None:
         """Have the unused part of a found string's buffer compared, since a few numbers can look like a string."""
@@ -298,7 +298,9 @@ class WalkReader:
         capacity = _unsigned(record.data[core.stop - pointer : core.stop])
         # A short string lies in the buffer with its terminator. A longer one has only a pointer there.
         used = length + 1 if capacity < STRING_BUFFER else pointer
-        record.roles[core.start + used : core.start + STRING_BUFFER] = [Role.SPARE] * (STRING_BUFFER - used)
+        record.roles[core.start + used : core.start + STRING_BUFFER] = [ByteRole.SPARE] * (
+            STRING_BUFFER - used
+        )
 
 
 def _is_cleared(first: int, last: int, end: int) -> bool:

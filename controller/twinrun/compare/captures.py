@@ -1,26 +1,28 @@
-"""Where two captures differ: in their outputs and in their events."""
+"""Compares two captures, in their outputs and in their events. `diff` and the verdicts start here."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.event_source import EventSource
 from twinrun.captures.log import EventLog
 from twinrun.captures.upper_halves import field_of, is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.samples import field_samples
 from twinrun.compare.shapes import shape_differences, shape_notes
-from twinrun.compare.sides import is_own
+from twinrun.compare.shared import is_own
 from twinrun.errors import UsageError
 from twinrun.generators.calls import hooks_of
 from twinrun.wording import count
 
-_SERIES = 10
-
 
 @dataclass(frozen=True)
 class Comparison:
+    """What one part of a comparison found."""
+
     differences: tuple[Difference, ...]
     notes: tuple[str, ...]
     details: dict[str, Any] = field(default_factory=dict)
@@ -30,61 +32,63 @@ class Comparison:
 
 
 def compare_outputs(a: Capture, b: Capture) -> Comparison:
+    """Compare the outputs of two runs, with their links, empty folders and modes."""
     differences: list[Difference] = []
     notes: list[str] = []
     for name in dict.fromkeys([*a.outputs, *b.outputs]):
-        left, right = a.outputs.get(name), b.outputs.get(name)
-        if left == right:
-            continue
-        whole = Difference(name, *(side and f"SHA-256 {side['sha256'][:16]}" for side in (left, right)))
-        found: list[Difference] = []
-        if left and right:
-            try:
-                diff = compare_files(a.output(name), b.output(name))
-            except UsageError as error:
-                notes.append(f"{name}: {error.cause}")
-            else:
-                found = [replace(each, path=f"{name}:{each.path}") for each in diff.differences]
-                notes += [f"{name}: {note}" for note in diff.notes]
-                if diff.total > len(found):
-                    notes.append(f"{name}: {diff.total - len(found)} more differences are not listed.")
-        differences += found or [whole]
+        if a.outputs.get(name) != b.outputs.get(name):
+            inside = _look_inside(a, b, name)
+            differences += inside.differences or [Difference(name, _digest_of(a, name), _digest_of(b, name))]
+            notes += [f"{name}: {note}" for note in inside.notes]
     return Comparison((*differences, *shape_differences(a, b)), (*notes, *shape_notes(a, b)))
 
 
-def compare_events(a: Capture, b: Capture) -> Comparison:
-    """Walks are left to the comparison by layout."""
-    logs = EventLog(a), EventLog(b)
-    found = diff_events(*logs)
-    notes, first = explain.divergence(logs, found, found.first) if found.first else ([], None)
-    samples = explain.samples(logs[0], found)
-    # Whole numbers are seldom samples if they all agree or are few, and would bury those that are.
-    notes += [
-        str(each)
-        for each in samples
-        if logs[0].hooks[each.hook].fields[each.field]["type"][0] == "f"
-        or max(each.exact + 1, _SERIES) <= each.samples
-    ]
-    notes += [
-        f"{hook}.{field_of(name)} has no type, and differs above its 32 bits. Write `as u64` if it is a 64-bit "
-        "number, or `as u32` if the rest of its register means nothing."
-        for (hook, name), tally in found.fields.items()
-        if is_upper_name(name) and tally.differing
-    ]
+def _look_inside(a: Capture, b: Capture, name: str) -> Comparison:
+    """Compare the contents of an output. This finds no difference if a run lacks it, or it cannot be read."""
+    if name not in a.outputs or name not in b.outputs:
+        return Comparison((), ())
+    try:
+        diff = compare_files(a.output(name), b.output(name))
+    except UsageError as error:
+        return Comparison((), (error.cause,))
+    found = tuple(replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences)
+    notes = list(diff.notes)
+    if diff.total > len(found):
+        notes.append(f"{diff.total - len(found)} more differences are not listed.")
+    return Comparison(found, tuple(notes))
+
+
+def _digest_of(capture: Capture, name: str) -> str | None:
+    digest = capture.outputs.get(name)
+    return f"SHA-256 {digest['sha256'][:16]}" if digest else None
+
+
+def compare_events(a: Capture | EventSource, b: Capture | EventSource) -> Comparison:
+    """Compare the events of two runs. Walks are left to structures/, which compares them by layout."""
+    ours, theirs = logs = EventLog(a), EventLog(b)
+    found = diff_events(ours, theirs)
+    first = explain.divergence(logs, found, found.first) if found.first else None
+    samples = field_samples(ours, found)
     left_out = [*found.shared.left_out, *_gaps(found)]
-    notes += _coverage(logs[0], found) + [f"Not compared: {', '.join(left_out)}."] * bool(left_out)
+    notes = list(first.lines) if first else []
+    notes += [str(series) for series in samples if series.is_worth_a_note(ours)]
+    notes += _upper_half_notes(found) + _coverage_notes(ours, found)
+    if left_out:
+        notes.append(f"Not compared: {', '.join(left_out)}.")
     details = {
-        "first_divergence": first,
-        "samples": [jsonable(asdict(each)) for each in samples],
+        "first_divergence": first.details if first else None,
+        "samples": [jsonable(asdict(series)) for series in samples],
         "events_compared": sum(found.calls.values()),
         "not_compared": left_out,
     }
-    strangers = bool(a.calls and b.calls and not found.calls)
-    faults = ("The captures have no hook in common, so no event was compared.",) * strangers
-    return Comparison(tuple(explain.differences(logs, found)), tuple(notes), details, faults)
+    faults = []
+    if ours.hooks and theirs.hooks and not found.calls:
+        faults.append("The captures have no hook in common, so no event was compared.")
+    return Comparison(tuple(explain.differences(logs, found)), tuple(notes), details, tuple(faults))
 
 
 def _gaps(found: EventDiff) -> list[str]:
+    """Return the fields that both runs lack in some calls, where nothing could be compared."""
     return [
         f"{hook}.{name} (missing or cut short in {count(tally.gaps, 'call')} of both)"
         for (hook, name), tally in found.fields.items()
@@ -92,20 +96,33 @@ def _gaps(found: EventDiff) -> list[str]:
     ]
 
 
-def _coverage(log: EventLog, found: EventDiff) -> list[str]:
+def _upper_half_notes(found: EventDiff) -> list[str]:
+    return [
+        f"{hook}.{field_of(name)} has no type, and differs above its 32 bits. Write `as u64` if it is a 64-bit "
+        "number, or `as u32` if the rest of its register means nothing."
+        for (hook, name), tally in found.fields.items()
+        if is_upper_name(name) and tally.differing
+    ]
+
+
+def _coverage_notes(log: EventLog, found: EventDiff) -> list[str]:
+    """Return sentences on how much was compared, so that an agreement is not taken for more than it is."""
     if not found.calls:
         return []
-    generated = hooks_of(log.capture)
-    own = [
-        (hook, name)
-        for hook, name in found.fields
-        if not is_own(log.hooks[hook], name) and hook not in generated
-    ]
-    kinds = {log.hooks[hook].fields[field_of(name)]["type"] for hook, name in own}
-    pointers = " Of a pointer outside every module, only whether it is null counts." * ("ptr" in kinds)
-    notes = [
-        f"Compared {count(sum(found.calls.values()), 'event')} of {count(len(found.calls), 'hook')}.{pointers}"
-    ]
-    if more := found.unexamined_threads:
-        notes.append(f"Threads that differ too, but were not looked into: {more:,}.")
+    compared = f"Compared {count(sum(found.calls.values()), 'event')} of {count(len(found.calls), 'hook')}."
+    if _compares_pointers(log, found):
+        compared += " Of a pointer outside every module, only whether it is null counts."
+    notes = [compared]
+    if found.unexamined_threads:
+        notes.append(f"Threads that differ too, but were not looked into: {found.unexamined_threads:,}.")
     return notes
+
+
+def _compares_pointers(log: EventLog, found: EventDiff) -> bool:
+    """Return whether any compared field of the probe's own hooks is a pointer."""
+    generator_hooks = hooks_of(log.source)
+    return any(
+        log.hooks[hook].fields[field_of(name)]["type"] == "ptr"
+        for hook, name in found.fields
+        if hook not in generator_hooks and not is_own(log.hooks[hook], name)
+    )

@@ -1,11 +1,11 @@
-"""Where the links, empty folders and modes of two captures' outputs differ."""
+"""Compares the shapes of two captures' outputs: their links, empty folders and modes."""
 
 from twinrun.captures.capture import Capture
 from twinrun.formats.base import Difference
 
 
 def shape_differences(a: Capture, b: Capture) -> list[Difference]:
-    """Return none if either capture did not record them."""
+    """Return the shapes that differ, or none if either capture did not record them."""
     if a.shapes is None or b.shapes is None:
         return []
     return [
@@ -21,14 +21,16 @@ def same_outputs(a: Capture, b: Capture) -> bool:
 
 
 def shape_notes(a: Capture, b: Capture) -> list[str]:
+    """Return a note if one capture has shapes that could not be compared."""
     if (a.shapes is None or b.shapes is None) and (a.shapes or b.shapes):
         return ["Links, empty folders and modes were not compared, because one capture does not record them."]
     return []
 
 
 def _shape(capture: Capture, name: str) -> str | None:
+    """Return an output's shape in words, or None if the run has nothing of that name."""
     if capture.shapes and name in capture.shapes:
         return capture.shapes[name]
-    if name in capture.outputs or any(each.startswith(f"{name}/") for each in capture.outputs):
+    if name in capture.outputs or any(output.startswith(f"{name}/") for output in capture.outputs):
         return "the usual mode"
     return None

@@ -1,4 +1,4 @@
-"""What two captures have in common, and each one's calls as columns that are equal where the calls are."""
+"""One side of a comparison: a run's calls as columns of words that are equal wherever two runs' values are."""
 
 import zlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from twinrun.arrays import Indices, Rows
 from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.columns import by_space
 from twinrun.captures.log import (
@@ -20,89 +21,28 @@ from twinrun.captures.log import (
     UNREADABLE,
     Calls,
     EventLog,
-    HookLog,
-    Indices,
-    Rows,
-    Table,
+    RowTable,
     status,
     threads_of,
 )
-from twinrun.captures.upper_halves import field_of, is_upper_name, upper_name
+from twinrun.captures.upper_halves import field_of, is_upper_name
 from twinrun.compare.buffers import digests_of
 from twinrun.compare.pointers import Pointers
-from twinrun.generators.calls import declared
-from twinrun.probe.generators.field_names import is_guess
+from twinrun.compare.shared import CALLER, is_own
 from twinrun.runner.job import Field
 
-CALLER, PROCESS = "caller", "process"
 NEVER_RETURNED = 3
-"""A status, beside those of the log."""
+"""The status of an exit's field in a call that has no exit. The log has the other statuses."""
 NO_THREAD = 0
-
-
-@dataclass(frozen=True)
-class Shared:
-    fields: dict[str, list[str]]
-    """For each hook that both have, the fields that can be compared."""
-    left_out: list[str]
-    """The other hooks and fields, each with the reason. Walks are not listed: they are compared by layout."""
-
-
-def fields_of(log: HookLog) -> dict[str, Field]:
-    return {name: field for name, field in log.fields.items() if name not in ("observed", CALLER)}
-
-
-def is_own(log: HookLog, name: str) -> bool:
-    """Return whether this is something that every event has, and not a field that the hook records."""
-    return name == CALLER or (name == PROCESS and name not in log.fields)
-
-
-def _compares_processes(a: EventLog, b: EventLog) -> bool:
-    """Names of processes mean the same only in runs that began with the same program."""
-    has_any = a.notes.has_later_processes or b.notes.has_later_processes
-    return has_any and a.notes.first_process == b.notes.first_process
-
-
-def shared(a: EventLog, b: EventLog) -> Shared:
-    if bool(a.hooks) != bool(b.hooks):
-        return Shared({}, [f"the events (only in {'a' if a.hooks else 'b'})"])
-    left_out = [f"the hook {name} (only in a)" for name in a.hooks if name not in b.hooks]
-    left_out += [f"the hook {name} (only in b)" for name in b.hooks if name not in a.hooks]
-    draws = {function.hook for each in declared(a.capture) for function in each.having("draw")}
-    fields: dict[str, list[str]] = {}
-    for hook in (name for name in a.hooks if name in b.hooks):
-        ours, theirs = fields_of(a.hooks[hook]), fields_of(b.hooks[hook])
-        fields[hook] = [CALLER]
-        if _compares_processes(a, b) and PROCESS not in ours | theirs:
-            fields[hook].append(PROCESS)
-        for name in ours | theirs:
-            if name not in ours or name not in theirs:
-                left_out.append(f"{hook}.{name} (only in {'a' if name in ours else 'b'})")
-            elif ours[name]["kind"] == theirs[name]["kind"] == "walk":
-                continue
-            elif (ours[name]["kind"], ours[name]["type"]) != (theirs[name]["kind"], theirs[name]["type"]):
-                left_out.append(f"{hook}.{name} (its types differ)")
-            elif hook in draws and is_guess(name):
-                left_out.append(f"{hook}.{name} (recorded only to find the counters)")
-            else:
-                fields[hook].append(name)
-                both_untyped = ours[name].get("untyped") and theirs[name].get("untyped")
-                if both_untyped and any(log.shows_upper_half(log.hooks[hook], name) for log in (a, b)):
-                    fields[hook].append(upper_name(name))
-                elif a.notes.pointer_size == 8 and any(
-                    log.hooks[hook].has_upper_half(name) for log in (a, b)
-                ):
-                    left_out.append(
-                        f"{hook}.{name} above 32 bits (it has no type: write `as u64` or `as u32`)"
-                    )
-    return Shared(fields, left_out)
+"""Stands for the partner of a thread that has none. It makes no calls."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Calls of one hook, in order."""
+    """Some calls of one hook, in order. Unlike `Calls`, they need not be consecutive."""
 
     rows: Indices
+    """The number of each call's entry row."""
     entries: Rows
     exit_rows: Indices
     exits: Rows
@@ -119,6 +59,7 @@ class Batch:
         return type(self)(self.rows[part], self.entries[part], self.exit_rows[part], self.exits[part])
 
     def take(self, at: Indices) -> Self:
+        """Return the batch of the calls at these positions."""
         return type(self)(self.rows[at], self.entries.take(at, 0), self.exit_rows[at], self.exits.take(at, 0))
 
     @property
@@ -131,35 +72,44 @@ class Batch:
 
     @cached_property
     def plain_entries(self) -> bool:
-        """Whether no flag is set, so that no field need be asked for its status."""
+        """Whether no entry has a flag set, so that no field there need be asked for its status."""
         return bool(self.entries[:, FLAGS].max() <= THREAD)
 
     @cached_property
     def plain_exits(self) -> bool:
+        """Whether every call has an exit, and none of those has a flag set."""
         return bool(self.exits[:, FLAGS].max() <= THREAD and self.exit_rows.min() >= 0)
 
 
 @dataclass(frozen=True)
-class Column:
-    """A field of a batch."""
+class ComparableColumn:
+    """One field of a batch, as a word for each call. Buffers are digests, and pointers are relative to modules."""
 
     values: Rows
     status: Rows | None
-    """None if all are whole."""
+    """Each value's status, or None if all of them are whole."""
 
 
 @dataclass(frozen=True)
-class Source:
-    """Where a field of a batch is recorded."""
+class RecordedField:
+    """Where one field of a batch is recorded."""
 
-    table: Table
+    table: RowTable
     index: int
+    """The field's position in the table."""
     rows: Rows
-    numbers: Indices
+    row_numbers: Indices
+    """The number of each call's row in the table, or -1 if it has none."""
     at_exit: bool
+
+    @property
+    def field(self) -> Field:
+        return self.table.fields[self.index]
 
 
 class Side:
+    """Reads the calls of one of the two runs."""
+
     def __init__(self, log: EventLog) -> None:
         self.log = log
         self._pointers: dict[AddressSpace, Pointers] = {}
@@ -186,41 +136,47 @@ class Side:
         return np.array([zlib.crc32(name) for name in names], np.uint64)[codes]
 
     def batches(self, hook: str, thread: int | None = None, seq: int = 0) -> Iterator[Batch]:
-        """Of one thread, or of all, from `seq` on."""
-        for calls in self.log.hooks[hook].calls(CHUNK, seq) if thread != NO_THREAD else ():
+        """Yield a hook's calls from `seq` on, in one thread or in all. No batch is empty."""
+        if thread == NO_THREAD:
+            return
+        for calls in self.log.hooks[hook].calls(CHUNK, seq):
             batch = Batch.of(calls)
             if thread is not None:
-                mine = np.flatnonzero(batch.threads == thread)
-                batch = batch.take(mine) if len(mine) < len(batch) else batch
+                in_thread = np.flatnonzero(batch.threads == thread)
+                if len(in_thread) < len(batch):
+                    batch = batch.take(in_thread)
             if len(batch):
                 yield batch
 
-    def source(self, hook: str, name: str, batch: Batch) -> Source:
-        log, name = self.log.hooks[hook], field_of(name)
-        if (index := log.entries.column(name)) is not None:
-            return Source(log.entries, index, batch.entries, batch.rows, at_exit=False)
-        assert log.exits
-        index = log.exits.column(name)
-        assert index is not None
-        return Source(log.exits, index, batch.exits, batch.exit_rows, at_exit=True)
+    def recorded(self, hook: str, name: str, batch: Batch) -> RecordedField:
+        """Return where a field of these calls is recorded. An upper half is recorded with its field."""
+        found = self.log.hooks[hook].locate(field_of(name))
+        assert found
+        table, index = found
+        if table is self.log.hooks[hook].entries:
+            return RecordedField(table, index, batch.entries, batch.rows, at_exit=False)
+        return RecordedField(table, index, batch.exits, batch.exit_rows, at_exit=True)
 
-    def column(self, hook: str, name: str, batch: Batch) -> Column:
+    def column(self, hook: str, name: str, batch: Batch) -> ComparableColumn:
+        """Return one field of these calls, or their callers or processes, in the form in which it is compared."""
         if name == CALLER:
-            return Column(self._portable(batch.entries[:, LINK], batch), None)
+            return ComparableColumn(self._portable(batch.entries[:, LINK], batch), None)
         if is_own(self.log.hooks[hook], name):
-            return Column(self._processes(batch), None)
-        source = self.source(hook, name, batch)
-        field, values = source.table.fields[source.index], source.rows[:, FIELDS + source.index]
+            return ComparableColumn(self._processes(batch), None)
+        recorded = self.recorded(hook, name, batch)
+        values = recorded.rows[:, FIELDS + recorded.index]
         if is_upper_name(name):
-            values = source.table.upper_halves(source.index, source.numbers)
-        elif field["ring"] is not None:
-            values = digests_of(source.table, source.index, source.numbers)
-        elif field["type"] == "ptr":
+            values = recorded.table.upper_halves(recorded.index, recorded.row_numbers)
+        elif recorded.field["ring"] is not None:
+            values = digests_of(recorded.table, recorded.index, recorded.row_numbers)
+        elif recorded.field["type"] == "ptr":
             values = self._portable(values, batch)
-        if batch.plain_exits if source.at_exit else batch.plain_entries:
-            return Column(values, None)
-        found = np.where(source.numbers < 0, np.uint64(NEVER_RETURNED), status(source.rows, source.index))
-        if not found.any():
-            return Column(values, None)
+        is_plain = batch.plain_exits if recorded.at_exit else batch.plain_entries
+        if is_plain:
+            return ComparableColumn(values, None)
+        statuses = status(recorded.rows, recorded.index)
+        statuses[recorded.row_numbers < 0] = NEVER_RETURNED
+        if not statuses.any():
+            return ComparableColumn(values, None)
         # What was computed from an unreadable pointer means nothing.
-        return Column(np.where(found == UNREADABLE, np.uint64(0), values), found)
+        return ComparableColumn(np.where(statuses == UNREADABLE, np.uint64(0), values), statuses)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.captures.columns import Column
+from twinrun.captures.columns import TypedColumn
 from twinrun.captures.values import Gap, jsonable
 
 Spell = Callable[[Any], bytes]
@@ -49,7 +49,7 @@ def csv_cell(value: Any) -> bytes:
     return b'"%b"' % text.replace(b'"', b'""')
 
 
-def cells(column: Column, spell: Spell) -> Iterable[bytes]:
+def cells(column: TypedColumn, spell: Spell) -> Iterable[bytes]:
     """Return the text of each value in a column."""
     return column.converted(spell, partial(_spell_numbers, spell))
 

@@ -13,7 +13,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
-from twinrun.captures.opening import Source, opened
+from twinrun.captures.opening import CaptureOrPath, opened
 from twinrun.captures.output_file import STANDARD_OUTPUT, output_file
 from twinrun.errors import UsageError
 from twinrun.exports import rows
@@ -50,14 +50,14 @@ class ExportResult:
         return 3 if faults(self.capture) else self.from_games.exit_status
 
 
-def export_document(capture: Source, *, layouts: Path | str | None = None) -> dict[str, Any]:
+def export_document(capture: CaptureOrPath, *, layouts: Path | str | None = None) -> dict[str, Any]:
     """Return what the JSON export holds."""
     run = opened(capture, layouts, verified=True)
     return added_by_games(run).added_to(origin(run))
 
 
 def export(
-    capture: Source,
+    capture: CaptureOrPath,
     to: Path | str | BinaryIO,
     *,
     format: str | None = None,

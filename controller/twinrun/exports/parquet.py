@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from twinrun.captures.columns import Column
+from twinrun.captures.columns import TypedColumn
 from twinrun.captures.events import HookReader
 from twinrun.captures.log import Calls
 from twinrun.captures.merged_calls import windows
@@ -97,16 +97,16 @@ def _table(reader: HookReader, calls: Calls, types: dict[str, Any], schema: Any,
     return pa.Table.from_arrays([arrays[name] for name in schema.names], schema=schema)
 
 
-def _with_listed_gaps(column: Column, count: int) -> Column:
+def _with_listed_gaps(column: TypedColumn, count: int) -> TypedColumn:
     """Return the column with all its gaps in `gaps`. One whose values are made one by one has them among those."""
     if not isinstance(column.values, Iterator):
         return column
     values = list(column.values)
     gaps = [(value, np.array([row])) for row, value in enumerate(values) if isinstance(value, Gap)]
-    return Column(values, np.arange(count), gaps)
+    return TypedColumn(values, np.arange(count), gaps)
 
 
-def _array(column: Column, kind: Any, count: int) -> Any:
+def _array(column: TypedColumn, kind: Any, count: int) -> Any:
     """Return a column as an Arrow array that is null where there is a gap."""
     mask = None
     if column.gaps:

@@ -12,6 +12,7 @@ from twinrun.algorithms import algorithm_named
 from twinrun.algorithms.protocol import Algorithm
 from twinrun.arrays import Flags, Rows
 from twinrun.captures.capture import Capture
+from twinrun.captures.event_source import EventSource
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, status
 from twinrun.probe.generators.field_names import hook_name
 from twinrun.runner.job import Field
@@ -56,17 +57,14 @@ class Generator:
         return [function for function in self.functions if function.role in roles]
 
 
-def declared(capture: Capture) -> list[Generator]:
-    """Return the generators that a capture recorded. A bare run has none."""
-    if not capture.calls:
-        return []
-    specs = capture.request.probe.declares.get("generators", {})
-    return [_generator(name, spec) for name, spec in specs.items()]
+def declared(recorded: Capture | EventSource) -> list[Generator]:
+    """Return the generators whose calls were recorded. A bare run has none."""
+    return [_generator(name, spec) for name, spec in recorded.generators.items()]
 
 
-def hooks_of(capture: Capture) -> set[str]:
-    """Return the names of the hooks that record a capture's generators."""
-    return {function.hook for generator in declared(capture) for function in generator.functions}
+def hooks_of(recorded: Capture | EventSource) -> set[str]:
+    """Return the names of the hooks that record the generators."""
+    return {function.hook for generator in declared(recorded) for function in generator.functions}
 
 
 def _generator(name: str, spec: dict[str, Any]) -> Generator:

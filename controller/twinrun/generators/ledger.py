@@ -5,7 +5,7 @@ from dataclasses import replace
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
-from twinrun.captures.opening import Source, opened
+from twinrun.captures.opening import CaptureOrPath, opened
 from twinrun.errors import UsageError
 from twinrun.generators.calls import declared
 from twinrun.generators.closing import make_ledger
@@ -16,7 +16,7 @@ def has_ledger(capture: Capture) -> bool:
     return bool(declared(capture))
 
 
-def ledger(capture: Source) -> Ledger:
+def ledger(capture: CaptureOrPath) -> Ledger:
     """Where the words of each generator object went. A folder is checked against its hashes first."""
     if not isinstance(capture, Capture):
         capture = opened(capture, verified=True)

@@ -7,21 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinrun.arrays import Flags, Indices
+from twinrun.arrays import Flags, Indices, Rows
 from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.capture import Capture
 from twinrun.captures.columns import by_space, typed
-from twinrun.captures.log import (
-    FIELDS,
-    LINK,
-    SEQ,
-    UNREADABLE,
-    EventLog,
-    HookLog,
-    Rows,
-    status,
-    threads_of,
-)
+from twinrun.captures.log import FIELDS, LINK, SEQ, UNREADABLE, EventLog, HookLog, status, threads_of
 from twinrun.hunting.catalogue import Catalogue
 
 

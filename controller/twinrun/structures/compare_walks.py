@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Role
+from twinrun.captures.values import BEYOND, NOT_FOLLOWED, ByteRole
 from twinrun.compare.captures import Comparison
 from twinrun.compare.files import MAX_LISTED
 from twinrun.formats.base import Difference
@@ -65,8 +65,8 @@ def _unmasked(loose: LooseBytes, mask: Mask | None, counts: _WalkCounts) -> froz
     """Return the offsets that differ and that the mask does not cover, and count the bytes that it covers."""
     if not mask:
         return loose.differing
-    for_known_roles = tuple(mask.get(loose.mask_key(Role.SPARE), ()))
-    for_unnamed = tuple(mask.get(loose.mask_key(Role.UNNAMED), ()))
+    for_known_roles = tuple(mask.get(loose.mask_key(ByteRole.SPARE), ()))
+    for_unnamed = tuple(mask.get(loose.mask_key(ByteRole.UNNAMED), ()))
     masked, without_layout = _covered(loose.roles, for_known_roles, for_unnamed)
     counts.masked_bytes += len(masked)
     counts.masked_bytes_that_differ += len(masked & loose.differing)
@@ -80,13 +80,15 @@ def _covered(
 ) -> tuple[frozenset[int], int]:
     """Return the offsets that these entries of a mask cover, and how many of them no layout describes."""
     entries = {
-        Role.UNNAMED: for_unnamed,
-        Role.SPARE: for_known_roles,
-        Role.NOISE: for_known_roles,
-        Role.FIELD: (),
+        ByteRole.UNNAMED: for_unnamed,
+        ByteRole.SPARE: for_known_roles,
+        ByteRole.NOISE: for_known_roles,
+        ByteRole.FIELD: (),
     }
-    covered = frozenset(at for at, role in enumerate(roles) if any(at in run for run in entries[Role(role)]))
-    return covered, sum(roles[at] == Role.UNNAMED for at in covered)
+    covered = frozenset(
+        at for at, role in enumerate(roles) if any(at in run for run in entries[ByteRole(role)])
+    )
+    return covered, sum(roles[at] == ByteRole.UNNAMED for at in covered)
 
 
 def _loose_differences(loose: LooseBytes, offsets: frozenset[int], comparer: Comparer) -> list[Difference]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from twinrun.captures.equality import same
 from twinrun.captures.notes import Notes
-from twinrun.captures.values import BEYOND, NOT_FOLLOWED, Gap, Pointer, Record, Role, bare, jsonable
+from twinrun.captures.values import BEYOND, NOT_FOLLOWED, ByteRole, Gap, Pointer, Record, bare, jsonable
 from twinrun.formats.base import Difference, shorten
 from twinrun.wording import count
 
@@ -42,7 +42,7 @@ class LooseBytes(NamedTuple):
     a: Record
     b: Record
     roles: bytes
-    """Each byte's `Role`. It is `FIELD` for those that are not loose."""
+    """Each byte's `ByteRole`. It is `FIELD` for those that are not loose."""
     differing: frozenset[int]
     """The offsets of the loose bytes that differ."""
 
@@ -52,7 +52,7 @@ class LooseBytes(NamedTuple):
         Padding and noise are the same in all elements of a kind. Bytes with no name may be garbage in one element and
         data in the next, or data only while a flag is set, so their place is the exact one, with the flags that are set.
         """
-        if role != Role.UNNAMED:
+        if role != ByteRole.UNNAMED:
             return self.place.pattern
         flags = [name for name, value in self.a.items() if bare(value) is True]
         return f"{self.place.path} with {', '.join(flags)}" if flags else self.place.path
@@ -144,8 +144,10 @@ class Comparer:
 @lru_cache(1 << 10)
 def _common_roles(ours: bytes, theirs: bytes) -> tuple[bytes, frozenset[int]]:
     """Return the roles that two elements' bytes have in common, and the offsets of those that are no field in either."""
-    roles = bytes(Role.FIELD if Role.FIELD in pair else min(pair) for pair in zip(ours, theirs, strict=False))
-    return roles, frozenset(at for at, role in enumerate(roles) if role != Role.FIELD)
+    roles = bytes(
+        ByteRole.FIELD if ByteRole.FIELD in pair else min(pair) for pair in zip(ours, theirs, strict=False)
+    )
+    return roles, frozenset(at for at, role in enumerate(roles) if role != ByteRole.FIELD)
 
 
 def _labels(elements: list[Any]) -> list[object]:

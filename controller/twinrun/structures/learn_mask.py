@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
-from twinrun.captures.opening import Source, opened, same_layouts
+from twinrun.captures.opening import CaptureOrPath, opened, same_layouts
 from twinrun.captures.output_file import write_output
-from twinrun.captures.values import Role
+from twinrun.captures.values import ByteRole
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference
 from twinrun.jsonable import Jsonable
@@ -21,9 +21,9 @@ from twinrun.structures.walk_pair import WalkPair
 from twinrun.structures.walk_settings import WalkSettings, walk_fields, walk_settings
 
 _MEANINGS = {
-    Role.UNNAMED: "no layout describes it: review",
-    Role.SPARE: "not a field",
-    Role.NOISE: "declared noise",
+    ByteRole.UNNAMED: "no layout describes it: review",
+    ByteRole.SPARE: "not a field",
+    ByteRole.NOISE: "declared noise",
 }
 _WORD = 4
 
@@ -67,7 +67,7 @@ class MaskResult(Jsonable):
 
 
 def mask(
-    captures: Sequence[Source],
+    captures: Sequence[CaptureOrPath],
     *,
     write: Path | str | None = None,
     layouts: Path | str | None = None,
@@ -96,7 +96,7 @@ class _Variation:
         self.fields: dict[str, Difference] = {}
         """The first difference at each path of a named field."""
         self._offsets: dict[str, set[int]] = defaultdict(set)
-        self._roles: dict[str, set[Role]] = defaultdict(set)
+        self._roles: dict[str, set[ByteRole]] = defaultdict(set)
         self._seen: set[tuple[bytes, int, str]] = set()
 
     def add_bytes(self, loose: LooseBytes) -> None:
@@ -107,11 +107,11 @@ class _Variation:
             if (loose.roles, at, place) not in self._seen:
                 self._seen.add((loose.roles, at, place))
                 self._offsets[place].update(_varying_with(loose, at))
-                self._roles[place].add(Role(role))
+                self._roles[place].add(ByteRole(role))
 
     def result(self, runs: list[Capture]) -> MaskResult:
         unnamed = sum(
-            len(self._offsets[place]) for place, roles in self._roles.items() if Role.UNNAMED in roles
+            len(self._offsets[place]) for place, roles in self._roles.items() if ByteRole.UNNAMED in roles
         )
         return MaskResult(
             captures=tuple(runs),
@@ -122,7 +122,7 @@ class _Variation:
         )
 
 
-def _meaning(roles: set[Role]) -> str:
+def _meaning(roles: set[ByteRole]) -> str:
     return ", ".join(_MEANINGS[role] for role in sorted(roles))
 
 
@@ -134,7 +134,7 @@ def _varying_with(loose: LooseBytes, at: int) -> Sequence[int]:
     takes nothing.
     """
     role = loose.roles[at]
-    if role == Role.UNNAMED:
+    if role == ByteRole.UNNAMED:
         return [at]
     word_start = at - at % _WORD
     unit = next(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from twinrun.arrays import Streaks
+from twinrun.arrays import Indices, Streaks
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import readers
-from twinrun.captures.log import CHUNK, EventLog, Indices, threads_of
-from twinrun.compare.sides import shared
+from twinrun.captures.log import CHUNK, EventLog, threads_of
+from twinrun.compare.shared import shared
 from twinrun.compare.threads import pair_threads, survey
 from twinrun.structures.elements import Comparer, WalkFinding, WalkPath
 from twinrun.structures.walk_settings import WalkName, walk_fields
