@@ -92,7 +92,42 @@ def test_a_seed_is_followed_to_its_own_call_when_values_repeat_or_come_late(lab,
     assert twinrun.export_document(capture)["seed_list"] == seeds
 
 
-def test_a_seed_that_is_changed_on_its_way_to_the_pin_is_not_exported(lab):
-    probe = lab.probe(HOOKS, HANDED_ON.replace("BODY", "run(1, 7), seed(8);"))
+@pytest.mark.parametrize(
+    ("body", "seeds"),
+    [
+        ("run(1, 7), seed(8);", "0xa"),
+        ("run(1, 7), seed(8), run(2, 9);", "0xa"),
+        ("run(1, 7), run(2, 9), seed(8);", "0xa"),
+        ("run(0, 7), seed(7), run(1, 9), seed(10);", "0xa,0xb"),
+    ],
+)
+def test_a_seed_that_is_changed_on_its_way_to_the_pin_is_not_exported(lab, body, seeds):
+    probe = lab.probe(HOOKS, HANDED_ON.replace("BODY", body))
     with pytest.raises(UsageError, match="was not handed its seed"):
-        exported(twinrun.run(probe, seeds=["0xa"]).capture, format="ai-seed")
+        exported(twinrun.run(probe, seeds=[seeds]).capture, format="ai-seed")
+
+
+def test_a_pin_that_seeds_something_else_at_each_load_does_not_stop_the_export(lab):
+    body = "seed(1), run(1, 7), run(2, 8), seed(1), run(1, 5), run(2, 6);"
+    capture = twinrun.run(lab.probe(HOOKS, HANDED_ON.replace("BODY", body)), seeds=["0xa,0xb"]).capture
+    assert twinrun.export_document(capture)["seed_list"] == "1=0x00000005,2=0x00000006"
+
+
+@pytest.mark.parametrize(
+    ("draw", "hook", "value"),
+    [
+        ("s = rand()", "{at: rand, fields: {drawn: ret}, pin: drawn}", "0x11"),
+        (
+            "getentropy(&s, 4)",
+            "{at: getentropy, fields: {b: {bytes: arg0, size: 4, when: exit}}, pin: b}",
+            "11000000",
+        ),
+    ],
+)
+def test_a_seed_that_was_pinned_before_its_hook_is_exported_as_pinned(lab, draw, hook, value):
+    hooks = f"hooks:\n  source: {hook}\n  RunAI: {{at: RunAI, fields: {{id: arg0, seed: arg1}}}}"
+    body = f"unsigned s; {draw}; run(1, s), run(2, 5), seed(s);"
+    capture = twinrun.run(lab.probe(hooks, HANDED_ON.replace("BODY", body)), seeds=[value]).capture
+    first, second = twinrun.export_document(capture)["seeds"]
+    assert (first["seed"], first["pinned"], second["pinned"]) == (0x11, True, False)
+    assert first["observed"] not in (0x11, None)

@@ -1,7 +1,8 @@
-"""Follows a seed from the hook that recorded it to the generator, through the pins of later hooks.
+"""Follows a seed through the pins of other hooks, from where the program got it to the generator.
 
-A program hands a seed down a chain of calls. A pin further down replaces it after the first hook has recorded
-it. That pin's `observed` is then the value that was recorded, which is what ties the two calls together.
+A program hands a seed down a chain of calls. A pin further down replaces it after a hook has recorded it. That
+pin's `observed` is then the value that was recorded, which is what ties the two calls together. A pin further
+up is tied to it in the same way by its `used`.
 """
 
 import math
@@ -59,7 +60,10 @@ class _LaterPin:
         self.by_thread: dict[int, list[Event]] = defaultdict(list)
         self._waiting: dict[int, deque[Event]] = defaultdict(deque)
         """The calls that have not been tied to a seed yet, by the value that they were handed."""
-        self.has_met_a_seed = False
+        self.met: set[_SeedSpan] = set()
+        """The spans whose seed one of these calls was handed."""
+        self.tied: set[int] = set()
+        """The `seq` of each call that was handed one."""
         for event in read_events(reader.log, [self.hook]):
             self.by_thread[event.thread].append(event)
             if isinstance(observed := event.fields["observed"], int) and not self.is_action:
@@ -80,16 +84,59 @@ class _LaterPin:
                 break
         return first if self.sets_a_seed else None
 
-    def take(self, event: Event) -> None:
-        """Note that this call has been tied to a seed, so that it is tied to no other."""
+    def take(self, event: Event, span: _SeedSpan) -> None:
+        """Note that this call has been tied to the span's seed, so that it is tied to no other."""
         self._waiting[_unsigned(event.fields["observed"], self.size)].remove(event)
-        self.has_met_a_seed = True
+        self.met.add(span)
+        self.tied.add(event.seq)
 
     def calls_in(self, span: _SeedSpan) -> list[Event]:
         calls = self.by_thread[span.thread]
         start = bisect_right(calls, span.start, key=lambda call: call.seq)
         stop = bisect_right(calls, span.stop, key=lambda call: call.seq)
         return calls[start:stop]
+
+    def runs_on_its_own(self, spans: list[_SeedSpan]) -> bool:
+        """Return whether it seems to seed something else: it met no seed, and is a `call` or ran before them all."""
+        if self.met:
+            return False
+        return self.is_action or any(
+            calls[0].seq < spans[0].start for calls in self.by_thread.values() if calls
+        )
+
+
+class _EarlierPins:
+    """The pinned calls of other hooks that gave the program one of the wanted seeds."""
+
+    def __init__(self, others: list[HookReader], wanted: set[int], size: int) -> None:
+        self._size = size
+        self._calls: dict[int, list[Event]] = defaultdict(list)
+        for reader in others:
+            pin = reader.hook.hook["pin"]
+            if not pin or not pin["rules"]:
+                continue
+            for event in read_events(reader.log, [reader.hook.name]):
+                used = self._as_seed(event.fields["used"]) if event.fields["pinned"] else None
+                if used is not None and used in wanted:
+                    self._calls[used].append(event)
+        for calls in self._calls.values():
+            calls.sort(key=lambda call: call.seq)
+
+    def applied_to(self, seed: FinalSeed, event: Event) -> FinalSeed:
+        """Mark the seed that an event recorded as pinned, if a pin before it gave the program that very value."""
+        if seed.pinned or not isinstance(seed.value, int):
+            return seed
+        calls = self._calls[_unsigned(seed.value, self._size)]
+        earlier = bisect_right(calls, event.seq, key=lambda call: call.seq)
+        if not earlier:
+            return seed
+        return replace(seed, observed=self._as_seed(calls[earlier - 1].fields["observed"]), pinned=True)
+
+    def _as_seed(self, value: Any) -> int | None:
+        """Return the seed that a number, or a buffer of a seed's size, would make."""
+        if isinstance(value, bytes) and len(value) == self._size:
+            return int.from_bytes(value, "little")
+        return _unsigned(value, self._size) if type(value) is int else None
 
 
 def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSeed]:
@@ -100,14 +147,17 @@ def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSe
     pin = reader.hook.hook["pin"]
     if pin and field == "used":
         field = pin["field"]
-    pins = [_LaterPin(other) for other in readers(log) if other.hook is not reader.hook and _may_pin(other)]
+    others = [other for other in readers(log) if other.hook is not reader.hook]
+    pins = [_LaterPin(other) for other in others if _may_pin(other)]
     spans, size = _spans(events), reader.field(field)["size"]
+    recorded = {_unsigned(event.fields[field], size) for event in events if type(event.fields[field]) is int}
+    earlier = _EarlierPins(others, recorded, size)
     seeds = []
     for event, span in zip(events, spans, strict=True):
         seed = FinalSeed(event.fields[field], event.fields[field], False, size)
         if pin and pin["field"] == field:
             seed = replace(seed, observed=event.fields["observed"], pinned=event.fields["pinned"])
-        seeds.append(_followed(seed, event, field, span, pins))
+        seeds.append(_followed(earlier.applied_to(seed, event), event, field, span, pins))
     if _is_read_at_entry(reader, field):
         for later in pins:
             _require_traceable(later, spans, reader.hook.name)
@@ -148,7 +198,7 @@ def _followed(seed: FinalSeed, event: Event, field: str, span: _SeedSpan, pins: 
         if not calls:
             break
         call, pin = min(calls, key=lambda pair: pair[0].seq)
-        pin.take(call)
+        pin.take(call, span)
         remaining.remove(pin)
         after = call.seq
         if call.fields["pinned"]:
@@ -163,16 +213,18 @@ def _followed(seed: FinalSeed, event: Event, field: str, span: _SeedSpan, pins: 
 
 
 def _require_traceable(later: _LaterPin, spans: list[_SeedSpan], hook: str) -> None:
-    """Refuse a pin that seeds something after every call, yet was never handed the seed of one.
+    """Refuse a pin that seeded something after a call, yet was not handed that call's seed.
 
     The program then changes the seed on its way down, and no seed at `hook` would reproduce the run.
     """
-    if not later.sets_a_seed or later.has_met_a_seed:
+    if not later.sets_a_seed:
         return
-    calls = [later.calls_in(span) for span in spans]
-    if all(calls) and any(call.fields["pinned"] for in_span in calls for call in in_span):
+    if later.runs_on_its_own(spans) and not all(map(later.calls_in, spans)):
+        return
+    strays = (call for span in spans if span not in later.met for call in later.calls_in(span))
+    if any(call.fields["pinned"] and call.seq not in later.tied for call in strays):
         raise UsageError(
-            f"{later.hook} was pinned after each call of {hook}, but was not handed its seed, so the seeds that "
+            f"{later.hook} was pinned after a call of {hook}, but was not handed its seed, so the seeds that "
             "the generators got are not known.",
             f"Pin the seed at {hook}, or take the seeds from {later.hook}.",
         )
