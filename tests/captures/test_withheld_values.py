@@ -124,3 +124,28 @@ def test_a_typed_word_is_not_cut_out_of_labels_and_the_store_lists_only_captures
     capture = twinrun.run(probe, variables={"word": "end"}).capture
     assert capture.request.workload.steps[0] == "step 1 (send)"
     assert [each.name for each in capture.folder.parent.glob("[!.]*")] == [capture.folder.name]
+
+
+def test_a_secret_is_not_betrayed_by_an_unlisted_file_or_a_missing_output(lab):
+    keys = """
+    vars: {token: none, output: stdout}
+    env: {TOKEN: '${token}'}
+    command: [sh, -c, 'echo $$ > log-$TOKEN; echo $TOKEN > settings; echo done']
+    outputs: ['${output}']
+    """
+    secret = {"token": "opensesame"}
+    result = twinrun.check(lab.probe(keys), runs=2, variables=secret)
+    assert result.differing_unlisted == ("log-WITHHELD",)
+    twinrun.run(lab.probe(keys), variables=secret | {"output": "opensesame.sav"})
+    text = public_text(lab)
+    assert "opensesame" not in text
+    assert hashlib.sha256(b"11:opensesame\n").hexdigest()[:16] not in text
+
+
+def test_the_runs_that_a_hunt_publishes_count_as_history_although_a_value_is_withheld(lab):
+    keys = "vars: {token: none}\nenv: {TOKEN: '${token}'}\ncommand: [sh, -c, 'echo $$']"
+    path, secret = lab.probe(keys), {"token": "opensesame"}
+    twinrun.hunt(path, runs=2, variables=secret)
+    later = twinrun.run(path, arm="bare", variables=secret).capture
+    history = {capture.folder.name for capture in Store(lab.captures).matching(later.fingerprint)}
+    assert history == {folder.name for folder in lab.captures.glob("*-bare-*")}

@@ -180,8 +180,8 @@ def test_what_a_runner_of_0_2_0_left_set_aside_is_put_back(lab):
     assert not list(folders.state().glob("aside/*"))
 
 
-def test_a_hunt_keeps_what_appears_in_an_output_folder_although_it_drops_its_captures(lab):
+def test_a_hunt_keeps_what_appears_in_an_output_folder_although_its_trials_are_no_evidence(lab):
     once = lab.folder / "once"
     script = f"mkdir out; echo x > out/a; [ -e {once} ] || echo mine > out/mine.sav; touch {once}"
     twinrun.hunt(probe(lab, script))
-    assert "mine\n" in displaced()
+    assert "mine\n" in files(folders.state() / "trials").values()

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from twinrun.captures.concealed import StoreKey
 from twinrun.captures.request import PublicWorkload
 from twinrun.probe.withheld import WITHHELD, Withheld
 from twinrun.runner.job import Step, Workload
@@ -42,10 +43,23 @@ def public_workload(workload: Workload, withheld: Withheld) -> PublicWorkload:
     return PublicWorkload(**public)
 
 
-def public_record(record: RunRecord, withheld: Withheld) -> RunRecord:
-    """Return the record without any withheld value that its ending quotes."""
-    ending = replace(record.ending, detail=withheld.from_prose(record.ending.detail))
-    return replace(record, ending=ending)
+def public_record(record: RunRecord, withheld: Withheld, key: StoreKey | None) -> RunRecord:
+    """Return the record without the withheld values. Only a run that has any has a `key`."""
+    if key is None:
+        return record
+    # The program may have put a password into a file's name, or into a file whose digest would betray it.
+    unlisted = {
+        withheld.from_prose(name): key.conceal(digest)[: len(digest)]
+        for name, digest in (record.unlisted or {}).items()
+    }
+    return replace(
+        record,
+        ending=replace(record.ending, detail=withheld.from_prose(record.ending.detail)),
+        missing=withheld.from_part("outputs", record.missing),
+        stale=withheld.from_part("outputs", record.stale),
+        unlisted=unlisted,
+        unhooked=[withheld.from_prose(sentence) for sentence in record.unhooked or []],
+    )
 
 
 def aliases_of(vary: Mapping[str, list[str]], withheld: Withheld) -> Aliases:

@@ -72,10 +72,8 @@ def finding_digest(finding: dict[str, Any]) -> str:
 
 
 class Store:
-    def __init__(self, root: Path | str = DEFAULT, *, temporary: bool = False) -> None:
+    def __init__(self, root: Path | str = DEFAULT) -> None:
         self.root = Path(root)
-        self.temporary = temporary
-        """Whether its captures will be thrown away, so that none may hold the only copy of a user's file."""
 
     def begin(self, name: str) -> Path:
         """An empty folder, marked as incomplete."""

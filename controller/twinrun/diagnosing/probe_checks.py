@@ -1,18 +1,18 @@
 """Checks that a probe's binary is the target's, and that each of its places can be hooked."""
 
-import tempfile
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.note_kinds import MisplacedNote, PatchNote, PendingNote, PlaceNote
 from twinrun.captures.notes import read_notes
-from twinrun.captures.store import Store
 from twinrun.captures.unhooked import unhooked
 from twinrun.probe.plan import Plan
 from twinrun.progress import Progress
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
 from twinrun.running.scheduler import Scheduler
+from twinrun.running.scratch import ScratchStore
 from twinrun.wording import count
 
 
@@ -32,10 +32,10 @@ def probe_items(scheduler: Scheduler, plan: Plan, progress: Progress) -> list[It
     The program is ended as soon as it is hooked, unless a place waits for a later module or program.
     """
     progress("starting the program")
-    with tempfile.TemporaryDirectory() as scratch:  # These runs are no evidence, so no store keeps them.
+    with closing(ScratchStore("doctor")) as scratch:
 
         def trial(tried: Plan) -> Capture:
-            order = Order(tried, "log", Store(scratch, temporary=True), allow_misplaced=True)
+            order = Order(tried, "log", scratch, allow_misplaced=True)
             return scheduler.take(order, progress)
 
         capture = trial(replace(plan, workload={**plan.workload, "steps": []}))

@@ -1,8 +1,8 @@
 """The `hunt` function, which finds a program's per-process inputs and the fewest pins that hold it still."""
 
-import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from twinrun.hunting.trials import Trials
 from twinrun.probe.load import load_probe
 from twinrun.progress import Progress, quiet
 from twinrun.running.scheduler import Scheduler
+from twinrun.running.scratch import ScratchStore
 from twinrun.verdicts.findings import keep
 
 
@@ -41,9 +42,9 @@ def hunt(
     file = PinnedProbeFile(loaded, write, store, force=force)
     with (
         Scheduler([registry.find(guest)], f"a hunt of {loaded.path.name}") as scheduler,
-        tempfile.TemporaryDirectory(prefix="twinrun-") as scratch,
+        closing(ScratchStore("hunt", store)) as scratch,
     ):
-        trials = Trials(loaded, scheduler, Store(scratch, temporary=True), progress)
+        trials = Trials(loaded, scheduler, scratch, progress)
         result = Hunt(trials, store, file, runs).settle()
     result = replace(result, runs=trials.runs, seconds=round(time.monotonic() - began, 1))
     return keep(result, store, "hunt", loaded, runs=runs, guest=guest)

@@ -22,6 +22,7 @@ from twinrun.runner.job import Arm
 from twinrun.running.order import Order, Placement
 from twinrun.running.pins import bind_pins
 from twinrun.running.scheduler import Scheduler
+from twinrun.running.scratch import ScratchStore
 from twinrun.verdicts.evidence import Run, run_of
 from twinrun.wording import count
 
@@ -36,7 +37,7 @@ class Trials:
     Making one takes the first run, of the probe as it is.
     """
 
-    def __init__(self, probe: Probe, scheduler: Scheduler, scratch: Store, progress: Progress) -> None:
+    def __init__(self, probe: Probe, scheduler: Scheduler, scratch: ScratchStore, progress: Progress) -> None:
         self.probe, self.scheduler, self.progress = probe, scheduler, progress
         hooks = probe.spec.hooks
         self.given = [name for name, hook in hooks.items() if any(pin.has_values for pin in hook.pin)]
@@ -121,7 +122,7 @@ class Trials:
                 raise
             return None
         if faults(capture, pins=False):
-            shutil.rmtree(capture.folder)
+            self._scratch.discard(capture)
             return None
         if not shaken:
             self._note_unreached(capture, hooks)

@@ -42,7 +42,6 @@ def prepare_job(order: Order, guest: str, not_before: float = 0.0) -> PreparedJo
         "agent": agent,
         "blobs": list(blobs),
         "not_before": not_before,
-        "temporary": order.store.temporary,
     }
     return PreparedJob(request, job, blobs)
 

@@ -18,11 +18,11 @@ from twinrun.guests.session import Session
 from twinrun.guests.waiting import BusyError
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
-from twinrun.runner.job import STREAMS
 from twinrun.runner.record import RunRecord
 from twinrun.running.job import PreparedJob, prepare_job
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
+from twinrun.running.users_files import has_users_files, make_durable
 
 _ATTEMPTS = 3
 
@@ -74,7 +74,10 @@ def _attempt(session: Session, order: Order, prepared: PreparedJob, name: str, p
     try:
         with _withholding(withheld):
             record = _run_into(folder, session, prepared, progress)
-        return store.seal(folder, prepared.request, public_record(record, withheld), key)
+        capture = store.seal(folder, prepared.request, public_record(record, withheld, key), key)
+        if has_users_files(capture):
+            make_durable(capture)  # The guest is about to forget its copy.
+        return capture
     except (UsageError, BusyError):
         shutil.rmtree(folder)
         raise
@@ -118,19 +121,11 @@ def _refuse_misplaced(order: Order, capture: Capture) -> None:
     found = misplaced(order.plan, capture)
     if not found:
         return
-    if not _has_users_files(capture):
+    if not has_users_files(capture):
         shutil.rmtree(capture.folder)
     wrong = found[0]
     subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
     raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
-
-
-def _has_users_files(capture: Capture) -> bool:
-    """Return whether the capture may hold the only copy of something from one of the user's folders."""
-    names = [name for name in capture.outputs if name not in STREAMS]
-    if capture.request.workload.directory:
-        return bool(names)
-    return any(name.startswith("outside/") for name in names)
 
 
 @contextlib.contextmanager
