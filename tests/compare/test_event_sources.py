@@ -99,4 +99,4 @@ def test_the_ledger_of_a_source_in_memory_is_that_of_the_capture_it_copies(reque
     copy.places = rings.places
     ledgers = [make_ledger(EventLog(source), declared(source)).as_json() for source in (rings, copy)]
     assert ledgers[0] == ledgers[1]
-    assert ledgers[0]["generators"]
+    assert ledgers[0]["accounts"]
