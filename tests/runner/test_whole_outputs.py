@@ -116,3 +116,22 @@ def test_a_static_program_is_unsound_only_while_it_holds_something_back(lab, end
         assert "stdout may be cut short: program is static, and still buffers 4 bytes" in result.faults[0]
     else:
         assert output(result) == "ready\n"
+
+
+def test_an_output_that_is_written_through_a_mapping_is_waited_for(lab):
+    program = """
+    #include <fcntl.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    int main() {
+        int file = open("out", O_RDWR | O_CREAT, 0666);
+        if (ftruncate(file, 8)) return 1;
+        char *bytes = mmap(0, 8, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        close(file);
+        memcpy(bytes, "head", 4), sleep(1), memcpy(bytes + 4, "tail", 4);
+        munmap(bytes, 8), pause();
+    }"""
+    probe = lab.probe(
+        "outputs: [out]\nsteps: [{wait_file: out, quiet: 0.05}, {stop: true, quiet: 0.05}]", program
+    )
+    assert output(twinrun.run(probe), "out") == "headtail"

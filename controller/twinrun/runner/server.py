@@ -180,8 +180,6 @@ class Server:
             record = execution.record()
             if not claim or not self._leases.confirm(claim["token"]):
                 raise LostError
-            if job.get("temporary"):
-                execution.workspace.duplicate_outputs()
         except BaseException as error:
             execution.workspace.rescue_outputs()
             if isinstance(error, CancelledError) and not self._running:

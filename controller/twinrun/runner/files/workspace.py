@@ -38,8 +38,6 @@ class Taken(NamedTuple):
     content: str | None
     copy: Path | None
     """A link has none, since a capture holds only its text."""
-    named_outright: bool = False
-    """Whether the probe gives this very file as an output, which makes it the program's."""
 
 
 class Workspace:
@@ -120,14 +118,6 @@ class Workspace:
         for each in self._taken:
             if each.copy and each.copy.exists():
                 displace(self.home, each.copy, found_at=each.path)
-
-    def duplicate_outputs(self) -> None:
-        """Keep a second copy of what may be the user's, since the controller will throw the capture away."""
-        for each in self._taken:
-            if each.copy and not each.named_outright:
-                second = self.home / "duplicate"
-                disk.copy(each.copy, second, only_copy=True)
-                displace(self.home, second, found_at=each.path)
 
     def _resolve(self) -> aside.Named:
         """Settle where the probe's paths lead, before the program can change that."""
@@ -222,8 +212,7 @@ class Workspace:
         shutil.copyfile(path, copy)
         if self._is_users(path):
             disk.sync(copy)  # It is about to be the only one.
-            named_outright = any(pattern.path == path for pattern in self._outputs.values())
-            self._taken.append(Taken(path, content(copy), copy, named_outright))
+            self._taken.append(Taken(path, content(copy), copy))
 
     def _shapes(self, pattern: Pattern, found: dict[Path, disk.Kind]) -> dict[str, str]:
         """Describe all that is in a folder output. Of other outputs, only the links have a shape."""

@@ -152,7 +152,7 @@ class Process:
         return [pid for pid in tree.descendants() if tree.image(pid)]
 
     def writing(self, path: Path) -> bool:
-        """Whether any of the run's processes has the file open for writing."""
+        """Whether any of the run's processes has the file open for writing, or mapped for it."""
         if self._terminal and path == self._terminal.transcript:
             path = self._terminal.path
         for pid in self.pids():
@@ -160,6 +160,8 @@ class Process:
                 with contextlib.suppress(OSError):
                     if link.samefile(path) and link.lstat().st_mode & 0o200:
                         return True
+            if tree.maps_for_writing(pid, path):
+                return True
         return False
 
     def interrupt(self) -> None:

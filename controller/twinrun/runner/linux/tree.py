@@ -59,6 +59,18 @@ def image(pid: int) -> str:
         return ""
 
 
+def maps_for_writing(pid: int, path: Path) -> bool:
+    """Return whether the process can write to the file through memory, which it still can after closing it."""
+    try:
+        lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
+    except OSError:
+        return False
+    name = os.fsencode(path.resolve())
+    # The columns are the addresses, the permissions, the offset, the device, the inode and the file's name.
+    mappings = (line.split(maxsplit=5) for line in lines if line.endswith(name))
+    return any(columns[1] in (b"rw-s", b"-w-s", b"rwxs") and columns[5] == name for columns in mappings)
+
+
 def descendants() -> list[int]:
     """Without the helper that Frida keeps for programs of the other word size."""
     try:
