@@ -32,6 +32,33 @@ def test_the_upper_half_of_a_field_with_no_type_is_shown_compared_and_replayed(l
         open_reference(first.folder).seeds()
 
 
+def test_a_wide_value_in_a_field_with_no_type_does_not_pass_for_its_lower_half(lab):
+    keys = """
+    hooks: {seed: {at: seed, fields: {seed: arg0}}}
+    predictions:
+      cut: {value: seed.seed, equals: 5}
+      chosen by a cut: {value: {hook: seed, field: seq, where: {seed: 5}}, equals: 0}
+      whole: {value: seed.seed, equals: 0x700000005}
+    """
+    result = twinrun.run(lab.probe(keys, WIDE.replace("getpid()", "7")))
+    assert [each.status for each in result.predictions] == ["falsified", "falsified", "held"]
+    reference = open_reference(result.capture.folder)
+    reference.assert_events("seed", [{"seed": 0x700000005}])
+    with pytest.raises(AssertionError, match="the capture has 30064771077, and yours 5"):
+        reference.assert_events("seed", [{"seed": 5}])
+
+
+def test_a_sweep_takes_its_samples_again_once_a_field_has_been_given_a_type(lab):
+    keys = """
+    hooks: {seed: {at: seed, fields: {n: FIELD}}, pid: {at: getpid, fields: {n: ret as u32}, pin: n}}
+    sweep: {outcome: {n: seed.n}}
+    """
+    (wide,) = twinrun.sweep(lab.probe(keys.replace("FIELD", "arg0"), WIDE), [1], repeats=0).outcomes
+    (typed,) = twinrun.sweep(lab.probe(keys.replace("FIELD", "arg0 as u32"), WIDE), [1], repeats=0).outcomes
+    assert wide.value["n"] >> 32
+    assert typed.value["n"] == 5
+
+
 def test_garbage_beside_an_int_is_no_part_of_its_key_nor_of_a_field_with_a_type(lab):
     program = """
     __attribute__((noinline)) void seed(int id, int s) { printf("%d %d\\n", id, s); }

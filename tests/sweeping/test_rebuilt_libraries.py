@@ -1,4 +1,4 @@
-"""A sweep reuses no sample whose own libraries have since changed."""
+"""A sweep reuses no sample whose own libraries have since changed, or whose environment has changed a result."""
 
 import shutil
 
@@ -37,7 +37,9 @@ def test_samples_are_reused_until_a_library_that_the_program_starts_with_is_rebu
     twinrun.sweep(probe, 6)
     assert stored_runs(lab) == before + 1
     build_library(lab, "2")
-    assert printed(lab, twinrun.sweep(probe, 6)) == {"2"}
+    rebuilt = twinrun.sweep(probe, 6)
+    assert printed(lab, rebuilt) == {"2"}
+    assert any("another result" in note and "libpick.so" in note for note in rebuilt.notes)
     assert stored_runs(lab) >= before + 1 + 6
 
 
@@ -64,3 +66,16 @@ def test_only_a_library_that_no_fresh_run_has_used_costs_another_run():
 
     stored = [taken(1, "core"), taken(2, "core", "plugin"), taken(3, "core", "plugin")]
     assert points_to_recheck(stored, [taken(1, "core")]) == [Point(2, ())]
+
+
+def test_another_environment_is_named_and_settled_with_fresh_runs(lab, monkeypatch):
+    probe = lab.probe(PROBE, SEED + 'int main() { printf("%s%u", getenv("MODE"), seed()); }')
+    monkeypatch.setenv("MODE", "a")
+    old = twinrun.sweep(probe, 3)
+    monkeypatch.setenv("MODE", "b")
+    for _ in range(2):
+        result = twinrun.sweep(probe, 3)
+        assert result.verdict == "reproducible-when-pinned"
+        assert {outcome.value["pick"][0] for outcome in result.outcomes} == {"b"}
+        (note,) = (note for note in result.notes if "environment (MODE)" in note)
+        assert any(folder.name in note for folder in old.captures)

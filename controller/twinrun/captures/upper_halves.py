@@ -43,3 +43,12 @@ def is_cut(fields: Mapping[str, Any], name: str) -> bool:
     if not isinstance(upper, int) or upper == 0:
         return False
     return not (upper == ALL_ONES and fields[name] >> 31)
+
+
+def made_whole(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an event's fields with all 64 bits of each that was cut, so that none equals its lower half alone."""
+    whole = dict(fields)
+    for name in map(field_of, filter(is_upper_name, fields)):
+        if is_cut(fields, name):
+            whole[name] = fields[upper_name(name)] << 32 | fields[name]
+    return whole

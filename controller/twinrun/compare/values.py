@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
+from twinrun.captures.upper_halves import made_whole
 from twinrun.compare.files import format_of, read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.wrapping import read_content
@@ -95,7 +96,7 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
     storages = {name: field_storage(capture, hook, name) for name in spec.where}
     found = []
     for event in itertools.islice(read_events(log, [hook]), span.start, span.stop):
-        fields = event.as_json()
+        fields = made_whole(event.as_json())
         for name in filter(None, {spec.field, *spec.where}.difference(fields)):
             raise UsageError(f"The hook {hook} has no field {name!r}.", suggest(name, list(fields)))
         if all(matches(fields[name], written, storages[name]) for name, written in spec.where.items()):

@@ -4,7 +4,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.captures.opening import opened
+from twinrun.captures.upper_halves import made_whole
 from twinrun.captures.values import jsonable
 from twinrun.compare.files import compare_files, read_leaves
 from twinrun.compare.values import field_storage
@@ -113,8 +114,9 @@ class Reference:
                 )
             if not fields:
                 raise AssertionError(f"Your call {number} of {hook} has no field to compare.")
+            whole = replace(event, fields=made_whole(event.fields))
             for name, value in fields.items():
-                theirs = _field(event, name)
+                theirs = _field(whole, name)
                 if not equals(theirs, value, field_storage(self.capture, hook, name)):
                     raise AssertionError(
                         f"{hook}[{number}].{name}: the capture has {_shown(theirs)}, and yours {_shown(value)}"

@@ -9,6 +9,7 @@ from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
+from twinrun.sweeping.dissent import Dissent, dissent_notes
 from twinrun.sweeping.finding import (
     FileDigests,
     ListedFailure,
@@ -41,6 +42,8 @@ class Course:
     """The guests that it stopped using, each with the cause."""
     damaged: tuple[str, ...]
     """The stored captures that it could not use."""
+    dissent: tuple[Dissent, ...]
+    """The stored runs that it left out for their surroundings, and that have another result."""
 
 
 @dataclass(frozen=True)
@@ -217,6 +220,7 @@ def _course_notes(result: SweepResult) -> list[str]:
         notes.append(
             f"Left out {count(of_other_files, 'stored run')} of another binary or other watched files."
         )
+    notes += dissent_notes(course.dissent)
     if course.damaged:
         notes.append(f"Left out as damaged: {some(course.damaged)}.")
     if unsound := sum(not taken.counts for taken in course.stored):

@@ -9,6 +9,7 @@ from twinrun.errors import GuestError
 from twinrun.progress import Progress
 from twinrun.running.order import Order, Placement
 from twinrun.running.scheduler import Scheduler
+from twinrun.sweeping.dissent import Dissent, Surroundings
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun, SweepTally, tally
 from twinrun.sweeping.repeats import choose_repeats
 from twinrun.sweeping.result import Course
@@ -71,6 +72,7 @@ class Rounds:
             interrupted=self._interrupted,
             set_aside=self._set_aside,
             damaged=tuple(self._samples.damaged),
+            dissent=tuple(self._left_out_dissent()),
         )
 
     def _recall(self) -> None:
@@ -96,13 +98,22 @@ class Rounds:
         self._take(points_to_recheck(self._reusable(), self._fresh), "runs")
         if self._halted():
             return
-        # The fresh runs may have shown that stored ones were of another binary or library.
-        tried = {taken.point for taken in self._fresh}
-        self._take([point for point in self.tally().missing if point not in tried], "runs")
+        self._complete(repeats)
+        if not self._halted() and self._untried():
+            self._complete(repeats)
+
+    def _complete(self, repeats: int | None) -> None:
+        """Take the samples that are missing, and then the repeats."""
+        self._take(self._untried(), "runs")
         if self._halted() or self._changed_files():
             return
         named = any(plan.probe.spec.sweep.outcome for plan in self._samples.plans.values())
         self._take(choose_repeats(self.tally(), self._points, repeats, named=named), "repeats")
+
+    def _untried(self) -> list[Point]:
+        """Return the points whose stored runs a fresh one has shown to be of another binary, library or environment."""
+        tried = {taken.point for taken in self._fresh}
+        return [point for point in self.tally().missing if point not in tried]
 
     def _halted(self) -> bool:
         if self._keep_going:
@@ -128,11 +139,24 @@ class Rounds:
             self._progress(f"{done} of {len(points)} {noun}")
 
     def _reusable(self) -> list[SweepRun]:
-        """Return the stored runs that had the binary, the watched files and the libraries of today's."""
+        """Return the stored runs that had the files and libraries of today's, and no environment that may matter."""
+        same_libraries = with_current_libraries(self._with_todays_files(), self._fresh)
+        return self._surroundings().in_todays_environment(same_libraries)
+
+    def _left_out_dissent(self) -> list[Dissent]:
+        """Return the stored runs that have another result, and are not counted because of their surroundings."""
+        reused = {taken.run.name for taken in self._reusable()}
+        found = self._surroundings().dissent(self._with_todays_files())
+        return [dissent for dissent in found if dissent.stored.run.name not in reused]
+
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self._fresh, self._samples.environment_of)
+
+    def _with_todays_files(self) -> list[SweepRun]:
+        """Return the stored runs that had the binary and the watched files of today's."""
         stored = [taken for taken in self._stored if taken.counts]
         newest = {taken.point.setting: taken.run.files for taken in (*stored, *self._fresh) if taken.counts}
-        same_files = [taken for taken in stored if taken.run.files == newest[taken.point.setting]]
-        return with_current_libraries(same_files, self._fresh)
+        return [taken for taken in stored if taken.run.files == newest[taken.point.setting]]
 
     def _changed_files(self) -> set[str]:
         """Return the files that were not the same throughout this invocation, or on all its guests."""

@@ -14,12 +14,14 @@ from twinrun.captures.verify import verify
 from twinrun.errors import UsageError
 from twinrun.predictions.on_record import Stated
 from twinrun.probe.plan import Plan
+from twinrun.runner.job import Instrument
 from twinrun.running.describe import describe
 from twinrun.running.order import Order, Placement
 from twinrun.running.pins import FROM_SWEEP, Pins, bind_pins
 from twinrun.running.setup_digest import setup_of
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.sweeping.sample_reader import SampleReader
+from twinrun.verdicts.surroundings import Environment, environment_of
 
 _NAME = re.compile(r"-(?P<series>[0-9a-f]{8})-s(?P<seed>[0-9a-f]{1,16})-[0-9a-f]{4}(-|$)")
 
@@ -57,6 +59,7 @@ class SampleStore:
         }
         self._reader = SampleReader(self.stated)
         self._read: set[str] = set()
+        self._environments: dict[str, Environment | None] = {}
 
     def order(self, point: Point, placement: Placement) -> Order:
         """Return the order for a run of this point, with a name by which it can be found again."""
@@ -75,6 +78,13 @@ class SampleStore:
         """Read a run's outcomes, and remember it so that `unread` leaves it out."""
         self._read.add(capture.folder.name)
         return self._reader.read(point, capture)
+
+    def environment_of(self, taken: SweepRun) -> Environment | None:
+        """Return a run's environment, which is read only when it is first asked for."""
+        name = taken.run.name
+        if name not in self._environments:
+            self._environments[name] = environment_of(open_capture(self.store.root / name))
+        return self._environments[name]
 
     def unread(self, points: set[Point]) -> Iterator[SweepRun]:
         """Read the whole stored runs of these points that have not been read yet."""
@@ -99,7 +109,10 @@ class SampleStore:
     def _is_of(self, setting: Setting, capture: Capture) -> bool:
         """Return whether a capture has the setting's whole series, of which its name has only the start."""
         series = capture.request.pins.series if capture.request.pins else None
-        return series in (self._series[setting], self._plain_series[setting])
+        if series not in (self._series[setting], self._plain_series[setting]):
+            return False
+        # A field that has since been given a type has the same series, but its outcomes would be read as before.
+        return _untyped_fields(capture.request.instrument) <= _untyped_fields(self.plans[setting].instrument)
 
     def _folders_of(self, points: set[Point]) -> Iterator[tuple[Point, Path]]:
         """Yield each folder whose name says that it is a run of one of these points."""
@@ -109,6 +122,15 @@ class SampleStore:
                 point = Point(int(name["seed"], 16), self._settings[name["series"]])
                 if point in points:
                     yield point, folder
+
+
+def _untyped_fields(instrument: Instrument | None) -> set[str]:
+    """Return the fields that state no type, each as HOOK.FIELD."""
+    names = set()
+    for hook in instrument["hooks"] if instrument else []:
+        for phase in filter(None, [hook["entry"], hook["exit"]]):
+            names |= {f"{hook['name']}.{field['name']}" for field in phase["fields"] if field.get("untyped")}
+    return names
 
 
 def _open_undamaged(folder: Path) -> Capture | None:
