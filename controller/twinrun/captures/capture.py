@@ -18,7 +18,8 @@ from twinrun.runner.job import PRIVATE, ROW_HEADER, Arm, Digest
 from twinrun.runner.record import PinTally, RunRecord
 from twinrun.runner.rules import Rule
 
-FORMAT = 1
+FORMAT = 2
+"""The version of the captures and findings that this release writes. It reads all earlier ones."""
 MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 INCOMPLETE = "INCOMPLETE"
@@ -29,33 +30,40 @@ _SIGNS = ((MANIFEST, SEAL), (INCOMPLETE, ".gitattributes"))
 
 
 class RuleTally(NamedTuple):
+    """One rule of a hook's pin, with what became of it in the run."""
+
     hook: str
     number: int
-    """Among that hook's rules."""
+    """The rule's position among that hook's rules."""
     rule: Rule
     tally: PinTally
 
 
 def member(folder: Path, name: str) -> Path:
-    """A capture's file."""
+    """Return the path of a capture's file. Raise ValueError for a name that no capture can have."""
     return folder.joinpath(*_parts(name))
 
 
 @lru_cache(1 << 10)
 def _parts(name: str) -> tuple[str, ...]:
-    """The name comes from a guest or a manifest, so it must not lead out of the folder."""
+    """Split a file's name into its parts. It comes from a guest or a manifest, and must not lead out of the folder."""
     parts = name.split("/")
-    odd = any(
-        part in ("", ".", "..") or "\0" in part or Path(part).parts != (part,) or Path(part).drive
-        for part in parts
-    )
-    if odd or len(parts) < 2 or parts[0] not in _FOLDERS:
+    if len(parts) < 2 or parts[0] not in _FOLDERS or not all(map(_is_plain_name, parts)):
         raise ValueError(f"{name!r} cannot be a file of a capture")
     return tuple(parts)
 
 
+def _is_plain_name(part: str) -> bool:
+    """Return whether this names one entry of a folder on this system, where a backslash or a drive may be special."""
+    if part in ("", ".", "..") or "\0" in part:
+        return False
+    return Path(part).parts == (part,) and not Path(part).drive
+
+
 @dataclass(frozen=True)
 class Capture:
+    """The record of one finished run. Get one from `open_capture`."""
+
     folder: Path
     manifest: dict[str, Any]
     """The manifest as JSON, for users and for `show --json`. twinrun itself reads `request` and `run`."""
@@ -129,9 +137,11 @@ class Capture:
 
     @cached_property
     def outputs(self) -> dict[str, Digest]:
+        """The SHA-256 and size of each output, by name."""
         return {name: self.run.files[f"outputs/{name}"] for name in self.run.outputs}
 
     def output(self, name: str) -> Path:
+        """Return the path of an output, after checking it against its hash."""
         if name not in self.outputs:
             raise UsageError(
                 f"{self.folder} has no output {name!r}.", f"Its outputs: {', '.join(self.outputs)}."
@@ -163,6 +173,7 @@ class Capture:
         return hashlib.sha256(json.dumps([self.contents, self.shapes], sort_keys=True).encode()).hexdigest()
 
     def rows(self, ring: int) -> int:
+        """Return how many rows one of the instrument's rings has in this capture."""
         assert self.request.instrument
         found = self.request.instrument["rings"][ring]
         return self.run.files[f"events/{found['file']}"]["size"] // found["unit"]
@@ -171,11 +182,9 @@ class Capture:
     def calls(self) -> dict[str, int]:
         """How often each hook fired."""
         instrument = self.request.instrument
-        return (
-            {hook["name"]: self.rows(hook["entry"]["ring"]) for hook in instrument["hooks"]}
-            if instrument
-            else {}
-        )
+        if not instrument:
+            return {}
+        return {hook["name"]: self.rows(hook["entry"]["ring"]) for hook in instrument["hooks"]}
 
     @property
     def tallies(self) -> list[RuleTally]:
@@ -183,12 +192,17 @@ class Capture:
         instrument, recording = self.request.instrument, self.run.recording
         if not instrument or not recording:
             return []
-        pins = ((hook["name"], hook["pin"]) for hook in instrument["hooks"])
-        rules = [(name, *each) for name, pin in pins if pin for each in enumerate(pin["rules"])]
-        return [RuleTally(*each, tally) for each, tally in zip(rules, recording.tallies, strict=True)]
+        rules = [
+            (hook["name"], number, rule)
+            for hook in instrument["hooks"]
+            if hook["pin"]
+            for number, rule in enumerate(hook["pin"]["rules"])
+        ]
+        return [RuleTally(*rule, tally) for rule, tally in zip(rules, recording.tallies, strict=True)]
 
     @property
     def lost_events(self) -> int:
+        """How many rows the program wrote that the capture lacks."""
         instrument, recording = self.request.instrument, self.run.recording
         if not instrument or not recording:
             return 0
@@ -197,6 +211,7 @@ class Capture:
 
 
 def open_capture(folder: Path | str) -> Capture:
+    """Open a capture, and check its manifest. Each other file is checked when it is first read."""
     folder = Path(folder)
     if (folder / INCOMPLETE).exists():
         raise UsageError(
@@ -218,9 +233,7 @@ def open_capture(folder: Path | str) -> Capture:
                 f"{folder} has format {capture.manifest['format']}.", "Open it with a newer twinrun."
             )
         capture = Capture(folder, with_digests_back(capture.manifest, folder))
-        for name in capture.run.files:
-            _parts(name)
-        _ = capture.result, capture.calls, capture.lost_events, capture.tallies
+        _read_whole_manifest(capture)
     except (
         msgspec.ValidationError,
         ValueError,
@@ -231,6 +244,13 @@ def open_capture(folder: Path | str) -> Capture:
     ) as error:
         raise damaged(folder, f"{MANIFEST} is malformed ({error})") from None
     return capture
+
+
+def _read_whole_manifest(capture: Capture) -> None:
+    """Work out all that follows from the manifest, so that a malformed one fails here and not in some later reader."""
+    for name in capture.run.files:
+        _parts(name)
+    _ = capture.result, capture.calls, capture.lost_events, capture.tallies
 
 
 def refuse_inside_capture(path: Path) -> None:
@@ -245,4 +265,5 @@ def refuse_inside_capture(path: Path) -> None:
 
 
 def damaged(folder: Path, cause: str) -> UsageError:
+    """Return the error for a capture that is not as its run left it."""
     return UsageError(f"The capture {folder} is damaged: {cause}.", "Restore it from a copy, or run again.")

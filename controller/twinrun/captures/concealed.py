@@ -30,6 +30,7 @@ class StoreKey:
 
     @classmethod
     def find(cls, store: Path) -> "StoreKey | None":
+        """Return the store's key, or None if it has none yet."""
         try:
             return cls((store / _KEY_FOLDER / "secret").read_bytes())
         except OSError:
@@ -37,6 +38,7 @@ class StoreKey:
 
     @classmethod
     def find_or_make(cls, store: Path) -> "StoreKey":
+        """Return the store's key, after making it if there is none."""
         folder = store / _KEY_FOLDER
         if not folder.exists():
             # A folder cannot be renamed onto a full one, so of two controllers' keys the first stays.

@@ -63,7 +63,7 @@ def matches(value: Any, written: Any, storage: Storage = Storage.TYPED) -> bool:
     if isinstance(written, list | tuple):
         if not isinstance(value, list) or len(value) != len(written):
             return False
-        return all(matches(each, text, storage) for each, text in zip(value, written, strict=True))
+        return all(matches(item, text, storage) for item, text in zip(value, written, strict=True))
     if isinstance(value, str):
         if _NOT_FINITE.fullmatch(value) and _NOT_FINITE.fullmatch(str(written)) and "(" not in str(written):
             return _is_float(_float(value), _float(str(written)), storage)
@@ -95,7 +95,7 @@ def equals(value: Any, given: Any, storage: Storage = Storage.TYPED) -> bool:
     if isinstance(value, list):
         if not isinstance(given, list | tuple) or len(value) != len(given):
             return False
-        return all(equals(each, other, storage) for each, other in zip(value, given, strict=True))
+        return all(equals(item, other, storage) for item, other in zip(value, given, strict=True))
     if isinstance(value, float):
         # A whole number may stand for the float of that size, as `1` does in a probe.
         return _is_number(given) and _is_float(value, given, storage)
@@ -121,7 +121,7 @@ def _float(text: str) -> float:
 
 
 def _is_float(value: float, expected: float, storage: Storage) -> bool:
-    """An expected NaN stands for any, since its sign and payload depend on the processor that made it."""
+    """Return whether a float is the expected one. Any NaN will do for a NaN, whose bits depend on the processor."""
     try:
         if math.isnan(expected):
             return math.isnan(value)
@@ -144,7 +144,7 @@ def _has_bits_of(leaf: float, written: str) -> bool:
 
 
 def _as_spelled(written: str) -> float | None:
-    """An integer is never also read as a float, nor a float as an integer. An empty string is stored as 0."""
+    """Return the number that the text spells, as an integer or a float but never both. An empty string is 0."""
     word = written.lower()
     if word in ("", "false", "true"):
         return int(word == "true")

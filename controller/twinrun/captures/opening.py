@@ -1,4 +1,4 @@
-"""What the commands that read captures share."""
+"""Opens a capture that the user named, with the checks and the layouts that its command asks for."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from twinrun.captures.capture import Capture, damaged, open_capture
 from twinrun.captures.verify import problems_of
 
 CaptureOrPath = Capture | Path | str
+"""A capture as the Python API takes it: already open, or its folder."""
 
 
 def opened(source: CaptureOrPath, layouts: Path | str | None = None, *, verified: bool = False) -> Capture:
@@ -15,7 +16,8 @@ def opened(source: CaptureOrPath, layouts: Path | str | None = None, *, verified
     the capture must pass all of `verify`: it has lost no events and gained no files.
     """
     capture = source if isinstance(source, Capture) else open_capture(source)
-    if problems := problems_of(capture) if verified else capture.file_problems():
+    problems = problems_of(capture) if verified else capture.file_problems()
+    if problems:
         raise damaged(capture.folder, "; ".join(problems))
     if layouts is None:
         return capture
@@ -25,6 +27,6 @@ def opened(source: CaptureOrPath, layouts: Path | str | None = None, *, verified
 
 
 def same_layouts(capture: Capture, model: Capture) -> Capture:
-    """`capture`, read with the layouts of `model`: under two layouts, equal bytes would differ."""
+    """Return `capture` as it reads with the layouts of `model`. Under two layouts, equal bytes would differ."""
     layouts = model.request.probe.declares.get("layouts", {})
     return capture.declaring(capture.request.probe.declares | {"layouts": layouts})

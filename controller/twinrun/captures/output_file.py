@@ -72,6 +72,7 @@ def write_output(
 
 
 def in_the_way(path: Path) -> UsageError:
+    """Return the error for a file that a command will not replace unasked."""
     return UsageError(
         f"{path} exists, and may hold your own work.", "Name another file, or replace it with --force."
     )
@@ -83,6 +84,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def _holds_other_work(target: Path, command: str | None, new_sha256: str) -> bool:
+    """Return whether replacing the file could lose anything but an earlier output of this command."""
     if not target.exists():
         return False
     present = digest(target)

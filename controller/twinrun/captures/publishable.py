@@ -1,4 +1,4 @@
-"""What a capture or a finding may say outside `private/`."""
+"""Takes secrets out of what a capture or a finding says outside `private/`."""
 
 import re
 from collections.abc import Mapping
@@ -29,13 +29,13 @@ def labelled_publicly(workload: Workload, withheld: Withheld) -> Workload:
 
 
 def public_workload(workload: Workload, withheld: Withheld) -> PublicWorkload:
-    """Return it without the environment's values or what the steps type, either of which may be a secret."""
+    """Return the workload without the environment's values or what the steps type, either of which may be a secret."""
     settings = {key: value for key, value in workload.items() if key not in ("env", "steps", "inputs")}
     public = {
         **withheld.from_parts(settings),
         "binary": withheld.from_part("target", workload["binary"]),
         "inputs": [
-            {**each, "path": withheld.from_part("inputs", each["path"])} for each in workload["inputs"]
+            {**file, "path": withheld.from_part("inputs", file["path"])} for file in workload["inputs"]
         ],
         "env": sorted(workload["env"]),
         "steps": [step["label"] for step in labelled_publicly(workload, withheld)["steps"]],
@@ -81,12 +81,13 @@ def public_finding(finding: dict[str, Any], withheld: Withheld, aliases: Aliases
     a_setting = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
 
     def public(node: Any, key: str, *, prose: bool) -> Any:
+        """Return one part of the JSON. `key` is the nearest key above it, and `prose` says if any was in `_PROSE`."""
         if key == "variables" and isinstance(node, dict):
             return {name: aliases.get((name, value), value) for name, value in node.items()}
         if isinstance(node, dict):
-            return {name: public(each, name, prose=prose or name in _PROSE) for name, each in node.items()}
+            return {name: public(child, name, prose=prose or name in _PROSE) for name, child in node.items()}
         if isinstance(node, list | tuple):
-            return [public(each, key, prose=prose) for each in node]
+            return [public(child, key, prose=prose) for child in node]
         if not (prose and isinstance(node, str)):
             return node
         if settings:

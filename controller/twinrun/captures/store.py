@@ -36,6 +36,7 @@ FINDING_SEAL = "sha256"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LEAST_ROOM = 1 << 20
 _NAMED = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}-.*-([0-9a-f]{{{MARK}}})")
+"""The name that a finished capture gets. Its last part is the start of its fingerprint."""
 
 
 class StoreError(TwinrunError):
@@ -59,10 +60,16 @@ def unwritable(root: Path, error: OSError) -> TwinrunError:
 
 
 def new_id(label: str) -> str:
-    """Sorts by time, and is a safe name on any system."""
+    """Return a new name that sorts by time, and is safe as a file's name on any system."""
     now = time.time()
     stamp = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}.{int(now % 1 * 1000):03}"
-    return f"{stamp}-{re.sub(r'[^A-Za-z0-9_]+', '-', label)[-40:]}-{os.urandom(2).hex()}"
+    safe_label = re.sub(r"[^A-Za-z0-9_]+", "-", label)[-40:]
+    return f"{stamp}-{safe_label}-{os.urandom(2).hex()}"
+
+
+def is_capture(folder: Path) -> bool:
+    """Return whether a folder is a capture, finished or not."""
+    return (folder / MANIFEST).exists() or (folder / INCOMPLETE).exists()
 
 
 def finding_digest(finding: dict[str, Any]) -> str:
@@ -72,11 +79,13 @@ def finding_digest(finding: dict[str, Any]) -> str:
 
 
 class Store:
+    """A folder that holds captures, and the findings that were made from them."""
+
     def __init__(self, root: Path | str = DEFAULT) -> None:
         self.root = Path(root)
 
     def begin(self, name: str) -> Path:
-        """An empty folder, marked as incomplete."""
+        """Make the folder for a new capture, marked as incomplete, and return it."""
         refuse_inside_capture(self.root)
         folder = self.root / name
         try:
@@ -130,7 +139,7 @@ class Store:
         return Capture(sealed, with_digests_back(published, sealed))
 
     def keep_finding(self, kind: str, label: str, finding: dict[str, Any]) -> Path:
-        """Stores the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
+        """Store the JSON of a check, a hunt or a sweep beside its captures, for `report`."""
         path = self.root / f"{new_id(label)}.{kind}.json"
         content = {"format": FORMAT, "kind": kind, **finding}
         content[FINDING_SEAL] = finding_digest(content)
@@ -142,14 +151,15 @@ class Store:
         return path
 
     def folders(self) -> list[Path]:
-        """Oldest first, with those that are incomplete."""
+        """Return all folders in the order of their names, which puts the oldest capture first."""
         return [self.root / name for name in self._names()]
 
     def captures(self) -> list[Path]:
-        """The folders that are or were to be one, whatever their names."""
-        return [each for each in self.folders() if (each / MANIFEST).exists() or (each / INCOMPLETE).exists()]
+        """Return the folders that are captures, finished or not, whatever their names."""
+        return [folder for folder in self.folders() if is_capture(folder)]
 
     def newest(self) -> Capture:
+        """Return the newest finished capture that still has the name which twinrun gave it."""
         for folder in reversed(self.folders()):
             if _NAMED.fullmatch(folder.name):
                 return open_capture(folder)
@@ -165,16 +175,16 @@ class Store:
             return sorted(entry.name for entry in entries if entry.is_dir())
 
     def matching(self, fingerprint: str) -> Iterator[Capture]:
-        """The whole captures that have this fingerprint, also those that the user has renamed."""
+        """Yield the whole captures that have this fingerprint, also those that the user has renamed."""
         key = StoreKey.find(self.root)
 
         def spellings(digest: str) -> tuple[str, ...]:
-            """A capture of format 1 has the plain fingerprint even if it had a withheld value."""
+            """Return the digest plain and keyed. Format 1 has the plain one even for a run with a withheld value."""
             return (digest, key.conceal(digest)) if key else (digest,)
 
         for name in self._names():
             named = _NAMED.fullmatch(name)
-            if not named or fingerprint[:MARK] in (each[:MARK] for each in spellings(named[1])):
+            if not named or fingerprint[:MARK] in (spelling[:MARK] for spelling in spellings(named[1])):
                 with contextlib.suppress(UsageError):
                     capture = open_capture(self.root / name)
                     if fingerprint in spellings(capture.fingerprint):

@@ -1,4 +1,4 @@
-"""The stored runs, newest first."""
+"""Lists and searches the runs in a store, for `twinrun runs`."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from twinrun.captures.capture import INCOMPLETE, MANIFEST, Capture, open_capture
 from twinrun.captures.faults import faults
-from twinrun.captures.store import DEFAULT, Store
+from twinrun.captures.store import DEFAULT, Store, is_capture
 from twinrun.errors import UsageError
 from twinrun.jsonable import Jsonable
 from twinrun.runner.job import Arm, Digest
@@ -38,10 +38,12 @@ class StoredRunJson(Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class StoredRun(Jsonable):
+    """One run in a store, whether or not its capture can be opened."""
+
     folder: Path
     time: datetime | None
     capture: Capture | None
-    """None if it is incomplete, or its manifest is damaged."""
+    """The open capture, or None if it is incomplete or its manifest is damaged."""
     faults: tuple[str, ...]
 
     def json_form(self) -> StoredRunJson:
@@ -73,14 +75,21 @@ def runs(
     faulty: bool = False,
     limit: int | None = None,
 ) -> list[StoredRun]:
-    """`probe` is its file's name, `output` the start of an output's SHA-256, and a `since` without a zone is UTC."""
+    """Return the stored runs that meet all the conditions given, the newest first.
+
+    `probe` is the name of the probe's file, and `output` the start of an output's SHA-256. A `since` without a time
+    zone is in UTC.
+    """
     store = Store(captures)
     if not store.root.is_dir():
         raise UsageError(f"There is no store at {store.root}.", "Name it with --captures.")
-    if output is not None and not re.fullmatch("[0-9a-f]{1,64}", output := output.lower()):
-        raise UsageError(f"{output!r} is not the start of a SHA-256.", "Give hexadecimal digits.")
+    if output is not None:
+        output = output.lower()
+        if not re.fullmatch("[0-9a-f]{1,64}", output):
+            raise UsageError(f"{output!r} is not the start of a SHA-256.", "Give hexadecimal digits.")
     probe = probe and Path(probe).name
     earliest = since.replace(tzinfo=since.tzinfo or UTC).astimezone(UTC).strftime(_STAMP) if since else ""
+    # Each is how a string of the manifest's JSON must begin, so it has no closing quote.
     words = [json.dumps(word)[:-1].encode() for word in (probe, arm, guest, output) if word]
 
     def wanted(run: StoredRun) -> bool:
@@ -91,7 +100,9 @@ def runs(
             (not probe or probe in (name.name, name.stem))
             and arm in (None, capture.arm)
             and guest in (None, capture.request.guest)
-            and (not output or any(each["sha256"].startswith(output) for each in capture.outputs.values()))
+            and (
+                not output or any(digest["sha256"].startswith(output) for digest in capture.outputs.values())
+            )
             and (not faulty or bool(run.faults))
         )
 
@@ -104,17 +115,17 @@ def runs(
 
 
 def _named(store: Store) -> Iterator[tuple[str, Path]]:
-    """Each folder under a name that sorts by time, which for a renamed capture is the id in its manifest."""
+    """Yield each folder with a name that sorts by time, which for a renamed capture is the id in its manifest."""
     for folder in store.folders():
         if _STAMPED.match(folder.name):
             yield folder.name, folder
-        elif (folder / MANIFEST).exists() or (folder / INCOMPLETE).exists():
+        elif is_capture(folder):
             capture = _open(folder, "").capture
             yield capture.request.id if capture else "", folder
 
 
 def _mentions(folder: Path, words: list[bytes]) -> bool:
-    """Rules most captures out for a tenth of the cost of opening them."""
+    """Return whether the manifest has all these words. That rules most captures out for a tenth of the cost of opening."""
     if not words:
         return True
     try:
@@ -126,6 +137,7 @@ def _mentions(folder: Path, words: list[bytes]) -> bool:
 
 
 def _open(folder: Path, name: str) -> StoredRun:
+    """Return the run in a folder. Its time is read from the start of `name`."""
     try:
         time = datetime.strptime(name[:15], _STAMP).replace(tzinfo=UTC)
     except ValueError:
@@ -133,5 +145,6 @@ def _open(folder: Path, name: str) -> StoredRun:
     try:
         capture = open_capture(folder)
     except UsageError:
-        return StoredRun(folder, time, None, ("incomplete" if (folder / INCOMPLETE).exists() else "damaged",))
+        fault = "incomplete" if (folder / INCOMPLETE).exists() else "damaged"
+        return StoredRun(folder, time, None, (fault,))
     return StoredRun(folder, time, capture, tuple(faults(capture)))

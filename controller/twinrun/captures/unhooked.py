@@ -1,4 +1,4 @@
-"""What ran without hooks in a hooked run."""
+"""Says what ran without hooks in a hooked run."""
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import ATTACHED_LATE

@@ -5,8 +5,19 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-CODES = {"bool": "?", "f32": "f", "f64": "d", "u8": "B", "i8": "b", "u16": "H", "i16": "h"}
-CODES |= {"u32": "I", "i32": "i", "u64": "Q", "i64": "q"}
+CODES = {
+    "bool": "?",
+    "f32": "f",
+    "f64": "d",
+    "u8": "B",
+    "i8": "b",
+    "u16": "H",
+    "i16": "h",
+    "u32": "I",
+    "i32": "i",
+    "u64": "Q",
+    "i64": "q",
+}
 """Each type as `struct` and NumPy name it."""
 
 PLAIN = {int, bool, str, type(None)}
@@ -35,7 +46,7 @@ class Unknown:
 
 
 class Pointer(str):
-    """`module+0xRVA`, or a plain address if it points into no module."""
+    """A pointer, spelled `module+0xRVA`, or as a plain address if it points into no module."""
 
     @property
     def is_local(self) -> bool:
@@ -60,6 +71,7 @@ class ByteRole(IntEnum):
 
 
 _AT_LEAST = [bytes(max(byte, role) for byte in range(256)) for role in ByteRole]
+"""For each role, the table with which `bytes.translate` raises all lower roles to it."""
 
 
 class Record(dict[str, Any]):
@@ -69,33 +81,41 @@ class Record(dict[str, Any]):
         super().__init__()
         self.data = data
         self.roles = bytearray(len(data))
+        """The `ByteRole` of each byte of `data`."""
         self.layout = ""
         self.key: str | None = None
+        """The field by which the layout tells its elements apart, if it names one."""
         self.unused = False
+        """Whether the layout's markers say that this is an empty slot."""
         self.noise: dict[str, range] = {}
+        """The bytes of each field that the layout declares to be noise."""
 
     def claim(self, start: int, stop: int, role: ByteRole) -> None:
-        """A byte that is claimed twice keeps the higher role."""
+        """Give these bytes a role. A byte that is claimed twice keeps the higher role."""
         part = slice(start if start > 0 else 0, stop if stop > 0 else 0)
         self.roles[part] = self.roles[part].translate(_AT_LEAST[role])
 
 
 def bare(value: Any) -> Any:
+    """Return a value without the mark that says its meaning is unknown."""
     return value.value if isinstance(value, Unknown) else value
 
 
 def jsonable(value: Any) -> Any:
+    """Return a field's value as JSON has it. Bytes become hexadecimal, and NaN and infinity become text."""
     if type(value) in PLAIN:
         return value
     match value:
-        case Gap():
-            return {"gap": value.reason} | ({} if value.part is None else {"part": jsonable(value.part)})
+        case Gap(reason, None):
+            return {"gap": reason}
+        case Gap(reason, part):
+            return {"gap": reason, "part": jsonable(part)}
         case Unknown():
             return {"unknown": jsonable(value.value)}
         case bytes():
             return value.hex()
         case dict():
-            return {key: jsonable(each) for key, each in value.items()}
+            return {key: jsonable(member) for key, member in value.items()}
         case list():
             return list(map(jsonable, value))
         case float() if not math.isfinite(value):

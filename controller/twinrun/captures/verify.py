@@ -7,7 +7,7 @@ from twinrun.errors import UsageError
 
 
 def verify(folder: Path | str) -> list[str]:
-    """What is wrong with the capture. Empty if it is whole."""
+    """Return what is wrong with a capture, or nothing if it is whole. A folder that never was one is an error."""
     folder = Path(folder)
     try:
         capture = open_capture(folder)
