@@ -35,7 +35,7 @@ CASES = {
     "10,000 stored": Sizes(),
 }
 PROBE = Path("probe.yaml")
-Rows = Iterator[tuple[str, str]]
+CommandRows = Iterator[tuple[str, str]]
 
 
 def _fill(store: Path, capture: Path) -> None:
@@ -44,7 +44,7 @@ def _fill(store: Path, capture: Path) -> None:
         shutil.copytree(capture, store / f"20200101-000000.000-other-{number:08x}", copy_function=os.link)
 
 
-def _running(store: Path, guest: str) -> Rows:
+def _running(store: Path, guest: str) -> CommandRows:
     """Time the commands that take runs.
 
     Each starts from the store as it was, so that none resumes or has the history of another.
@@ -75,7 +75,7 @@ def _running(store: Path, guest: str) -> Rows:
         )
 
 
-def _reading(store: Path, a: Path, b: Path) -> Rows:
+def _reading(store: Path, a: Path, b: Path) -> CommandRows:
     """Time the commands that only read captures. `a` and `b` are equal."""
     yield "`verify`", both(["verify", a], partial(twinrun.verify, a))
     yield "`open_reference`", f"- / {call(partial(twinrun.open_reference, a))}"

@@ -41,7 +41,7 @@ class Speed:
     nanoseconds: float
     """What one call took, as the program measured it."""
     calls_per_second: float
-    """Into a finished recording, with start-up."""
+    """The rate at which calls get into a finished recording, with start-up counted."""
 
 
 def build_loop(folder: Path) -> None:
@@ -117,7 +117,10 @@ def _uftrace(folder: Path, threads: int = 1) -> float:
 
 
 def _frida_trace(folder: Path) -> Speed:
-    """Fewer calls, as 5 million would take it a minute. Its start-up is left out, which favours it."""
+    """Measure frida-trace, on fewer calls, as 5 million would take it a minute.
+
+    Its start-up is left out, which favours it.
+    """
     offset = ELF.parse(folder / "program").get_symbol("draw").value  # type: ignore[union-attr]
     handler = folder / "__handlers__" / "program" / f"sub_{offset:x}.js"
     handler.parent.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,13 @@ def write_saves(folder: Path) -> None:
     write("changed.sav", mod_count=25, pick="XNC_TrnsMorr2")
     systems[SYSTEMS // 2 : SYSTEMS // 2] = [("SysID", 7), ("Sys", systems[1][1])]
     write("inserted.sav", mod_count=25, pick="XNC_TrnsMorr2")
-    systems[:] = [leaf for item in systems for leaf in (item[1] if item[0] == "Sys" else [item])]
+    flattened = []
+    for name, content in systems:
+        if name == "Sys":
+            flattened += content
+        else:
+            flattened.append((name, content))
+    systems[:] = flattened
     write("flat.sav")
     for number in range(1, 5):
         systems[number * 100_000] = (systems[number * 100_000][0], -2)

@@ -69,7 +69,7 @@ class Distances:
     """The seeds that first or replaced states gave away, by the index of the reading."""
 
 
-class Follower(Protocol):
+class StateFollower(Protocol):
     """Follows all the objects of one generator through a run, and remembers what it needs of their states."""
 
     def start(self, account: int, seed: int | None, state: bytes, counter: int | None) -> StateCheck | None:
@@ -98,7 +98,7 @@ class Algorithm(Protocol):
     def highest_counter(self) -> int | None:
         """The highest value that the counter can have, or None if it may have any."""
 
-    def follower(self, direction: int) -> Follower:
+    def follower(self, direction: int) -> StateFollower:
         """Return a new follower. `direction` is 1 for a counter that rises, -1 for one that falls, and 0 for none."""
 
     def outputs(self, seed: int, count: int) -> "Rows | None":

@@ -4,22 +4,28 @@ from twinrun.algorithms.protocol import Distances, Readings, StateWord
 
 
 class UnknownAlgorithm:
+    """The `Algorithm` that assumes nothing about the state."""
+
     name = "an unknown algorithm"
     state_size = None
     highest_counter = None
 
     @property
     def state_words(self) -> dict[str, StateWord]:
+        """The first 32 bits of the state. They are recorded only to see whether the state has changed."""
         return {"mark": StateWord("u32", 0)}
 
     def follower(self, direction: int) -> "CounterFollower":
+        """Return a follower that relies on the counter. A `direction` of 0 means that there is none."""
         return CounterFollower(has_counter=direction != 0)
 
     def outputs(self, seed: int, count: int) -> None:
-        return None
+        """Return None, since the words that a seed gives cannot be computed without the algorithm."""
 
 
 class CounterFollower:
+    """Counts words by the counter. Without one, it can only tell that some were drawn."""
+
     def __init__(self, *, has_counter: bool) -> None:
         self._has_counter = has_counter
 
@@ -27,6 +33,7 @@ class CounterFollower:
         """Do nothing, since there is no reference to check the state against."""
 
     def distances(self, readings: Readings) -> Distances:
+        """Return how many words were drawn between each reading and the one before it."""
         import numpy as np  # A run imports this module to lay its hooks out, and must not wait for NumPy.
 
         if self._has_counter:

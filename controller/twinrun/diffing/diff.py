@@ -1,12 +1,13 @@
-"""Two captures, or two files."""
+"""Compares two captures or two files, as `twinrun diff` does."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twinrun.compare.files import Difference, compare_files
 from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError
+from twinrun.jsonable import Jsonable
 from twinrun.wording import count
 
 if TYPE_CHECKING:
@@ -15,14 +16,16 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class DiffResult:
+class DiffResult(Jsonable):
+    """Whether two captures or two files are equal, and where they differ."""
+
     equal: bool
     differences: tuple[Difference, ...]
     notes: tuple[str, ...]
     faults: tuple[str, ...] = ()
     """Why captures in which nothing differs still cannot be called equal."""
     details: dict[str, Any] = field(default_factory=dict)
-    """For captures: how much was compared, masked and left out."""
+    """How much of two captures was compared, masked and left out. It is empty for files."""
 
     @property
     def partial(self) -> bool:
@@ -32,20 +35,29 @@ class DiffResult:
 
     @property
     def exit_status(self) -> int:
-        return 0 if self.equal else 3 if self.faults and not self.differences else 1
+        """The status is 0 if they are equal, 1 if they differ, and 3 if only faults keep them from being equal."""
+        if self.equal:
+            return 0
+        return 3 if self.faults and not self.differences else 1
 
-    def as_json(self) -> dict[str, Any]:
-        own = asdict(self)
-        return {**own.pop("details"), **own}
+    def json_form(self) -> dict[str, Any]:
+        """Return the fields, with the keys of `details` beside the others."""
+        return {
+            **self.details,
+            "equal": self.equal,
+            "differences": self.differences,
+            "notes": self.notes,
+            "faults": self.faults,
+        }
 
 
 def diff(
     a: Path | str, b: Path | str, *, mask: Path | str | None = None, layouts: Path | str | None = None
 ) -> DiffResult:
-    """`mask` and `layouts` are files, and apply to the walks of two captures."""
+    """Compare two captures or two files. `mask` and `layouts` are files, and apply to the walks of two captures."""
     a, b = Path(a), Path(b)
     if a.is_dir() and b.is_dir():
-        return _captures(a, b, mask, layouts)
+        return _diff_captures(a, b, mask, layouts)
     if (a.is_dir() and b.exists()) or (b.is_dir() and a.exists()):
         raise UsageError(
             f"One of {a} and {b} is a folder and the other a file.", "Name two captures, or two files."
@@ -55,14 +67,18 @@ def diff(
             raise UsageError(f"There is no {path}.", "Name two captures, or two files.")
     if mask or layouts:
         raise UsageError("A mask or layouts apply to captures, and these are files.", "Name two captures.")
+    return _diff_files(a, b)
+
+
+def _diff_files(a: Path, b: Path) -> DiffResult:
     found = compare_files(a, b)
-    unlisted = found.total - len(found.differences)
-    return DiffResult(
-        found.equal, found.differences, found.notes + (f"{unlisted} more are not listed.",) * bool(unlisted)
-    )
+    notes = list(found.notes)
+    if unlisted := found.total - len(found.differences):
+        notes.append(f"{unlisted} more are not listed.")
+    return DiffResult(found.equal, found.differences, tuple(notes))
 
 
-def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:
+def _diff_captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:
     # Two files need none of these, and start-up counts in their budget.
     from concurrent.futures import ThreadPoolExecutor
 
@@ -77,7 +93,7 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
     if differences and runs[0].outputs and same_outputs(*runs):
         notes.append(f"The outputs are equal: {count(len(runs[0].outputs), 'file')}.")
     unsound = (
-        *(f"In {each.folder.name}, {fault}." for each in runs for fault in faults(each)),
+        *(f"In {run.folder.name}, {fault}." for run in runs for fault in faults(run)),
         *(fault for part in parts for fault in part.faults),
     )
     return DiffResult(
@@ -90,6 +106,7 @@ def _captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | N
 
 
 def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Comparison"]:
+    """Compare the walks if there are any, and then the events and the outputs."""
     from twinrun.captures.opening import same_layouts
     from twinrun.compare.captures import Comparison, compare_events, compare_outputs
     from twinrun.structures.walk_settings import walk_fields
@@ -101,10 +118,8 @@ def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Compa
 
     alike = same_layouts(b, a)
     walks = compare_walks(a, alike, read_mask(mask) if mask else None)
-    note = f"The captures have different layouts. Both were read with those of {a.folder.name}."
-    return [
-        walks,
-        Comparison((), (note,) * (alike != b and bool(walks.details["walks"]["compared"]))),
-        compare_events(a, b),
-        compare_outputs(a, b),
-    ]
+    parts = [walks]
+    if alike != b and walks.details["walks"]["compared"]:
+        note = f"The captures have different layouts. Both were read with those of {a.folder.name}."
+        parts.append(Comparison((), (note,)))
+    return [*parts, compare_events(a, b), compare_outputs(a, b)]

@@ -58,7 +58,7 @@ def csv_lines(chosen: list[HookReader], *, pinned: bool) -> Iterator[bytes]:
 
 
 def _csv_form(reader: HookReader, columns: list[str], pinned: bool) -> LineForm:
-    """A column that this hook lacks stays empty."""
+    """Return the form of one hook's lines. A column that this hook lacks stays empty."""
     own = names_of(reader)
     form: LineForm = []
     for position, name in enumerate(columns):

@@ -43,7 +43,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.tests["known"] = lambda value: not is_unknown(value)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """A field named `items` or `values` means the field, and not the method of a mapping."""
+        """Look up `obj.attribute`.
+
+        A field named `items` or `values` means the field, and not the method of a mapping.
+        """
         if isinstance(obj, dict) and attribute in obj:
             return obj[attribute]
         if attribute not in _KEEP_TEXT:
@@ -85,12 +88,15 @@ def _guarded_test(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _operand(value: Any) -> Any:
-    """Text with an unknown part is unknown as a whole once it is compared or taken apart."""
+    """Return the value to operate on.
+
+    Text with an unknown part is unknown as a whole once it is compared or taken apart.
+    """
     return UnknownValue() if isinstance(value, str) and is_unknown(value) else value
 
 
 def _guard_operands(tree: nodes.Template) -> None:
-    """Jinja2 leaves comparisons and slices to Python, so their operands are passed through `operand` first."""
+    """Pass the operands of comparisons and slices through `operand`, since Jinja2 leaves those to Python."""
 
     def guarded(node: nodes.Expr) -> nodes.Expr:
         return nodes.Filter(

@@ -31,7 +31,7 @@ class UnknownValue:
         raise ValueError("an unknown value cannot be looked up: test it with `is known`, or use `| raw`")
 
     def __iter__(self) -> Iterator[Self]:
-        """A loop over it runs once, so that it cannot pass for an empty list."""
+        """Yield one unknown value, so that this cannot pass for an empty list."""
         return iter([type(self)()])
 
     def _derived(self, *_: object, **__: object) -> Any:

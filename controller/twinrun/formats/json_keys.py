@@ -174,7 +174,8 @@ def _matching_children(document: _Documents, parents: dict[str, Raw], step: str)
     matching = {}
     for parent, node in parents.items():
         children = document.children(node)
-        for key, child in children.items() if isinstance(children, dict) else enumerate(children or ()):
+        keyed = children.items() if isinstance(children, dict) else enumerate(children or ())
+        for key, child in keyed:
             name = escape(str(key))
             if step in (name, "*") and not document.is_secret(f"/{name}"):
                 matching[f"{parent}/{name}"] = child

@@ -5,7 +5,7 @@ from twinrun.plugins import load_plugins
 
 
 def plugged_formats() -> list[Format]:
-    """Return them in the order to try them in. Those with secrets come first, so no other is handed a password."""
+    """Return the formats in the order to try them in. Those with secrets come first, so no other gets a password."""
     return sorted(load_plugins("twinrun.formats", Format), key=lambda format: not format.secrets)
 
 

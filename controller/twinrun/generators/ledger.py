@@ -17,7 +17,7 @@ def has_ledger(capture: Capture) -> bool:
 
 
 def ledger(capture: CaptureOrPath) -> Ledger:
-    """Where the words of each generator object went. A folder is checked against its hashes first."""
+    """Return where the words of each generator object went. A folder is checked against its hashes first."""
     if not isinstance(capture, Capture):
         capture = opened(capture, verified=True)
     if not (generators := declared(capture)):

@@ -17,7 +17,7 @@ MAX_OBJECTS = 20_000
 _ADDRESS_BITS = 48
 
 
-class Use(NamedTuple):
+class NamingCall(NamedTuple):
     """A call that names an object."""
 
     seq: int
@@ -110,7 +110,7 @@ def _births(
     """Return the birth of every object: the main program's first, and in each process the earliest first."""
     notes, places = log.notes, _named_places(log, generator)
 
-    def birth(use: Use, owned_name: str | None = None) -> Birth:
+    def birth(use: NamingCall, owned_name: str | None = None) -> Birth:
         addresses = notes.space_of(use.thread).places
         fixed_names = {addresses[place]: name for name, place in places.items() if place in addresses}
         name = fixed_names.get(use.address) or owned_name
@@ -122,7 +122,9 @@ def _births(
         owned_names = _names_from_owners(calls, owners[process])
         for call in calls:
             if call.address is not None:
-                births.append(birth(Use(call.seq, call.address, call.thread), owned_names.get(call.seq)))
+                births.append(
+                    birth(NamingCall(call.seq, call.address, call.thread), owned_names.get(call.seq))
+                )
     first_seeding = {each.key: each.seq for each in reversed(births)}
     for key, use in _first_uses(log, generator, keys, until).items():
         if key not in first_seeding or use.seq < first_seeding[key]:
@@ -217,9 +219,11 @@ def _name_from(owner: GeneratorCall) -> str:
     return owner.function.name
 
 
-def _first_uses(log: EventLog, generator: Generator, keys: ObjectKeys, until: int | None) -> dict[int, Use]:
+def _first_uses(
+    log: EventLog, generator: Generator, keys: ObjectKeys, until: int | None
+) -> dict[int, NamingCall]:
     """Return, by their keys, where the objects are first drawn on, or read by a region."""
-    first: dict[int, Use] = {}
+    first: dict[int, NamingCall] = {}
     for function in generator.having("draw", "region"):
         table = log.hook(function.hook).entries
         column = table.column("object")
@@ -234,7 +238,7 @@ def _first_uses(log: EventLog, generator: Generator, keys: ObjectKeys, until: in
                 addresses = rows[readable, FIELDS + column]
             threads = threads_of(rows)[readable]
             for at in Groups(keys.of_many(addresses, threads)).first.tolist():
-                use = Use(int(rows[readable[at], SEQ]), int(addresses[at]), int(threads[at]))
+                use = NamingCall(int(rows[readable[at], SEQ]), int(addresses[at]), int(threads[at]))
                 key = keys.of(use.address, use.thread)
                 first[key] = min(use, first.get(key, use))
             if len(first) > MAX_OBJECTS:

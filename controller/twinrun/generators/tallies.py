@@ -16,10 +16,10 @@ Checkpoint = int
 """A place in the code at which an object is read: the entry or the exit of a call site, packed into one number."""
 UNSEEN_SEEDING = -1
 """The checkpoint that stands for a seeding which no hook saw."""
-_Numbers = TypeVar("_Numbers", int, Indices)
+_OneOrMany = TypeVar("_OneOrMany", int, Indices)
 
 
-def checkpoint(site: _Numbers, side: _Numbers) -> _Numbers:
+def checkpoint(site: _OneOrMany, side: _OneOrMany) -> _OneOrMany:
     """Pack a site's number and its side, `ENTRY` or `EXIT`, into a checkpoint. `divmod(…, 2)` unpacks it."""
     return 2 * site + side
 

@@ -3,13 +3,14 @@
 import os
 import time
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import Session
 from twinrun.guests.waiting import describe_lease
+from twinrun.jsonable import Jsonable
 from twinrun.progress import Progress, quiet
 from twinrun.runner.leases import TERM, Lease, Seen, is_own
 
@@ -18,7 +19,18 @@ _LONGEST_REASON = 200
 
 
 @dataclass(frozen=True)
-class GuestHold:
+class ListedHold:
+    """What `--json` prints of a hold. It lacks the token, with which anyone could act under the hold."""
+
+    holder: str
+    purpose: str
+    kind: str
+    since: float
+    until: float | None
+
+
+@dataclass(frozen=True)
+class GuestHold(Jsonable):
     """Who has a guest. Times are by this machine's clock, in seconds since 1970."""
 
     holder: str
@@ -44,8 +56,8 @@ class GuestHold:
             description=describe_lease(seen),
         )
 
-    def as_json(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("holder", "purpose", "kind", "since", "until")}
+    def json_form(self) -> ListedHold:
+        return ListedHold(self.holder, self.purpose, self.kind, self.since, self.until)
 
 
 def hold_guest(

@@ -12,8 +12,8 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from ruamel.yaml.serializer import Serializer
 from ruamel.yaml.tokens import CommentToken
 
-_AFTER, _BEFORE = 0, 1
-"""Where a node's `comment` holds the comment that follows the node, and the list of those above it."""
+_AFTER, _BEFORE, _AT_END = 0, 1, 2
+"""Where a node's `comment` holds the comment that follows the node, those above it, and those that end the file."""
 
 
 def with_entry(text: str, entry: str) -> str:
@@ -50,7 +50,9 @@ def _comments_above(node: Node) -> str:
 
 
 def _comments_at_end(root: Node) -> str:
-    return _joined(root.comment[2] if root.comment and len(root.comment) > 2 else None)
+    if not root.comment or len(root.comment) <= _AT_END:
+        return ""
+    return _joined(root.comment[_AT_END])
 
 
 def _joined(tokens: list[CommentToken] | None) -> str:

@@ -12,6 +12,7 @@ from twinrun.checking.check import Check
 from twinrun.checking.result import CheckResult
 from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
+from twinrun.hunting.finding import HuntInput
 from twinrun.hunting.judge import judge_checked, judge_unsolved, judge_unsound, worth_keeping
 from twinrun.hunting.probe_file import PinnedProbeFile
 from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
@@ -48,6 +49,7 @@ class Hunt:
             # As history, these keep a later check from taking a rare variation for none.
             trials.publish(disagreeing, self._store)
         else:
+            # The runs agree, so a check of the probe with no new pins may settle it.
             steady = self._confirm(SearchResult(), keeping=trials.own)
             if steady.verdict != "varies":
                 return steady
@@ -62,6 +64,7 @@ class Hunt:
             return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
 
     def _runs_to_agree(self, typical: Capture) -> int:
+        """Return how many runs must agree before an input is held to be idle. Quick programs get more."""
         affordable = int(_CHEAP_SECONDS / max(typical.run.seconds, 0.001))
         return self._runs or min(max(affordable, _LEAST_RUNS), _MOST_RUNS)
 
@@ -77,9 +80,13 @@ class Hunt:
         return result
 
     def _search(self, sure: int) -> SearchResult[Site]:
-        """Search among the known sites, and again whenever pinned values lead the program to new ones."""
+        """Search among the known sites, and again whenever pinned values lead the program to new ones.
+
+        `sure` is how many runs must agree before a site is held to need no pin.
+        """
         trials = self._trials
         while True:
+            # Roots come from outside the program. Derived sites are seeds that it works out from them.
             roots = trials.candidates("random", "clock", "process", "thread")
             derived = trials.candidates("hook", "seed")
             clocks = {site: site.source for site in trials.candidates("clock")}
@@ -92,17 +99,18 @@ class Hunt:
                 return found
 
     def _confirm(self, found: SearchResult[Site], keeping: Sequence[Site] = ()) -> HuntResult:
-        """Write the probe with the needed pins and those in `keeping`, and check the very file that the user gets."""
+        """Write a probe with the pins that were found, check that very file, and return the hunt's result.
+
+        `keeping` has those of the probe's own pins that stay although no search has found them needed.
+        """
         trials, found_pins = self._trials, bool(found.needed)
         pinned = [*(needed.candidate for needed in found.needed), *keeping]
         inputs = tuple(explained(trials, needed) for needed in found.needed if not needed.latent)
         latent = tuple(explained(trials, needed) for needed in found.needed if needed.latent)
-        comments = [f"{moving}: {moving.where}" for moving in inputs]
-        comments += [f"{clock}, on another day or a slower machine: {clock.where}" for clock in latent]
         hooks = trials.pinning.write(pinned, optional=trials.sometimes)
-        unpinned = [site.source for site in trials.own if site not in pinned]
+        needless_own_pins = [site.source for site in trials.own if site not in pinned]
         written = None
-        with self._file.written(hooks, unpinned, comments) as probe:
+        with self._file.written(hooks, needless_own_pins, _pin_comments(inputs, latent)) as probe:
             checked = self._check(probe)
             if worth_keeping(checked.judgement, found_pins=found_pins, asked_for=self._file.asked):
                 written = self._file.keep()
@@ -148,6 +156,7 @@ class Hunt:
         return self._with_other_sites(result, [])
 
     def _unsound(self, capture: Capture, when: str) -> HuntResult:
+        """Return the result of a hunt that ends at a run with faults. `when` begins the sentence that says so."""
         (kept,) = self._trials.publish([capture], self._store)
         return HuntResult(judge_unsound(when, faults(kept, pins=False), kept.folder), (kept,))
 
@@ -164,6 +173,13 @@ class Hunt:
             not_pinned=tuple(described(trials, site, why) for site, why in trials.refused.items()),
             notes=tuple(notes),
         )
+
+
+def _pin_comments(inputs: Sequence[HuntInput], latent: Sequence[HuntInput]) -> list[str]:
+    """Return the comments that say, in the written probe, what each pinned input would otherwise change."""
+    comments = [f"{moving}: {moving.where}" for moving in inputs]
+    comments += [f"{clock}, on another day or a slower machine: {clock.where}" for clock in latent]
+    return comments
 
 
 def _check_command(written: Path, probe: Probe) -> str:

@@ -8,7 +8,7 @@ from twinrun.verdicts.recheck import Recheck
 
 
 def recheck_hunt(recheck: Recheck[HuntFinding]) -> None:
-    """Hold the hunt's verdict against the runs of the check that it ends in."""
+    """Correct a stored hunt's verdict if the runs of its final check contradict it."""
     verdict, check = recheck.finding.verdict, recheck.finding.check
     if check is None:
         return
@@ -18,7 +18,8 @@ def recheck_hunt(recheck: Recheck[HuntFinding]) -> None:
     runs = list(map(run_of, recheck.find(check.captures)))
     if not runs:
         return
+    # A check that stored runs refuted rests on more than its own, so what its own lack proves nothing.
     whole = recheck.all_there and not check.refuted_by
     if refutation := refute_check(verdict, runs, whole=whole):
         recheck.correct_verdict(refutation)
-        recheck.change(check=None)
+        recheck.change(check=None)  # The refuted check is no longer shown.

@@ -31,9 +31,8 @@ def evaluate(
     withheld: Withheld = NOTHING,
 ) -> tuple[Tested, ...]:
     """Test the predictions on runs that all had the same variables."""
-    return evaluate_trials(
-        [Trial(Stated.by(spec, declarations(spec, withheld)), captures)], verdict, sweep=sweep, whole=whole
-    )
+    stated = Stated.by(spec, declarations(spec, withheld))
+    return evaluate_trials([Trial(stated, captures)], verdict, sweep=sweep, whole=whole)
 
 
 def evaluate_trials(

@@ -10,7 +10,7 @@ from twinrun.probe.outcomes.predictions import PredictionSpec
 from twinrun.probe.outcomes.sweeps import SweepSpec
 from twinrun.probe.outcomes.values import ValueSpec
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
-from twinrun.probe.withheld import NOTHING, Withheld
+from twinrun.probe.withheld import Withheld
 
 _STATEMENTS = ("description", "predictions", "sweep")
 """The keys of `declares` that do not bear on how events are read."""
@@ -36,17 +36,17 @@ class Stated:
     """The same with the layouts and generators, as a capture taken now would record it."""
 
     @classmethod
-    def by(cls, spec: ProbeSpec, declares: Mapping[str, Any] | None = None) -> Self:
-        return cls(
-            spec.predictions, spec.sweep, declarations(spec, NOTHING) if declares is None else declares
-        )
+    def by(cls, spec: ProbeSpec, declares: Mapping[str, Any]) -> Self:
+        """Return what the probe states now. `declares` is what `declarations` gives for it."""
+        return cls(spec.predictions, spec.sweep, declares)
 
     @classmethod
     def recorded_in(cls, capture: Capture) -> Self:
+        """Return what the probe stated when the capture was taken."""
         declares = _recorded(capture)
         try:
             written = declares.get("predictions", {})
-            predictions = {name: PredictionSpec.model_validate(each) for name, each in written.items()}
+            predictions = {name: PredictionSpec.model_validate(keys) for name, keys in written.items()}
             return cls(predictions, SweepSpec.model_validate(declares.get("sweep", {})), declares)
         except ValueError:
             raise damaged(capture.folder, "its predictions cannot be read") from None
@@ -64,12 +64,13 @@ class Stated:
         return value is None or self._means_the_same(value, capture)
 
     def foretold_outcomes(self, capture: Capture) -> bool:
-        """Tell the same of the declared outcome set."""
+        """Tell whether the capture has the declared outcome set on record, with all that gives it meaning."""
         if _recorded(capture).get("sweep") != self.declares.get("sweep"):
             return False
         return all(self._means_the_same(value, capture) for value in self.sweep.outcome.values())
 
     def _means_the_same(self, value: ValueSpec, capture: Capture) -> bool:
+        """Tell whether the value is read as it was then. Only one from events depends on layouts and generators."""
         if not (value.hook or value.words):
             return True
         return _readers(_recorded(capture)) == _readers(self.declares)

@@ -34,7 +34,7 @@ class Reading:
 
     run: str
     fits: bool | None
-    """None if the run cannot tell."""
+    """Whether the run fits the prediction, or None if it cannot tell."""
     found: str
     """The value, or why there is none."""
     foretold: bool = True

@@ -10,7 +10,8 @@ from twinrun.running.setup_digest import setup_of
 def stored_source(plan: Plan, pinned: Capture, pin_from: Capture | None) -> Capture | None:
     """Return the stored run that gave all the pins their values, if it was a sound run of the same work."""
     origins = set(pinned.request.pin_sources.values())
-    for source in [pin_from] if pin_from else _named_by_the_probe(plan):
+    candidates = [pin_from] if pin_from else _named_by_the_probe(plan)
+    for source in candidates:
         if origins == {source.folder.name} and not faults(source) and _same_work(plan, pinned, source):
             return source
     return None

@@ -24,7 +24,7 @@ PINNED_LUCK = 1 / 20
 """The most that pinned agreement may owe to chance, however few runs the user asks for."""
 
 REDUCED = Standard(agreeing=2, pinned_luck=PINNED_LUCK, extra_runs=30)
-"""For a user who asks for few runs."""
+"""The lower standard that applies when the user asks for few runs."""
 
 PERTURBED_LUCK = 1 / 200
 """The most that a difference between bare and hooked runs may owe to chance, if the hooks are to be blamed."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
-from twinrun.views.section import Figure, Section, ShellCommand, TableColumn, Text, TextTable
+from twinrun.views.section import CaptionedImage, Section, ShellCommand, TableColumn, Text, TextTable
 from twinrun.wording import count
 
 MAX_PICTURES = 12
@@ -43,7 +43,7 @@ def screenshots(captures: Sequence[Capture]) -> Section:
     """Return each distinct picture once, with those of failed runs first."""
     failed_first = sorted(captures, key=lambda capture: not faults(capture, pins=False))
     seen: set[str] = set()
-    figures: list[Figure] = []
+    figures: list[CaptionedImage] = []
     for capture in failed_first:
         for name, digest in capture.run.files.items():
             if not name.startswith("screenshots/") or name == _WHOLE_DESKTOP or digest["sha256"] in seen:
@@ -52,7 +52,7 @@ def screenshots(captures: Sequence[Capture]) -> Section:
             if len(figures) < MAX_PICTURES and digest["size"] <= MAX_PICTURE_BYTES:
                 content = capture.file(name).read_bytes()
                 if content.startswith(_PNG):
-                    figures.append(Figure(f"{capture.folder.name}/{name}", content))
+                    figures.append(CaptionedImage(f"{capture.folder.name}/{name}", content))
     left_out = len(seen) - len(figures)
     texts = [Text(f"{left_out:,} more are in the captures.")] if left_out else []
     return Section(texts, title="Screenshots", figures=figures)

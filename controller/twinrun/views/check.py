@@ -26,6 +26,7 @@ class CheckView(FindingView[CheckResult, CheckFinding]):
         ]
 
     def limits(self, finding: CheckFinding, medium: Medium) -> list[str]:
+        """Return the sentences that qualify the verdict: how much evidence it has, and then the check's notes."""
         return [*trust(finding.confidence), *finding.notes]
 
     def recheck(self, recheck: Recheck[CheckFinding]) -> None:
@@ -43,6 +44,7 @@ class CheckView(FindingView[CheckResult, CheckFinding]):
         return commands
 
     def open_captures(self, result: CheckResult) -> Sequence[Capture]:
+        """Return the captures that the terminal's sections read, which are all the check's runs."""
         return result.captures
 
     def failed_run(self, result: CheckResult) -> Capture | None:
@@ -56,6 +58,7 @@ class CheckView(FindingView[CheckResult, CheckFinding]):
         return [Text(result.verdict, tone, strong=True), Text(result.reason, wrap=True)]
 
     def pointers(self, result: CheckResult) -> list[Text]:
+        """Return the line that names the reference capture, which the user will want next."""
         return [Text(f"Capture: {result.reference.folder}")]
 
 

@@ -35,7 +35,7 @@ def print_json(value: Mapping[str, object]) -> None:
 
 
 def beside_output(piped: bool) -> AbstractContextManager[object]:
-    """While standard output carries a command's file, what the command says goes to standard error."""
+    """Send what the command says to standard error if `piped`, because standard output then carries a file."""
     return redirect_stdout(sys.stderr) if piped else nullcontext()
 
 

@@ -9,7 +9,7 @@ from twinrun.views.section import Section, TableColumn, Text, TextTable
 
 
 def set_up(name: str, found: Survey | None) -> list[Section]:
-    """`found` is None for the guest `local`."""
+    """Say that the guest is ready. `found` is None for the guest `local`."""
     if found is None:
         return [Section([Text("The guest local needs no set-up.")])]
     ready = Text(f"{name} is ready: Python {found.version} on {found.platform}.")
@@ -54,7 +54,10 @@ def state_json(state: GuestState) -> dict[str, object]:
 
 
 def hold_taken(name: str, until: float | None, variable: str) -> list[Section]:
-    """`variable` is the value of TWINRUN_LEASE that lets runs act under the hold."""
+    """Say how long the hold lasts and how to use it.
+
+    `variable` is the value of TWINRUN_LEASE that lets runs act under the hold.
+    """
     sentences = (
         f"You hold {name} until {_clock_time(until)}. `twinrun guest release {name}` ends that sooner.",
         f"Runs wait for it, yours too, unless they have TWINRUN_LEASE={variable} in their environment.",

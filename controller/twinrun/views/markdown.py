@@ -66,7 +66,7 @@ def _table(grid: Grid) -> str:
 
 
 def _cell(text: str, column: TableColumn) -> str:
-    """A cell cannot hold a line break, so each line of code becomes a span of its own."""
+    """Return a table's cell. A cell cannot hold a line break, so each line of code becomes a span of its own."""
     if column.kind != "code":
         return _text(text)
     spans = [_code(line) for line in text.split("\n") if line]

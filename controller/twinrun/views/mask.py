@@ -14,7 +14,7 @@ _MISSES_WORTH_SAYING = 0.01
 
 
 def for_terminal(result: MaskResult, written: Path | None, *, piped: bool) -> list[Section]:
-    """`piped` says that the mask went to standard output."""
+    """Return what `mask` prints. `piped` says that the mask went to standard output."""
     runs = count(len(result.captures), "run")
     blocks: list[Block] = [Text(f"{runs} with identical outputs ({settings_text(result.captures[0])}).")]
     if result.mask:

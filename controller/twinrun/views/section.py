@@ -124,7 +124,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Figure:
+class CaptionedImage:
     """A screenshot. HTML embeds it, and Markdown names it."""
 
     caption: str
@@ -151,7 +151,7 @@ class Section:
     title: str = ""
     titled_in_terminal: bool = True
     chart: Chart | None = None
-    figures: Sequence[Figure] = ()
+    figures: Sequence[CaptionedImage] = ()
     commands: Sequence[ShellCommand] = ()
     folded: bool = False
     """Whether HTML shows it only on request. Markdown then leaves it out."""

@@ -78,7 +78,10 @@ def _in_order_shown(outcomes: Sequence[ListedOutcome]) -> list[ListedOutcome]:
 
 
 def _outcome_row(outcome: ListedOutcome) -> list[object]:
-    """The terminal saves a column by marking an undeclared outcome beside its name."""
+    """Return an outcome's row of the table.
+
+    The terminal saves a column by marking an undeclared outcome beside its name.
+    """
     marked = short(_label(outcome))
     if outcome.declared is False:
         marked += "  (not declared)"

@@ -39,7 +39,10 @@ def print_sections(sections: Iterable[Section], *, stderr: bool = False) -> None
 
 
 def _print_text(screen: Console, paragraph: Text) -> None:
-    """A log gets each paragraph as one line. A terminal gets whole words, so that a capture's name stays whole."""
+    """Print a paragraph.
+
+    A log gets each paragraph as one line. A terminal gets whole words, so that a capture's name stays whole.
+    """
     lines = [paragraph.lead + plain(paragraph.text)]
     if paragraph.wrap and screen.is_terminal:
         lines = textwrap.wrap(

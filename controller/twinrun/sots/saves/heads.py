@@ -1,7 +1,8 @@
 """Finds where every item of an inflated save begins, and where every frame ends.
 
 A value carries neither type nor size: it ends at the nearest aligned offset where an item begins. So this looks for
-everything that has the shape of a head, in the whole save at once, and then drops what cannot be one.
+everything that has the shape of a *head*, which is a 32-bit length and a name of that length, in the whole save at
+once, and then drops what cannot be one.
 """
 
 from typing import NamedTuple

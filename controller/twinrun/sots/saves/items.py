@@ -1,4 +1,8 @@
-"""Splits a save into items one frame at a time, so that a frame which nobody asks for costs nothing."""
+"""Splits a save into items one frame at a time, so that a frame which nobody asks for costs nothing.
+
+An *item* is a name followed by either a value, which makes it a *leaf*, or more items, which makes it a *frame*. Its
+*head* is the name with the length before it. Here a head is given as its index in the arrays of `Save`.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -182,9 +186,10 @@ def _after_a_number(save: Save, frames: Offsets, heads: Offsets, edges: Offsets)
 
 
 def _split(save: Save, body: range, *, parse: bool) -> tuple[Offsets, Offsets]:
-    """Return the head of each item directly in a body, and the offsets between the items.
+    """Return the head of each item directly in a body, and the offsets at which the items begin and end.
 
-    Bytes that belong to no item become an item with no head. Without `parse`, that is all of them.
+    Item `i` lies between offsets `i` and `i + 1`. Bytes that belong to no item become an item with `_NO_HEAD`.
+    Without `parse`, the whole body is one such item.
     """
     first, last = save.starts.searchsorted((body.start, body.stop)) if parse else (0, 0)
     starts, ends = save.starts[first:last], save.ends[first:last]

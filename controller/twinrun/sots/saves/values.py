@@ -18,7 +18,8 @@ _SMALLEST_FLOAT, _LARGEST_FLOAT = 1e-6, 1e9
 def decode(value: bytes) -> Value:
     """Return a leaf's value as a bool, a string or a number, or as it is if it looks like none of them.
 
-    `value` includes its padding, whose length tells a bool from a number unless the name needs none.
+    `value` includes the up to three zeros that pad its item to a multiple of 4 bytes. So fewer than 4 bytes are a
+    bool or one byte, 4 to 7 a 32-bit number, and 8 to 11 a 64-bit one. A bool with three zeros reads as a number.
     """
     used = len(value.rstrip(b"\0"))
     if 0 < len(value) < 4 and used <= 1:
