@@ -1,4 +1,4 @@
-"""The named values of a capture: a leaf, an output's text, a hook's field, a region's word cost."""
+"""Reads the values that predictions and sweeps name: a leaf, an output's text, a hook's field or a region's cost."""
 
 import itertools
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
 from twinrun.captures.upper_halves import made_whole
+from twinrun.captures.values import jsonable
 from twinrun.compare.files import format_of, read_leaves
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.wrapping import read_content
@@ -22,18 +23,20 @@ MAX_CALLS = 10_000
 
 
 def read_value(capture: Capture, spec: ValueSpec) -> Any:
-    """As JSON: the one match, a list of several in their order, or ABSENT."""
+    """Return the value as JSON: the one match, a list of several in their order, or ABSENT."""
     found = read_values(capture, spec)
-    return found[0] if len(found) == 1 else found or ABSENT
+    if not found:
+        return ABSENT
+    return found[0] if len(found) == 1 else found
 
 
 def read_values(capture: Capture, spec: ValueSpec) -> list[Any]:
-    """Every match, as JSON. A name that the capture cannot have raises UsageError."""
+    """Return every match, as JSON. A name that the capture cannot have raises UsageError."""
     if spec.text:
         return [_text(capture, spec.text)]
     if spec.leaf:
         leaves = read_leaves(capture.output(spec.file or _only_output(capture)), spec.leaf)
-        return [_plain(each) for each in leaves.values()]
+        return [jsonable(leaf) for leaf in leaves.values()]
     return _calls(capture, spec)
 
 
@@ -61,13 +64,8 @@ def field_storage(capture: Capture, hook_name: str, field_name: str) -> Storage:
     return Storage.TYPED
 
 
-def _plain(leaf: object) -> object:
-    if isinstance(leaf, float) and leaf - leaf != 0:
-        return str(leaf)  # JSON has no infinity and no NaN.
-    return leaf.hex() if isinstance(leaf, bytes) else leaf
-
-
 def _only_output(capture: Capture) -> str:
+    """Return the output that a leaf without a `file` is in. A stream counts only if there is no file."""
     files = [name for name in capture.outputs if name not in ("stdout", "stderr")] or list(capture.outputs)
     if len(files) != 1:
         raise UsageError(
@@ -86,6 +84,7 @@ def _text(capture: Capture, name: str) -> str:
 
 
 def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
+    """Return the field, or the cost in words, of each call that meets the value's `where`."""
     from twinrun.captures.events import read_events  # NumPy is slow to import.
     from twinrun.captures.log import EventLog
 
@@ -97,8 +96,8 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
     found = []
     for event in itertools.islice(read_events(log, [hook]), span.start, span.stop):
         fields = made_whole(event.as_json())
-        for name in filter(None, {spec.field, *spec.where}.difference(fields)):
-            raise UsageError(f"The hook {hook} has no field {name!r}.", suggest(name, list(fields)))
+        if unknown := next((name for name in (spec.field, *spec.where) if name and name not in fields), None):
+            raise UsageError(f"The hook {hook} has no field {unknown!r}.", suggest(unknown, list(fields)))
         if all(matches(fields[name], written, storages[name]) for name, written in spec.where.items()):
             if costs is not None and event.seq not in costs:
                 raise UsageError(
@@ -115,12 +114,12 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
 
 
 def _costs(log: "EventLog", capture: Capture, name: str) -> dict[int, Any]:
-    """By each call's `seq`. A cost that is only a lower bound equals no number."""
+    """Return the words that each call of a region drew, by its `seq`. A cost that is only a lower bound equals no number."""
     from twinrun.generators.calls import declared
     from twinrun.generators.closing import make_ledger
 
     generators = declared(capture)
-    regions = {each.name: each for each in (make_ledger(log, generators).regions if generators else ())}
+    regions = {region.name: region for region in make_ledger(log, generators).regions} if generators else {}
     if name not in regions:
         raise UsageError(f"There is no region {name!r}.", suggest(name, list(regions)))
     return {
