@@ -194,6 +194,42 @@ def test_a_call_with_no_number_takes_no_seed_that_it_would_not_pass_on(lab):
         twinrun.sweep(probe, [1])
 
 
+def test_a_call_with_no_number_records_that_it_was_made_and_no_argument_that_it_did_not_pass(lab):
+    probe = lab.probe(
+        "hooks: {init: {at: init, fields: {a: arg0}, call: {function: seed, args: [arg0]}}}", CALL
+    )
+    capture = twinrun.run(probe, arm="pin").capture
+    (event,) = twinrun.events(capture)
+    assert (printed(capture), event.fields["a"]) == (["4"], 4)
+    assert event.fields["call"] is event.fields["used"] is True
+    assert printed(twinrun.run(probe, pin_from=capture.folder).capture) == ["4"]
+    with pytest.raises(UsageError, match="0 hooks"):
+        open_reference(capture.folder).seeds()
+
+
+def test_a_call_that_was_not_made_gives_no_seed(lab):
+    keys = """
+    hooks: {init: {at: init, fields: {a: arg0}, call: {function: seed, args: [77]}}}
+    exported_seeds: {hook: init, key: a, field: call}
+    """
+    probe = lab.probe(keys, CALL)
+    logged, pinned = (twinrun.run(probe, arm=arm).capture for arm in ("log", "pin"))
+    assert twinrun.export_document(pinned)["seed_list"] == "4=0x0000004d"
+    assert open_reference(pinned.folder).seeds() == [77]
+    with pytest.raises(UsageError, match="passed no number"):
+        twinrun.export_document(logged)
+    with pytest.raises(UsageError, match="0 hooks"):
+        open_reference(logged.folder).seeds()
+
+
+def test_a_swept_process_id_is_positive_and_no_real_one(lab):
+    keys = "hooks: {pid: {at: getpid, fields: {id: ret}, pin: id}}\nsweep: {outcome: {id: {text: stdout}}}"
+    result = twinrun.sweep(lab.probe(keys, 'int main(void) { printf("%d", getpid()); }'), 4, repeats=0)
+    ids = [int(outcome.value["id"]) for outcome in result.outcomes]
+    assert len(ids) == 4
+    assert all(5_000_000 <= each < 10_000_000 for each in ids)
+
+
 def test_an_integer_in_json_is_outside_a_declared_float_with_its_bits(lab):
     program = 'int main(void) { srand(1); puts("{\\"score\\": 1065353216}"); }'
     keys = """

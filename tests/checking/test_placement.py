@@ -8,7 +8,7 @@ def test_twins_on_different_guests_show_that_agreement_holds_across_machines(lab
     assert (result.verdict, result.as_json()["across_guests"]) == ("reproducible", True)
     assert "Agreement held across machines: local, vm." in result.notes
     first, second = (each.run for each in result.captures)
-    assert int(first["ended"]) < int(second["started"])
+    assert int(first.ended) < int(second.started)
 
 
 def test_a_program_that_differs_only_between_machines_is_said_to(lab, ssh_guest):

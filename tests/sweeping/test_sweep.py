@@ -60,7 +60,7 @@ def test_a_seed_listed_twice_is_a_check_and_not_a_second_sample(lab):
     found = lab.json("sweep", die.probe, "--seed-file", "seeds.txt", "--repeats", 0)
     assert (found["samples"], [each["agrees"] for each in found["repeats"]]) == (1, [True])
     first, second = (open_capture(found["repeats"][0][key]).run for key in ("of", "capture"))
-    assert int(first["ended"]) < int(second["started"])
+    assert int(first.ended) < int(second.started)
 
 
 def test_a_result_that_the_seed_does_not_decide_varies_even_if_the_named_outcome_is_steady(lab):

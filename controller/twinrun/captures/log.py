@@ -203,13 +203,26 @@ class Calls:
         return self.exits, self.exit_rows
 
 
+def _as_read(hook: Hook, phase: Phase) -> Phase:
+    """Return a phase with the types that its fields are read as.
+
+    A `call` with no number to pin records only whether it was made, which must not pass for the argument 1.
+    """
+    if "call" not in hook or any(argument["expr"]["op"] == "given" for argument in hook["call"]["args"]):
+        return phase
+    fields: list[Field] = [
+        {**field, "type": "bool"} if field["expr"]["op"] == "given" else field for field in phase["fields"]
+    ]
+    return {**phase, "fields": fields}
+
+
 class HookLog:
     """The calls of one hook."""
 
     def __init__(self, source: EventSource, hook: Hook) -> None:
         self.hook, self.name = hook, hook["name"]
-        self.entries = RowTable(source, hook["entry"])
-        self.exits = RowTable(source, hook["exit"]) if hook["exit"] else None
+        self.entries = RowTable(source, _as_read(hook, hook["entry"]))
+        self.exits = RowTable(source, _as_read(hook, hook["exit"])) if hook["exit"] else None
         self.tables = [self.entries, self.exits] if self.exits else [self.entries]
         self.fields = {field["name"]: field for table in self.tables for field in table.fields}
 

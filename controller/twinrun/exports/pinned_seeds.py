@@ -147,6 +147,11 @@ def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSe
     pin = reader.hook.hook["pin"]
     if pin and field == "used":
         field = pin["field"]
+    if field == "call" and "call" in reader.hook.hook and not all(map(passed_a_number, events)):
+        raise UsageError(
+            f"The `call` of {reader.hook.name} passed no number in this run, so it has no seeds.",
+            "Make its last argument a number, and export a pinned run.",
+        )
     others = [other for other in readers(log) if other.hook is not reader.hook]
     pins = [_LaterPin(other) for other in others if _may_pin(other)]
     spans, size = _spans(events), reader.field(field)["size"]
@@ -164,15 +169,22 @@ def follow_seeds(log: EventLog, events: list[Event], field: str) -> list[FinalSe
     return seeds
 
 
+def passed_a_number(event: Event) -> bool:
+    """Return whether a hook's `call` was made at this event, with its pin's value as the last argument."""
+    return bool(event.fields["pinned"]) and not isinstance(event.fields["used"], bool)
+
+
 def _may_pin(reader: HookReader) -> bool:
     """Return whether a hook replaces a whole number that the program hands on, or calls a function."""
     pin = reader.hook.hook["pin"]
     if not pin or not pin["rules"]:
         return False
+    if "call" in reader.hook.hook:
+        return True
     field = reader.field("used")
     if field["kind"] != "value" or field["type"] not in _WHOLE_NUMBERS:
         return False
-    return _is_read_at_entry(reader, "used") or field["name"] == "seed" or "call" in reader.hook.hook
+    return _is_read_at_entry(reader, "used") or field["name"] == "seed"
 
 
 def _is_read_at_entry(reader: HookReader, field: str) -> bool:

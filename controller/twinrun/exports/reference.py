@@ -20,7 +20,7 @@ from twinrun.captures.values import jsonable
 from twinrun.compare.files import compare_files, read_leaves
 from twinrun.compare.values import field_storage
 from twinrun.errors import UsageError, suggest
-from twinrun.exports.pinned_seeds import follow_seeds
+from twinrun.exports.pinned_seeds import follow_seeds, passed_a_number
 from twinrun.formats.base import Value
 from twinrun.formats.wrapping import read_content
 from twinrun.wording import ABSENT, count, plain
@@ -125,6 +125,10 @@ class Reference:
     def _seeded(self, hook: str | None, key: str | None = None) -> list[tuple[Event, Any]]:
         """Return the calls of the one hook that has seeds, each with the seed that its generator got."""
         events = self.events(hook) if hook else self.events()
+        log = EventLog(self.capture)
+        events = [
+            event for event in events if "call" not in log.hook(event.hook).hook or passed_a_number(event)
+        ]
         # If some hooks have both the key and a seed, only they can be meant.
         keyed = [event for event in events if key in event.fields and event.fields.keys() & {"used", "seed"}]
         events = keyed or events
@@ -136,7 +140,7 @@ class Reference:
                 f"{len(hooks)} hooks of {self.capture.folder} recorded seeds.",
                 f"Name one: {', '.join(hooks)}." if hooks else "Give a hook a pin, or a field named `seed`.",
             )
-        seeds = follow_seeds(EventLog(self.capture), seeded, field)
+        seeds = follow_seeds(log, seeded, field)
         return [(event, seed.value) for event, seed in zip(seeded, seeds, strict=True)]
 
 

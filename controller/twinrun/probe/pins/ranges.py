@@ -24,6 +24,9 @@ _RESULTS = {
     **dict.fromkeys(["drand48", "erand48"], Range(0.0, 1.0)),
 }
 """What the C library's generators return."""
+_IDS = ("getpid", "getppid", "gettid")
+_UNUSED_IDS = Range(5_000_000, 9_999_999)
+"""Linux gives out no id above 4,194,304. A signal sent to a real or a negative one would reach other processes."""
 _RAND_ON_WINDOWS = Range(0, 0x7FFF)
 _CLOCKS = ("time", "time64")
 """These return 64 bits, of which most values are no date that the C library can convert."""
@@ -82,6 +85,8 @@ def _known_range(function: str | None, field: Field) -> Range | None:
     known = _RESULTS.get(function or "")
     if function in _CLOCKS and field["size"] == 8:
         known = _NOT_NEGATIVE
+    if function in _IDS:
+        known = _UNUSED_IDS
     if known is None:
         return None
     if isinstance(known.high, float) != _is_float(field):
