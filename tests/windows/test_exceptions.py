@@ -48,5 +48,7 @@ def test_a_caught_fault_closes_the_methods_that_it_passes_and_keeps_their_floats
             True,
             False,
         ]
-    assert values("in_turn", "sides") == [1, 1, 2, 3, 3]
+    # On x86 the calls that an exception passes all end together, after the last `__finally` block.
+    while_unwinding = [100] if toolchain.endswith("x86") else []
+    assert values("in_turn", "sides") == [1, 1, 2, *while_unwinding, 3, 3]
     assert values("in_guarded", "sides") == [1, 1, 100, 2, 100, 3, 3, 100]
