@@ -112,7 +112,7 @@ def _uftrace(folder: Path, threads: int = 1) -> float:
         ]
         command = ["uftrace", "record", *options, "./program", str(CALLS), "cost", str(threads)]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        assert sum(each.stat().st_size for each in Path(store).glob("data/*.dat")) > 32 * CALLS
+        assert sum(file.stat().st_size for file in Path(store).glob("data/*.dat")) > 32 * CALLS
     return _cost(folder / "cost")
 
 
@@ -155,7 +155,7 @@ def _frida_trace(folder: Path) -> Speed:
 def _medians(costs: dict[str, Callable[[], float]]) -> dict[str, float]:
     """Measure each in turn, several times, so that a busy moment does not fall on one of them alone."""
     rounds = [{name: cost() for name, cost in costs.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(each[name] for each in rounds) for name in costs}
+    return {name: statistics.median(measured[name] for measured in rounds) for name in costs}
 
 
 def measure() -> list[Figure]:
@@ -178,8 +178,8 @@ def measure() -> list[Figure]:
             }
         )
         tracers = [_frida_trace(folder) for _ in range(ROUNDS)]
-    tracer_cost = statistics.median(each.nanoseconds for each in tracers)
-    tracer_rate = statistics.median(each.calls_per_second for each in tracers)
+    tracer_cost = statistics.median(speed.nanoseconds for speed in tracers)
+    tracer_rate = statistics.median(speed.calls_per_second for speed in tracers)
     plain, call = costs["plain"], "Cost of a recorded call, entry and exit"
     return [
         Figure(call, plain, costs["uftrace"], "uftrace", "ns", 1 / 2),

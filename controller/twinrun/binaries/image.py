@@ -113,6 +113,7 @@ def _from_pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
 
 
 def _from_elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
+    """Read an ELF file. If it has no table of sections, its loaded segments stand for them."""
     segments = [
         ImageSection(
             "segment",

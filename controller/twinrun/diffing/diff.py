@@ -79,6 +79,7 @@ def _diff_files(a: Path, b: Path) -> DiffResult:
 
 
 def _diff_captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:
+    """Verify two captures and compare them. A fault in either keeps them from being equal."""
     # Two files need none of these, and start-up counts in their budget.
     from concurrent.futures import ThreadPoolExecutor
 

@@ -68,6 +68,7 @@ def hooks_of(recorded: Capture | EventSource) -> set[str]:
 
 
 def _generator(name: str, spec: dict[str, Any]) -> Generator:
+    """Make a generator from its declaration, as a capture records it."""
     functions = []
     if "seed" in spec:
         functions.append(GeneratorFunction("seed", "seed", hook_name(name, "seed")))

@@ -145,6 +145,7 @@ def _signed(bits: int) -> int:
 
 
 def _account(keeper: Bookkeeper, number: int) -> Account:
+    """Return the finished account of one generator object, from the bookkeeper's tally of it."""
     tally = keeper.accounts[number]
     position = int(keeper.positions.latest[number])
     is_counted = keeper.generator.has_counter and tally.was_read
@@ -189,7 +190,8 @@ def _with_seed_sources(keepers: dict[str, Bookkeeper], accounts: list[Account]) 
         for seed, (name, checkpoint) in keeper.seed_sources.items():
             sources[seed] = name, f"{name}, returned by {_in_words(keeper, checkpoint)}"
 
-    seeds = np.array(sorted(each.seed & 0xFFFFFFFF for each in accounts if each.seed is not None), np.uint64)
+    known_seeds = [account.seed & 0xFFFFFFFF for account in accounts if account.seed is not None]
+    seeds = np.array(sorted(known_seeds), np.uint64)
     for account in accounts:
         drawn = min(_most_words_drawn(account), _SEARCHED_WORDS)
         if account.seed is None or account.state_check == "differs" or not drawn:

@@ -125,11 +125,11 @@ def _births(
                 births.append(
                     birth(NamingCall(call.seq, call.address, call.thread), owned_names.get(call.seq))
                 )
-    first_seeding = {each.key: each.seq for each in reversed(births)}
+    first_seeding = {born.key: born.seq for born in reversed(births)}
     for key, use in _first_uses(log, generator, keys, until).items():
         if key not in first_seeding or use.seq < first_seeding[key]:
             births.append(birth(use))
-    return sorted(births, key=lambda each: (each.process != notes.main_process, each.process, each.seq))
+    return sorted(births, key=lambda born: (born.process != notes.main_process, born.process, born.seq))
 
 
 def _by_process(notes: Notes, calls: list[GeneratorCall]) -> dict[str, list[GeneratorCall]]:

@@ -31,7 +31,7 @@ def evaluate(
     withheld: Withheld = NOTHING,
 ) -> tuple[Tested, ...]:
     """Test the predictions on runs that all had the same variables."""
-    stated = Stated.by(spec, declarations(spec, withheld))
+    stated = Stated.in_probe(spec, declarations(spec, withheld))
     return evaluate_trials([Trial(stated, captures)], verdict, sweep=sweep, whole=whole)
 
 

@@ -36,7 +36,7 @@ class Stated:
     """The same with the layouts and generators, as a capture taken now would record it."""
 
     @classmethod
-    def by(cls, spec: ProbeSpec, declares: Mapping[str, Any]) -> Self:
+    def in_probe(cls, spec: ProbeSpec, declares: Mapping[str, Any]) -> Self:
         """Return what the probe states now. `declares` is what `declarations` gives for it."""
         return cls(spec.predictions, spec.sweep, declares)
 

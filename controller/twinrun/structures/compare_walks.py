@@ -33,6 +33,7 @@ class _WalkCounts:
 
 
 def compare_walks(a: Capture, b: Capture, mask: Mask | None) -> Comparison:
+    """Compare the walks of two captures. Bytes that the mask covers are counted, and are no differences."""
     pair, counts = WalkPair(a, b), _WalkCounts()
     listed: list[Difference] = []
     faults = [

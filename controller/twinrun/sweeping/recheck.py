@@ -149,6 +149,7 @@ def _trials(
 
 
 def _correct_outcomes(recheck: Recheck[SweepFinding], tally: SweepTally) -> None:
+    """Replace the stored outcomes and their counts with the tally's, if they differ."""
     finding = recheck.finding
     stored_counts = sorted((json.dumps(listed.value), listed.count) for listed in finding.outcomes)
     true_counts = sorted((json.dumps(outcome.value), outcome.count) for outcome in tally.outcomes)

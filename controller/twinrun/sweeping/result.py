@@ -71,7 +71,7 @@ class SweepResult(Conclusion):
     @property
     def captures(self) -> list[Path]:
         """The folders of the samples: one for each seed and setting that was taken, in their order."""
-        return [self.store / each.run.name for each in self.tally.samples]
+        return [self.store / sample.run.name for sample in self.tally.samples]
 
     @property
     def reused(self) -> int:
@@ -122,7 +122,10 @@ class SweepResult(Conclusion):
         )
 
     def _outcome(self, outcome: Outcome, outside: set[str] | None) -> ListedOutcome:
-        """`outside` has the labels that are outside the declared set, and is None if none was declared."""
+        """Return the outcome as a finding lists it.
+
+        `outside` has the labels that are outside the declared set, and is None if none was declared.
+        """
         return ListedOutcome(
             label=label(outcome.value),
             value=outcome.value,
@@ -162,7 +165,7 @@ def conclude(
     predictions = evaluate_trials(trials, sweep=True, whole=sound)
     declared = None
     if spec.sweep.declared and not names_without_value(tally, spec.sweep.outcome):
-        specs = {setting: each.sweep for setting, each in stated.items()}
+        specs = {setting: statements.sweep for setting, statements in stated.items()}
         declared, tested = against_declared(specs, tally, whole=sound)
         predictions += (tested,)
     judgement = judge_sweep(
@@ -183,9 +186,9 @@ def _differing_unlisted(tally: SweepTally, store: Store) -> tuple[str, ...]:
     """Compare each sample with the repeats that agree with it. Runs with other seeds may rightly differ."""
     names: list[str] = []
     for sample in tally.samples:
-        agreeing = [each for each in tally.runs[sample.point] if each.result == sample.result]
+        agreeing = [twin for twin in tally.runs[sample.point] if twin.result == sample.result]
         if len(agreeing) > 1 and not sample.crash:
-            names += differing_unlisted([open_capture(store.root / each.run.name) for each in agreeing])
+            names += differing_unlisted([open_capture(store.root / twin.run.name) for twin in agreeing])
     return tuple(dict.fromkeys(names))
 
 

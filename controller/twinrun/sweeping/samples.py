@@ -54,7 +54,7 @@ class SampleStore:
                 "Vary a variable that the workload or a hook uses.",
             )
         self.stated = {
-            setting: Stated.by(plan.probe.spec, describe(plan.probe).declares)
+            setting: Stated.in_probe(plan.probe.spec, describe(plan.probe).declares)
             for setting, plan in plans.items()
         }
         self._reader = SampleReader(self.stated)

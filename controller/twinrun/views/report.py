@@ -83,6 +83,7 @@ def format_for(output: Path | None) -> ReportFormat:
 
 
 def _document(stored: FindingFile) -> Report:
+    """Make the report of a stored finding, after correcting what its captures refute."""
     view: FindingView[Any, Any] = import_module(f"twinrun.views.{stored.kind}").VIEW
     as_stored, about = stored.decode(view.finding_type), stored.about
     folders = list(dict.fromkeys(map(stored.folder, as_stored.named_captures())))
