@@ -60,7 +60,10 @@ class PlacedLayouts:
         self._placed: dict[str | None, Layout] = {}
 
     def __getitem__(self, name: str | None) -> Layout:
-        """A built-in type counts as a layout with the one field `value`, and None as one without fields."""
+        """Return the layout of this name.
+
+        A built-in type counts as a layout with the one field `value`, and None as one without fields.
+        """
         if name not in self._placed:
             self._placed[name] = self._place(self._spec(name))
         return self._placed[name]

@@ -17,6 +17,6 @@ def reload_faults(capture: Capture, *, pins: bool) -> list[str]:
 
 
 def _reached_a_pin(sample: Reload) -> bool:
-    """One pin is enough, because a program may pass the others only when it starts."""
-    spans = (sample.span(each.hook) for each in sample.tallies)
+    """Return whether the sample called any pinned hook. One is enough, as others may be passed only at the start."""
+    spans = (sample.span(pin.hook) for pin in sample.tallies)
     return any(span.stop > span.start for span in spans)

@@ -21,6 +21,7 @@ from twinrun.captures.log import (
     status,
     threads_of,
 )
+from twinrun.captures.request import fields_of
 from twinrun.runner.job import Field, Hook, Instrument, Place
 from twinrun.runner.rules import Queue, Rule
 from twinrun.wording import count
@@ -94,8 +95,7 @@ def _module_name(place: Place) -> str:
 
 
 def _field_named(hook: Hook, name: str) -> Field:
-    phases = filter(None, [hook["entry"], hook["exit"]])
-    return next(field for phase in phases for field in phase["fields"] if field["name"] == name)
+    return next(field for field in fields_of(hook) if field["name"] == name)
 
 
 def _recorded(log: EventLog, hook: Hook, name: str) -> tuple[RowTable, int]:

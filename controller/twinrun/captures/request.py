@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from twinrun.runner.job import Arm, Input, Instrument
+from twinrun.runner.job import Arm, Field, Hook, Input, Instrument
 
 
 class PredictionsOnRecord(Struct, frozen=True):
@@ -82,3 +82,12 @@ class Request(Struct, frozen=True):
     def pin_sources(self) -> dict[str, str]:
         """Where each pin's values came from. It is empty outside the pin arm."""
         return self.pins.sources if self.pins else {}
+
+
+def fields_of(hook: Hook) -> list[Field]:
+    """Return the fields that a hook records: those of its entry, and then those of its exit."""
+    fields = []
+    for phase in (hook["entry"], hook["exit"]):
+        if phase:
+            fields += phase["fields"]
+    return fields

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from twinrun.captures.capture import Capture
 from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
+from twinrun.captures.request import fields_of
 from twinrun.captures.upper_halves import made_whole
 from twinrun.captures.values import jsonable
 from twinrun.compare.files import format_of, read_leaves
@@ -53,14 +54,15 @@ def storage_of(capture: Capture, spec: ValueSpec) -> Storage:
 def field_storage(capture: Capture, hook_name: str, field_name: str) -> Storage:
     """Return how the program held a hook's field."""
     instrument = capture.request.instrument
-    for hook in instrument["hooks"] if instrument else []:
+    if not instrument:
+        return Storage.TYPED
+    for hook in instrument["hooks"]:
         if hook["name"] != hook_name:
             continue
         name = hook["pin"]["field"] if hook["pin"] and field_name == "used" else field_name
-        for phase in filter(None, [hook["entry"], hook["exit"]]):
-            for field in phase["fields"]:
-                if field["name"] == name:
-                    return Storage.of_type(field["type"])
+        for field in fields_of(hook):
+            if field["name"] == name:
+                return Storage.of_type(field["type"])
     return Storage.TYPED
 
 
@@ -114,7 +116,10 @@ def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
 
 
 def _costs(log: "EventLog", capture: Capture, name: str) -> dict[int, Any]:
-    """Return the words that each call of a region drew, by its `seq`. A cost that is only a lower bound equals no number."""
+    """Return the words that each call of a region drew, by its `seq`.
+
+    A cost that is only a lower bound equals no number.
+    """
     from twinrun.generators.calls import declared
     from twinrun.generators.closing import make_ledger
 

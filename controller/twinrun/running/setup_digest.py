@@ -2,6 +2,7 @@
 
 import copy
 
+from twinrun.captures.request import fields_of
 from twinrun.probe.plan import digest_of
 from twinrun.runner.job import Arm, Instrument, Workload
 
@@ -21,8 +22,7 @@ def _as_hashed(instrument: Instrument | None) -> Instrument | None:
         # A pin's values may be many, so they are not copied.
         hashed = copy.copy(hook)
         hashed["entry"], hashed["exit"] = copy.deepcopy((hook["entry"], hook["exit"]))
-        for phase in filter(None, [hashed["entry"], hashed["exit"]]):
-            for field in phase["fields"]:
-                field.pop("untyped", None)
+        for field in fields_of(hashed):
+            field.pop("untyped", None)
         hooks.append(hashed)
     return {**instrument, "hooks": hooks}

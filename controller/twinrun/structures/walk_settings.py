@@ -3,6 +3,7 @@
 from typing import NamedTuple, TypedDict
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.request import fields_of
 from twinrun.runner.job import Field
 
 
@@ -32,10 +33,9 @@ def walk_fields(capture: Capture) -> dict[WalkName, Field]:
         return {}
     walks = {}
     for hook in instrument["hooks"]:
-        for phase in filter(None, [hook["entry"], hook["exit"]]):
-            for field in phase["fields"]:
-                if field["kind"] == "walk":
-                    walks[WalkName(hook["name"], field["name"])] = field
+        for field in fields_of(hook):
+            if field["kind"] == "walk":
+                walks[WalkName(hook["name"], field["name"])] = field
     return walks
 
 

@@ -11,7 +11,7 @@ from twinrun.verdicts.surroundings import Environment, libraries_unlike, variabl
 EnvironmentOf = Callable[[SweepRun], Environment | None]
 
 
-class Dissent(NamedTuple):
+class SweepDissent(NamedTuple):
     """A stored run with another result than a later run of its point, and what else set it apart."""
 
     stored: SweepRun
@@ -27,7 +27,7 @@ class Surroundings:
         self._fresh = [taken for taken in fresh if taken.counts]
         self._environments: dict[Setting, list[Environment | None]] = {}
 
-    def dissent(self, stored: Sequence[SweepRun]) -> list[Dissent]:
+    def dissent(self, stored: Sequence[SweepRun]) -> list[SweepDissent]:
         """Return the stored runs whose other result may be due to their libraries or their environment."""
         by_point: dict[Point, list[SweepRun]] = defaultdict(list)
         for taken in (*stored, *self._fresh):
@@ -39,7 +39,7 @@ class Surroundings:
                 libraries = libraries_unlike(taken.run.libraries, [todays[-1].run.libraries])
                 variables = self._variables_unlike(taken)
                 if libraries or variables:
-                    found.append(Dissent(taken, libraries, variables))
+                    found.append(SweepDissent(taken, libraries, variables))
         return found
 
     def in_todays_environment(self, stored: Sequence[SweepRun]) -> list[SweepRun]:
@@ -69,7 +69,7 @@ def _differ(a: SweepRun, b: SweepRun) -> bool:
     return a.run.contents != b.run.contents
 
 
-def dissent_notes(found: Sequence[Dissent]) -> list[str]:
+def dissent_notes(found: Sequence[SweepDissent]) -> list[str]:
     """Name the stored runs with another result, together with what else was different about them."""
     groups: dict[str, list[str]] = defaultdict(list)
     for dissent in found:

@@ -9,7 +9,7 @@ from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
-from twinrun.sweeping.dissent import Dissent, dissent_notes
+from twinrun.sweeping.dissent import SweepDissent, dissent_notes
 from twinrun.sweeping.finding import (
     FileDigests,
     ListedFailure,
@@ -42,7 +42,7 @@ class Course:
     """The guests that it stopped using, each with the cause."""
     damaged: tuple[str, ...]
     """The stored captures that it could not use."""
-    dissent: tuple[Dissent, ...]
+    dissent: tuple[SweepDissent, ...]
     """The stored runs that it left out for their surroundings, and that have another result."""
 
 

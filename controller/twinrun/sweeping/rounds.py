@@ -9,7 +9,7 @@ from twinrun.errors import GuestError
 from twinrun.progress import Progress
 from twinrun.running.order import Order, Placement
 from twinrun.running.scheduler import Scheduler
-from twinrun.sweeping.dissent import Dissent, Surroundings
+from twinrun.sweeping.dissent import Surroundings, SweepDissent
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun, SweepTally, tally
 from twinrun.sweeping.repeats import choose_repeats
 from twinrun.sweeping.result import Course
@@ -143,7 +143,7 @@ class Rounds:
         same_libraries = with_current_libraries(self._with_todays_files(), self._fresh)
         return self._surroundings().in_todays_environment(same_libraries)
 
-    def _left_out_dissent(self) -> list[Dissent]:
+    def _left_out_dissent(self) -> list[SweepDissent]:
         """Return the stored runs that have another result, and are not counted because of their surroundings."""
         reused = {taken.run.name for taken in self._reusable()}
         found = self._surroundings().dissent(self._with_todays_files())

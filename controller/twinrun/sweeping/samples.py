@@ -9,6 +9,7 @@ import msgspec
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
 from twinrun.captures.concealed import MARK
+from twinrun.captures.request import fields_of
 from twinrun.captures.store import Store
 from twinrun.captures.verify import verify
 from twinrun.errors import UsageError
@@ -126,10 +127,11 @@ class SampleStore:
 
 def _untyped_fields(instrument: Instrument | None) -> set[str]:
     """Return the fields that state no type, each as HOOK.FIELD."""
+    if not instrument:
+        return set()
     names = set()
-    for hook in instrument["hooks"] if instrument else []:
-        for phase in filter(None, [hook["entry"], hook["exit"]]):
-            names |= {f"{hook['name']}.{field['name']}" for field in phase["fields"] if field.get("untyped")}
+    for hook in instrument["hooks"]:
+        names |= {f"{hook['name']}.{field['name']}" for field in fields_of(hook) if field.get("untyped")}
     return names
 
 
