@@ -1,4 +1,5 @@
 // Starts the agent with the hooks that the runner sends as data. It knows no program, and reports only through the rings.
+import { addModules, removeModule } from "./frames/frames.js";
 import { isDetourLibrary } from "./hooking/detours.js";
 import { forget } from "./hooking/patches.js";
 import { install, isOptional, startWatching, watch } from "./install.js";
@@ -7,6 +8,7 @@ import { linkedBase, similar } from "./places/places.js";
 import { identify, identity, isTarget } from "./processes/processes.js";
 import { compile, note } from "./recorder/recorder.js";
 import { late } from "./places/symbols.js";
+import { runScript, scriptHandles } from "./script/script.js";
 import { handle } from "./watchpoints/watchpoints.js";
 import { exact } from "./x87.js";
 
@@ -18,10 +20,10 @@ const describe = ({ name, base, size }) => ({ note: "module", name, base, size }
 
 /**
  * @param {ExceptionDetails} exception
- * @returns {boolean} Whether it was the agent's own.
+ * @returns {boolean} Whether it was the agent's own, or the user's script has handled it.
  */
 function onException(exception) {
-  if (handle(exception)) return true;
+  if (handle(exception) || scriptHandles(exception)) return true;
   if (exception.type !== "system") note({ note: "exception", type: exception.type, address: exception.address });
   return false;
 }
@@ -42,6 +44,7 @@ function start(settings) {
   const modules = [main, ...libraries];
   const program = { note: "process", arch: Process.arch, linked_base: linkedBase(main), is_target: isTarget() };
   note(program, ...modules.map(describe));
+  addModules(modules);
 
   const pending = new Set(settings.places.keys());
   const right = install(settings, slots, pending, modules);
@@ -59,10 +62,12 @@ function start(settings) {
       if (!observing) return;
       late.add(module);
       note(describe(module));
+      addModules([module]);
       if (pending.size > 0) install(settings, slots, pending, [module]);
     }),
     // A module that is loaded again has lost its hooks, so its places are looked for anew.
     onRemoved: exact((module) => {
+      removeModule(module);
       forget({ start: module.base, end: module.base.add(module.size) });
       for (const place of settings.places.keys()) {
         const offset = addressOf(place).sub(module.base);
@@ -77,4 +82,4 @@ function start(settings) {
   return !right ? "wrong" : pending.size > 0 ? "pending" : "ready";
 }
 
-rpc.exports = { start, identity: () => identity };
+rpc.exports = { start, runScript, identity: () => identity };

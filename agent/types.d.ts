@@ -11,7 +11,7 @@ type Place = { text: string; offset: number; every?: boolean } & (
 );
 
 type Expr =
-  | { op: "arg"; index: number }
+  | { op: "arg" | "outer_caller"; index: number }
   | { op: "this" | "ret" | "caller" | "given" | "function" }
   | { op: "is_random"; descriptor: Expr }
   | { op: "register"; name: string }
@@ -22,7 +22,7 @@ type Expr =
 
 interface Field {
   name: string;
-  kind: "value" | "bytes" | "string" | "walk";
+  kind: "value" | "bytes" | "string" | "hash" | "walk";
   type: string;
   size: number;
   expr: Expr;
@@ -67,6 +67,8 @@ interface Hook {
   within?: string;
   only?: [Field, Field][];
   call?: Action;
+  callers?: number;
+  from_script?: boolean;
   watchpoint?: { size: number; from: string | null; until: string | null };
 }
 
@@ -85,4 +87,5 @@ interface Settings {
   hooks: Hook[];
   latest: number;
   recorder: string;
+  script?: { name: string; source: string };
 }

@@ -46,9 +46,9 @@ export function surroundings(address) {
  * Searches the sorted table in `.eh_frame_hdr`, which stripping leaves in place.
  * @param {Module} module
  * @param {NativePointer} address
- * @returns {Span | null}
+ * @returns {(Span & {description: NativePointer}) | null} The function around the address, with its record in `.eh_frame`.
  */
-function elfFunction(module, address) {
+export function elfFunction(module, address) {
   const USUAL_ENCODINGS = 0x3b031b01;
   const header = segments(module).find(({ type }) => type === PT_GNU_EH_FRAME)?.start;
   if (header?.readU32() !== USUAL_ENCODINGS) return null;
@@ -63,19 +63,21 @@ function elfFunction(module, address) {
   if (low === 0) return null;
   const [start, description] = [entry(low - 1, 0), entry(low - 1, 1)];
   const isUsual = description.add(8).add(description.add(8).readS32()).equals(start);
-  const span = { start, end: start.add(description.add(12).readU32()) };
+  const span = { start, end: start.add(description.add(12).readU32()), description };
   return isUsual && holds(span, address) ? span : null;
 }
 
 /**
  * @param {NativePointer} address
- * @returns {Span | null}
+ * @returns {(Span & {base: NativePointer, unwinding: NativePointer}) | null} With its module's base and its `UNWIND_INFO`.
  */
-function windowsFunction(address) {
-  const base = Memory.alloc(8);
-  const entry = system("RtlLookupFunctionEntry", "pointer", ["pointer", "pointer", "pointer"])(address, base, NULL);
+export function windowsFunction(address) {
+  const found = Memory.alloc(8);
+  const entry = system("RtlLookupFunctionEntry", "pointer", ["pointer", "pointer", "pointer"])(address, found, NULL);
   if (entry.isNull()) return null;
-  return { start: base.readPointer().add(entry.readU32()), end: base.readPointer().add(entry.add(4).readU32()) };
+  const base = found.readPointer();
+  const [start, end, unwinding] = [0, 4, 8].map((offset) => base.add(entry.add(offset).readU32()));
+  return { start, end, base, unwinding };
 }
 
 /**

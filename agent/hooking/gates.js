@@ -15,6 +15,7 @@ import { STACK_SHIFT } from "./x86.js";
  * @property {NativePointer} [callback]
  * @property {NativePointer} [name] The text of the field `function`.
  * @property {boolean} [isFunction] Whether a function is known to start there. One with a `leave` must.
+ * @property {boolean} [findsCallers] Whether `enter` follows the stack, which it can only from a function's start.
  * @property {(error: string) => void} [fail] Is told if the ends of some calls cannot be seen after all.
  */
 
@@ -107,6 +108,9 @@ function requireHookable(address, gate) {
     throw new Error("the recorder needs this function to tell threads apart, so it cannot hook it");
   }
   if (gate.leave && isInsideFunction(address)) throw new Error(MIDDLE);
+  if (gate.findsCallers && isInsideFunction(address)) {
+    throw new Error("it is in the middle of a function, where `callers` are not known: hook the function");
+  }
 }
 
 /**

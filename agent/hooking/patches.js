@@ -15,6 +15,8 @@ import { native } from "./native.js";
 
 /** A loop that comes back into a patch is moved whole, if it is no longer than this. */
 const MOST_MOVED = 128;
+/** The most bytes that Frida's `Interceptor` overwrites. */
+export const FRIDAS_PATCH_SIZE = 16;
 
 /** @type {Map<string, {patch: Patch, leadsTo: NativePointer}>} By address. */
 const applied = new Map();
@@ -22,11 +24,15 @@ const applied = new Map();
 let taken = [];
 /** @type {NativePointer[]} What must stay reachable: the places of hooks, and where moved branches go. */
 let entrances = [];
+/** @type {{address: NativePointer, bytes: Uint8Array}[]} What each patch has overwritten, the latest first. */
+let overwritten = [];
+/** @type {Map<string, NativePointer> | null} By the address of each patch, if the probe has a script. */
+let listenerRooms = null;
 
 /** @type {(steps: Step[]) => Span} */
 const spanOf = (steps) => ({ start: steps[0].address, end: steps[steps.length - 1].next });
 /** @type {(span: Span) => boolean} */
-const isTaken = ({ start, end }) => taken.some((other) => other.start.compare(end) < 0 && start.compare(other.end) < 0);
+export const isTaken = ({ start, end }) => taken.some((other) => other.start.compare(end) < 0 && start.compare(other.end) < 0);
 /** @type {(span: Span) => boolean} */
 const hasEntrance = (span) => entrances.some((address) => holds(span, address));
 
@@ -46,10 +52,56 @@ export function forget(span) {
   for (const [address, { patch }] of applied) {
     if (!holds(span, ptr(address))) continue;
     applied.delete(address);
+    listenerRooms?.delete(address);
     if (patch.way === "trap") native.setTrap(ptr(address), NULL);
   }
   taken = taken.filter(({ start }) => !holds(span, start));
   entrances = entrances.filter((address) => !holds(span, address));
+  overwritten = overwritten.filter(({ address }) => !holds(span, address));
+}
+
+/**
+ * @param {Span} span
+ * @param {number} spare How many zeros to put after the copy.
+ * @returns {NativePointer} A copy of this code as it was before any patch.
+ */
+export function copyUnpatched(span, spare) {
+  const size = span.end.sub(span.start).toUInt32();
+  const copy = Memory.alloc(size + spare);
+  Memory.copy(copy, span.start, size);
+  for (const { address, bytes } of overwritten) {
+    if (!areNear(address, span.start, size + bytes.length)) continue;
+    bytes.forEach((byte, index) => {
+      if (holds(span, address.add(index))) copy.add(address.add(index).sub(span.start)).writeU8(byte);
+    });
+  }
+  return copy;
+}
+
+/** From now on, each patch goes back to its place's code through a few idle instructions, which Frida may overwrite. */
+export function leaveRoomForListeners() {
+  listenerRooms = new Map();
+}
+
+/**
+ * @param {NativePointer} address
+ * @returns {NativePointer | undefined} Those instructions, if a patch is at this address.
+ */
+export const listenerRoomAt = (address) => listenerRooms?.get(`${address}`);
+
+/**
+ * @param {NativePointer} address Of a patch.
+ * @param {NativePointer} moved Its instructions.
+ * @returns {NativePointer} Where its hooks go on.
+ */
+function throughListenerRoom(address, moved) {
+  if (!listenerRooms) return moved;
+  const room = emit(address, (writer) => {
+    while (writer.offset < FRIDAS_PATCH_SIZE) writer.putNop();
+    processor.putJump(writer, moved);
+  });
+  listenerRooms.set(`${address}`, room);
+  return room;
 }
 
 /**
@@ -167,6 +219,7 @@ function moveAside(steps, redirect) {
  * @param {number[]} bytes
  */
 function overwrite(address, bytes) {
+  overwritten.unshift({ address, bytes: Uint8Array.from(bytes, (_, index) => address.add(index).readU8()) });
   Memory.patchCode(address, bytes.length, (code) => void code.writeByteArray(bytes));
 }
 
@@ -230,7 +283,7 @@ export function takeControl(address, isFunction, build) {
   const short = loops.filter((step) => areNear(step.address, address, MOST_MOVED)).at(-1);
   const patch = (short && byJump(address, short.address)) ?? byJump(address, address) ?? smallPatch(address);
   const moved = moveAside(patch.steps, (step) => (loops.length > 0 && loopsTo(address, step) ? `${address}` : null));
-  apply(patch, build(moved));
+  apply(patch, build(throughListenerRoom(address, moved)));
   let { way } = patch;
   for (const loop of loops) {
     if (isTaken(spanOf([loop]))) continue;

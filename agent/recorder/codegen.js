@@ -1,10 +1,11 @@
 // Writes each hook's recorder as straight-line C: TinyCC does not optimise, so nothing is left to decide per call.
 
+import { FRAME_POINTER } from "../frames/frames.js";
 import { Expressions } from "./expressions.js";
 import { applyRule } from "./pin_codegen.js";
 
 /** The functions that a hook may call without `OUTSIDE`, by the rule in hooking/threads.c, and the keywords like them. */
-const INSIDE = new Set(["BEGIN_ROW", "END_ROW", "LOAD", "take", "derive", "if", "else", "return"]);
+const INSIDE = new Set(["BEGIN_ROW", "END_ROW", "LOAD", "take", "derive", "find_callers", "if", "else", "return"]);
 
 /**
  * @param {number | null} index
@@ -44,6 +45,9 @@ function recordField(code, field, column) {
   } else if (field.expr.op === "function") {
     const name = code.read(field.expr, field);
     value = `append_field (${ring(field.ring)}, (const guint8 *) ${name}, strlen (${name}))`;
+  } else if (field.kind === "hash") {
+    const from = `${code.read(field.expr, field)}, ${code.length(field)}`;
+    value = `record_hash (${ring(field.ring)}, G_CHECKSUM_${field.type.toUpperCase()}, ${from}, &status)`;
   } else if (field.kind !== "value") {
     const from = `${code.read(field.expr, field)}, ${code.length(field)}`;
     value = `record_bytes (${ring(field.ring)}, ${from}, ${field.size}, ${+(field.kind === "string")}, &status)`;
@@ -102,6 +106,9 @@ function action(code, number, call) {
   }`;
 }
 
+/** @type {(count: number) => string} */
+const findCallers = (count) => `gsize callers[${count}]; find_callers (c, thread, ${FRAME_POINTER}, callers, ${count});`;
+
 /**
  * @param {Expressions} code
  * @param {number} number
@@ -117,7 +124,10 @@ function row(code, number, phase, link) {
   );
   const acts = hook.call && phase.fields.some(({ expr }) => expr.op === "given");
   const act = acts ? action(code, number, /** @type {Action} */ (hook.call)) : "";
+  // Finding callers may let go of the lock, so it comes before the row begins.
+  const callers = hook.callers && phase === hook.entry ? findCallers(hook.callers) : "";
   return (extra) => `
+  ${callers}
   ${beginRow(phase)}
   row->link = ${link};
   ${fields} ${remember.join(" ")} ${extra}
@@ -179,7 +189,7 @@ gboolean ${name} ${parameters} { return OUTSIDE (outside_${name}, c, thread, cal
  */
 export function hookSource(hooks, number, rules, words) {
   const hook = hooks[number];
-  if (hook.watchpoint) return "";
+  if (hook.watchpoint || hook.from_script) return "";
   const offset = words.get(hook.at) ?? 0;
   const code = new Expressions(hook, rules, offset);
   const skip = filters(code, hooks).join(" || ");

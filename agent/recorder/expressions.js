@@ -63,6 +63,8 @@ export class Expressions {
         return this.fromEntry(argument(this.hook.convention, -1, 0));
       case "caller":
         return "call->caller";
+      case "outer_caller":
+        return `callers[${expr.index}]`;
       case "function":
         return "call->gate->name";
       case "is_random":

@@ -1,7 +1,9 @@
 // Compiles recorder.c with the hooks' own C, and is the way into it from JavaScript.
 import { actor, walker } from "./callbacks.js";
 import { gateFunctions, hookSource, useRings } from "./codegen.js";
+import { FRAME_SLOTS, frameSymbols } from "../frames/frames.js";
 import { openGate, provisions, startHooking } from "../hooking/gates.js";
+import { leaveRoomForListeners } from "../hooking/patches.js";
 import { watchSystem } from "../hooking/system.js";
 import { mapShared } from "../memory.js";
 import { allocate, layRules } from "./pins.js";
@@ -42,7 +44,8 @@ export function compile(settings, places) {
   const callbacks = { walk: walker(settings.hooks), act: actor(settings.hooks) };
   const latest = allocate(8 * settings.latest);
   const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
-  symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins };
+  const findsCallers = settings.hooks.some((hook) => hook.callers);
+  symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins, ...frameSymbols(findsCallers) };
   /** @type {object[]} */
   const faults = [];
   /** @type {object[]} */
@@ -66,8 +69,11 @@ export function compile(settings, places) {
   const gates = faults.length > 0 ? [] : settings.places.map((_, place) => gateFunctions(settings.hooks, place).source);
   const generated = [...hooks, ...gates].join("\n");
   const mechanism = provisions({ hooks: hooks.length, savedWords: Math.max(0, ...words.values()) });
-  recorder = new CModule(mechanism.prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
-  const needs = { exits: words.size > 0, loads: generated.includes("LOAD ("), allRegisters: RARE_REGISTER.test(generated) };
+  const prelude = `${mechanism.prelude}#define FRAME_SLOTS ${FRAME_SLOTS}\n`;
+  recorder = new CModule(prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
+  const loads = findsCallers || generated.includes("LOAD (");
+  const needs = { exits: words.size > 0, loads, allRegisters: RARE_REGISTER.test(generated) };
+  if (settings.script) leaveRoomForListeners();
   startHooking(recorder, needs);
   watchSystem(needs);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
@@ -93,6 +99,7 @@ export function attach(hooks, place, address, name) {
   return openGate(address, {
     enter: recorder[`${enter}`],
     leave: leave ? recorder[leave] : undefined,
+    findsCallers: hooks.some((hook) => hook.at === place && hook.callers),
     name: Memory.allocUtf8String(name.slice(0, LONGEST_NAME)),
     fail: (error) => note({ note: "misplaced", place, error, similar: [] }),
   });

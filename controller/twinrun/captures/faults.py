@@ -4,6 +4,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.note_kinds import WatchedSecondNote
 from twinrun.captures.notes import read_notes
 from twinrun.captures.reload_faults import reload_faults
+from twinrun.captures.script import script_faults
 from twinrun.runner.files.shapes import LINK
 from twinrun.runner.record import Ending
 from twinrun.wording import short
@@ -17,7 +18,12 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
     run = capture.run
     ending, wanted = run.ending, capture.request.workload.exit_code
     if ending.how in ("crashed", "failed"):
-        return [ending.detail, *_terminal_advice(ending), *_watchpoint_advice(capture)]
+        return [
+            *script_faults(capture),
+            ending.detail,
+            *_terminal_advice(ending),
+            *_watchpoint_advice(capture),
+        ]
     found = []
     if ending.exit_code not in (None, wanted):
         found.append(f"the program {ending.detail}, and the probe's `exit_code` is {wanted}")
@@ -36,6 +42,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
             found.append(f"{file_label(name)} cannot be read")
         elif run.files_after[name] != before:
             found.append(f"{file_label(name)} changed during the run")
+    found += script_faults(capture)
     if capture.lost_events:
         found.append(f"{capture.lost_events} events were lost")
     return found + (_pin_faults(capture) if pins and capture.request.role == "main" else [])

@@ -95,6 +95,17 @@ class WatchedSecondNote(Note, frozen=True):
     """Watchpoints have taken another second of the run."""
 
 
+class ScriptRanNote(Note, frozen=True):
+    """The user's script was started."""
+
+
+class ScriptFailedNote(Note, frozen=True):
+    """The user's script threw an error that it did not catch, some time after it had started."""
+
+    error: str
+    """The error, after its file and its line."""
+
+
 _KINDS: dict[str, type[Note]] = {
     "process": ProgramNote,
     "module": ModuleNote,
@@ -107,6 +118,8 @@ _KINDS: dict[str, type[Note]] = {
     "unsuited": UnsuitedNote,
     "exception": ExceptionNote,
     "watched_a_second": WatchedSecondNote,
+    "script_ran": ScriptRanNote,
+    "script_failed": ScriptFailedNote,
 }
 
 

@@ -36,7 +36,7 @@ def _arms_of(plan: Plan) -> tuple[Arm, ...]:
     """Return the probe's arms. The log arm goes first, so that a wrong hook shows at once."""
     if plan.has_pins:
         return ("log", "bare", "pin")
-    if plan.probe.spec.hooks:
+    if plan.probe.spec.is_instrumented:
         return ("log", "bare")
     return ("bare",)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import EventLog
+from twinrun.captures.script import script_notice
 from twinrun.captures.unhooked import unhooked
 from twinrun.checking.finding import CheckFinding, Confidence, ListedRun
 from twinrun.compare.captures import compare_outputs
@@ -82,6 +83,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     if judgement.verdict != "inconclusive" and (silent := _never_called(captures)):
         notes.append(f"Never called: {', '.join(silent)}.")
     notes += dict.fromkeys(sentence for capture in captures for sentence in unhooked(capture))
+    notes += dict.fromkeys(filter(None, map(script_notice, captures)))
     return CheckResult(
         judgement,
         captures=tuple(captures),

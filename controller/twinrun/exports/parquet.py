@@ -72,7 +72,7 @@ def _arrow_type(reader: HookReader, name: str) -> Any:
         return pa.string()
     if field["kind"] == "value":
         return pa.from_numpy_dtype(np.dtype(CODES[field["type"]]))
-    return pa.binary() if field["type"] == "bytes" else None
+    return pa.binary() if field["type"] == "bytes" or field["kind"] == "hash" else None
 
 
 def _table(reader: HookReader, calls: Calls, types: dict[str, Any], schema: Any, *, pinned: bool) -> Any:

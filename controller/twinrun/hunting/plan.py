@@ -7,6 +7,7 @@ from pathlib import Path
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
+from twinrun.captures.script import script_notice
 from twinrun.captures.store import Store
 from twinrun.checking.check import Check
 from twinrun.checking.result import CheckResult
@@ -165,6 +166,8 @@ class Hunt:
         trials = self._trials
         tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
         notes = list(result.notes)
+        if notice := script_notice(trials.first):
+            notes.append(notice)
         if given := trials.given:
             notes.append(f"Every run had the probe's own {count(len(given), 'pin')}: {', '.join(given)}.")
         return replace(

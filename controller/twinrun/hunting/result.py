@@ -72,7 +72,8 @@ class HuntResult(Conclusion):
 def described(trials: Trials, site: Site, why: str | None = None) -> HuntInput:
     """Return a site as the result lists it."""
     if site.caller is None:
-        function = trials.probe.spec.hooks[site.source].at.name or site.source
+        place = trials.probe.spec.hooks[site.source].at
+        function = (place and place.name) or site.source
         return HuntInput(function, None, site.source, {}, "hook", trials.first.calls[site.source], why=why)
     source = trials.pinning.catalogue.sources[site.source]
     return HuntInput(

@@ -56,7 +56,7 @@ class Trials:
         self._last_run: dict[str, Run] = {}
         """The last run with each set of hooks and pins."""
         self._pace: list[float] = []
-        self.first = self._take(make_plan(probe), "log" if hooks else "bare", "as it is")
+        self.first = self._take(make_plan(probe), "log" if probe.spec.is_instrumented else "bare", "as it is")
         self._pace = self.first.run.step_seconds
 
     @cached_property
@@ -78,7 +78,7 @@ class Trials:
         """Run the probe with nothing added, up to that many times. Return two sound runs that disagree, or none."""
         plan = self._plan((), {}) if self.given else make_plan(self.probe)
         # If the probe has hooks, the first run had them too, and so is no twin of these.
-        reference = None if self.probe.spec.hooks else self.first
+        reference = None if self.probe.spec.is_instrumented else self.first
         for number in range(runs):
             capture = self._take(plan, "pin" if self.given else "bare", "as it is", later=number == 1)
             if faults(capture):

@@ -78,7 +78,7 @@ def _fit_of_calls(wanted: dict[str, int], capture: Capture) -> _Fit:
     """Test whether each hook was called as often as wanted."""
     instrument, placed = capture.request.instrument, read_notes(capture).places
     hooks = instrument["hooks"] if instrument else []
-    hooked = {hook["name"] for hook in hooks if hook["at"] in placed}
+    hooked = {hook["name"] for hook in hooks if hook["at"] in placed or hook.get("from_script")}
     if odd := [hook for hook in wanted if hook in hooked and capture.calls[hook] != wanted[hook]]:
         return _Fit(False, ", ".join(f"{capture.calls[hook]:,} of {hook}" for hook in odd))
     if unhooked := [hook for hook in wanted if hook not in hooked]:

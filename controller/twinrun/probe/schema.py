@@ -56,5 +56,12 @@ class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSp
     description: str = ""
     target: TargetSpec = TargetSpec.model_construct()
     hooks: Annotated[dict[DeclaredName, HookSpec], Field(max_length=MAX_HOOKS)] = Field(default_factory=dict)
+    script: PathText | None = None
+    """A Frida script of your own, which runs in the target in every arm but the bare one."""
     control: WorkloadSpec | None = None
     """A second workload, which agrees with itself. Keys that it leaves out are the first one's."""
+
+    @property
+    def is_instrumented(self) -> bool:
+        """Whether the log arm differs from the bare one."""
+        return bool(self.hooks or self.script)

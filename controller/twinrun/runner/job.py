@@ -12,6 +12,7 @@ Expr = dict[str, Any]
 
 ROW_HEADER = 24
 """Bytes before the fields of an event's row: seq, thread, flags, link."""
+NOWHERE = -1
 NOTES = "notes.jsonl"
 PRIVATE = "private"
 """A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
@@ -22,10 +23,10 @@ TERMINAL_COLUMNS, TERMINAL_ROWS = 80, 24
 
 class Field(TypedDict):
     name: str
-    kind: Literal["value", "bytes", "string", "walk"]
+    kind: Literal["value", "bytes", "string", "hash", "walk"]
     type: str
     size: int
-    """A value's width, 0 for a pointer. For the other kinds, the most bytes to keep."""
+    """A value's width, 0 for a pointer. A hash's length. For the other kinds, the most bytes to keep."""
     expr: Expr
     length: Expr | None
     walk: NotRequired[dict[str, Any]]
@@ -51,7 +52,7 @@ class Pin(TypedDict):
 class Hook(TypedDict):
     name: str
     at: int
-    """An index into the job's places."""
+    """An index into the job's places, or `NOWHERE` for a hook whose events the script records."""
     convention: str
     optional: bool
     entry: Phase
@@ -62,6 +63,16 @@ class Hook(TypedDict):
     """Pairs that must be equal at entry for a call to be recorded."""
     call: NotRequired[dict[str, Any]]
     watchpoint: NotRequired[dict[str, Any]]
+    callers: NotRequired[int]
+    """How many callers its fields name, if that is more than one."""
+    from_script: NotRequired[bool]
+
+
+class Script(TypedDict):
+    """The user's own Frida script."""
+
+    name: str
+    source: str
 
 
 class Ring(TypedDict):
@@ -77,6 +88,7 @@ class Instrument(TypedDict):
     """How many fields have such a slot."""
     rings: list[Ring]
     """The first holds the agent's notes."""
+    script: NotRequired[Script]
 
 
 class Input(TypedDict):

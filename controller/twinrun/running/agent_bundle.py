@@ -15,6 +15,7 @@ _C_FILES = (
     "hooking/reads.c",
     "recorder/recorder.c",
     "recorder/pins.c",
+    "recorder/hashes.c",
     "hooking/branches.c",
     "hooking/patches.c",
     "hooking/detours.c",
@@ -22,6 +23,8 @@ _C_FILES = (
     "hooking/stacks_linux.c",
     "hooking/signals_linux.c",
     "hooking/windows.c",
+    "frames/frames.c",
+    "script/script.c",
 )
 """The recorder's C. The agent compiles it as one file, in this order."""
 

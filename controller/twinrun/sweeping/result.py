@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.script import script_notice
 from twinrun.captures.store import Store
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
@@ -178,8 +179,10 @@ def conclude(
     )
     result = SweepResult(judgement, tally, course, store.root, per_process, declared, predictions=predictions)
     unlisted = _differing_unlisted(tally, store)
-    notes = (*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_course_notes(result))
-    return replace(result, notes=notes, differing_unlisted=unlisted)
+    notes = [*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_course_notes(result)]
+    if tally.samples and (notice := script_notice(open_capture(store.root / tally.samples[0].run.name))):
+        notes.append(notice)
+    return replace(result, notes=tuple(notes), differing_unlisted=unlisted)
 
 
 def _differing_unlisted(tally: SweepTally, store: Store) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
 from twinrun.captures.note_kinds import ExceptionNote
 from twinrun.captures.notes import read_notes
+from twinrun.captures.script import script_notice
 from twinrun.captures.unhooked import unhooked
 from twinrun.structures.walk_settings import settings_text
 from twinrun.views.captures import last_words
@@ -27,6 +28,8 @@ def summary(capture: Capture) -> list[Text]:
         )
     if walks := settings_text(capture):
         lines.append(Text(f"Walks: {walks}"))
+    if notice := script_notice(capture):
+        lines.append(Text(notice, "unsure"))
     lines += [Text(sentence, "unsure") for sentence in unhooked(capture)]
     for name, digest in capture.outputs.items():
         lines.append(Text(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})"))

@@ -11,6 +11,7 @@ from twinrun.runner.job import Expr, Field
 
 _LIMITS = {"bytes": 1 << 20, "string": 1024}
 """The most bytes that are kept of a buffer with no fixed size and no `limit`."""
+_HASH_SIZES = {"md5": 16, "sha256": 32}
 _ENCODINGS = ("utf-8", "cp1252", "latin-1", "ascii")
 
 
@@ -36,7 +37,7 @@ def uses(field: Field, op: str) -> bool:
 
 def make_field(name: str, spec: FieldSpec, lookup: Callable[[str], Expr]) -> Field:
     """Return the recorder's form of a field, or raise `ValueError`. `lookup` resolves the names in its expressions."""
-    text = spec.walk.start if spec.walk else spec.value or spec.bytes or spec.string or ""
+    text = spec.walk.start if spec.walk else spec.value or spec.bytes or spec.string or spec.hash or ""
     expr, kind = expressions.parse(text, lookup)
     field = value_field(name, expr, spec.type or kind)
     if spec.walk:
@@ -45,7 +46,12 @@ def make_field(name: str, spec: FieldSpec, lookup: Callable[[str], Expr]) -> Fie
         length = None
         if spec.size:
             length, _ = expressions.parse(spec.size, lookup)
-        _as_buffer(field, spec, length)
+        if expressions.is_constant(expr):
+            raise ValueError("a fixed address must be rebased: write it as at(0x...)")
+        if spec.hash:
+            _as_hash(field, spec.type or "md5", length)
+        else:
+            _as_buffer(field, spec, length)
     elif field["type"] not in SIZES:
         raise ValueError(f"unknown type {field['type']!r}. {suggest(field['type'], list(SIZES))}")
     elif expr["op"] == "load" and expr["size"] != field["size"]:
@@ -64,10 +70,15 @@ def _may_be_wider(expr: Expr) -> bool:
     return expr["op"] not in ("load", "given", "is_random")
 
 
+def _as_hash(field: Field, algorithm: str, length: Expr | None) -> None:
+    """Change the field to record the hash of the bytes at its address."""
+    if algorithm not in _HASH_SIZES:
+        raise ValueError(f"a hash's type is {' or '.join(_HASH_SIZES)}")
+    field.update({"kind": "hash", "type": algorithm, "size": _HASH_SIZES[algorithm], "length": length})
+
+
 def _as_buffer(field: Field, spec: FieldSpec, length: Expr | None) -> None:
     """Change the field to record the bytes or the string at its address."""
-    if expressions.is_constant(field["expr"]):
-        raise ValueError("a fixed address must be rebased: write it as at(0x...)")
     field["kind"] = "bytes" if spec.bytes else "string"
     field["type"] = spec.type or ("bytes" if spec.bytes else "utf-8")
     fixed = int(length["value"], 16) if length and length["op"] == "number" else None

@@ -11,12 +11,13 @@ from twinrun.probe.hooks import expressions
 from twinrun.probe.hooks.expressions import SIZES
 from twinrun.probe.hooks.fields import make_field, uses, value_field
 from twinrun.probe.hooks.schema import CallSpec, FieldSpec, HookSpec
+from twinrun.probe.hooks.script import read_script, script_field
 from twinrun.probe.load import Probe
 from twinrun.probe.pins import values as pin_values
 from twinrun.probe.pins.check import check_pin
 from twinrun.probe.places.resolve import Places
 from twinrun.probe.places.schema import PlaceSpec
-from twinrun.runner.job import NOTES, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
+from twinrun.runner.job import NOTES, NOWHERE, ROW_HEADER, Expr, Field, Hook, Instrument, Phase, Pin, Ring
 from twinrun.yamlfile import Key
 
 MAX_FIELDS = 14
@@ -42,7 +43,15 @@ def lay_out(probe: Probe, places: Places) -> Instrument:
     hooks = [layout.hook(name, spec) for name, spec in probe.spec.hooks.items()]
     for hook in hooks:
         _mark_latest(hook, layout.latest)
-    return {"places": places.listed, "hooks": hooks, "latest": len(layout.latest), "rings": layout.rings}
+    instrument: Instrument = {
+        "places": places.listed,
+        "hooks": hooks,
+        "latest": len(layout.latest),
+        "rings": layout.rings,
+    }
+    if script := read_script(probe):
+        instrument["script"] = script
+    return instrument
 
 
 def _mark_latest(hook: Hook, latest: list[str]) -> None:
@@ -52,6 +61,14 @@ def _mark_latest(hook: Hook, latest: list[str]) -> None:
         word = f"{hook['name']}.{field['name']}"
         if word in latest:
             field["latest"] = latest.index(word)
+
+
+def _check_label(label: str, number: int, *, is_the_caller: bool = False) -> None:
+    """Raise `ValueError` if a hook that has `number` fields so far cannot have one more of this name."""
+    if number == MAX_FIELDS:
+        raise ValueError(f"a hook has at most {MAX_FIELDS} fields: add another at the same place")
+    if label in RESERVED or (label == "caller" and not is_the_caller):
+        raise ValueError(f"every event has a `{label}` of its own: choose another name")
 
 
 def _is_literal(text: str) -> bool:
@@ -92,10 +109,14 @@ class _Layout:
             raise self.probe.error(("hooks", *key), f"{name}: {error}") from None
 
     def hook(self, name: str, spec: HookSpec) -> Hook:
+        if spec.at is None:
+            return self._script_hook(name, spec.from_script or {})
         at = self.places.index(spec.at, ("hooks", name, "at"), every=not spec.watchpoint)
         phases = self._fields(name, spec)
         if self.places.listed[at].get("every"):
             self._add_function(name, spec, phases)
+        if spec.callers > 1:
+            self._add_callers(name, spec, phases)
         only = [self._condition(name, phases, *pair) for pair in spec.only.items()]
         with self._at(name):
             is_method = any(uses(field, "this") for fields in (*phases.values(), *only) for field in fields)
@@ -114,6 +135,8 @@ class _Layout:
         }
         if only:
             hook["only"] = only
+        if spec.callers > 1:
+            hook["callers"] = spec.callers
         if spec.within:
             hook["within"] = self._other_hook(spec.within, name, "within")
         if spec.call:
@@ -123,6 +146,42 @@ class _Layout:
             until = point.until and self._other_hook(point.until, name, "watchpoint", "until")
             hook["watchpoint"] = {"size": point.size, "from": start, "until": until}
         return hook
+
+    def _script_hook(self, name: str, types: dict[str, str]) -> Hook:
+        """Return a hook that has no place, and whose events the probe's script records."""
+        if self.probe.spec.script is None:
+            key = ("hooks", name, "from_script")
+            raise self.probe.error(
+                key, f"{name} is `from_script`, and the probe has none.", "Add `script: FILE`."
+            )
+        fields: list[Field] = []
+        for label, kind in types.items():
+            with self._at(name, "from_script", label):
+                _check_label(label, len(fields))
+                fields.append(script_field(label, kind))
+        return {
+            "name": name,
+            "at": NOWHERE,
+            "convention": "cdecl",
+            "optional": False,
+            "entry": self._phase(name, "entry", fields),
+            "exit": None,
+            "pin": None,
+            "from_script": True,
+        }
+
+    def _add_callers(self, name: str, spec: HookSpec, phases: _Phases) -> None:
+        """Give a hook the fields `caller2` and onwards."""
+        with self._at(name, "callers"):
+            for depth in range(1, spec.callers):
+                label = f"caller{depth + 1}"
+                if label in spec.fields:
+                    raise ValueError(f"this gives the hook a field `{label}`: choose another name for yours")
+                phases["entry"].append(value_field(label, {"op": "outer_caller", "index": depth}, "ptr"))
+            if len(phases["entry"]) + len(phases["exit"]) > MAX_FIELDS:
+                raise ValueError(
+                    f"each caller after the first is one of a hook's {MAX_FIELDS} fields: add a second hook there"
+                )
 
     def _add_function(self, name: str, spec: HookSpec, phases: _Phases) -> None:
         """Give a hook at a wildcard the field that says which function was called."""
@@ -137,7 +196,9 @@ class _Layout:
 
     def _other_hook(self, wanted: str, name: str, *key: str) -> str:
         """Return the name of a hook that the hook `name` refers to, after checking that it may."""
-        others = [other for other, spec in self.specs.items() if other != name and not spec.watchpoint]
+        others = [
+            other for other, spec in self.specs.items() if other != name and spec.at and not spec.watchpoint
+        ]
         with self._at(name, *key):
             if wanted not in others:
                 raise ValueError(f"there is no other hook {wanted!r}. {suggest(wanted, others)}")
@@ -172,10 +233,7 @@ class _Layout:
             phases["entry"] = [value_field(label, {"op": "given"}, kind) for label, kind in _WRITE.items()]
         for number, (label, written) in enumerate(spec.fields.items()):
             with self._at(name, "fields", label) as key:
-                if number == MAX_FIELDS:
-                    raise ValueError(f"a hook has at most {MAX_FIELDS} fields: add another at the same place")
-                if label in RESERVED or (label == "caller" and written.value != "caller"):
-                    raise ValueError(f"every event has a `{label}` of its own: choose another name")
+                _check_label(label, number, is_the_caller=written.value == "caller")
                 field = self._field(label, written, key)
                 if uses(field, "given") and not spec.call:
                     raise ValueError("`given` exists only in a hook with a `call`")
@@ -188,6 +246,8 @@ class _Layout:
             named = {field["name"]: field for fields in phases.values() for field in fields}
             subject = named[left] if left in named else self._field(left, FieldSpec(value=left), key)
             other = self._field(left, FieldSpec(value=right), key) if not _is_literal(right) else None
+            if uses(subject, "outer_caller"):
+                raise ValueError("`only` cannot test a caller beyond the first: use `within`")
             known = subject["kind"] == "value" and subject not in phases["exit"]
             if not known or uses(subject, "ret") or (other and uses(other, "ret")):
                 raise ValueError("`only` takes a number that is known at entry")

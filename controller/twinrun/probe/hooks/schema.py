@@ -13,6 +13,7 @@ from twinrun.probe.structures.walks import WalkSpec
 from twinrun.yamlfile import Model
 
 MAX_BYTES = 16 << 20
+MAX_CALLERS = 8
 
 
 class FieldSpec(Model):
@@ -24,6 +25,8 @@ class FieldSpec(Model):
     """The address of `size` bytes."""
     string: str | None = None
     """The address of text that ends with a zero."""
+    hash: str | None = None
+    """The address of `size` bytes, of which only the hash is kept."""
     walk: WalkSpec | None = None
     """Containers, followed and recorded as bytes."""
     size: str | None = None
@@ -31,7 +34,7 @@ class FieldSpec(Model):
     limit: Annotated[Integer, Field(gt=0, le=MAX_BYTES)] | None = None
     """The most bytes to keep."""
     type: str | None = None
-    """The type of a value or of the elements of `bytes`, or the encoding of a string."""
+    """The type of a value or of the elements of `bytes`, the encoding of a string, or the algorithm of a hash."""
     when: Literal["entry", "exit"] | None = None
     """By default `exit` if it uses `ret`, and otherwise `entry`."""
 
@@ -43,9 +46,11 @@ class FieldSpec(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        one_of(self, "value", "bytes", "string", "walk")
-        if (self.bytes is None) != (self.size is None):
+        one_of(self, "value", "bytes", "string", "walk", "hash")
+        if self.hash is None and (self.bytes is None) != (self.size is None):
             raise ValueError("`bytes` and `size` go together")
+        if self.hash is not None and (self.size is None or self.limit is not None):
+            raise ValueError("a `hash` covers a whole buffer, so it takes a `size` and no `limit`")
         return self
 
 
@@ -81,7 +86,11 @@ class WatchpointSpec(Model):
 class HookSpec(Model):
     """A place in the program, and the fields to record there. Plain text is short for `at`."""
 
-    at: PlaceSpec
+    at: PlaceSpec | None = None
+    from_script: dict[DeclaredName, str] | None = None
+    """In place of `at`: the probe's script records the events. This has the type of each of their fields."""
+    callers: Annotated[Integer, Field(ge=1, le=MAX_CALLERS)] = 1
+    """How many callers to record. Those beyond the first are the fields `caller2` to `caller8`."""
     convention: Convention | None = None
     """By default `thiscall` if a field uses `this`, and otherwise `cdecl`. Either is the native one on 64 bits."""
     fields: dict[DeclaredName, FieldSpec] = Field(default_factory=dict)
@@ -102,6 +111,10 @@ class HookSpec(Model):
             return {"at": data}
         if not isinstance(data, dict):
             return data
+        if "from_script" in data:
+            if others := data.keys() - {"from_script"}:
+                raise ValueError(f"a hook with `from_script` takes no {min(others)}")
+            return {"from_script": data["from_script"] or {}}
         if "watchpoint" in data:
             if others := data.keys() - {"at", "watchpoint", "optional"}:
                 raise ValueError(f"a watchpoint takes no {min(others)}")
@@ -109,6 +122,12 @@ class HookSpec(Model):
         if data.get("call") is not None:
             return _with_call_as_pin(data)
         return data
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.at is None and self.from_script is None:
+            raise ValueError("`at` is required")
+        return self
 
 
 def _with_call_as_pin(hook: dict[str, Any]) -> dict[str, Any]:

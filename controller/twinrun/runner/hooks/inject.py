@@ -76,7 +76,12 @@ class Injection:
             self._script.load()
             state = self._script.exports_sync.start(self._settings(instrument, rings, recorder))
             self._identity_address = int(self._script.exports_sync.identity(), 16)
-            if state == "pending":
+            runs_script = "script" in instrument and self._identity.is_target and state != "wrong"
+            if runs_script and (
+                error := self._script.exports_sync.run_script(instrument["script"], instrument["hooks"])
+            ):
+                raise RunFailedError(f"the script failed: {error}")
+            if state == "pending" or runs_script:
                 # Frida answers before its thread has ended its transaction, and until then a hook on a module
                 # that has just loaded would not take effect. Loading a script waits for that thread.
                 barrier = self._session.create_script("")

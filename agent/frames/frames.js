@@ -1,0 +1,73 @@
+// Tells frames.c the shape of the stack frame at a return address, or that it cannot be known.
+import { allocate } from "../recorder/pins.js";
+import { exact } from "../x87.js";
+import { dwarfFrame } from "./dwarf.js";
+import { x64WindowsFrame } from "./x64_windows.js";
+import { followsCall, x86WindowsFrame } from "./x86_windows.js";
+import { holds } from "../hooking/functions.js";
+
+/** As in frames.c. */
+const [NOT_A_CALLER, LAST_KNOWN, FROM_STACK_POINTER, FROM_FRAME_POINTER] = [0, 1, 2, 3];
+const NOT_SAVED = 0x7fffffff;
+const [HEADER_SIZE, SLOT_SIZE] = [8, 24];
+export const FRAME_SLOTS = 1 << 15;
+
+/** The register that may point to a function's frame, as C over the `Cpu` of processor.h. */
+export const FRAME_POINTER = { arm64: "c->fp", x64: "c->rbp", ia32: "c->ebp" }[/** @type {string} */ (Process.arch)];
+
+const IS_X86_WINDOWS = Process.platform === "windows" && Process.pointerSize === 4;
+
+/** @type {Module[]} Frida's own list has a lock, which a thread that is loading a module holds as it waits for JavaScript. */
+let modules = [];
+/** @type {NativePointer} The `frames` of frames.c. */
+let frames;
+
+/** @param {Module[]} loaded Modules that the program has from now on. */
+export function addModules(loaded) {
+  modules.push(...loaded);
+  frames.writeU32(1);
+}
+
+/** @param {Module} unloaded */
+export function removeModule(unloaded) {
+  modules = modules.filter(({ base }) => !base.equals(unloaded.base));
+  frames.writeU32(1);
+}
+
+/**
+ * @param {Module} module
+ * @param {NativePointer} address
+ * @returns {Frame | null}
+ */
+function frameAt(module, address) {
+  try {
+    if (Process.platform !== "windows") return dwarfFrame(module, address);
+    return IS_X86_WINDOWS ? x86WindowsFrame(module, address) : x64WindowsFrame(address);
+  } catch {
+    return null; // The module's tables or its code cannot be read.
+  }
+}
+
+/**
+ * @param {NativePointer} address
+ * @returns {number[]} The `Frame` of frames.c.
+ */
+function describe(address) {
+  const module = modules.find(({ base, size }) => holds({ start: base, end: base.add(size) }, address));
+  if (!module || (IS_X86_WINDOWS && !followsCall(address))) return [NOT_A_CALLER];
+  const frame = frameAt(module, address);
+  if (!frame) return [LAST_KNOWN];
+  const kind = frame.base === "frame pointer" ? FROM_FRAME_POINTER : FROM_STACK_POINTER;
+  return [kind, frame.end, frame.returnAddress, frame.framePointer ?? NOT_SAVED];
+}
+
+/**
+ * @param {boolean} isNeeded Whether any hook records more callers than one.
+ * @returns {Record<string, NativePointer>} What frames.c links to.
+ */
+export function frameSymbols(isNeeded) {
+  frames = allocate(isNeeded ? HEADER_SIZE + FRAME_SLOTS * SLOT_SIZE : HEADER_SIZE);
+  /** @type {(address: NativePointer, frame: NativePointer) => void} */
+  const write = (address, frame) => describe(address).forEach((value, index) => frame.add(4 * index).writeS32(value));
+  return { frames, describe_frame: new NativeCallback(exact(write), "void", ["pointer", "pointer"]) };
+}
