@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twinrun.compare.files import Difference, compare_files
-from twinrun.compare.shapes import same_outputs
 from twinrun.errors import UsageError
 from twinrun.jsonable import Jsonable
 from twinrun.wording import count
@@ -85,6 +84,7 @@ def _diff_captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | st
 
     from twinrun.captures.faults import faults
     from twinrun.captures.opening import opened
+    from twinrun.compare.shapes import same_outputs
 
     with ThreadPoolExecutor(2) as pool:  # Hashing releases the GIL.
         runs = list(pool.map(lambda folder: opened(folder, layouts, verified=True), (a, b)))

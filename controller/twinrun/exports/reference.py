@@ -49,7 +49,7 @@ class Reference:
         return [seed for _, seed in self._seeded(hook)]
 
     def seeds_by(self, key: str, hook: str | None = None) -> dict[Any, Any]:
-        """Return the seeds by the value of another field of their hook, such as `net_id`."""
+        """Return the seeds by the value of another field of their hook, such as the id of the object that was seeded."""
         found: dict[Any, Any] = {}
         for event, seed in self._seeded(hook, key):
             if found.setdefault(_field(event, key), seed) != seed:
