@@ -131,7 +131,7 @@ class Case:
 
         def work(pause):
             workspace = Workspace(self.workload, self.home, None, self.capture)
-            with workspace.laid(pytest.fail):
+            with workspace.laid(pytest.fail) as outputs:
                 pause(True)
                 for _ in range(self.random.randrange(12)):
                     try:
@@ -140,7 +140,7 @@ class Case:
                         continue
                 self.left.write_bytes(b"\n".join(contents(self.game)))
                 pause(False)
-                workspace.collect(self.capture / "outputs")
+                outputs.collect(self.capture / "outputs")
 
         return in_child(work, kill_at)
 

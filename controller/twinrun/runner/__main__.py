@@ -1,3 +1,5 @@
+"""Starts a runner beside the controller, with its home as the only argument."""
+
 import sys
 from pathlib import Path
 

@@ -14,6 +14,8 @@ def blob_path(home: Path, sha256: str) -> Path:
 
 
 class Blobs:
+    """Receives blobs into a runner's home, and knows which are there."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._verified: set[str] = set()
@@ -21,14 +23,17 @@ class Blobs:
         self._draft: Draft | None = None
 
     def has(self, sha256: str) -> bool:
-        """A guest that lost power may have kept a file's name without its content."""
+        """Return whether the blob is there with the right content.
+
+        A guest that lost power may have kept a file's name without its content.
+        """
         path = blob_path(self._home, sha256)
         if sha256 not in self._verified and digests.current(path) == sha256:
             self._verified.add(sha256)
         return sha256 in self._verified and path.exists()
 
     def receive(self, sha256: str, piece: bytes, *, first: bool) -> None:
-        """An empty piece ends the file, which is kept only if it has that hash."""
+        """Add a piece to a blob. An empty piece ends it, and it is then kept only if it has that hash."""
         if first or self._draft is None:
             if self._draft:
                 self._draft.discard()

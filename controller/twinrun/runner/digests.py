@@ -1,8 +1,9 @@
-"""SHA-256 of files."""
+"""Computes the SHA-256 of files, and remembers it for those that are asked for often."""
 
 import hashlib
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from twinrun.runner.job import PRIVATE, Digest
 
@@ -11,7 +12,15 @@ ENVIRONMENT = f"{PRIVATE}/environment.json"
 SYSTEM_LIBRARY = "system"
 """Stands for the digest of a library that came with the system, whose build is not recorded."""
 _SETTLED_NS = 2_000_000_000
-_known: dict[Path, tuple[tuple[int, ...], str]] = {}
+
+
+class _Remembered(NamedTuple):
+    stamp: tuple[int, ...]
+    """The file's number, size and times when it had this digest."""
+    sha256: str
+
+
+_known: dict[Path, _Remembered] = {}
 
 
 def digest(path: Path) -> Digest:
@@ -20,16 +29,16 @@ def digest(path: Path) -> Digest:
 
 
 def current(path: Path) -> str | None:
-    """The digest of a file that is asked for often, or None if it cannot be read."""
+    """Return a file's digest, or None if it cannot be read. A file that has not changed is read only once."""
     try:
         status = path.stat()
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        if path in _known and _known[path][0] == stamp:
-            return _known[path][1]
+        if path in _known and _known[path].stamp == stamp:
+            return _known[path].sha256
         sha256 = digest(path)["sha256"]
     except OSError:
         return None
     # A file that has only just been written could change again without its times moving.
-    if time.time_ns() - max(stamp[2:]) > _SETTLED_NS:
-        _known[path] = stamp, sha256
+    if time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) > _SETTLED_NS:
+        _known[path] = _Remembered(stamp, sha256)
     return sha256

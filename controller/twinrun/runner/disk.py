@@ -40,7 +40,7 @@ def kind(path: Path) -> Kind | None:
 
 def is_real_folder(path: Path) -> bool:
     """Return whether the path leads to a folder without passing through any link."""
-    return all(kind(each) == "folder" for each in [*reversed(path.parents), path])
+    return all(kind(step) == "folder" for step in [*reversed(path.parents), path])
 
 
 def target(link: Path) -> str:

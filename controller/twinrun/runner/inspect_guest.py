@@ -1,4 +1,4 @@
-"""What `doctor` and `screenshot` ask of a guest. None of it starts a program or needs the lease."""
+"""Answers what `doctor` and `screenshot` ask of a guest. None of it starts a program or needs the lease."""
 
 import base64
 import platform
@@ -14,6 +14,8 @@ from twinrun.runner.steps.desktop import NEEDS_WINDOWS, UNLOCK
 
 
 class Facts(TypedDict):
+    """What a guest says about itself."""
+
     system: str
     machine: str
     python: str
@@ -22,7 +24,7 @@ class Facts(TypedDict):
     free_bytes: int
     home: str
     unlocked: bool | None
-    """None where there are no desktop steps."""
+    """Whether its desktop takes input. It is None where there are no desktop steps."""
 
 
 def inspect(home: Path, request: dict[str, Any]) -> Facts | str:
@@ -48,6 +50,7 @@ def _facts(home: Path) -> Facts:
 
 
 def _screenshot(title: str | None) -> str:
+    """Return a PNG in base 64, of the window with this in its title or else of the whole desktop."""
     if sys.platform != "win32":
         raise RefusedError(
             "A screenshot needs a Windows desktop, and this guest is not Windows.", NEEDS_WINDOWS
@@ -58,7 +61,7 @@ def _screenshot(title: str | None) -> str:
         raise RefusedError("The guest's desktop is locked or disconnected.", UNLOCK)
     window = None if title is None else desktop.find_window(None, title)
     if title is not None and window is None:
-        titles = ", ".join(repr(each.title) for each in desktop.windows() if each.title) or "none"
+        titles = ", ".join(repr(other.title) for other in desktop.windows() if other.title) or "none"
         raise RefusedError(
             f"No window on the guest has {title!r} in its title.", f"Its windows are: {titles}."
         )

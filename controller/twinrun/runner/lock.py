@@ -22,7 +22,7 @@ _FAIL_IMMEDIATELY, _EXCLUSIVE, _LOCK_VIOLATION = 1, 2, 33
 
 
 def try_lock(path: Path) -> BinaryIO | None:
-    """An open file that holds the lock until it is closed, or None if another has it."""
+    """Return an open file that holds the lock until it is closed, or None if another has the lock."""
     file = path.open("ab")
     try:
         if sys.platform == "win32":
@@ -61,6 +61,7 @@ def exclusive(places: Iterable[Path], wait: Callable[[Path], None]) -> Iterator[
 
 
 def _open_shared_file() -> BinaryIO:
+    """Open the file that all of this machine's runners lock, and create it if need be."""
     if sys.platform == "win32":
         path = Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "twinrun-directories.lock")
         if not path.exists():
@@ -85,6 +86,7 @@ def _lock_place(file: BinaryIO, place: Path) -> bool:
 
 
 def _lock_byte(file: BinaryIO, path: Path, *, shared: bool) -> bool:
+    """Try to lock the byte that stands for the path, and return whether that worked."""
     offset = int.from_bytes(hashlib.sha256(os.fsencode(os.path.normcase(path))).digest()[:7])
     if sys.platform == "win32":
         # Imported here because `guest remove` sends this module without the rest of the runner.

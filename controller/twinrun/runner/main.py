@@ -14,12 +14,14 @@ def _serve(home: Path, reader: BinaryIO, writer: BinaryIO) -> NoReturn:
 
 
 def serve(home: Path) -> int:
+    """Serve on the standard streams. Whatever else is printed goes to standard error, and so garbles no message."""
     with os.fdopen(os.dup(0), "rb") as reader, os.fdopen(os.dup(1), "wb") as writer:
         os.dup2(2, 1)
         _serve(home, reader, writer)
 
 
 def main(home: Path, *, over_ssh: bool = True) -> int:
+    """Run a runner in the way that this system needs, and return its exit status."""
     home.mkdir(parents=True, exist_ok=True)
     home = home.resolve()
     if sys.platform == "win32":

@@ -4,10 +4,12 @@ from typing import NotRequired, TypedDict
 
 
 class Queue(TypedDict):
+    """The values that a rule hands out, in order, to the calls that have one key."""
+
     key: str
     repeat: bool
     values: list[str]
-    """Each as the hexadecimal of its little-endian bytes."""
+    """Each is the hexadecimal of its little-endian bytes."""
     process: NotRequired[str]
     """The only process that takes these values. Without it, all processes share them in the order of their calls."""
 
@@ -27,8 +29,12 @@ class Bounds(TypedDict):
 
 
 class Rule(TypedDict):
+    """Says which of a hook's calls are pinned, and where their values come from."""
+
     caller: int | None
+    """The place that a call must return to, as an index into the job's places."""
     by: str | None
+    """The field whose value is a call's key."""
     any_key: bool
     """Whether a key without a queue counts as having run out, rather than being left alone."""
     salt: int | None

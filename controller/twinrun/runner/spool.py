@@ -38,6 +38,7 @@ def abandon_all(home: Path) -> None:
 
 
 def _has_users_files(folder: Path) -> bool:
+    """Return whether any of a run's outputs came from the user's folders."""
     files = [path.relative_to(folder) for path in disk.walk(folder / "outputs") if disk.kind(path) == "file"]
     if (folder / _IN_OWN_FOLDER).exists():
         return any("outside" in path.parent.parts for path in files)

@@ -20,7 +20,7 @@ def encode(message: Message, payload: bytes = b"") -> bytes:
 
 
 def decode(read: Callable[[int], bytes]) -> tuple[Message, bytes]:
-    """Raises EOFError if the stream ends, and ValueError if it does not hold a message."""
+    """Return the next message and its payload. Raise EOFError if the stream ends, and ValueError if it has none."""
 
     def exactly(size: int) -> bytes:
         if size > MAX_PART:
@@ -30,8 +30,8 @@ def decode(read: Callable[[int], bytes]) -> tuple[Message, bytes]:
             raise EOFError
         return data
 
-    text, payload = _LENGTHS.unpack(exactly(_LENGTHS.size))
-    message = json.loads(exactly(text))
+    text_size, payload_size = _LENGTHS.unpack(exactly(_LENGTHS.size))
+    message = json.loads(exactly(text_size))
     if not isinstance(message, dict):
         raise ValueError("a message that is not an object")
-    return message, exactly(payload)
+    return message, exactly(payload_size)

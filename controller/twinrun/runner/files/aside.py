@@ -25,6 +25,7 @@ class Named:
     inputs: list[str]
     """The digests of the inputs."""
     skipped: list[Path]
+    """twinrun's own folders, which no pattern names."""
 
     @property
     def patterns(self) -> list[Pattern]:
@@ -32,7 +33,7 @@ class Named:
 
     @property
     def places(self) -> list[Path]:
-        """What no other run may use meanwhile."""
+        """Return the files and folders that no other run may use meanwhile."""
         places = [pattern.extent for pattern in self.patterns]
         return [self.directory, *places] if self.directory else places
 
@@ -50,18 +51,9 @@ def set_aside(home: Path, named: Named) -> Journal:
         for number, path in enumerate(sorted(search.found))
         if _is_movable(path, search.found[path])
     ]
-    # The copy of a link to a file is a file, or the program would write through it to the user's own.
-    sources = {
-        each.path: each.path.resolve() if each.path.is_file() else each.path
-        for each in originals
-        if each.path not in written
-    }
-    waiting = {each.path: each.waiting for each in originals}
-    linked = [content(source) for source in sources.values() if source not in waiting]
-    tops = {pattern.base for pattern in named.patterns}
-    if named.directory:
-        tops = {named.directory} | {top for top in tops if not top.is_relative_to(named.directory)}
-    links = _links_on_the_way(named.patterns)
+    waiting = {original.path: original.waiting for original in originals}
+    copies = {path: _source_of_copy(path) for path in waiting if path not in written}
+    linked = [content(source) for source in copies.values() if source not in waiting]
     record = Journal(
         began=provenance.mark_time(home / "began"),
         places=named.places,
@@ -69,22 +61,41 @@ def set_aside(home: Path, named: Named) -> Journal:
         skipped=named.skipped,
         originals=originals,
         folders=[_folder(path) for path in sorted(search.passed)],
-        links=[link for link in links if link.path not in waiting],
-        inventory=provenance.take_inventory(sorted(tops), {*named.skipped, *waiting}),
+        links=[link for link in _links_on_the_way(named.patterns) if link.path not in waiting],
+        inventory=provenance.take_inventory(_top_folders(named), {*named.skipped, *waiting}),
         supplied=[*named.inputs, *filter(None, linked)],
     )
     journal.begin(home, record)
     unfinished.put_up(home, record.places)
-    for each in originals:
-        disk.move(each.path, each.waiting)
+    for original in originals:
+        disk.move(original.path, original.waiting)
     journal.advance(home, "leaving", "running")
-    for path, source in sources.items():
+    for path, source in copies.items():
         disk.copy(waiting.get(source, source), path)
     return record
 
 
+def _source_of_copy(path: Path) -> Path:
+    """Return what to copy in place of a protected file or link.
+
+    The copy of a link to a file is a file, or the program would write through it to the user's own.
+    """
+    return path.resolve() if path.is_file() else path
+
+
+def _top_folders(named: Named) -> list[Path]:
+    """Return the working directory, and the folders outside it at which the patterns start."""
+    tops = {pattern.base for pattern in named.patterns}
+    if named.directory:
+        tops = {named.directory} | {top for top in tops if not top.is_relative_to(named.directory)}
+    return sorted(tops)
+
+
 def _is_movable(path: Path, kind: disk.Kind) -> bool:
-    """Folders stay, since the program may need them. So does a device, and a link to one."""
+    """Return whether this is something to set aside.
+
+    Folders stay, since the program may need them. So does a device, and a link to one.
+    """
     if kind == "link":
         return disk.kind(Path(os.path.realpath(path))) != "special"
     return kind == "file"
@@ -102,6 +113,7 @@ def _folder(path: Path) -> Folder:
 
 
 def _links_on_the_way(patterns: list[Pattern]) -> list[Link]:
+    """Return the links that the probe's paths pass through before their first wildcard."""
     spelled = {path for pattern in patterns for path in (pattern.spelled, *pattern.spelled.parents)}
     paths = {Path(os.path.realpath(path.parent), path.name) for path in spelled if disk.kind(path) == "link"}
     return [Link(path, disk.target(path), disk.is_junction(path)) for path in sorted(paths)]

@@ -15,7 +15,7 @@ _unwritten: list[str] = []
 
 
 def content(path: Path) -> str | None:
-    """Return a digest of a file's bytes or of a link's text. None for all else, and for what cannot be read."""
+    """Return a digest of a file's bytes or of a link's text. Return None for all else, and if it cannot be read."""
     kind = disk.kind(path)
     if kind == "link":
         return hashlib.sha256(b"link to " + os.fsencode(disk.target(path))).hexdigest()
@@ -29,7 +29,8 @@ def content(path: Path) -> str | None:
 
 def displace(home: Path, path: Path, found_at: Path | None = None) -> None:
     """Move a file or a link to the runner's home, and tell the user. Equal files of one name are kept once."""
-    origin, digest = found_at or path, content(path)
+    origin = found_at or path
+    digest = content(path)
     kept = home / FOLDER / (digest or os.urandom(6).hex())[:12] / origin.name
     if disk.kind(kept) is not None and content(kept) != digest:  # The user has since worked on that one.
         kept = home / FOLDER / os.urandom(6).hex() / origin.name

@@ -3,9 +3,10 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from twinrun.runner import disk, durable
+from twinrun.runner.files import provenance
 from twinrun.runner.files.patterns import Pattern
 
 Stage = Literal["leaving", "running", "returning"]
@@ -24,6 +25,8 @@ class Original:
 
 @dataclass(frozen=True)
 class Folder:
+    """A folder as it was before the run."""
+
     path: Path
     mode: int
     owner: int
@@ -43,6 +46,8 @@ class Link:
 
 @dataclass(frozen=True)
 class Journal:
+    """All that `put_back` needs in order to undo a run, even in another process after a restart."""
+
     began: int
     """When the run began, by the clock that stamps files."""
     places: list[Path]
@@ -58,8 +63,13 @@ class Journal:
     supplied: list[str]
     """The digests of the files that twinrun lays for the program, and that the user has elsewhere."""
 
+    def existed_before(self, path: Path) -> bool:
+        """Return whether the file existed, under any name, when the run began."""
+        return provenance.is_older(path, self.began, self.inventory)
+
 
 def folder(home: Path) -> Path:
+    """Return the folder that holds the journal and the originals that wait."""
     return home / "aside"
 
 
@@ -69,7 +79,7 @@ def _file(home: Path, stage: Stage) -> Path:
 
 def stage(home: Path) -> Stage | None:
     """Return how far the last run got, or None if all is back in place."""
-    return next((each for each in get_args(Stage) if disk.kind(_file(home, each))), None)
+    return next((candidate for candidate in get_args(Stage) if disk.kind(_file(home, candidate))), None)
 
 
 def _as_json(value: object) -> object:
@@ -77,6 +87,7 @@ def _as_json(value: object) -> object:
 
 
 def begin(home: Path, journal: Journal) -> None:
+    """Put the journal safely on the disk, in the first stage."""
     folder(home).mkdir(exist_ok=True)
     with durable.Draft(_file(home, "leaving"), home / "aside.draft") as draft:
         draft.file.write(json.dumps(journal, default=_as_json).encode())
@@ -99,23 +110,22 @@ def read(home: Path, stage: Stage) -> Journal:
     return Journal(
         began=plain["began"],
         places=list(map(Path, plain["places"])),
-        patterns=[
-            Pattern(
-                Path(each["spelled"]),
-                Path(each["base"]),
-                tuple(each["parts"]),
-                each["one_file"],
-                each["whole_folders"],
-            )
-            for each in plain["patterns"]
-        ],
+        patterns=list(map(_read_pattern, plain["patterns"])),
         skipped=list(map(Path, plain["skipped"])),
-        originals=[
-            Original(Path(each["path"]), Path(each["waiting"]), each["content"])
-            for each in plain["originals"]
-        ],
-        folders=[Folder(**each | {"path": Path(each["path"])}) for each in plain["folders"]],
-        links=[Link(**each | {"path": Path(each["path"])}) for each in plain["links"]],
+        originals=[Original(**_with_paths(fields, "path", "waiting")) for fields in plain["originals"]],
+        folders=[Folder(**_with_paths(fields, "path")) for fields in plain["folders"]],
+        links=[Link(**_with_paths(fields, "path")) for fields in plain["links"]],
         inventory=plain["inventory"],
         supplied=plain["supplied"],
     )
+
+
+def _read_pattern(fields: dict[str, Any]) -> Pattern:
+    fields = _with_paths(fields, "spelled", "base")
+    fields["parts"] = tuple(fields["parts"])
+    return Pattern(**fields)
+
+
+def _with_paths(fields: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Return the fields of a stored object, with those of these names turned from text into paths."""
+    return fields | {name: Path(fields[name]) for name in names}

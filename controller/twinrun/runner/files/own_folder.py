@@ -1,4 +1,4 @@
-"""The working directory that twinrun makes for a probe that names none."""
+"""Makes and removes the working directory of a probe that names none."""
 
 import hashlib
 import sys
@@ -14,6 +14,7 @@ LAID_AT = 1_000_000_000
 
 
 def path_for(home: Path, user: str | None) -> Path:
+    """Return where the folder is for a program that runs as `user`. It is the same in every run."""
     if user is None:
         return home / "work"
     # Another user may have no way through the runner's home.
@@ -21,6 +22,7 @@ def path_for(home: Path, user: str | None) -> Path:
 
 
 def _marker(home: Path) -> Path:
+    """Return the file whose time says when the folder was made."""
     return home / "work-began"
 
 
@@ -43,6 +45,7 @@ def remove(home: Path, folder: Path) -> None:
 
 
 def _was_moved_in(path: Path, began: int) -> bool:
+    """Return whether the file is older than the folder, and has no other name."""
     status, birth = path.lstat(), provenance.born(path)
     # Under Wine a file's birth is the time of its last change, which twinrun sets back for an input.
     if sys.platform == "win32" and status.st_mtime == LAID_AT:

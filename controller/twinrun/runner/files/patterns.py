@@ -17,6 +17,8 @@ from twinrun.runner import disk
 
 @dataclass(frozen=True)
 class Pattern:
+    """A path, a folder or a glob of the probe, split into a folder that exists and the rest."""
+
     spelled: Path
     """The folder at which the search starts, as the probe writes it."""
     base: Path
@@ -30,7 +32,7 @@ class Pattern:
 
     @property
     def path(self) -> Path:
-        """The pattern taken as a plain path."""
+        """Return the pattern taken as a plain path."""
         return self.base.joinpath(*self.parts)
 
     @property
@@ -39,7 +41,7 @@ class Pattern:
 
     @property
     def extent(self) -> Path:
-        """The narrowest place that holds all that the pattern can name."""
+        """Return the narrowest place that holds all that the pattern can name."""
         return self.base if self.is_glob else self.path
 
     def spell(self, path: Path) -> Path:
@@ -48,6 +50,7 @@ class Pattern:
 
 
 def resolve(text: str, root: Path, *, one_file: bool = False, whole_folders: bool = False) -> Pattern:
+    """Split the probe's text before its first wildcard, or else before its last name that is no folder."""
     whole = root / text
     spelled, parts = Path(whole.anchor), list(whole.parts[1:])
     while len(parts) > 1 and (one_file or not glob.has_magic(parts[0]) or (spelled / parts[0]).is_dir()):
@@ -95,12 +98,13 @@ class Search:
             self._match(pattern, pattern.base, pattern.parts)
 
     def _reach(self, folder: Path) -> bool:
-        for each in [*reversed(folder.parents), folder]:
-            if disk.kind(each) != "folder":
+        """Return whether the path leads to a folder through no link, and note the folders on the way."""
+        for step in [*reversed(folder.parents), folder]:
+            if disk.kind(step) != "folder":
                 return False
-            self.passed.add(each)
-            if self.opening and not os.access(each, os.X_OK):
-                disk.open_up(each)
+            self.passed.add(step)
+            if self.opening and not os.access(step, os.X_OK):
+                disk.open_up(step)
         return True
 
     def _contents(self, folder: Path) -> list[Path]:
@@ -113,6 +117,7 @@ class Search:
             return []
 
     def _match(self, pattern: Pattern, path: Path, parts: tuple[str, ...]) -> None:
+        """Add what the remaining `parts` of a glob name below `path`."""
         kind = disk.kind(path)
         if kind is None or path in self.skipped:
             return

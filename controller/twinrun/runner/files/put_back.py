@@ -38,7 +38,7 @@ class NotRestoredError(RefusedError):
 
 def recover(home: Path, wait: Callable[[Path], None], *, late: bool) -> None:
     """Put back what a runner left set aside when it was killed. `wait` is as for `lock.exclusive`."""
-    _recover_beside(home, wait)
+    _recover_old_journal(home, wait)
     if stage := journal.stage(home):
         with lock.exclusive(journal.read(home, stage).places, wait):
             put_back(home, late=late)
@@ -77,37 +77,56 @@ def put_back(home: Path, captured: Collection[str] = (), *, late: bool = False) 
 
 
 class Restoration:
+    """One attempt to undo what a journal records. It gathers its problems, and reports them at the end."""
+
     def __init__(self, home: Path, record: Journal, captured: Collection[str]) -> None:
         self._home, self._record = home, record
         self._spare = {*captured, *record.supplied}
         """The digests of what the capture has or twinrun laid. A new file with one of them may be deleted."""
         self._waiting: set[str] = set()
         """The digests of the originals that wait. Any file with one of them may be deleted."""
-        self._folders = {each.path for each in record.folders}
+        self._folders = {folder.path for folder in record.folders}
         self._problems: list[str] = []
 
     def run(self, stage: journal.Stage, *, late: bool) -> None:
-        record = self._record
-        returning = {each: content(each.waiting) for each in record.originals if disk.kind(each.waiting)}
+        """Clear what the run left, and put back folders, links, files and modes, in that order."""
+        returning = [original for original in self._record.originals if disk.kind(original.waiting)]
         if returning:
             self._require_disks()
-        self._waiting.update(filter(None, returning.values()))
+        for original in returning:
+            if digest := content(original.waiting):
+                self._waiting.add(digest)
         self._remove_drafts()
         if stage == "running":
-            gone = [each for each in record.originals if each not in returning]
-            # The user may have moved one back by hand.
-            lost = [each for each in gone if content(each.path) != each.content]
-            self._problems += [f"{each.path} is lost: something deleted {each.waiting}." for each in lost]
-            with self._attempt("Cannot clear what the run left"):
-                self._clear(kept={each.path for each in gone}, late=late)
-                if not late:
-                    self._remove_new_folders()
+            self._clear_run(returning, late=late)
         if stage != "returning":
             journal.advance(self._home, stage, "returning")
-        for folder in record.folders:
+        self._restore_all(returning, late=late)
+        if not any(disk.kind(original.waiting) for original in returning):
+            for parent in {original.path.parent for original in returning}:
+                disk.sync(parent)
+            journal.end(self._home)
+            unfinished.take_down(self._home)
+        if self._problems:
+            raise NotRestoredError(self._problems, self._home)
+
+    def _clear_run(self, returning: list[Original], *, late: bool) -> None:
+        """Take away what the run left, except where an original is no longer there to come back."""
+        still_waiting = set(returning)
+        gone = [original for original in self._record.originals if original not in still_waiting]
+        for original in gone:
+            if content(original.path) != original.content:  # Or else the user has moved it back by hand.
+                self._problems.append(f"{original.path} is lost: something deleted {original.waiting}.")
+        with self._attempt("Cannot clear what the run left"):
+            self._clear(kept={original.path for original in gone}, late=late)
+            if not late:
+                self._remove_new_folders()
+
+    def _restore_all(self, returning: list[Original], *, late: bool) -> None:
+        for folder in self._record.folders:
             with self._attempt(f"Cannot put back the folder {folder.path}"):
                 self._restore_folder(folder)
-        for link in record.links:
+        for link in self._record.links:
             with self._attempt(f"Cannot put back the link {link.path}, which led to {link.text}"):
                 self._restore_link(link)
         for original in returning:
@@ -117,19 +136,15 @@ class Restoration:
                     displaced.tell(
                         self._home, f"{original.path} is back. A run that was cut off had set it aside."
                     )
-        for folder in filter(self._is_named, reversed(record.folders)):
+        for folder in filter(self._is_named, reversed(self._record.folders)):
             with self._attempt(f"Cannot put back the mode of {folder.path}"):
                 self._restore_mode(folder)
-        if not any(disk.kind(each.waiting) for each in returning):
-            for parent in {each.path.parent for each in returning}:
-                disk.sync(parent)
-            journal.end(self._home)
-            unfinished.take_down(self._home)
-        if self._problems:
-            raise NotRestoredError(self._problems, self._home)
 
     def _require_disks(self) -> None:
-        """After a restart a disk may still be away. Mounting it would hide whatever was put in its place."""
+        """Raise if a disk that held some of the files is not mounted.
+
+        After a restart a disk may still be away. Mounting it would hide whatever was put in its place.
+        """
         for folder in self._record.folders:
             if folder.is_mount and not os.path.ismount(folder.path):
                 problem = f"The disk at {folder.path} is not mounted, so files of yours cannot be put back."
@@ -143,15 +158,16 @@ class Restoration:
 
     @contextlib.contextmanager
     def _attempt(self, failure: str) -> Iterator[None]:
-        """One failure must not keep the other files from coming back."""
+        """Note a failure in the block and go on, so that it does not keep the other files from coming back."""
         try:
             yield
         except OSError as error:
             self._problems.append(f"{failure}: {error.strerror or error}.")
 
     def _remove_drafts(self) -> None:
-        for each in self._record.originals:
-            for draft in (disk.draft_of(each.path), disk.draft_of(each.waiting)):
+        """Delete the half-made copies that a kill may have left."""
+        for original in self._record.originals:
+            for draft in (disk.draft_of(original.path), disk.draft_of(original.waiting)):
                 with contextlib.suppress(OSError):
                     if disk.kind(draft) and disk.is_real_folder(draft.parent):
                         disk.unlink(draft)
@@ -167,7 +183,7 @@ class Restoration:
             if kind == "folder" or path in kept:
                 continue
             with self._attempt(f"Cannot take away {path}"):
-                if self._is_older(path):
+                if self._record.existed_before(path):
                     self._drop_second_name(path)
                 elif not late or content(path) in self._record.supplied:
                     self._dispose_of(path)
@@ -175,7 +191,7 @@ class Restoration:
     def _remove_new_folders(self) -> None:
         search = self._search()
         for path in sorted(search.passed - self._folders, reverse=True):
-            if not self._is_older(path) and not any(path.iterdir()):
+            if not self._record.existed_before(path) and not any(path.iterdir()):
                 disk.patiently(path.rmdir)
 
     def _search(self) -> Search:
@@ -184,12 +200,10 @@ class Restoration:
             search.add(pattern)
         return search
 
-    def _is_older(self, path: Path) -> bool:
-        return provenance.is_older(path, self._record.began, self._record.inventory)
-
     def _former_name(self, path: Path) -> Path | None:
+        """Return the path that a file had when the run began, or None if it had none that is known."""
         name = self._record.inventory.get(provenance.identity(path))
-        return Path(name) if name and self._is_older(path) else None
+        return Path(name) if name and self._record.existed_before(path) else None
 
     def _rename_back(self, path: Path) -> bool:
         """Give its name back to something that was there before the run, if that name is still free."""
@@ -212,12 +226,13 @@ class Restoration:
         """Clear a path. Only what has a copy elsewhere is deleted."""
         disk.open_up(path.parent)
         digest = content(path)
-        if digest in self._waiting or (digest in self._spare and not self._is_older(path)):
+        if digest in self._waiting or (digest in self._spare and not self._record.existed_before(path)):
             disk.unlink(path)
         else:
             displace_tree(self._home, path)
 
     def _make_way(self, path: Path) -> None:
+        """Free a path for something of the user's that belongs there."""
         if not disk.is_real_folder(path.parent):
             raise NotADirectoryError(f"{path.parent} is no longer a folder")
         if disk.kind(path) is not None and not self._rename_back(path):
@@ -246,7 +261,7 @@ class Restoration:
             self._problems.append(f"{original.path} is back, but something changed it while it waited.")
 
 
-def _recover_beside(home: Path, wait: Callable[[Path], None]) -> None:
+def _recover_old_journal(home: Path, wait: Callable[[Path], None]) -> None:
     """Put back what a runner of 0.2.0 left. It kept each original beside its place, under a suffix."""
     file = journal.folder(home) / "journal.json"
     if not file.exists():

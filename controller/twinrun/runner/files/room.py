@@ -20,28 +20,33 @@ _INTERVAL = 0.02
 @contextlib.contextmanager
 def watched(places: Iterable[Path]) -> Iterator[None]:
     """Raise OSError at the end if the disk of one of these places was seen full, even if it has room again."""
-    disks: dict[int, Path] = {}
-    for place in places:
-        folder = next((each for each in (place, *place.parents) if each.is_dir()), None)
-        if folder:
-            disks.setdefault(folder.stat().st_dev, folder)
+    folders = _one_folder_on_each_disk(places)
     full: list[Path] = []
     ended = threading.Event()
 
     def watch() -> None:
         while not full and not ended.wait(_INTERVAL):
-            full.extend(filter(_is_full, disks.values()))
+            full.extend(filter(_is_full, folders))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield
     finally:
         ended.set()
-    full.extend(filter(_is_full, disks.values()))
+    full.extend(filter(_is_full, folders))
     if full:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(full[0]))
-    for folder in disks.values():
+    for folder in folders:
         _require_quota(folder)
+
+
+def _one_folder_on_each_disk(places: Iterable[Path]) -> list[Path]:
+    by_device: dict[int, Path] = {}
+    for place in places:
+        nearest = next(filter(Path.is_dir, (place, *place.parents)), None)
+        if nearest:
+            by_device.setdefault(nearest.stat().st_dev, nearest)
+    return list(by_device.values())
 
 
 def require_under_size_limit(capture: Path) -> None:
@@ -58,7 +63,10 @@ def require_under_size_limit(capture: Path) -> None:
 
 
 def _require_quota(folder: Path) -> None:
-    """Free space says nothing of a quota, so this asks for some room, in a file that has no name."""
+    """Raise OSError if the user's quota is used up.
+
+    Free space says nothing of a quota, so this asks for some room, in a file that has no name.
+    """
     if sys.platform == "linux":
         try:
             with tempfile.TemporaryFile(dir=folder) as file:
@@ -69,7 +77,10 @@ def _require_quota(folder: Path) -> None:
 
 
 def _is_full(folder: Path) -> bool:
-    """A file system that gives no totals is not counting, and so is not full."""
+    """Return whether the folder's disk is nearly out of bytes, or can take no more files.
+
+    A file system that gives no totals is not counting, and so is not full.
+    """
     try:
         usage = shutil.disk_usage(folder)
         if sys.platform != "win32":

@@ -52,7 +52,7 @@ def describe(path: Path, kind: disk.Kind, root: Path, mode_before: int | None) -
 
 
 def _link_text(path: Path, root: Path) -> str:
-    """The working directory differs from guest to guest, so it is not spelled out."""
+    """Return a link's text without spelling out the working directory, which differs from guest to guest."""
     text = disk.target(path).removeprefix("\\\\?\\")
     for spelling in (str(root), os.path.realpath(root)):
         if text == spelling or text.startswith(spelling + os.sep):

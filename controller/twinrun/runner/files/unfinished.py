@@ -63,6 +63,7 @@ def first_among(places: Collection[Path]) -> Unfinished | None:
 
 
 def _read(sign: Path, places: Collection[Path]) -> Unfinished | None:
+    """Return the run that a sign tells of, if it is still unfinished and used one of these places."""
     if disk.kind(sign) != "file":
         return None
     said = json.loads(sign.read_bytes())

@@ -1,4 +1,4 @@
-"""The files that a run wrote in its working directory, and that its probe does not list as outputs."""
+"""Finds the files that a run wrote in its working directory, and that its probe does not list as outputs."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ _REPARSE_POINT = 0x400
 
 
 def unlisted_files(root: Path, started: float, outputs: list[str]) -> dict[str, str]:
-    """A short digest of each, by its path from `root`. No file that the run left alone is opened."""
+    """Return a short digest of each such file, by its path from `root`. Other files are not opened."""
     listed = set(outputs)
     found: dict[str, str] = {}
     for path in _written_since(root, started - _COARSE_CLOCK):
@@ -32,10 +32,11 @@ def unlisted_files(root: Path, started: float, outputs: list[str]) -> dict[str, 
 
 
 def _written_since(root: Path, moment: float) -> Iterator[Path]:
+    """Yield the files below `root` that have changed since that moment, the nearest first."""
     folders, seen = deque([root]), 0
     while folders and seen < _MOST_ENTRIES:
         with suppress(OSError), os.scandir(folders.popleft()) as listing:
-            for entry in sorted(listing, key=lambda each: each.name)[: _MOST_ENTRIES - seen]:
+            for entry in sorted(listing, key=lambda entry: entry.name)[: _MOST_ENTRIES - seen]:
                 seen += 1
                 status = entry.stat(follow_symlinks=False)
                 if getattr(status, "st_file_attributes", 0) & _REPARSE_POINT:

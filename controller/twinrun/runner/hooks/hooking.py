@@ -24,7 +24,7 @@ class Started:
 
 
 class Hooking:
-    """Several threads may use it at once."""
+    """The hooks in all the processes of one run. Several threads may use it at once."""
 
     def __init__(
         self, workload: Workload, root: Path, instrument: Instrument, rings: Rings, blob: Path
@@ -49,10 +49,12 @@ class Hooking:
         with self._lock:
             self._siblings[name] += 1
             number = self._siblings[name]
-        return Started(pid, executable, name if number == 1 else f"{name}#{number}", parent is None)
+        if number > 1:
+            name += f"#{number}"
+        return Started(pid, executable, name, is_first=parent is None)
 
     def hook(self, program: Started, kill: Callable[[], None]) -> Injection:
-        """Raise RunFailedError if the program cannot be hooked. `kill` ends it, should Frida hang."""
+        """Put the agent into a program, or raise RunFailedError. `kill` ends the program, should Frida hang."""
         if program.is_first:
             self._target = find_target(self._workload, self._root, program.executable, hookable=True)
         identity = Identity(program.name, program.is_first, is_same_file(self._target, program.executable))
@@ -62,7 +64,7 @@ class Hooking:
         return injection
 
     def go_without(self, program: Started, kind: str) -> None:
-        """Let a program that can never be hooked run, unless it is the target. `kind` says why: "is ..."."""
+        """Let a program that can never be hooked run, unless it is the target. `kind` is such as "is static"."""
         if program.is_first:
             self._target = find_target(self._workload, self._root, program.executable, hookable=False)
         fault = f"{program.name} {kind}, so it cannot be hooked: run it in the bare arm, or use another build"
@@ -81,12 +83,12 @@ class Hooking:
     def faults(self) -> list[str]:
         """Return why the run cannot count. Call it when every process is dead."""
         self.close()  # Frida may still have something to report.
-        found = self._faults + [fault for each in self._injections for fault in each.faults]
+        found = self._faults + [fault for injection in self._injections for fault in injection.faults]
         if self._first_unhookable and not self._injections:
             found.append(self._first_unhookable)
         return found
 
     def close(self) -> None:
-        """Call it when every process is dead."""
+        """Let go of every agent. Call it when every process is dead."""
         for injection in self._injections:
             injection.close()

@@ -1,4 +1,4 @@
-"""Which of a run's programs is the target: the one that the probe's addresses and patterns describe.
+"""Decides which of a run's programs is the target: the one that the probe's addresses and patterns describe.
 
 They mean nothing in any other, and a hook at such an address would corrupt it.
 """
@@ -25,15 +25,15 @@ _SHELLS = {
 
 
 def find_target(workload: Workload, root: Path, first: Path, *, hookable: bool) -> Path | None:
-    """Return the target's file, given the program that is hooked first. None if the probe does not say."""
+    """Return the target's file, given the program that is hooked first. Return None if the probe does not say."""
     if workload["attach"]:
         return first
     if workload["binary"] and _is_program(binary := root / workload["binary"]):
         return binary
     if hookable and first.name.lower() not in _SHELLS:
         return first
-    programs = [path for each in workload["inputs"] if _is_program(path := root / each["path"])]
-    others = [path for path in programs if not is_same_file(path, first)]
+    inputs = [root / file["path"] for file in workload["inputs"]]
+    others = [path for path in inputs if _is_program(path) and not is_same_file(path, first)]
     return others[0] if len(others) == 1 else None
 
 

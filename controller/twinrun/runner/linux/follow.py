@@ -15,7 +15,7 @@ assert sys.platform == "linux"
 from twinrun.runner.hooks.hooking import Hooking, Started
 from twinrun.runner.hooks.inject import DEADLINE, Injection
 from twinrun.runner.job import ATTACHED_LATE, RunFailedError
-from twinrun.runner.linux import gate, trace, tree
+from twinrun.runner.linux import gate, proc, trace
 from twinrun.runner.linux.hold import Hold, UnhookableError
 from twinrun.runner.linux.lookout import look_for
 from twinrun.runner.linux.process import Process, named
@@ -25,19 +25,23 @@ _GONE = (EndedError, ProcessLookupError, FileNotFoundError, ChildProcessError)
 """What acting on a process can raise when it has just ended."""
 
 
-class Follower:
-    """Without `hooking` this is the bare arm. `unable` says why no later program is to be followed."""
+class ProcessFollower:
+    """Finds the process to drive, and hooks it and every program that it starts.
+
+    Without `hooking` this is the bare arm. `unable` says why no later program is to be followed.
+    """
 
     def __init__(self, hooking: Hooking | None, attach: str | None, unable: str | None) -> None:
         self._hooking, self._attach, self._unable = hooking, attach, unable
         self._gate = gate.Gate() if hooking and not unable else None
-        self.holds_first = bool(attach and not unable) or bool(hooking and not attach)
+        # A launcher is held so that it can be followed, and any other program so that it can be hooked.
+        self.holds_first = not unable if attach else hooking is not None
         """Whether the run's first process must be started held."""
         self._first_is_held = self.holds_first
         self._launched: int | None = None
         self._first_name: str | None = None
         self._injections: dict[int, Injection] = {}
-        """Of the program that each process runs now."""
+        """The agent in the program that each process runs now."""
         self._by_executable: dict[Path, list[Injection]] = defaultdict(list)
         self._unhooked_names: dict[int, str] = {}
         self._turns: dict[int, threading.Lock] = defaultdict(threading.Lock)
@@ -46,7 +50,7 @@ class Follower:
         self._lookout: threading.Thread | None = None
 
     def before_exec(self) -> None:
-        """This runs in the first process, before it becomes the program."""
+        """Put up the gate. This runs in the first process, before it becomes the program."""
         if self._gate:
             self._gate.install()
 
@@ -89,7 +93,7 @@ class Follower:
                 raise RunFailedError(f"the launcher ended, and started no process named {self._attach}")
         return self._launched
 
-    def strangers(self) -> bool:
+    def has_strangers(self) -> bool:
         """Return whether a process with the name to attach to ran already. Only the run's own count here."""
         return False
 
@@ -117,16 +121,17 @@ class Follower:
             worker.join(DEADLINE)
 
     def close(self) -> None:
-        """Call it when every process is dead."""
+        """Take down the gate and the lookout. Call it when every process is dead."""
         if self._gate:
             self._gate.close()
         if self._lookout:
             self._lookout.join(DEADLINE)
 
     def _is_wanted(self, pid: int) -> bool:
-        return Path(tree.image(pid)).name.lower() == str(self._attach).lower()
+        return proc.is_named(pid, str(self._attach))
 
     def _start_lookout(self, pid: int, name: str) -> None:
+        """Have a thread trace a held launcher until it starts the program of this name."""
         # Only a thread's end lets go of all that it traces, so the launcher sleeps while it changes hands.
         hold = Hold(pid)
 
@@ -142,7 +147,7 @@ class Follower:
         self._lookout.start()
 
     def _started(self, hooking: Hooking, pid: int, parent: str | None) -> Started:
-        program = hooking.started(pid, Path(f"/proc/{pid}/exe").readlink(), parent)
+        program = hooking.started(pid, proc.executable(pid).readlink(), parent)
         if program.is_first:
             self._first_name = program.name
         return program
@@ -163,11 +168,13 @@ class Follower:
             hold.end().detach()
 
     def _dispatch(self, waiting: gate.Exec) -> None:
+        """Follow an exec on a thread of its own, so that the gate can take the next."""
         worker = threading.Thread(target=self._work, args=(waiting, self._turns[waiting.thread]), daemon=True)
         worker.start()
-        self._workers = [*(each for each in self._workers if each.is_alive()), worker]
+        self._workers = [*(other for other in self._workers if other.is_alive()), worker]
 
     def _work(self, waiting: gate.Exec, turn: threading.Lock) -> None:
+        """Follow an exec, after any earlier one of the same thread. A failure ends the run."""
         assert self._hooking
         try:
             with turn, suppress(*_GONE):
@@ -176,15 +183,16 @@ class Follower:
             self._hooking.fail(f"a program that it started could not be followed: {error}")
 
     def _follow(self, hooking: Hooking, waiting: gate.Exec) -> None:
+        """Trace a thread through its exec, and hook the new program unless it is still a launcher."""
         assert self._gate
-        pid = tree.process_of(waiting.thread)
+        pid = proc.process_of(waiting.thread)
         parent = self._name_of(pid)
         tracee = Tracee(waiting.thread)
         try:
             tracee.seize(trace.REPORT_EXEC)
         except PermissionError:
             # A process that is ending cannot be traced either.
-            if tree.image(pid):
+            if proc.image(pid):
                 hooking.missed.append(
                     f"A program that {parent or 'the launcher'} started ran without hooks: "
                     "it could not be traced, perhaps because a debugger has it."
@@ -200,7 +208,7 @@ class Follower:
         try:
             self._hook(hooking, program)
         except RunFailedError as error:
-            if tree.image(pid) or pid == self._process.pid:
+            if proc.image(pid) or pid == self._process.pid:
                 hooking.fail(str(error))
                 _kill(pid)
             else:
@@ -242,18 +250,18 @@ class Follower:
         with self._lock:
             if self._first_name is not None or not self._is_wanted(pid):
                 return False
-            self._first_name = Path(tree.image(pid)).name
+            self._first_name = Path(proc.image(pid)).name
             return True
 
     def _name_of(self, pid: int) -> str | None:
         """Return a process's name, or that of its nearest named ancestor. A launcher to `attach` has none."""
         while pid not in (0, 1, os.getpid()):
-            for injection in reversed(self._by_executable.get(Path(tree.image(pid)), [])):
+            for injection in reversed(self._by_executable.get(Path(proc.image(pid)), [])):
                 if name := _name_in_memory(pid, injection):
                     return name
             if name := self._unhooked_names.get(pid):
                 return name
-            pid = tree.parent_of(pid)
+            pid = proc.parent_of(pid)
         return None if self._attach else self._first_name
 
 

@@ -39,6 +39,8 @@ STEADY = _KERNEL >= (5, 19)
 
 
 def _filter() -> bytes:
+    """Return the seccomp program that notifies the runner of each exec, and allows every other call."""
+
     def instruction(code: int, value: int, if_equal: int = 0, otherwise: int = 0) -> bytes:
         return struct.pack("<HBBI", code, if_equal, otherwise, value)
 
@@ -60,7 +62,13 @@ class _Program(ctypes.Structure):
 
 
 _FILTER = _filter()
-_SECCOMP = 277 if platform.machine() == "aarch64" else 317 if sys.maxsize > 1 << 32 else 354
+# The number of the system call `seccomp`, for the runner's own processor.
+if platform.machine() == "aarch64":
+    _SECCOMP = 277
+elif sys.maxsize > 1 << 32:
+    _SECCOMP = 317
+else:
+    _SECCOMP = 354
 
 
 @dataclass(frozen=True)
@@ -72,6 +80,8 @@ class Exec:
 
 
 class Gate:
+    """The runner's end of the filter, with a thread that takes each exec from it."""
+
     def __init__(self) -> None:
         self.on_exec: Callable[[Exec], None] = self.let_through
         """Gets each exec, on the gate's own thread, and must see to it that it is let through."""
@@ -88,7 +98,9 @@ class Gate:
         if _KERNEL < (5, 5):
             self._childs.send(b"that needs Linux 5.5")
             return
-        flags = _NEW_LISTENER | _SPEC_ALLOW | (_WAIT_KILLABLE if STEADY else 0)
+        flags = _NEW_LISTENER | _SPEC_ALLOW
+        if STEADY:
+            flags |= _WAIT_KILLABLE
         program = ctypes.byref(_Program(len(_FILTER) // 8, _FILTER))
         listener = tree.libc.syscall(_SECCOMP, _SET_MODE_FILTER, flags, program)
         if listener == -1:  # Only root may have a filter and still gain privileges.
@@ -100,7 +112,7 @@ class Gate:
             socket.send_fds(self._childs, [b"up"], [listener])
 
     def is_up(self) -> bool:
-        """Call it once the first program has started."""
+        """Return whether the child could put the gate up. Call it once the first program has started."""
         self._answered.wait()
         return self.trouble is None
 
@@ -109,6 +121,7 @@ class Gate:
             fcntl.ioctl(self._listener, _SEND, struct.pack("<QqiI", waiting.ticket, 0, 0, _CONTINUE))
 
     def _serve(self) -> None:
+        """Learn from the child whether the gate is up, and if so take its execs until it is shut."""
         message, descriptors, _, _ = socket.recv_fds(self._ours, 200, 1)
         if descriptors:
             self._listener = descriptors[0]
@@ -116,8 +129,10 @@ class Gate:
         else:
             self.trouble = message.decode()
         self._answered.set()
-        if not descriptors:
-            return
+        if descriptors:
+            self._take_execs()
+
+    def _take_execs(self) -> None:
         watched = select.poll()
         watched.register(self._listener, select.POLLIN)
         watched.register(self._ours, select.POLLIN)

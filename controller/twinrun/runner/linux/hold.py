@@ -28,6 +28,8 @@ class UnhookableError(Exception):
 
 @dataclass(frozen=True)
 class _Processor:
+    """The code and the numbers with which a process of one processor is steered."""
+
     trap: bytes
     """An illegal instruction, which stops a thread with the counter on it."""
     system_call: bytes
@@ -39,7 +41,7 @@ class _Processor:
     arguments: tuple[int, int]
     result: int
     eventfd: int
-    """The numbers of three system calls."""
+    """This and the next two are the numbers of system calls."""
     close: int
     prctl: int
     branch_state: int | None = None
@@ -133,10 +135,9 @@ class Hold:
         self._memory.close()
 
     def _run_to_first_initialiser(self, loader: Loader) -> None:
-        """Frida needs a working C library, so stop at the first code that runs after that library's initialisers."""
-        if (
-            loader.breakpoint is None
-        ):  # Other C libraries, such as musl, run initialisers after the entry point.
+        """Stop at the first code that runs after the C library's initialisers, since Frida needs that library."""
+        # Other C libraries, such as musl, run initialisers after the entry point.
+        if loader.breakpoint is None:
             self._run_to([self._entry])
             return
         self._run_to([loader.breakpoint])
@@ -168,6 +169,7 @@ class Hold:
             self._tracee.resume(pending)
 
     def _make_room_for_frida(self) -> None:
+        """Let Frida trace the process, and keep the lowest descriptors busy until the hold ends."""
         # Where Yama lets only ancestors trace, Frida's helper for the other word size needs this permission.
         self._call(self._processor.prctl, tree.PR_SET_PTRACER, os.getpid())
         # A script's `exec 3>log` would close Frida's connection, so Frida must not get the low descriptors.
@@ -190,6 +192,7 @@ class Hold:
         return int(struct.unpack_from(f"<{signed}", self._tracee.registers(), offset)[0])
 
     def _jump_to_entry(self, changes: dict[int, int]) -> None:
+        """Point the process at its entry point, with its saved registers apart from these changes."""
         words = self._words(self._registers)
         words[self._processor.counter] = self._entry
         if self._processor.branch_state is not None:

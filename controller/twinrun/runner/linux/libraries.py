@@ -1,4 +1,4 @@
-"""Which libraries a program uses. runner/windows/libraries.py is its counterpart."""
+"""Finds the libraries that a program uses. runner/windows/libraries.py is its counterpart."""
 
 import contextlib
 import os
@@ -14,12 +14,11 @@ from pathlib import Path
 assert sys.platform == "linux"
 
 from twinrun.runner import digests
+from twinrun.runner.linux import elf, proc
 from twinrun.runner.linux.process import Process
 
 _SYSTEM_FOLDERS = re.compile(r"(/usr)?/(lib(32|64|x32|exec)?|s?bin)/")
-_MAPPED_CODE = re.compile(rb"^\S+ ..x. \S+ \S+ \S+ +(/.*)$", re.MULTILINE)
 _LISTED = re.compile(rb"^\t(?:.* => )?(.*/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
-_PT_INTERP = 3
 _LISTING_SECONDS = 10
 
 
@@ -30,9 +29,10 @@ def is_the_systems(path: Path) -> bool:
 def loaded(process: Process, *, children: bool) -> set[str]:
     """Return the files whose code the program, and perhaps its children, have in memory now."""
     found: set[str] = set()
-    for pid in process.pids() if children else [process.pid]:
+    pids = process.pids() if children else [process.pid]
+    for pid in pids:
         with contextlib.suppress(OSError):  # The process has just ended.
-            found.update(map(os.fsdecode, _MAPPED_CODE.findall(Path(f"/proc/{pid}/maps").read_bytes())))
+            found.update(mapped.path for mapped in proc.mapped_files(pid) if "x" in mapped.access)
     return found
 
 
@@ -48,7 +48,7 @@ def _ask_loader(
 ) -> frozenset[str]:
     """Have the loader list the libraries, as `ldd` does. It is asked only once for each build."""
     try:
-        loader = _loader_of(executable)
+        loader = elf.loader_of(executable)
         if not Path(loader).name.startswith("ld-"):
             return frozenset()
         listing = subprocess.run(
@@ -64,23 +64,3 @@ def _ask_loader(
     except (OSError, ValueError, struct.error, subprocess.TimeoutExpired):
         return frozenset()
     return frozenset(str((folder / os.fsdecode(path)).resolve()) for path in _LISTED.findall(listing))
-
-
-def _loader_of(executable: Path) -> str:
-    """Return the dynamic loader that an ELF file names, or "" for a script or a static program."""
-    with executable.open("rb") as file:
-        header = file.read(64)
-        if header.startswith(b"\x7fELF\x02"):
-            table_layout, entry_layout = "<32xQ14xHH", "<I4xQ16xQ"
-        elif header.startswith(b"\x7fELF\x01"):
-            table_layout, entry_layout = "<28xI10xHH", "<II8xI"
-        else:
-            return ""
-        table, entry_size, entries = struct.unpack_from(table_layout, header)
-        for number in range(entries):
-            file.seek(table + number * entry_size)
-            kind, offset, size = struct.unpack_from(entry_layout, file.read(entry_size))
-            if kind == _PT_INTERP:
-                file.seek(offset)
-                return os.fsdecode(file.read(min(size, 4096)).rstrip(b"\0"))
-    return ""

@@ -10,10 +10,10 @@ from pathlib import Path
 # ruff: noqa: E402
 assert sys.platform == "linux"
 
+from twinrun.runner.linux import elf, proc
 from twinrun.runner.linux.trace import EndedError
 
 _AT_BASE, _AT_ENTRY = 7, 9
-_SHT_DYNSYM = 11
 _DT_INIT, _DT_INIT_ARRAY, _DT_INIT_ARRAYSZ = 12, 25, 27
 _RT_CONSISTENT = 0
 
@@ -22,9 +22,9 @@ class Memory:
     """The memory of the program that a process runs now. Its code can be written too."""
 
     def __init__(self, pid: int) -> None:
-        with Path(f"/proc/{pid}/exe").open("rb") as file:
-            elf_class, self.machine = struct.unpack("<4xB13xH", file.read(20))
-        self.word = "Q" if elf_class == 2 else "I"
+        header = elf.header(proc.executable(pid))
+        self.machine = header.machine
+        self.word = "Q" if header.is_64_bit else "I"
         """A pointer, as `struct` names it."""
         self.word_size = struct.calcsize(self.word)
         self._file = Path(f"/proc/{pid}/mem").open("r+b", buffering=0)  # noqa: SIM115
@@ -54,14 +54,6 @@ class Library:
     """The address of the first of its initialisers."""
 
 
-@dataclass(frozen=True)
-class _Exports:
-    """What a loader's file says, as offsets from where it is mapped."""
-
-    entry: int
-    symbols: dict[bytes, int]
-
-
 class Loader:
     """What the kernel and the dynamic loader have set up in a process that has only just called exec."""
 
@@ -71,7 +63,7 @@ class Loader:
         self.entry: int = vector[_AT_ENTRY]
         base = vector[_AT_BASE]
         # With no loader beside it, the program is either static or the loader itself, as in `ld.so ./game`.
-        exports = _exports(_file_at(pid, base) if base else Path(f"/proc/{pid}/exe"))
+        exports = elf.exports(_file_at(pid, base) if base else proc.executable(pid))
         has_interface = {b"_dl_debug_state", b"_r_debug"} <= exports.symbols.keys()
         self.is_static = not base and not (has_interface and b"_rtld_global" in exports.symbols)
         base = base or self.entry - exports.entry
@@ -85,7 +77,7 @@ class Loader:
         return state & 0xFFFFFFFF == _RT_CONSISTENT
 
     def libraries(self) -> Iterator[Library]:
-        """The program is among them, with an empty name."""
+        """Yield the libraries that are mapped. The program is among them, with an empty name."""
         _version, link = self._memory.words(self._state, 2)
         while link:
             base, name, dynamic, link = self._memory.words(link, 4)
@@ -93,6 +85,7 @@ class Loader:
             yield Library(Path(os.fsdecode(path)).name, self._first_initialiser(base, dynamic))
 
     def _first_initialiser(self, base: int, dynamic: int) -> int | None:
+        """Return the first code that a library runs, by its table of dynamic tags at the address `dynamic`."""
         tags = {}
         # One read is quicker than many, and a read that runs off the mapping returns what there is.
         table, pair = self._memory.read(dynamic, 8192), struct.Struct(f"<2{self._memory.word}")
@@ -108,37 +101,8 @@ class Loader:
 
 
 def _file_at(pid: int, address: int) -> Path:
-    for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
-        if int(line.partition(b"-")[0], 16) == address:
-            return Path(f"/proc/{pid}/root{os.fsdecode(line.split(maxsplit=5)[5])}")
+    """Return the file that is mapped at this address, by a path that holds even if the process has another root."""
+    for mapped in proc.mapped_files(pid):
+        if mapped.start == address:
+            return Path(f"/proc/{pid}/root{mapped.path}")
     raise EndedError
-
-
-def _exports(path: Path) -> _Exports:
-    status = path.stat()
-    identity = (status.st_dev, status.st_ino, status.st_mtime_ns)
-    if identity not in _known:
-        _known[identity] = _read_exports(path.read_bytes())
-    return _known[identity]
-
-
-_known: dict[tuple[int, int, int], _Exports] = {}
-
-
-def _read_exports(image: bytes) -> _Exports:
-    if image[4] == 2:
-        header, section, symbol = "<24xQ8xQ10xHH", "<4xI16xQQI", "<I4xQ8x"
-    else:
-        header, section, symbol = "<24xI4xI10xHH", "<4xI8xIII", "<II8x"
-    entry, table, step, count = struct.unpack_from(header, image)
-    symbols = {}
-    try:
-        sections = [struct.unpack_from(section, image, table + number * step) for number in range(count)]
-        for kind, offset, size, link in sections:
-            if kind == _SHT_DYNSYM:
-                names = sections[link][1]
-                for name, value in struct.iter_unpack(symbol, image[offset : offset + size]):
-                    symbols[image[names + name : image.index(b"\0", names + name)]] = value
-    except (struct.error, LookupError, ValueError):  # A packed program has nonsense for its sections.
-        symbols = {}
-    return _Exports(entry, symbols)

@@ -6,12 +6,11 @@ The launcher is traced, and everything is let go before the program's first inst
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 
 # ruff: noqa: E402
 assert sys.platform == "linux"
 
-from twinrun.runner.linux import trace, tree
+from twinrun.runner.linux import proc, trace
 from twinrun.runner.linux.trace import Tracee
 
 
@@ -32,7 +31,7 @@ def look_for(name: str, launcher: Tracee) -> int | None:
                 time.sleep(0.001)  # It is the runner's own child, whose status the runner is about to take.
             elif stop is None:
                 trace.hand_over(thread)
-            elif stop.event == trace.EVENT_EXEC and Path(tree.image(thread)).name.lower() == name.lower():
+            elif stop.event == trace.EVENT_EXEC and proc.is_named(thread, name):
                 Tracee(thread).detach()
                 return thread
             elif stop.is_suspension:

@@ -1,9 +1,10 @@
-"""The program and everything that it starts. runner/windows/process.py is its counterpart."""
+"""Starts and watches the program and all that it starts. runner/windows/process.py is its counterpart."""
 
 import contextlib
 import os
 import pwd
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import IO, BinaryIO
 
 from twinrun.runner.job import RefusedError
-from twinrun.runner.linux import terminal, trace, tree
+from twinrun.runner.linux import proc, terminal, trace, tree
 
 assert sys.platform == "linux"
 
@@ -20,7 +21,7 @@ _ASK, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
 
 
 def account(user: str | None) -> str | None:
-    """The user to switch to. Only root has to, and only root can."""
+    """Return the user to switch to, if any. Only root has to switch, and only root can."""
     if user is None or os.geteuid() != 0:
         return None
     try:
@@ -32,26 +33,36 @@ def account(user: str | None) -> str | None:
 
 
 def named(name: str) -> set[int]:
-    """The runner's descendants whose executable has this file name."""
-    return {pid for pid in tree.descendants() if Path(tree.image(pid)).name.lower() == name.lower()}
+    """Return the runner's descendants whose executable has this file name."""
+    return {pid for pid in tree.descendants() if proc.is_named(pid, name)}
 
 
 def fix_addresses(fixed: bool) -> None:
-    """For the programs that this thread starts. Always set, so that a capture says what was really so."""
-    others = tree.libc.personality(_ASK) & ~_ADDR_NO_RANDOMIZE
-    if tree.libc.personality(others | _ADDR_NO_RANDOMIZE * fixed) == -1 and fixed:
+    """Turn random addresses off or on for the programs that this thread starts.
+
+    It is set either way, so that a capture says what was really so.
+    """
+    personality = tree.libc.personality(_ASK) & ~_ADDR_NO_RANDOMIZE
+    if fixed:
+        personality |= _ADDR_NO_RANDOMIZE
+    if tree.libc.personality(personality) == -1 and fixed:
         raise RefusedError(
             "The guest does not allow `fixed_addresses`.", "A container may need to allow `personality`."
         )
 
 
 def _has_ended(child: int) -> bool:
-    """Only look, since a plain wait would also take the stops of a process that another thread traces."""
+    """Return whether a child has ended, without reaping it.
+
+    A plain wait would also take the stops of a process that another thread traces.
+    """
     state = os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     return state is not None and state.si_code != os.CLD_TRAPPED
 
 
 class Process:
+    """A started program, with every process below the runner counted as its own."""
+
     def __init__(
         self,
         argv: list[str],
@@ -107,12 +118,12 @@ class Process:
         self._status: int | None = None
 
     def adopt(self, pid: int) -> None:
-        """Waits on a process that the first one started, in its place."""
+        """Make `pid`, which a launcher started, the process that `wait` waits for."""
         if pid != self.pid:
             self.pid, self._status = pid, None
 
     def wait(self, timeout: float) -> int | None:
-        """The exit code, or minus the signal that ended it. None while it runs."""
+        """Return the exit code, or minus the signal that ended the process. Return None if the time ran out."""
         # Polled, because many builds of Python, uv's and conda's among them, have no pidfd_open.
         deadline = time.monotonic() + timeout
         while self._status is None:
@@ -134,7 +145,7 @@ class Process:
             return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         except ChildProcessError:
             # A launcher that waits for the program takes its status, and normally passes it on.
-            return None if tree.image(self.pid) else self._poll_first()
+            return None if proc.image(self.pid) else self._poll_first()
 
     def _poll_first(self) -> int | None:
         with contextlib.suppress(ChildProcessError):  # Its status has been taken already.
@@ -143,29 +154,30 @@ class Process:
         return self._child.poll()
 
     def crash(self) -> str | None:
-        """What ended it, if it did not exit."""
+        """Return what ended the process, if it did not exit."""
         if self._status is None or self._status >= 0:
             return None
         return f"signal {-self._status} ({signal.strsignal(-self._status)})"
 
     def pids(self) -> list[int]:
-        return [pid for pid in tree.descendants() if tree.image(pid)]
+        """Return the run's processes that are still alive."""
+        return [pid for pid in tree.descendants() if proc.image(pid)]
 
     def writing(self, path: Path) -> bool:
-        """Whether any of the run's processes has the file open for writing, or mapped for it."""
+        """Return whether any of the run's processes has the file open for writing, or mapped for it."""
         if self._terminal and path == self._terminal.transcript:
             path = self._terminal.path
         for pid in self.pids():
             for link in Path(f"/proc/{pid}/fd").glob("*"):
                 with contextlib.suppress(OSError):
-                    if link.samefile(path) and link.lstat().st_mode & 0o200:
+                    if link.samefile(path) and link.lstat().st_mode & stat.S_IWUSR:
                         return True
-            if tree.maps_for_writing(pid, path):
+            if proc.maps_for_writing(pid, path):
                 return True
         return False
 
     def interrupt(self) -> None:
-        """Ends the program. Unlike `close`, another thread may call it."""
+        """End the program. Unlike `close`, another thread may call it."""
         with contextlib.suppress(ProcessLookupError):
             if self._status is None:
                 os.kill(self.pid, signal.SIGKILL)

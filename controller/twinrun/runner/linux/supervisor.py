@@ -18,7 +18,10 @@ _PATIENCE = 10.0
 
 
 def supervise(home: Path, work: Callable[[], int]) -> int:
-    """Does `work` in a child, in a session of its own so that no one signal ends both."""
+    """Do `work` in a child, and clean up when it ends. Return its exit status.
+
+    The child has a session of its own, so that no one signal ends both.
+    """
     tree.adopt_orphans()
     worker = os.fork()
     if worker == 0:
@@ -36,7 +39,7 @@ def supervise(home: Path, work: Callable[[], int]) -> int:
 
 
 def _put_back(home: Path, *, late: bool) -> None:
-    """What cannot be done now stays in the journal, for the next run."""
+    """Put the user's files back. What cannot be done now stays in the journal, for the next run."""
     deadline = time.monotonic() + _PATIENCE
 
     def wait(_: Path) -> None:

@@ -23,14 +23,14 @@ _END_OF_INPUT_EVERY = 0.2
 
 
 def take_terminal() -> None:
-    """Runs in the child, before exec. Makes its standard input the terminal that /dev/tty opens."""
+    """Make standard input the terminal that /dev/tty opens. This runs in the child, before its exec."""
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     # Otherwise the program's exit would end its children in the middle of their outputs.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 class Terminal:
-    """Like the pipe that it replaces, it takes the program's input through `write` and `close`."""
+    """A program's terminal. Like the pipe that it replaces, it takes input through `write` and `close`."""
 
     def __init__(self, transcript: Path, user: str | None) -> None:
         self.transcript = transcript
@@ -52,7 +52,7 @@ class Terminal:
         self._thread.start()
 
     def write(self, data: bytes | memoryview, /) -> int:
-        """Types some of `data`, and says how much. A line break is the Enter key."""
+        """Type some of `data`, and return how much. A line break is the Enter key."""
         keys = bytes(data[:1024]).replace(b"\n", b"\r")
         while True:
             with self._lock, contextlib.suppress(BlockingIOError):
@@ -62,11 +62,11 @@ class Terminal:
             time.sleep(_TICK)
 
     def close(self) -> None:
-        """Ends the input. The terminal stays until `remove`."""
+        """End the input. The terminal stays until `remove`."""
         self._input_ended = True
 
     def drain(self) -> None:
-        """Brings the transcript up to date."""
+        """Bring the transcript up to date."""
         with self._lock, contextlib.suppress(BlockingIOError):
             # The limit is more than a terminal holds, and lets this return while a program prints without end.
             for _ in range(64):
@@ -82,7 +82,7 @@ class Terminal:
             self._error = error
 
     def remove(self) -> None:
-        """Call it when the program's processes have ended. It raises if the transcript is not whole."""
+        """Close the terminal once the program's processes have ended. Raise if the transcript is not whole."""
         self.drain()
         with self._lock:
             self._removed = True
@@ -93,6 +93,7 @@ class Terminal:
             raise self._error
 
     def _serve(self) -> None:
+        """Copy what the program shows. Once the input has ended, offer that end whenever it falls silent."""
         active = time.monotonic()
         while not self._removed:
             if _readable(self._master, _TICK):
@@ -103,7 +104,7 @@ class Terminal:
                 active = time.monotonic()
 
     def _offer_end_of_input(self) -> None:
-        """Types Ctrl-D for a program that waits for a line. To one that reads single keys it would be a key."""
+        """Type Ctrl-D for a program that waits for a line. To one that reads single keys it would be a key."""
         with contextlib.suppress(termios.error, OSError):
             modes = termios.tcgetattr(self.device)
             if not modes[_LOCAL_MODES] & termios.ICANON or _readable(self.device, 0):

@@ -1,4 +1,4 @@
-"""A thread that the runner traces. Only the runner's thread that began the tracing may act on it."""
+"""Traces threads with ptrace. Only the runner's thread that began the tracing may act on one."""
 
 import ctypes
 import os
@@ -12,14 +12,8 @@ assert sys.platform == "linux"
 from twinrun.runner.linux import tree
 
 _TRACEME, _CONT, _SINGLESTEP, _DETACH = 0, 7, 9, 17
-_SETOPTIONS, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT, _LISTEN = (
-    0x4200,
-    0x4204,
-    0x4205,
-    0x4206,
-    0x4207,
-    0x4208,
-)
+_SETOPTIONS, _GETREGSET, _SETREGSET = 0x4200, 0x4204, 0x4205
+_SEIZE, _INTERRUPT, _LISTEN = 0x4206, 0x4207, 0x4208
 _NT_PRSTATUS = 1
 _WALL, _WNOTHREAD = 0x40000000, 0x20000000
 
@@ -64,6 +58,7 @@ def trace_me() -> None:
 
 
 def _look(kind: int, thread: int, flags: int) -> tuple[int, Stop | None]:
+    """Wait for a traced thread to stop or end. Return it, with its stop or else None."""
     # Only a look, which takes nothing away: an exit status belongs to the process's parent.
     state = os.waitid(kind, thread, os.WEXITED | os.WSTOPPED | os.WNOWAIT | _WALL | flags)
     assert state
@@ -88,7 +83,7 @@ def hand_over(thread: int) -> None:
 
 @dataclass(frozen=True)
 class Tracee:
-    """Its methods raise ProcessLookupError if it has been killed."""
+    """A traced thread. Its methods raise ProcessLookupError if it has been killed."""
 
     thread: int
 

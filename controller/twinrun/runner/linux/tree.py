@@ -1,4 +1,4 @@
-"""The processes below this one. As their subreaper we keep even those that left their parent and session."""
+"""Finds and ends the processes below this one. As their subreaper it keeps even those that left their parent."""
 
 import contextlib
 import ctypes
@@ -7,7 +7,8 @@ import signal
 import sys
 import time
 from collections import defaultdict
-from pathlib import Path
+
+from twinrun.runner.linux.proc import image
 
 assert sys.platform == "linux"
 
@@ -17,74 +18,46 @@ PR_SET_PTRACER = 0x59616D61
 
 
 def adopt_orphans() -> None:
+    """Become the parent of every descendant whose own parent ends."""
     libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def belong_to_parent() -> None:
-    """Dies with it, and lets Frida's helper, which is its child too, attach where Yama allows only ancestors."""
+    """Tie a new child to the runner. This runs in the child.
+
+    It then dies with the runner, and Frida's helper may attach to it even where Yama allows only ancestors.
+    """
     libc.prctl(PR_SET_PTRACER, os.getppid(), 0, 0, 0)
     libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def _children() -> dict[int, list[int]]:
-    """By parent. Not every kernel has /proc/PID/task/TID/children."""
+    """Return the children of every process. They are found by their parents, since not every kernel lists them."""
     found = defaultdict(list)
+    # This runs often and for every process of the machine, so it makes no Path objects.
     for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:  # noqa: PTH123
-            found[int(file.read(512).rpartition(b")")[2].split()[1])].append(int(name))
+            # The line starts with `pid (name) state parent`, and the name may have any character in it.
+            after_name = file.read(512).rpartition(b")")[2].split()
+            found[int(after_name[1])].append(int(name))
     return found
 
 
-def _status(thread: int, key: bytes) -> int:
-    lines = Path(f"/proc/{thread}/status").read_bytes().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(key))
-
-
-def process_of(thread: int) -> int:
-    return _status(thread, b"Tgid:")
-
-
-def parent_of(pid: int) -> int:
-    """Return 0 if the process is gone."""
-    try:
-        return _status(pid, b"PPid:")
-    except OSError:
-        return 0
-
-
-def image(pid: int) -> str:
-    try:
-        return str(Path(f"/proc/{pid}/exe").readlink())
-    except OSError:
-        return ""
-
-
-def maps_for_writing(pid: int, path: Path) -> bool:
-    """Return whether the process can write to the file through memory, which it still can after closing it."""
-    try:
-        lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
-    except OSError:
-        return False
-    name = os.fsencode(path.resolve())
-    # The columns are the addresses, the permissions, the offset, the device, the inode and the file's name.
-    mappings = (line.split(maxsplit=5) for line in lines if line.endswith(name))
-    return any(columns[1] in (b"rw-s", b"-w-s", b"rwxs") and columns[5] == name for columns in mappings)
-
-
 def descendants() -> list[int]:
-    """Without the helper that Frida keeps for programs of the other word size."""
+    """Return the processes below this one, without the helper that Frida keeps for the other word size."""
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
+    except ChildProcessError:  # There is no child at all, so /proc need not be read.
         return []
     children = _children()
     found = [pid for pid in children[os.getpid()] if "frida-helper" not in image(pid)]
-    for pid in found:
+    for pid in found:  # The list grows as it is read, by one generation after another.
         found += children[pid]
     return found
 
 
 def kill_descendants() -> None:
+    """Kill and reap them all, again and again, since one may fork meanwhile."""
     deadline = time.monotonic() + 30
     while (pids := descendants()) and time.monotonic() < deadline:
         for pid in pids:

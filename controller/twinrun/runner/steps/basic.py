@@ -1,10 +1,9 @@
-"""The steps that drive a program. Each takes its settings from the probe as keywords."""
+"""The steps that work on every guest. Each takes its settings from the probe as keywords."""
 
 import subprocess
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import BinaryIO
 
 from twinrun.runner.hooks.rings import Rings
 from twinrun.runner.job import PRIVATE, Instrument, RunFailedError, Step
@@ -16,12 +15,13 @@ _RUN_LOG = f"{PRIVATE}/run.log"
 
 
 def wait_hook(drive: Drive, hook: str, count: int, bare: float) -> None:
+    """Wait until the hook has fired `count` times. The bare arm waits for `bare` seconds instead."""
     instrument, rings = drive.job["instrument"], drive.rings
     if not instrument or not rings:
         # No hook can fire in the bare arm, so time stands in for it.
         end = time.monotonic() + bare
         drive.deadline += bare
-        drive.until(lambda: time.monotonic() >= end or drive.process.wait(0) is not None)
+        drive.until(lambda: time.monotonic() >= end or drive.has_ended())
         return
     ring = _counted_ring(instrument, hook)
     drive.until(lambda: rings.rows(ring) >= count, lambda: f"it fired {rings.rows(ring)} times")
@@ -29,41 +29,43 @@ def wait_hook(drive: Drive, hook: str, count: int, bare: float) -> None:
 
 def _counted_ring(instrument: Instrument, hook: str) -> int:
     """Return the ring that has a row for each of the hook's calls, once all its fields are recorded."""
-    (found,) = (each for each in instrument["hooks"] if each["name"] == hook)
+    found = next(candidate for candidate in instrument["hooks"] if candidate["name"] == hook)
     return (found["exit"] or found["entry"])["ring"]
 
 
 def end_recording_at_last_call(steps: list[Step], instrument: Instrument, rings: Rings) -> None:
-    """The runner sees a count only some time after it is reached, so the recorder is told of it beforehand."""
+    """Tell the recorder at which call to end, if a `wait_hook` asks for that.
+
+    The runner sees a count only some time after it is reached, so the recorder is told of it beforehand.
+    """
     for step in steps:
         if step["do"] == "wait_hook" and step.get("ends_recording"):
             rings.end_at(_counted_ring(instrument, step["settings"]["hook"]), step["settings"]["count"])
 
 
 def wait_output(drive: Drive, text: str) -> None:
+    """Wait until the program prints the text on either stream, after all that earlier steps have matched there."""
     wanted = text.encode()
     searched = {name: drive.seen.get(name, 0) for name in drive.streams}
 
-    def printed() -> bool:
-        for name, path in drive.streams.items():
-            with path.open("rb") as file:
-                while len(fresh := _read_from(file, searched[name], CHUNK + len(wanted))) >= len(wanted):
-                    if (at := fresh.find(wanted)) >= 0:
-                        drive.seen[name] = searched[name] + at + len(wanted)
-                        return True
-                    searched[name] += len(fresh) - len(wanted) + 1
-        return False
+    def has_printed(name: str) -> bool:
+        with drive.streams[name].open("rb") as file:
+            while True:
+                file.seek(searched[name])
+                fresh = file.read(CHUNK + len(wanted))
+                if len(fresh) < len(wanted):
+                    return False
+                if wanted in fresh:
+                    drive.seen[name] = searched[name] + fresh.index(wanted) + len(wanted)
+                    return True
+                # The text may begin in the last few bytes, so those are searched again.
+                searched[name] += len(fresh) - len(wanted) + 1
 
-    drive.until(printed)
-
-
-def _read_from(file: BinaryIO, offset: int, size: int) -> bytes:
-    file.seek(offset)
-    return file.read(size)
+    drive.until(lambda: any(map(has_printed, drive.streams)))
 
 
 def wait_file(drive: Drive, path: str, quiet: float) -> None:
-    """A file is whole once nothing holds it open for writing and it has stayed as it is for `quiet` seconds."""
+    """Wait until the file has stayed as it is for `quiet` seconds, and nothing holds it open for writing."""
     last: whole.Stamps = {}
     since = time.monotonic()
 
@@ -71,7 +73,7 @@ def wait_file(drive: Drive, path: str, quiet: float) -> None:
         nonlocal last, since
         ended = not drive.process.pids()
         try:
-            now = whole.stamps(drive.workspace.written(path))
+            now = whole.stamps(drive.outputs.written(path))
         except OSError:  # It is being renamed.
             now = {}
         if ended and not now:
@@ -97,12 +99,15 @@ def wait_file(drive: Drive, path: str, quiet: float) -> None:
 
 
 def wait_exit(drive: Drive) -> None:
+    """End the program's input, and wait for it to exit."""
     drive.process.stdin.close()
-    drive.until(lambda: drive.process.wait(0) is not None, alive=False)
+    drive.until(drive.has_ended, alive=False)
     whole.wait_for_survivors(drive)
 
 
 def send(drive: Drive, text: str) -> None:
+    """Write the text to the program's input."""
+
     def write() -> None:
         rest = memoryview(text.encode())
         while rest:
@@ -118,11 +123,12 @@ def send(drive: Drive, text: str) -> None:
 
 
 def run(drive: Drive, command: list[str]) -> None:
+    """Run another command in the working directory, and fail unless it succeeds."""
     with (drive.folder / _RUN_LOG).open("ab") as output:
         try:
             child = subprocess.Popen(
                 command,
-                cwd=drive.workspace.root,
+                cwd=drive.directory,
                 env=drive.env,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -146,14 +152,14 @@ def sleep(drive: Drive, seconds: float) -> None:
 
 
 def stop(drive: Drive, quiet: float) -> None:
-    """Returns when the outputs are whole. The program is ended after the last step."""
+    """Wait until the outputs are whole. The program is ended after the last step."""
     _wait_for_output_files(drive, quiet)
     if whole.output_streams(drive):
         whole.complete_streams(drive, quiet)
 
 
 def _wait_for_output_files(drive: Drive, quiet: float) -> None:
-    for pattern in drive.workspace.patterns:
+    for pattern in drive.outputs.patterns:
         try:
             wait_file(drive, pattern, quiet)
         except RunFailedError as error:

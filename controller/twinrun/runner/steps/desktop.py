@@ -1,4 +1,4 @@
-"""The way to the desktop steps, whose libraries exist only on Windows and are slow to import."""
+"""Leads to the desktop steps, whose libraries exist only on Windows and are slow to import."""
 
 import sys
 from collections.abc import Callable
@@ -13,7 +13,7 @@ UNLOCK = "Log on at the guest's console, and turn off its lock screen. Closing a
 
 
 def require(steps: list[Step]) -> None:
-    """Refuses, before the program starts, the steps that could not work here."""
+    """Refuse, before the program starts, the steps that could not work here."""
     wanted = [step for step in steps if step["do"] in VERBS]
     if not wanted:
         return
@@ -35,6 +35,7 @@ def require(steps: list[Step]) -> None:
 
 
 def keep_failure(drive: Drive) -> None:
+    """Put screenshots of a run that has failed into its capture, where there is a desktop."""
     if sys.platform == "win32":
         from twinrun.runner.windows import steps
 

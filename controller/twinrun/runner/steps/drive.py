@@ -1,4 +1,4 @@
-"""What a step has to work with."""
+"""What a step has to work with, and the one way in which every step waits."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
-from twinrun.runner.files.workspace import Workspace
+from twinrun.runner.files.outputs import OutputFiles
 from twinrun.runner.hooks.rings import Rings
 from twinrun.runner.job import CancelledError, Job, RunFailedError
 from twinrun.runner.system import POLL, Process
@@ -17,9 +17,13 @@ T = TypeVar("T")
 
 @dataclass
 class Drive:
+    """A running program, as its steps see it."""
+
     job: Job
     process: Process
-    workspace: Workspace
+    directory: Path
+    """The program's working directory."""
+    outputs: OutputFiles
     env: dict[str, str]
     folder: Path
     """The capture being written."""
@@ -27,31 +31,40 @@ class Drive:
     rings: Rings | None
     cancelled: Event
     deadline: float = 0.0
-    """Of the current step, by `time.monotonic`."""
+    """When the current step times out, by `time.monotonic`."""
     seen: dict[str, int] = field(default_factory=dict)
     """How much of each stream earlier steps have matched."""
     title: str = ""
     """Part of the title of the window that desktop steps act on."""
 
     def until(
-        self, ready: Callable[[], T | None], state: Callable[[], str] = str, *, alive: bool = True
+        self, ready: Callable[[], T | None], state: Callable[[], str] = lambda: "", *, alive: bool = True
     ) -> T:
-        """Waits for `ready` to give something true.
+        """Wait until `ready` returns something true, and return that.
 
-        `state` says how far things got. With `alive`, the program's end is a failure.
+        Raise RunFailedError at the deadline, and with `alive` also when the program ends. `state` says for its
+        message how far things got.
         """
         while True:
-            ended = self.process.wait(0) is not None
+            ended = self.has_ended()
             if found := ready():
                 return found
             if self.cancelled.is_set():
                 raise CancelledError
             if self.rings and self.rings.error:
                 raise self.rings.error
-            if (ended and alive) or time.monotonic() > self.deadline:
-                cause = "the program ended first" if ended and alive else "timed out"
-                raise RunFailedError("; ".join(filter(None, [cause, state()])))
+            if ended and alive:
+                raise _failure("the program ended first", state())
+            if time.monotonic() > self.deadline:
+                raise _failure("timed out", state())
             if ended:
                 time.sleep(POLL)
             else:
                 self.process.wait(POLL)
+
+    def has_ended(self) -> bool:
+        return self.process.wait(0) is not None
+
+
+def _failure(cause: str, state: str) -> RunFailedError:
+    return RunFailedError(f"{cause}; {state}" if state else cause)

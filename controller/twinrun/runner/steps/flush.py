@@ -10,15 +10,15 @@ from pathlib import Path
 
 import frida
 
-from twinrun.runner.hooks.inject import FRIDA_ERRORS, let_go
+from twinrun.runner.frida_calls import FRIDA_ERRORS, attach, let_go
 from twinrun.runner.job import RunFailedError
 from twinrun.runner.steps.drive import Drive
 
 if sys.platform == "win32":
     from twinrun.runner.windows.api import image
 else:
-    from twinrun.runner.linux.static_stdio import buffered_bytes
-    from twinrun.runner.linux.tree import image
+    from twinrun.runner.linux.proc import image
+    from twinrun.runner.linux.static_stdio import buffered_bytes, flush_obstacle
 
 _SCRIPT = Path(__file__).with_name("flush.js")
 _LEAST_SECONDS = 10.0
@@ -26,9 +26,9 @@ _LEAST_SECONDS = 10.0
 
 
 def flush_streams(drive: Drive) -> bool:
-    """Flushes every process of the run, since any of them may print, or feed one that does.
+    """Flush every process of the run, since any of them may print, or feed one that does.
 
-    Says whether they all use a runtime that can be flushed from outside.
+    Return whether they all use a runtime that can be flushed from outside.
     """
     reached = True
     for pid in drive.process.pids():
@@ -38,7 +38,7 @@ def flush_streams(drive: Drive) -> bool:
             continue
         if name.lower() == "conhost.exe":
             continue
-        if sys.platform == "linux" and (obstacle := _obstacle(pid)):
+        if sys.platform == "linux" and (obstacle := flush_obstacle(pid)):
             reached = False
             if "stdout" in drive.job["workload"]["outputs"] and (held := buffered_bytes(pid, 1)):
                 raise RunFailedError(f"{name} {obstacle}, and still buffers {held} bytes")
@@ -47,21 +47,8 @@ def flush_streams(drive: Drive) -> bool:
     return reached
 
 
-def _obstacle(pid: int) -> str | None:
-    """Return why a Linux process cannot be made to flush, if it cannot."""
-    try:
-        maps = Path(f"/proc/{pid}/maps").read_bytes()
-        threads = {path.read_bytes() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
-    except OSError:
-        return None
-    if b".so" not in maps:
-        return "is static"  # It exports no function that could flush it.
-    if b"frida-agent" in maps and b"gum-js-loop\n" not in threads:
-        return "was forked with hooks"  # It has a copy of Frida without its threads, and cannot load another.
-    return None
-
-
 def _flush_in_time(drive: Drive, pid: int, name: str) -> bool:
+    """Flush one process, and return whether its runtime allows that. Raise if it does not answer."""
     # Nothing may wait on the process meanwhile: on Linux that would take the stops that Frida's tracing needs.
     cancellable = frida.Cancellable()  # type: ignore[no-untyped-call]
     watchdog = threading.Timer(max(drive.deadline - time.monotonic(), _LEAST_SECONDS), cancellable.cancel)
@@ -79,7 +66,7 @@ def _flush_in_time(drive: Drive, pid: int, name: str) -> bool:
 
 
 def _flush(pid: int) -> bool:
-    session = frida.attach(pid, exit_monitor=False)
+    session = attach(pid)
     script = session.create_script(_SCRIPT.read_text("utf-8"))
     script.load()
     reached = bool(script.exports_sync.flush())

@@ -25,7 +25,7 @@ Stamps = dict[Path, Stamp]
 
 
 def stamps(paths: list[Path]) -> Stamps:
-    """Leaves out a file that is gone, as one is for a moment while it is renamed."""
+    """Return the stamp of each file. One that is gone, as it is for a moment while it is renamed, is left out."""
     found = {}
     for path in paths:
         try:
@@ -36,23 +36,20 @@ def stamps(paths: list[Path]) -> Stamps:
     return found
 
 
-def output_files(drive: Drive) -> list[Path]:
-    return [path for pattern in drive.workspace.patterns for path in drive.workspace.written(pattern)]
-
-
 def output_streams(drive: Drive) -> list[Path]:
     return [path for name, path in drive.streams.items() if name in drive.job["workload"]["outputs"]]
 
 
 def wait_for_survivors(drive: Drive) -> None:
-    """Waits for the processes that outlive the program: briefly, or for as long as they hold an output open."""
+    """Wait for the processes that outlive the program: briefly, or for as long as they hold an output open."""
     patience = min(time.monotonic() + _GRACE, drive.deadline)
     held: list[Path] = []
 
     def finished() -> bool:
+        nonlocal held
         if not drive.process.pids():
             return True
-        held[:] = filter(drive.process.writing, output_files(drive) + output_streams(drive))
+        held = list(filter(drive.process.writing, drive.outputs.all_written() + output_streams(drive)))
         return not held and time.monotonic() >= patience
 
     def state() -> str:
@@ -65,7 +62,7 @@ def wait_for_survivors(drive: Drive) -> None:
 
 
 def complete_streams(drive: Drive, quiet: float) -> None:
-    """Gets all that a running program has printed into the streams that are outputs."""
+    """Get all that a running program has printed into the streams that are outputs."""
     streams = output_streams(drive)
     try:
         _wait_for_pause(drive, streams, quiet)
@@ -83,7 +80,11 @@ def complete_streams(drive: Drive, quiet: float) -> None:
 
 
 def _refuse_traces_of_buffers(drive: Drive, before: Stamps, reached: bool) -> None:
-    """Some buffers cannot be flushed from outside, such as a static program's, but they leave traces."""
+    """Raise if a stream looks as if the program still holds back a part of it.
+
+    Some buffers cannot be flushed from outside, such as a static program's. `before` is how the streams were
+    before the flush, and `reached` is whether the flush reached every process.
+    """
     for path, stamp in stamps(list(before)).items():
         if stamp != before[path] or not drive.process.writing(path):
             continue
@@ -94,6 +95,7 @@ def _refuse_traces_of_buffers(drive: Drive, before: Stamps, reached: bool) -> No
 
 
 def _wait_for_pause(drive: Drive, streams: list[Path], quiet: float) -> None:
+    """Wait until nothing has been printed for `quiet` seconds. Give up soon on a program that never pauses."""
     last, since = stamps(streams), time.monotonic()
     patience = min(since + quiet + _GRACE, drive.deadline)
 
@@ -108,6 +110,7 @@ def _wait_for_pause(drive: Drive, streams: list[Path], quiet: float) -> None:
 
 
 def _ends_with_a_block(path: Path, size: int) -> bool:
+    """Return whether the file has a size that whole buffers would give it."""
     if size == 0:
         return False
     if size % _BLOCK == 0:
@@ -119,16 +122,16 @@ def _ends_with_a_block(path: Path, size: int) -> bool:
 
 
 def closed_outputs(drive: Drive) -> Stamps:
-    """Waits for a moment at which no output file is open for writing, and says how they were then."""
+    """Wait for a moment at which no output file is open for writing, and return how they were then."""
     held: list[Path] = []
     found: Stamps = {}
 
     def closed() -> bool:
-        nonlocal found
-        found = stamps(output_files(drive))
-        held[:] = filter(drive.process.writing, found) if drive.process.pids() else []
+        nonlocal found, held
+        found = stamps(drive.outputs.all_written())
+        held = list(filter(drive.process.writing, found)) if drive.process.pids() else []
         # A writer may have added its last bytes and closed the file since the first look.
-        return not held and stamps(output_files(drive)) == found
+        return not held and stamps(drive.outputs.all_written()) == found
 
     def state() -> str:
         return f"the output {_names(held or list(found))} is still open for writing. Add a step that has it closed"
@@ -138,8 +141,8 @@ def closed_outputs(drive: Drive) -> Stamps:
 
 
 def changed_since(drive: Drive, closed: Stamps) -> str | None:
-    """Once every process has ended, the fault of a run in which one had started on an output again."""
-    now = stamps(output_files(drive))
+    """Return the run's fault if an output has changed since it was `closed`. Call it when every process is dead."""
+    now = stamps(drive.outputs.all_written())
     changed = sorted(path for path in now.keys() | closed.keys() if now.get(path) != closed.get(path))
     if not changed:
         return None

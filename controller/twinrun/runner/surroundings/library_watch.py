@@ -1,9 +1,6 @@
-"""Records what a run had around it that no probe states: its libraries and its environment."""
+"""Learns which libraries a run used, and which builds of them."""
 
-import hashlib
-import json
 import os
-import platform
 import re
 import threading
 from collections.abc import Iterator, Mapping
@@ -11,54 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twinrun.runner import digests
-from twinrun.runner.digests import ENVIRONMENT, SYSTEM_LIBRARY
+from twinrun.runner.digests import SYSTEM_LIBRARY
 from twinrun.runner.system import Process, libraries
 
 _FRIDAS = re.compile(r"frida-(agent|[0-9a-f]{32})")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.5
 _PAUSE_WORTH_A_SEARCH = 0.03
 """Finding the program's children takes milliseconds, so the earliest looks are at the program alone."""
-
-_NAMES_OF_A_MACHINE = frozenset(
-    {"COMPUTERNAME", "HOST", "HOSTNAME", "LOGONSERVER", "USERDOMAIN", "USERDOMAIN_ROAMINGPROFILE"}
-)
-_NAMES_OF_A_SESSION = frozenset(
-    {
-        "_",
-        "CLIENTNAME",
-        "DBUS_SESSION_BUS_ADDRESS",
-        "INVOCATION_ID",
-        "JOURNAL_STREAM",
-        "PWD",
-        "PYTEST_CURRENT_TEST",
-        "SESSIONNAME",
-        "SHLVL",
-        "STY",
-        "TERM_SESSION_ID",
-        "TMUX",
-        "TMUX_PANE",
-        "WINDOWID",
-        "WT_SESSION",
-    }
-)
-_LEFT_OUT = _NAMES_OF_A_MACHINE | _NAMES_OF_A_SESSION
-"""These variables only say where a run took place, so they must not keep two runs from being compared."""
-
-
-def record_environment(env: Mapping[str, str], capture: Path) -> None:
-    """Write a digest of each variable into the capture's private folder.
-
-    A short value can be guessed from its digest, which is why the file is private. The manifest has the
-    digest of this file in turn, and the random nonce keeps anyone from testing guesses against that.
-    """
-    machine = platform.node().casefold()
-    variables = {
-        name: hashlib.sha256(os.fsencode(f"{name}={value}")).hexdigest()[:16]
-        for name, value in env.items()
-        if name not in _LEFT_OUT and value.casefold() != machine
-    }
-    content = {"nonce": os.urandom(16).hex(), "variables": variables}
-    (capture / ENVIRONMENT).write_text(json.dumps(content), "utf-8")
 
 
 class LibraryWatch:

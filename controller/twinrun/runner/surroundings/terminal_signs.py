@@ -16,7 +16,7 @@ _START_OF_EXECUTABLE = 1 << 22
 
 
 def sign_of_wanting_terminal(executable: Path, streams: Iterable[Path]) -> str | None:
-    """What suggests it, in words that quote nothing that the program printed."""
+    """Return what suggests that the program needs a terminal, in words that quote nothing that it printed."""
     if sys.platform == "win32":  # There is none to give.
         return None
     with suppress(OSError):

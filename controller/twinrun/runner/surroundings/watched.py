@@ -1,4 +1,4 @@
-"""Digests of the files that a probe watches. They are only read, and so through links, as the program reads them."""
+"""Identifies the files that a probe watches. They are only read, and so through links, as the program reads them."""
 
 import glob
 import hashlib
@@ -10,7 +10,7 @@ from twinrun.runner import digests
 
 
 def identify(pattern: str, root: Path) -> str | None:
-    """Return the SHA-256 of a file, or one for all the files of a folder or a glob. None if any cannot be read."""
+    """Return the SHA-256 of a file, or one for all the files of a folder or a glob. It is None if any is unreadable."""
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
     named = root / pattern
     if named.is_file():

@@ -1,1 +1,1 @@
-"""The parts of the runner that only Windows needs. None of them uses Frida."""
+"""The parts of the runner that only Windows needs."""

@@ -3,13 +3,14 @@
 import ctypes
 import sys
 from collections.abc import Callable
-from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID, LPWSTR
+from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LPVOID, LPWSTR
 from functools import cache
 from typing import Any
 
 assert sys.platform == "win32"
 
 LONGEST_PATH = 32768
+INFINITE = 0xFFFFFFFF
 
 
 @cache
@@ -19,7 +20,7 @@ def _library(name: str) -> ctypes.WinDLL:
 
 
 def bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    """The function `library!name`."""
+    """Return the function that is named as `library!name`, with these types for its result and arguments."""
     library, _, export = name.partition("!")
     function = _library(library)[export]
     function.restype, function.argtypes = result, arguments
@@ -27,7 +28,7 @@ def bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
 
 
 def checked(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    """Like `bind`, for a function that fails by returning zero: that raises OSError."""
+    """Return a function as `bind` does, for one that fails by returning zero. It then raises OSError."""
     function = bind(name, result, *arguments)
 
     def call(*values: Any) -> Any:
@@ -41,6 +42,7 @@ def checked(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
 
 open_process = checked("kernel32!OpenProcess", HANDLE, DWORD, BOOL, DWORD)
 close_handle = bind("kernel32!CloseHandle", BOOL, HANDLE)
+set_job_information = checked("kernel32!SetInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD)
 _query_image = checked("kernel32!QueryFullProcessImageNameW", BOOL, HANDLE, DWORD, LPWSTR, LPVOID)
 
 PROCESS_ALL_ACCESS = 0x1FFFFF
@@ -48,7 +50,7 @@ PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
 
 
 def image(pid: int) -> str:
-    """The path of a process's executable."""
+    """Return the path of a process's executable."""
     handle = open_process(PROCESS_QUERY_LIMITED_INFORMATION, False, pid)
     try:
         path = ctypes.create_unicode_buffer(LONGEST_PATH)

@@ -1,4 +1,4 @@
-"""Evidence of a crash, taken from outside the process: the exception, its place and a minidump."""
+"""Takes evidence of a crash from outside the process: the exception, its place and a minidump."""
 
 import ctypes
 import sys
@@ -23,8 +23,7 @@ BREAKPOINTS = (0x80000003, 0x4000001F)
 PROCESS_BASIC_INFORMATION, PROCESS_WOW64_INFORMATION = 0, 26
 PEB_BEING_DEBUGGED = 2
 THREAD_GET_CONTEXT = 0x8
-INFINITE = 0xFFFFFFFF
-# Threads, stacks and modules. Fuller dumps hold the environment block, and with it people's secrets.
+# This dump has threads, stacks and modules. Fuller dumps hold the environment block, and with it people's secrets.
 MINIDUMP_NORMAL = 0
 # Where CONTEXT keeps its flags, and the flags that ask for the registers, by the size of our pointers.
 CONTEXT_FLAGS = {4: (0, 0x1000F), 8: (0x30, 0x10000F)}
@@ -87,6 +86,8 @@ class _DumpException(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Crash:
+    """An exception that a process met, and where."""
+
     code: int
     address: int
     module: str | None
@@ -101,12 +102,15 @@ class Crash:
 
 
 def is_fault(code: int) -> bool:
-    """Whether an exception's code, or the exit code that it becomes, is one of Windows' errors."""
+    """Return whether an exception's code, or the exit code that it becomes, is one of Windows' errors."""
     return code >> 28 == 0xC
 
 
 def describe(code: int) -> str:
-    return f"exception {code:#010x}" + (f" ({_NAMES[code]})" if code in _NAMES else "")
+    """Return an exception's code in words, with its name if it is a common one."""
+    if code in _NAMES:
+        return f"exception {code:#010x} ({_NAMES[code]})"
+    return f"exception {code:#010x}"
 
 
 class CrashWatch:
@@ -129,10 +133,11 @@ class CrashWatch:
         self._attached.result()
 
     def result(self) -> Crash | None:
-        """Waits for the process to end."""
+        """Wait for the process to end, and return its crash if it had one."""
         return self._ended.result()
 
     def _run(self) -> None:
+        """Attach, follow the process to its end, and keep the last fault only if it became the exit code."""
         try:
             self._process = api.open_process(api.PROCESS_ALL_ACCESS, False, self._pid)
             try:
@@ -148,12 +153,16 @@ class CrashWatch:
                 self._dump.unlink(missing_ok=True)
             self._ended.set_result(self._suspect)
         except Exception as error:
-            (self._ended if self._attached.done() else self._attached).set_exception(error)
+            if self._attached.done():
+                self._ended.set_exception(error)
+            else:
+                self._attached.set_exception(error)
 
     def _follow(self) -> int:
+        """Answer the process's debug events until it exits, and return its exit code."""
         event = _Event()
         while True:
-            _next_event(byref(event), INFINITE)
+            _next_event(byref(event), api.INFINITE)
             if event.kind in (CREATE_PROCESS_EVENT, LOAD_DLL_EVENT) and event.detail.file:
                 if event.kind == LOAD_DLL_EVENT:
                     self._note_library(event.detail.file)
@@ -182,6 +191,7 @@ class CrashWatch:
             _write(self._process, peb + PEB_BEING_DEBUGGED, b"\0", 1, None)
 
     def _on_exception(self, event: _Event) -> int:
+        """Keep evidence of an exception that may be fatal, and return the debugger's answer to it."""
         exception = event.detail.exception
         if exception.first_chance and exception.code == STATUS_INVALID_HANDLE:
             return DBG_CONTINUE  # CloseHandle raises this only under a debugger.
@@ -189,10 +199,13 @@ class CrashWatch:
             return DBG_CONTINUE  # The loader's greeting to a debugger.
         # A program that catches its own fault and exits gives no second chance, so faults are noted at
         # the first. The exit code then says whether the last one was fatal.
-        fault = is_fault(exception.code)
-        repeat = self._suspect is not None and self._suspect.address == exception.address
-        just_saved, self._just_saved = self._just_saved, False
-        if (fault and not repeat) if exception.first_chance else not (repeat and just_saved):
+        is_repeat = self._suspect is not None and self._suspect.address == exception.address
+        if exception.first_chance:
+            is_news = is_fault(exception.code) and not is_repeat
+        else:
+            is_news = not (is_repeat and self._just_saved)
+        self._just_saved = False
+        if is_news:
             module, offset = self._locate(exception.address)
             # The agent faults on purpose, whenever it tries an unreadable pointer.
             if not (exception.first_chance and module and module.startswith("frida-agent")):
@@ -201,6 +214,7 @@ class CrashWatch:
         return DBG_EXCEPTION_NOT_HANDLED
 
     def _locate(self, address: int) -> tuple[str | None, int]:
+        """Return the module that has the address and the offset in it, or else None and the address."""
         region, path = (c_size_t * 7)(), ctypes.create_unicode_buffer(1024)
         if not _mapped_file(self._process, address, path, len(path)):
             return None, address
@@ -208,6 +222,7 @@ class CrashWatch:
         return Path(path.value).name, address - region[1]
 
     def _save(self, event: _Event) -> Path | None:
+        """Write a minidump of the exception, and return its path. Return None if Windows cannot."""
         room = ctypes.create_string_buffer(CONTEXT_BYTES + 15)
         context = (addressof(room) + 15) & ~15
         where, flags = CONTEXT_FLAGS[sizeof(c_void_p)]

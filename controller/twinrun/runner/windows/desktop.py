@@ -1,4 +1,4 @@
-"""Windows of the program, and the desktop that they are on. Positions are in physical pixels."""
+"""Finds the program's windows, and reads the desktop that they are on. Positions are in physical pixels."""
 
 import ctypes
 import struct
@@ -50,6 +50,8 @@ class DesktopError(OSError):
 
 @dataclass(frozen=True)
 class Area:
+    """A rectangle on the screen."""
+
     left: int
     top: int
     width: int
@@ -57,20 +59,20 @@ class Area:
 
 
 @dataclass(frozen=True)
-class Window:
+class DesktopWindow:
     handle: int
     pid: int
     title: str
 
     def client_area(self) -> Area:
-        """Where the inside of the window is on the screen now."""
+        """Return where the inside of the window is on the screen now."""
         size, corner = RECT(), POINT()
         _client_rect(self.handle, byref(size))
         _to_screen(self.handle, byref(corner))
         return Area(corner.x, corner.y, size.right, size.bottom)
 
     def part(self, x: int, y: int, width: int = 1, height: int = 1) -> Area:
-        """Where a part of the client area is on the screen now."""
+        """Return where a part of the client area is on the screen now."""
         client = self.client_area()
         if not (0 <= x <= client.width - width and 0 <= y <= client.height - height):
             raise DesktopError(
@@ -83,6 +85,7 @@ class Window:
         return bool(_foreground() == self.handle and not _is_minimised(self.handle))
 
     def focus(self, timeout: float = 10) -> None:
+        """Bring the window to the front, or raise DesktopError."""
         deadline = time.monotonic() + timeout
         while not self.has_focus():
             if time.monotonic() > deadline:
@@ -97,12 +100,12 @@ class Window:
             time.sleep(0.05)
 
     def difference(self, x: int, y: int, picture: Picture) -> int:
-        """How far the part of the window whose top left is (x, y) is from `picture`: 0 to 255."""
+        """Return how far the part of the window whose top left is (x, y) is from `picture`: 0 to 255."""
         return picture.difference(grab(self.part(x, y, picture.width, picture.height)))
 
 
-def windows(pids: Collection[int] | None = None) -> list[Window]:
-    """The visible top-level windows of these processes, or of all, front to back."""
+def windows(pids: Collection[int] | None = None) -> list[DesktopWindow]:
+    """Return the visible top-level windows of these processes, or of all, front to back."""
     found = []
 
     def visit(handle: int, _: int) -> bool:
@@ -110,20 +113,20 @@ def windows(pids: Collection[int] | None = None) -> list[Window]:
         _owner(handle, byref(pid))
         if _is_visible(handle) and (pids is None or pid.value in pids):
             _title(handle, title, len(title))
-            found.append(Window(handle, pid.value, title.value))
+            found.append(DesktopWindow(handle, pid.value, title.value))
         return True
 
     _each_window(_Visitor(visit), 0)
     return found
 
 
-def find_window(pids: Collection[int] | None, title: str = "") -> Window | None:
-    """The frontmost of `windows(pids)` whose title contains `title`, in any case."""
-    return next((each for each in windows(pids) if title.casefold() in each.title.casefold()), None)
+def find_window(pids: Collection[int] | None, title: str = "") -> DesktopWindow | None:
+    """Return the frontmost of `windows(pids)` whose title contains `title`, in any case."""
+    return next((window for window in windows(pids) if title.casefold() in window.title.casefold()), None)
 
 
 def grab(area: Area | None = None) -> Picture:
-    """What the screen shows in `area`, or on all monitors."""
+    """Return what the screen shows in `area`, or on all monitors."""
     try:
         with mss.MSS() as screen:
             shot = screen.grab(vars(area) if area else screen.monitors[0])
@@ -132,14 +135,14 @@ def grab(area: Area | None = None) -> Picture:
     return Picture(shot.width, shot.height, shot.rgb)
 
 
-def screenshot(window: Window | None = None) -> bytes:
-    """A PNG of a window's client area, whose pixels are the positions that steps take, or of all."""
+def screenshot(window: DesktopWindow | None = None) -> bytes:
+    """Return a PNG of the whole desktop, or of a window's client area, whose pixels are the positions of steps."""
     picture = grab(window.client_area() if window else None)
     return mss.tools.to_png(picture.rgb, (picture.width, picture.height), level=1) or b""
 
 
 def is_unlocked() -> bool:
-    """Whether this session's desktop takes input: not locked, disconnected or behind a UAC prompt."""
+    """Return whether this session's desktop takes input: not locked, disconnected or behind a UAC prompt."""
     desktop = _open_input_desktop(0, False, DESKTOP_SWITCHDESKTOP)
     if not desktop:
         return False

@@ -16,8 +16,9 @@ import frida
 # ruff: noqa: E402
 assert sys.platform == "win32"
 
+from twinrun.runner import frida_calls
 from twinrun.runner.hooks.hooking import Hooking
-from twinrun.runner.hooks.inject import DEADLINE, FRIDA_ERRORS
+from twinrun.runner.hooks.inject import DEADLINE
 from twinrun.runner.job import ATTACHED_LATE, RunFailedError
 from twinrun.runner.windows import api
 from twinrun.runner.windows.crash import UNDER_WINE
@@ -30,11 +31,14 @@ if UNDER_WINE:
     _THE_SYSTEMS |= {"explorer.exe", "winedbg.exe"}
 
 
-class Follower:
-    """Without `hooking` this is the bare arm. `unable` says why no later program is to be followed."""
+class ProcessFollower:
+    """Finds the process to drive, and hooks it and every program that it starts.
+
+    Without `hooking` this is the bare arm. `unable` says why no later program is to be followed.
+    """
 
     holds_first = True
-    """Always, since the watch for a crash has to be in place first too."""
+    """The first process is always held, since the watch for a crash has to be in place first too."""
 
     def __init__(self, hooking: Hooking | None, attach: str | None, unable: str | None) -> None:
         self._hooking, self._attach = hooking, attach
@@ -42,7 +46,7 @@ class Follower:
         self._strangers = named(attach) if attach else set()
         self._newcomers = Newcomers()
         self._names: dict[int, str] = {}
-        """Of the processes that are hooked."""
+        """The names of the processes that are hooked."""
         self._launchers: set[int] = set()
         """The processes that come before the one to attach to. They get no hooks, but their children are seen."""
         self._sessions: list[frida.Session] = []
@@ -57,11 +61,11 @@ class Follower:
 
     @cached_property
     def _device(self) -> frida.Device:
-        """Frida's handlers belong to one Python object, and go with it, so the same one is kept."""
+        """Return Frida's device. Its handlers belong to one Python object, and go with it, so that one is kept."""
         return frida.get_local_device()
 
     def before_exec(self) -> None:
-        """Windows runs nothing of ours in a new process."""
+        """Do nothing, since Windows runs nothing of ours in a new process."""
 
     def start(self, process: Process) -> None:
         """Begin to follow the run. If its command is only a launcher, let that run."""
@@ -88,7 +92,7 @@ class Follower:
                 self._launched = found[0]
             return self._launched
 
-    def strangers(self) -> bool:
+    def has_strangers(self) -> bool:
         """Return whether a process with the name to attach to ran already. It is never taken: it is not fresh."""
         return bool(self._strangers)
 
@@ -111,13 +115,14 @@ class Follower:
         for worker in self._workers:
             worker.join(DEADLINE)
         if self._hooking and was_taken:
-            self._account(self._hooking)
+            self._note_missed(self._hooking)
 
     def close(self) -> None:
-        """Call it when every process is dead."""
+        """Stop listening for new processes. Call it when every process is dead."""
         self._newcomers.close()
 
-    def _account(self, hooking: Hooking) -> None:
+    def _note_missed(self, hooking: Hooking) -> None:
+        """Tell `hooking` of every program that ran without hooks, or got them late."""
         if not self._was_held:
             hooking.missed.append(ATTACHED_LATE)
         seen = dict(self._newcomers.names)
@@ -132,9 +137,13 @@ class Follower:
         return name is not None and name.casefold() == str(self._attach).casefold()
 
     def _see_children_of(self, launcher: int) -> None:
+        """Have Frida hold and announce what a launcher starts, without hooking the launcher."""
         self._launchers.add(launcher)
-        with suppress(*FRIDA_ERRORS):  # The program is then found by its name, and is said to be hooked late.
-            self._sessions.append(session := frida.attach(launcher, exit_monitor=False))
+        with suppress(
+            *frida_calls.FRIDA_ERRORS
+        ):  # The program is then found by its name, and is said to be hooked late.
+            session = frida_calls.attach(launcher)
+            self._sessions.append(session)
             session.enable_child_gating()
 
     def _hook(self, hooking: Hooking, pid: int, parent: str | None) -> None:
@@ -148,13 +157,14 @@ class Follower:
             injection.hold_children()
 
     def _dispatch(self, child: Any) -> None:
-        """This runs on Frida's own thread, which must not wait for Frida."""
+        """Follow a new child on a thread of its own. This runs on Frida's, which must not wait for Frida."""
         if child.parent_pid in self._names or child.parent_pid in self._launchers:
             worker = threading.Thread(target=self._work, args=(child.pid, child.parent_pid), daemon=True)
             worker.start()
             self._workers.append(worker)
 
     def _work(self, pid: int, parent: int) -> None:
+        """Follow a held child and let it run. A failure ends the run."""
         assert self._hooking
         try:
             self._follow(self._hooking, pid, parent)
@@ -165,6 +175,7 @@ class Follower:
             self._hooking.fail(f"a program that it started could not be followed: {error}")
 
     def _follow(self, hooking: Hooking, pid: int, parent: int) -> None:
+        """Hook the child of a hooked program. A launcher's child is the one to drive, or a launcher too."""
         name = Path(api.image(pid)).name
         if name.lower() in _THE_SYSTEMS:
             return

@@ -1,4 +1,4 @@
-"""Keys and clicks, sent as a keyboard and a mouse would send them.
+"""Sends keys and clicks as a keyboard and a mouse would.
 
 Each call first brings the window to the front, so that nothing is typed into another program.
 """
@@ -14,7 +14,7 @@ assert sys.platform == "win32"
 import pydirectinput
 
 from twinrun.runner.windows import api
-from twinrun.runner.windows.desktop import DesktopError, Window
+from twinrun.runner.windows.desktop import DesktopError, DesktopWindow
 
 _BETWEEN_CHORDS = 0.05
 BUTTONS = {"left": (0x2, 0x4), "right": (0x8, 0x10), "middle": (0x20, 0x40)}
@@ -31,7 +31,7 @@ pydirectinput.PAUSE = None
 
 
 def key_names(chord: str) -> list[str]:
-    """The keys of a chord such as "ctrl+s", named by their place on a US keyboard."""
+    """Return the keys of a chord such as "ctrl+s", named by their place on a US keyboard."""
     names = [name.strip().lower() for name in chord.split("+")]
     for name in names:
         if not pydirectinput.is_valid_key(name):
@@ -39,7 +39,7 @@ def key_names(chord: str) -> list[str]:
     return names
 
 
-def press(window: Window, chord: str, hold: float) -> None:
+def press(window: DesktopWindow, chord: str, hold: float) -> None:
     """Press the keys of `chord` in order, by scan code, hold them, and let go in reverse."""
     names = key_names(chord)
     window.focus()
@@ -51,7 +51,7 @@ def press(window: Window, chord: str, hold: float) -> None:
     time.sleep(_BETWEEN_CHORDS)
 
 
-def type_text(window: Window, text: str, hold: float) -> None:
+def type_text(window: DesktopWindow, text: str, hold: float) -> None:
     """Type characters, the same ones on any keyboard layout. A program that reads keys needs `press`."""
     for character in text:
         if character in "\n\t":
@@ -63,7 +63,7 @@ def type_text(window: Window, text: str, hold: float) -> None:
         pydirectinput.unicode_charUp(character)
 
 
-def click(window: Window, x: int, y: int, button: str, hold: float) -> None:
+def click(window: DesktopWindow, x: int, y: int, button: str, hold: float) -> None:
     """Click at (x, y), counted from the top left of the window's client area."""
     window.focus()
     place = window.part(x, y)

@@ -24,6 +24,7 @@ REQUEST, LOG, EXIT = "request.json", "log", "exit"
 
 
 def serve(folder: Path) -> None:
+    """Run the command that the request in this folder asks for, unless another instance has taken it."""
     try:
         # Creating the log claims the request, should two instances of the task see it.
         log = (folder / LOG).open("xb", buffering=0)

@@ -1,4 +1,4 @@
-"""Which libraries a program uses. runner/linux/libraries.py is its counterpart."""
+"""Finds the libraries that a program uses. runner/linux/libraries.py is its counterpart."""
 
 import ctypes
 import os
@@ -33,7 +33,9 @@ def is_the_systems(path: Path) -> bool:
 def loaded(process: Process, *, children: bool) -> set[str]:
     """Return the modules that the program, and perhaps its children, are known to have loaded so far."""
     found = process.reported_libraries()
-    for pid in process.pids() if children else []:
+    if not children:
+        return found
+    for pid in process.pids():
         # The watch for a crash is told of every library, so only the processes without one are asked.
         if pid != process.pid or not process.reported_libraries():
             with suppress(OSError):  # The process is only starting, or has just ended.

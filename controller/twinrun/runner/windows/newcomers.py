@@ -5,7 +5,7 @@ import sys
 import threading
 from contextlib import suppress
 from ctypes import byref, c_size_t, sizeof
-from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LPVOID
+from ctypes.wintypes import BOOL, DWORD, HANDLE, LPVOID
 from pathlib import Path
 
 # ruff: noqa: E402
@@ -14,11 +14,9 @@ assert sys.platform == "win32"
 from twinrun.runner.windows import api
 
 JOB_COMPLETION_PORT, JOB_MESSAGE_NEW_PROCESS = 7, 6
-INFINITE = 0xFFFFFFFF
 _FROM_JOB, _STOP = 1, 2
 
 _create_port = api.checked("kernel32!CreateIoCompletionPort", HANDLE, HANDLE, HANDLE, c_size_t, DWORD)
-_set_job = api.checked("kernel32!SetInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD)
 _receive = api.checked("kernel32!GetQueuedCompletionStatus", BOOL, HANDLE, LPVOID, LPVOID, LPVOID, DWORD)
 _post = api.checked("kernel32!PostQueuedCompletionStatus", BOOL, HANDLE, DWORD, c_size_t, LPVOID)
 
@@ -28,6 +26,8 @@ class _Association(ctypes.Structure):
 
 
 class Newcomers:
+    """Listens on a thread of its own to the job object that it is given to `watch`."""
+
     def __init__(self) -> None:
         self.names: dict[int, str | None] = {}
         """Each process's file name, in the order of their starts. None if it was gone too soon to ask."""
@@ -38,16 +38,17 @@ class Newcomers:
 
     def watch(self, job: int) -> None:
         association = _Association(_FROM_JOB, self._port)
-        _set_job(job, JOB_COMPLETION_PORT, byref(association), sizeof(association))
+        api.set_job_information(job, JOB_COMPLETION_PORT, byref(association), sizeof(association))
 
     def _listen(self) -> None:
         message, key, pid = DWORD(), c_size_t(), c_size_t()
         while key.value != _STOP:
-            _receive(self._port, byref(message), byref(key), byref(pid), INFINITE)
+            _receive(self._port, byref(message), byref(key), byref(pid), api.INFINITE)
             if key.value == _FROM_JOB and message.value == JOB_MESSAGE_NEW_PROCESS:
                 self.names[pid.value] = self._meet(pid.value)
 
     def _meet(self, pid: int) -> str | None:
+        """Return the file name of a process that has just started, and keep a handle to it."""
         with suppress(OSError):
             # A handle keeps the process's exit code, and keeps its number from being used again.
             self._handles.append(api.open_process(api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid))

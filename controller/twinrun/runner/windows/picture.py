@@ -16,9 +16,9 @@ class Picture:
             raise ValueError(f"{len(self.rgb)} bytes are not a picture of {self.width}x{self.height} pixels")
 
     def difference(self, other: "Picture") -> int:
-        """The largest difference in any colour of any pixel, from 0 to 255.
+        """Return the largest difference in any colour of any pixel, from 0 to 255.
 
-        Not the mean, in which a changed word would drown in its unchanged background.
+        It is not the mean, in which a changed word would drown in its unchanged background.
         """
         if (self.width, self.height) != (other.width, other.height):
             raise ValueError("pictures of different sizes cannot be compared")

@@ -27,7 +27,6 @@ KILL_SECONDS = 60
 FILE_READ_DATA, FILE_SHARE_READ_DELETE, OPEN_EXISTING, ERROR_SHARING_VIOLATION = 0x1, 0x5, 3, 32
 
 _create_job = api.checked("kernel32!CreateJobObjectW", HANDLE, LPVOID, LPVOID)
-_set_job = api.checked("kernel32!SetInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD)
 _query_job = api.checked("kernel32!QueryInformationJobObject", BOOL, HANDLE, INT, LPVOID, DWORD, LPVOID)
 _assign = api.checked("kernel32!AssignProcessToJobObject", BOOL, HANDLE, HANDLE)
 _terminate_job = api.checked("kernel32!TerminateJobObject", BOOL, HANDLE, UINT)
@@ -57,12 +56,12 @@ class _ProcessIds(ctypes.Structure):
 
 
 def account(user: str | None) -> str | None:
-    """Only root switches to another user, and Windows has none."""
+    """Return None, since only root switches to another user, and Windows has no root."""
     return None
 
 
 def named(name: str) -> set[int]:
-    """All processes whose executable has this file name: a launcher such as Steam has another start the game."""
+    """Return all processes whose executable has this file name. Steam, say, has a stranger start the game."""
     ids, used = (DWORD * MOST_PROCESSES)(), DWORD()
     _list_processes(ids, sizeof(ids), byref(used))
     found = set()
@@ -144,7 +143,7 @@ class Process:
                 # A job of its own, since only an empty one can take a process that is in another's job.
                 self._jobs.append(_create_job(None, None))
                 limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
-                _set_job(self._jobs[-1], JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits))
+                api.set_job_information(self._jobs[-1], JOB_EXTENDED_LIMITS, byref(limits), sizeof(limits))
                 _assign(self._jobs[-1], self._handles[-1])
         except OSError as error:
             raise RunFailedError(f"the program has ended, or runs elevated: {error.strerror}") from None
@@ -160,7 +159,7 @@ class Process:
         return set(self._watch.libraries) if self._watch else set()
 
     def crash(self) -> str | None:
-        """What ended it, if it did not exit."""
+        """Return what ended the process, if it did not exit."""
         if self._code is None:
             return None
         if self._watch and (crash := self._watch.result()):
@@ -168,7 +167,7 @@ class Process:
         return describe(self._code) if is_fault(self._code) else None
 
     def writing(self, path: Path) -> bool:
-        """Whether the file is open for writing. Asking reads nothing, and lets the file be renamed."""
+        """Return whether the file is open for writing. Asking reads nothing, and lets the file be renamed."""
         handle = _open_file(str(path), FILE_READ_DATA, FILE_SHARE_READ_DELETE, None, OPEN_EXISTING, 0, None)
         if handle == -1:
             return ctypes.get_last_error() == ERROR_SHARING_VIOLATION
@@ -176,7 +175,7 @@ class Process:
         return False
 
     def wait(self, timeout: float) -> int | None:
-        """The exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
+        """Return the exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
         if self._code is None and _wait(self._handles[-1], round(timeout * 1000)) == 0:
             code = DWORD()
             _exit_code(self._handles[-1], byref(code))
@@ -192,7 +191,7 @@ class Process:
         return found
 
     def interrupt(self) -> None:
-        """Ends the program. Unlike `close`, another thread may call it."""
+        """End the program. Unlike `close`, another thread may call it."""
         for job in self._jobs:
             _terminate_job(job, 1)
 

@@ -39,7 +39,7 @@ class _Pipe(Protocol):
 
 
 def session_id() -> int:
-    """0 is the session of services, which has no desktop."""
+    """Return this process's session. That of services is 0, and has no desktop."""
     session = DWORD()
     _session_of(os.getpid(), byref(session))
     return session.value
@@ -70,12 +70,12 @@ def relay(argv: list[str], home: str | Path) -> int:
 
 
 def is_relayed() -> bool:
-    """Whether `relay` started this process, which should then `connect`."""
+    """Return whether `relay` started this process, which should then `connect`."""
     return PIPE_VARIABLE in os.environ
 
 
 def connect() -> tuple[BinaryIO, BinaryIO]:
-    """The relay's input and output. Once it is gone, reading gives the end and writing raises OSError."""
+    """Return the relay's input and output. Once it is gone, reading gives the end and writing raises OSError."""
     address, key = os.environ.pop(PIPE_VARIABLE).split()  # The program under test must not inherit it.
     abandoned = threading.Timer(START_SECONDS, os._exit, (1,))
     abandoned.start()
@@ -94,6 +94,7 @@ def remove_task() -> None:
 
 
 def _start(folder: Path) -> None:
+    """Have the request in this folder served: right here if there is a desktop, and else by the scheduled task."""
     if session_id() != 0:
         threading.Thread(target=launch.serve, args=(folder,), daemon=True).start()
         return
@@ -106,7 +107,7 @@ def _start(folder: Path) -> None:
 
 
 def _dial(address: str, key: str, folder: Path) -> _Pipe | None:
-    """The pipe, or None if the desktop side ended without opening it."""
+    """Connect to the desktop side's pipe. Return None if that side ended without opening it."""
     deadline = time.monotonic() + START_SECONDS
     while not (folder / launch.EXIT).exists():
         with suppress(FileNotFoundError):
@@ -130,7 +131,7 @@ def _pump_input(pipe: _Pipe) -> None:
 
 
 def _pump_output(pipe: _Pipe) -> bool:
-    """False if our output closed before the desktop side finished."""
+    """Copy from the pipe to standard output. Return False if that closed before the desktop side finished."""
     while chunk := _receive(pipe):
         try:
             sys.stdout.buffer.write(chunk)
@@ -148,6 +149,8 @@ def _receive(pipe: _Pipe) -> bytes:
 
 
 class _Reader(io.RawIOBase):
+    """The pipe's messages, read as one stream."""
+
     def __init__(self, pipe: _Pipe) -> None:
         self._chunks = iter(lambda: _receive(pipe), b"")
         self._rest = io.BytesIO()
@@ -163,6 +166,8 @@ class _Reader(io.RawIOBase):
 
 
 class _Writer(io.RawIOBase):
+    """A stream that is sent as the pipe's messages."""
+
     def __init__(self, pipe: _Pipe) -> None:
         self._pipe = pipe
 

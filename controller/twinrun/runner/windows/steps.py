@@ -18,11 +18,14 @@ from twinrun.runner.windows.picture import Picture
 SCREENSHOTS = "screenshots"
 
 
-def _window(drive: Drive) -> desktop.Window:
-    """Found anew for each step, since a game replaces its window when it changes its display mode."""
+def _window(drive: Drive) -> desktop.DesktopWindow:
+    """Wait for the window that the steps act on, and return it.
+
+    It is found anew for window step, since a game replaces its window when it changes its display mode.
+    """
 
     def others() -> str:
-        titles = ", ".join(repr(each.title) for each in desktop.windows(drive.process.pids()))
+        titles = ", ".join(repr(window.title) for window in desktop.windows(drive.process.pids()))
         return f"the program's windows are {titles}" if titles else "the program has no window"
 
     return drive.until(lambda: desktop.find_window(drive.process.pids(), drive.title), others)
@@ -51,6 +54,7 @@ def click(drive: Drive, at: list[int], button: str, hold: float) -> None:
 
 
 def wait_picture(drive: Drive, at: list[int], size: list[int], pixels: str, tolerance: int) -> None:
+    """Wait until a part of the window looks like the picture, whose `pixels` are compressed and in base 64."""
     picture = Picture(size[0], size[1], zlib.decompress(base64.b64decode(pixels)))
     state = ""
 
@@ -76,7 +80,10 @@ def screenshot(drive: Drive, name: str) -> None:
 
 
 def keep_failure(drive: Drive) -> None:
-    """The desktop shows a dialog in the way, and the window has the positions that steps take."""
+    """Put pictures of the desktop and of the window into the capture of a run that has failed.
+
+    The desktop shows a dialog in the way, and the window has the positions that steps take.
+    """
     with suppress(OSError):  # A locked desktop cannot be read, and the step's own failure matters more.
         # Anything may be open on the desktop, so its picture is not for sharing.
         _keep(drive.folder / PRIVATE, "failed-desktop", None)
@@ -84,7 +91,7 @@ def keep_failure(drive: Drive) -> None:
             _keep(drive.folder / SCREENSHOTS, "failed-window", window)
 
 
-def _keep(folder: Path, name: str, window: desktop.Window | None) -> None:
+def _keep(folder: Path, name: str, window: desktop.DesktopWindow | None) -> None:
     image = desktop.screenshot(window)
     folder.mkdir(exist_ok=True)
     (folder / f"{name}.png").write_bytes(image)
