@@ -1,9 +1,9 @@
-"""Why a capture cannot be evidence. Nothing is not agreement."""
+"""Says why a run cannot be evidence. Two runs that both produced nothing must not count as agreeing."""
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.note_kinds import WatchedSecondNote
 from twinrun.captures.notes import read_notes
-from twinrun.captures.reload_faults import reload_faults
+from twinrun.captures.reloads import Reload, samples_of
 from twinrun.captures.script import script_faults
 from twinrun.runner.files.shapes import LINK
 from twinrun.runner.record import Ending
@@ -11,12 +11,12 @@ from twinrun.wording import short
 
 
 def faults(capture: Capture, *, pins: bool = True) -> list[str]:
-    """Empty for a sound run. Without `pins`, it does not matter how the pins' values fitted the calls.
+    """Return what makes a run unsound, or nothing for a sound one.
 
-    Nor does it in a run of the control, which gets the main workload's values.
+    Without `pins`, it does not matter how the pins' values fitted the calls. Nor does it in a run of the control,
+    which gets the main workload's values.
     """
-    run = capture.run
-    ending, wanted = run.ending, capture.request.workload.exit_code
+    ending = capture.run.ending
     if ending.how in ("crashed", "failed"):
         return [
             *script_faults(capture),
@@ -24,28 +24,61 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
             *_terminal_advice(ending),
             *_watchpoint_advice(capture),
         ]
+    found = _result_faults(capture) or _reload_faults(capture, pins=pins)
+    found += _watched_file_faults(capture) + script_faults(capture)
+    if capture.lost_events:
+        found.append(f"{capture.lost_events} events were lost")
+    if pins and capture.request.role == "main":
+        found += _pin_faults(capture)
+    return found
+
+
+def _result_faults(capture: Capture) -> list[str]:
+    """Return what is wrong with the exit code and the outputs."""
+    run, wanted = capture.run, capture.request.workload.exit_code
     found = []
-    if ending.exit_code not in (None, wanted):
-        found.append(f"the program {ending.detail}, and the probe's `exit_code` is {wanted}")
+    if run.ending.exit_code not in (None, wanted):
+        found.append(f"the program {run.ending.detail}, and the probe's `exit_code` is {wanted}")
     found += [_missing(name, capture) for name in run.missing]
     found += [
         f"the output {name} is stale: it is an input that the run did not rewrite" for name in run.stale
     ]
     if found:
-        found += _terminal_advice(ending)
-    if not found and not any(digest["size"] for digest in capture.outputs.values()):
-        found.append("every output is empty")
-    if not found:
-        found += reload_faults(capture, pins=pins)
-    for name, before in run.files_before.items():
+        return found + _terminal_advice(run.ending)
+    return [] if _has_output(capture) else ["every output is empty"]
+
+
+def _has_output(capture: Capture) -> bool:
+    return any(digest["size"] for digest in capture.outputs.values())
+
+
+def _reload_faults(capture: Capture, *, pins: bool) -> list[str]:
+    """Return the fault of the first unsound sample of a process that reloaded. Each is judged as a fresh process is."""
+    for sample in samples_of(capture):
+        if not isinstance(sample, Reload):
+            break
+        if not _has_output(sample):
+            return [f"every output of sample {sample.number + 1} is empty"]
+        if pins and not _reached_a_pin(sample):
+            return [f"no pin fired for sample {sample.number + 1}"]
+    return []
+
+
+def _reached_a_pin(sample: Reload) -> bool:
+    """Return whether a sample called any pinned hook. One is enough, as a program may pass the others only at start."""
+    spans = (sample.span(rule.hook) for rule in sample.tallies)
+    return any(span.stop > span.start for span in spans)
+
+
+def _watched_file_faults(capture: Capture) -> list[str]:
+    """Return a fault for the binary and for each watched file, unless it is known to have stayed the same."""
+    found = []
+    for name, before in capture.run.files_before.items():
         if before is None:
             found.append(f"{file_label(name)} cannot be read")
-        elif run.files_after[name] != before:
+        elif capture.run.files_after[name] != before:
             found.append(f"{file_label(name)} changed during the run")
-    found += script_faults(capture)
-    if capture.lost_events:
-        found.append(f"{capture.lost_events} events were lost")
-    return found + (_pin_faults(capture) if pins and capture.request.role == "main" else [])
+    return found
 
 
 def program_failed(capture: Capture) -> bool:
@@ -87,26 +120,30 @@ def _missing(name: str, capture: Capture) -> str:
 
 
 def file_label(name: str) -> str:
+    """Return what a sentence calls one of a run's `files_before`."""
     return "the binary" if name == "binary" else name
 
 
 def _pin_faults(capture: Capture) -> list[str]:
+    """Return a fault for each rule whose values did not fit the run's calls exactly."""
     found = []
-    some_fired = any(each.tally.pinned for each in capture.tallies)
-    for name, _, rule, tally in capture.tallies:
-        if rule.get("optional") and some_fired and not tally.pinned and not tally.starved:
-            continue
+    some_fired = any(rule.tally.pinned for rule in capture.tallies)
+    for hook, _, rule, tally in capture.tallies:
         if tally.starved:
             found.append(
-                f"the pin of {name} ran out of values, and {tally.starved} of its calls went unpinned"
+                f"the pin of {hook} ran out of values, and {tally.starved} of its calls went unpinned"
             )
         elif not tally.pinned:
-            calls = capture.calls[name]
-            found.append(
-                f"the pin of {name} never fired" + (f": none of its {calls} calls matched" if calls else "")
-            )
+            if rule.get("optional") and some_fired:
+                continue
+            fault = f"the pin of {hook} never fired"
+            if calls := capture.calls[hook]:
+                fault += f": none of its {calls} calls matched"
+            found.append(fault)
         elif tally.used < tally.supplied:
-            left = f"the pin of {name} has values left over: it used {tally.used} of {tally.supplied}"
-            keys = short(", ".join(queue["key"] for queue in rule["queues"]))
-            found.append(left + f", for {rule['by']} {keys}" * bool(rule["by"]))
+            fault = f"the pin of {hook} has values left over: it used {tally.used} of {tally.supplied}"
+            if rule["by"]:
+                keys = short(", ".join(queue["key"] for queue in rule["queues"]))
+                fault += f", for {rule['by']} {keys}"
+            found.append(fault)
     return found
