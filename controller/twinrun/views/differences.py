@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from twinrun.captures.capture import Capture
 from twinrun.formats.base import Difference
 from twinrun.views.section import Section, SidesTable, TableColumn, TextTable
 from twinrun.wording import ABSENT
+
+if TYPE_CHECKING:  # A diff of two files is shown through this module, and must start quickly.
+    from twinrun.captures.capture import Capture
 
 _COLUMNS = (TableColumn("where", "code"), TableColumn("a", "code"), TableColumn("b", "code"))
 _TERMINAL_ROWS = 6
@@ -17,7 +20,7 @@ def difference_table(differences: Sequence[Difference], terminal_rows: int) -> T
 
 
 def where_runs_differ(
-    differences: Sequence[Difference], captures: Sequence[Capture], same_places: bool | None = None
+    differences: Sequence[Difference], captures: Sequence["Capture"], same_places: bool | None = None
 ) -> Section:
     """Return how two of the runs differ. `same_places` tells whether other pairs of runs differ likewise."""
     title = "Two runs differ"
@@ -31,7 +34,7 @@ def where_runs_differ(
     return Section([SidesTable(_COLUMNS, _rows(differences), terminal_rows=_TERMINAL_ROWS)], title=title)
 
 
-def _only_output(differences: Sequence[Difference], captures: Sequence[Capture]) -> str | None:
+def _only_output(differences: Sequence[Difference], captures: Sequence["Capture"]) -> str | None:
     """Return the name of the output that has all the differences, if one has."""
     if not captures:
         return None

@@ -56,7 +56,7 @@ class Journal:
     skipped: list[Path]
     originals: list[Original]
     folders: list[Folder]
-    """Those that the patterns name or pass through, each before its contents."""
+    """The folders that the patterns name or pass through, each before its contents."""
     links: list[Link]
     inventory: dict[str, str]
     """The paths of the files that stayed in place, by their identities."""

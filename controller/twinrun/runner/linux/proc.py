@@ -14,7 +14,7 @@ class MappedFile(NamedTuple):
     start: int
     end: int
     access: str
-    """Such as `r-xp`."""
+    """The permissions, such as `r-xp`."""
     path: str
 
 
