@@ -66,6 +66,9 @@ export function applyRule(code, pinned, rule) {
       ? "TRUE"
       : `${code.read({ op: "caller" }, field)} == ${code.read({ op: "place", index: rule.caller }, field)}`;
   const isNumber = field.kind === "value";
+  // A `call` is not made with an argument that cannot be read, since the function would get 0 in its place.
+  const readArguments = (hook.call?.args ?? []).map((argument) => `number = ${code.value(argument)};`);
+  const isBlocked = hook.call ? "status != 0" : "fresh == NULL";
   return `if (${applies}) {
     extern Queue queues_${number}[];
     guint64 number;
@@ -74,7 +77,8 @@ export function applyRule(code, pinned, rule) {
     status = 0;
     length = ${code.length(field)};
     fresh = length > ${most} ? NULL : ${isNumber ? "(guint8 *) &number" : "g_malloc (length + 8)"};
-    if (fresh == NULL) ${tally}->starved++;
+    ${readArguments.join(" ")}
+    if (${isBlocked}) ${tally}->starved++;
     else if (${choose}${clock ?? ""}) {
       if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++, pinned_here[${number}]++;
       else ${tally}->starved++;

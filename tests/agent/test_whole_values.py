@@ -207,6 +207,13 @@ def test_a_call_with_no_number_records_that_it_was_made_and_no_argument_that_it_
         open_reference(capture.folder).seeds()
 
 
+def test_a_call_is_not_made_with_an_argument_that_cannot_be_read(lab):
+    probe = lab.probe("hooks: {init: {at: init, call: {function: seed, args: [u32(arg0)]}}}", CALL)
+    result = twinrun.run(probe, arm="pin")
+    assert printed(result.capture) == ["999"]
+    assert "could not read an argument" in result.faults[0]
+
+
 def test_a_call_that_was_not_made_gives_no_seed(lab):
     keys = """
     hooks: {init: {at: init, fields: {a: arg0}, call: {function: seed, args: [77]}}}

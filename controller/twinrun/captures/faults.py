@@ -130,9 +130,10 @@ def _pin_faults(capture: Capture) -> list[str]:
     some_fired = any(rule.tally.pinned for rule in capture.tallies)
     for hook, _, rule, tally in capture.tallies:
         if tally.starved:
-            found.append(
-                f"the pin of {hook} ran out of values, and {tally.starved} of its calls went unpinned"
-            )
+            cause = "ran out of values"
+            if _makes_a_call(capture, hook):
+                cause += " or could not read an argument of its `call`"
+            found.append(f"the pin of {hook} {cause}, and {tally.starved} of its calls went unpinned")
         elif not tally.pinned:
             if rule.get("optional") and some_fired:
                 continue
@@ -147,3 +148,10 @@ def _pin_faults(capture: Capture) -> list[str]:
                 fault += f", for {rule['by']} {keys}"
             found.append(fault)
     return found
+
+
+def _makes_a_call(capture: Capture, name: str) -> bool:
+    """Return whether the named hook has a `call`."""
+    instrument = capture.request.instrument
+    assert instrument
+    return any(hook["name"] == name and "call" in hook for hook in instrument["hooks"])

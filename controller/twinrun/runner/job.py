@@ -136,8 +136,6 @@ class Job(TypedDict):
     blobs: list[str]
     not_before: float
     """By the guest's clock."""
-    temporary: NotRequired[bool]
-    """Whether the controller will throw the capture away."""
 
 
 class Digest(TypedDict):
