@@ -114,7 +114,8 @@ def _column(command: list[object], hooks: int, store: Path, guest: str, *, crowd
     if crowded:
         _fill(store, first)
     cells = {"Floor: the program alone": f"{command_seconds(*command):.2f}", **dict(_running(store, guest))}
-    *_, a, b = (capture.folder for capture in twinrun.check(PROBE, captures=store).captures)
+    checked = twinrun.check(PROBE, captures=store).captures
+    *_, a, b = (capture.folder for capture in checked if capture.arm == "pin")
     return cells | dict(_reading(store, a, b))
 
 

@@ -55,3 +55,13 @@ def test_a_wait_that_nothing_acts_on_does_not_excuse_a_harmful_hook(lab):
     source = 'int main() { step(1); printf("%llx", *(long long *)step); }'
     probe = lab.probe("hooks: {step: step}\nsteps: [{wait_hook: step}]", HOOKED + source)
     assert twinrun.check(probe, runs=2, order_seed=1).verdict == "perturbed"
+
+
+def test_after_a_check_that_ends_with_a_bare_run_the_capture_to_read_has_events(lab):
+    probe = lab.probe("hooks: {step: step}", HOOKED + 'int main() { printf("%d", step(1)); }')
+    results = (twinrun.check(probe, runs=2, order_seed=seed) for seed in range(20))
+    result = next(each for each in results if each.captures[-1].arm == "bare")
+    assert (result.verdict, result.reference.arm) == ("reproducible", "log")
+    assert lab.json("show")["id"] == result.reference.request.id
+    later = twinrun.run(probe, arm="bare").capture
+    assert lab.json("show")["id"] == later.request.id

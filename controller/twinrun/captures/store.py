@@ -30,6 +30,7 @@ from twinrun.errors import TwinrunError, UsageError
 from twinrun.runner import disk, durable
 from twinrun.runner.job import PRIVATE
 from twinrun.runner.record import RunRecord
+from twinrun.wording import capture_name
 
 DEFAULT: Path = Path("captures")
 FINDING_SEAL = "sha256"
@@ -159,14 +160,30 @@ class Store:
         return [folder for folder in self.folders() if is_capture(folder)]
 
     def newest(self) -> Capture:
-        """Return the newest finished capture that still has the name which twinrun gave it."""
+        """Return the newest finished capture that still has the name which twinrun gave it.
+
+        If a check was the last thing to happen, return the capture that it named, since its last run is drawn by lot.
+        """
         for folder in reversed(self.folders()):
             if _NAMED.fullmatch(folder.name):
-                return open_capture(folder)
+                return open_capture(self._named_by_check_after(folder) or folder)
         raise UsageError(
             f"{self.root} holds no capture.",
             "Name one, name the store with --captures, or take one with `twinrun run`.",
         )
+
+    def _named_by_check_after(self, folder: Path) -> Path | None:
+        """Return the capture that the newest check or hunt named, if it ended after the run in this folder began."""
+        findings = [path for kind in ("check", "hunt") for path in self.root.glob(f"*.{kind}.json")]
+        later = [path for path in findings if path.name > folder.name]
+        if not later:
+            return None
+        try:
+            finding = json.loads(max(later).read_bytes())
+            named = self.root / capture_name(finding.get("check", finding)["capture"])
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return None  # The finding is too old to name one, or is damaged, which `report` will say.
+        return named if named.is_dir() else None
 
     def _names(self) -> list[str]:
         if not self.root.is_dir():

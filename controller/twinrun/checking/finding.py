@@ -55,3 +55,5 @@ class CheckFinding(Finding, frozen=True, kw_only=True):
     differing_events: tuple[str, ...]
     across_guests: bool | None
     order_seed: int | None = None
+    capture: str | None = None
+    """The capture to look at, whatever the verdict. A finding of format 1 lacks it."""

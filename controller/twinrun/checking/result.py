@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.captures.script import script_notice
 from twinrun.captures.unhooked import unhooked
@@ -16,6 +17,7 @@ from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.luck import unseen_rate
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
 
+_LEAST_TELLING_FIRST = ("bare", "log", "pin")
 _PAIRS = 4
 """The most pairs of disagreeing runs that are compared."""
 
@@ -40,9 +42,17 @@ class CheckResult(Conclusion):
 
     @property
     def reference(self) -> Capture:
-        """The last of the runs that carry the verdict or, if none does, the last run."""
+        """The run to look at: the first that failed, or else the most telling of those that carry the verdict.
+
+        The arms come in a random order, so the last run may be a bare one, which has no events.
+        """
         agreeing = [capture for capture in self.captures if capture.folder.name in self.judgement.agreeing]
-        return (agreeing or self.captures)[-1]
+        failed = [capture for capture in self.captures if faults(capture)]
+        if failed and not agreeing:
+            return failed[0]
+        of_main = [capture for capture in self.captures if capture.request.role == "main"]
+        newest_first = reversed(agreeing or of_main)
+        return max(newest_first, key=lambda capture: _LEAST_TELLING_FIRST.index(capture.arm))
 
     def json_form(self) -> CheckFinding:
         return self._finding(
@@ -57,6 +67,7 @@ class CheckResult(Conclusion):
             differing_events=self.differing_events,
             across_guests=self.across_guests,
             order_seed=self.order_seed,
+            capture=str(self.reference.folder),
         )
 
 

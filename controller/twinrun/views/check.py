@@ -50,7 +50,7 @@ class CheckView(FindingView[CheckResult, CheckFinding]):
     def failed_run(self, result: CheckResult) -> Capture | None:
         # A check that only wants more runs has none that failed.
         if result.verdict == "inconclusive" and not result.judgement.wants:
-            return result.captures[-1]
+            return result.reference
         return None
 
     def verdict_texts(self, result: CheckResult) -> list[Text]:
