@@ -68,7 +68,9 @@ function moduleNamed(name, modules) {
     const full = module.name.toLowerCase();
     return [full, full.replace(/\.(dll|exe|so(\.\d+)*)$/, ""), full.replace(/(\.\d+)+$/, "")];
   };
-  return modules.find((module) => names(module).includes(wanted));
+  // `ldd` shows libz.so.1, which is a link to the file libz.so.1.2.13.
+  const isLinkedAs = (/** @type {Module} */ module) => /\.so\.\d/.test(wanted) && module.name.toLowerCase().startsWith(`${wanted}.`);
+  return modules.find((module) => names(module).includes(wanted)) ?? modules.find(isLinkedAs);
 }
 
 /**
