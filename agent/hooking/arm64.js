@@ -185,8 +185,8 @@ export const arm64 = {
     peek_4: routine(0xb9400000), // ldr w0, [x0]
     peek_8: routine(0xf9400000), // ldr x0, [x0]
     peek_failed: routine(0x52800020, 0xb9000020, 0xd2800000), // mov w0, #1; str w0, [x1]; mov x0, #0
-    // 1: ldaxr w1, [x0]; cbnz w1, 2f; mov w2, #1; stxr w3, w2, [x0]; cbnz w3, 1b; 2: mov w0, w1
-    try_lock: routine(0x885ffc01, 0x35000081, 0x52800022, 0x88037c02, 0x35ffff83, 0x2a0103e0),
+    // 1: ldaxr w2, [x0]; cbnz w2, 2f; stxr w3, w1, [x0]; cbnz w3, 1b; 2: mov w0, w2
+    try_lock: routine(0x885ffc02, 0x35000062, 0x88037c01, 0x35ffffa3, 0x2a0203e0),
     unlock: routine(0x889ffc1f), // stlr wzr, [x0]
     // mov x8, x0; mov x0, x1; mov x1, x2; mov x2, x3; mov x3, x4; svc #0
     system_call: routine(0xaa0003e8, 0xaa0103e0, 0xaa0203e1, 0xaa0303e2, 0xaa0403e3, 0xd4000001),

@@ -284,7 +284,9 @@ static void inherit_calls (void) {
   Call *call;
 
   threads.listed = thread;
+  forget_id (THIS_THREAD_ID);
   if (thread == NULL) return;
+  thread->id = THIS_THREAD_ID;
   thread->is_listed = TRUE;
   thread->next = NULL;
   thread->ordinal = 0;

@@ -70,6 +70,20 @@ void prepare_detours (gsize start, guint count, FrameTable *table, Template *tem
 /* Returns the address of the program's code that a return address on the stack stands for. */
 gsize true_caller (gsize address) { return IS_DETOUR (address) ? DETOUR_AT (address)->caller : address; }
 
+/* `dlopen` and `dlsym` ask the loader which module holds their return address, and search as that module would. */
+gboolean on_module_lookup (Cpu *c) {
+#if defined (HAVE_ARM64)
+  gsize *address = &c->x[0];
+#elif WORD == 8
+  gsize *address = &c->rdi;
+#else
+  gsize *address = (gsize *) c->esp + 1;
+#endif
+
+  *address = true_caller (*address);
+  return FALSE;
+}
+
 /* In the middle of a function, what lies where a return address would is the function's own data. */
 static gboolean may_be_code (gsize address) {
 #ifdef WINDOWS

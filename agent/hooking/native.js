@@ -39,6 +39,7 @@ export const native = {
   prepareDetours: bound("prepare_detours", "void", ["pointer", "int", "pointer", "pointer", "int"]),
   prepareStacks: bound("prepare_stacks", "void", ["pointer", "pointer", "pointer"]),
   prepareSignals: bound("prepare_signals", "void", ["pointer", "pointer"]),
+  prepareSetHandler: bound("prepare_set_handler", "void", ["pointer"]),
   deafenThread: bound("deafen_thread", "void", ["int"]),
   newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "pointer", "int", "pointer", "pointer"]),
   trueCaller: bound("true_caller", "pointer", ["pointer"]),

@@ -60,8 +60,8 @@ extern guint32 peek_4 (gsize address, guint32 *status);
 extern guint64 peek_8 (gsize address, guint32 *status);
 extern const gsize peek_range[2]; /* The addresses of `peek_1` and of `peek_failed`. */
 
-/* Returns zero if it took the lock. */
-extern guint32 try_lock (volatile gint *lock);
+/* Returns zero if it took the lock, which then holds the thread's id. */
+extern guint32 try_lock (volatile gint *lock, guint32 id);
 extern void unlock (volatile gint *lock);
 
 #ifdef WINDOWS

@@ -26,13 +26,33 @@ function fridasThreads() {
   return ids.filter((id) => id > 0 && Cloak.hasThread(id));
 }
 
-function watchSignals() {
-  const [sigaction] = inLibc(["sigaction"]);
-  takeControl(sigaction, true, (next) => {
-    native.prepareSignals(stub(null, "on_signal", "spare register"), next);
-    return emit(sigaction, (writer) => processor.putJump(writer, symbol("set_action")));
+/**
+ * @param {string} name A function of the C library.
+ * @param {string} replacement The C function that takes its place.
+ * @param {(next: NativePointer) => void} prepare Gets the way to the original, before the replacement can be called.
+ */
+function replace(name, replacement, prepare) {
+  const [address] = inLibc([name]);
+  takeControl(address, true, (next) => {
+    prepare(next);
+    return emit(address, (writer) => processor.putJump(writer, symbol(replacement)));
   });
+}
+
+function watchSignals() {
+  const [SIG_DFL, SIG_IGN, HAS_HANDLER] = [0, 1, 2];
+  const fronts = Memory.alloc(3 * Process.pointerSize);
+  for (const wish of [SIG_DFL, SIG_IGN, HAS_HANDLER]) {
+    fronts.add(wish * Process.pointerSize).writePointer(stub(null, "on_signal", "spare register", ptr(wish)));
+  }
+  replace("sigaction", "set_action", (next) => native.prepareSignals(fronts, next));
+  replace("signal", "set_handler", native.prepareSetHandler);
   for (const id of fridasThreads()) native.deafenThread(id);
+}
+
+/** The C library calls this function first in each new thread. */
+function watchLinuxThreads() {
+  for (const address of inLibc(["__ctype_init"])) takeControl(address, true, (next) => stub(address, "on_thread_start", next));
 }
 
 function watchLinuxStacks() {
@@ -51,6 +71,11 @@ function watchLinuxStacks() {
   for (const [handler, names] of Object.entries(watched)) {
     for (const address of inLibc(names)) openGate(address, { enter: symbol(handler) });
   }
+}
+
+function watchLinuxLoader() {
+  const lookup = Module.findGlobalExportByName("_dl_find_dso_for_object");
+  if (lookup) takeControl(lookup, true, (next) => stub(lookup, "on_module_lookup", next));
 }
 
 function watchLinuxPages() {
@@ -78,6 +103,10 @@ export function watchSystem({ exits, loads }) {
     return;
   }
   watchSignals();
-  if (exits) watchLinuxStacks();
+  watchLinuxThreads();
+  if (exits) {
+    watchLinuxStacks();
+    watchLinuxLoader();
+  }
   if (loads) watchLinuxPages();
 }

@@ -271,6 +271,14 @@ function peekFailed(writer) {
 }
 
 /** @param {X86Writer} writer */
+function tryLock(writer) {
+  loadArgument(writer, "xcx", 0);
+  loadArgument(writer, "xdx", 1);
+  writer.putBytes([0x31, 0xc0, 0xf0, 0x0f, 0xb1, 0x11]); // xor eax, eax; lock cmpxchg [xcx], edx
+  writer.putRet();
+}
+
+/** @param {X86Writer} writer */
 function systemCall(writer) {
   if (WIDE) {
     /** @type {X86Register[][]} */
@@ -321,7 +329,7 @@ export const x86 = {
     peek_4: routine(0x8b, 0x00), // mov eax, [xax]
     peek_8: WIDE ? routine(0x48, 0x8b, 0x00) : routine(0x8b, 0x50, 0x04, 0x8b, 0x00), // Into rax, or edx and eax.
     peek_failed: peekFailed,
-    try_lock: routine(0xb9, ...int32(1), 0x87, 0x08, 0x89, 0xc8), // mov ecx, 1; xchg [xax], ecx; mov eax, ecx
+    try_lock: tryLock,
     unlock: routine(0xc7, 0x00, ...int32(0)), // mov dword [xax], 0
     ...(WINDOWS ? { thread_block: threadBlock } : { system_call: systemCall }),
   },

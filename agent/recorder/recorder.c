@@ -16,8 +16,8 @@ typedef struct {
 } Ring;
 
 typedef struct {
-  volatile gint lock;
-  guint32 lock_padding;
+  volatile gint lock; /* The id of the thread that holds it. If that thread dies, the runner frees it. */
+  guint32 appending_for; /* The row, counted from one over all rings, for which bytes were last appended. */
   guint64 seq, exits;
   guint32 threads;
   volatile gint ended;
@@ -92,14 +92,14 @@ void forked (void) {
   inherit_calls ();
 }
 
-static void wait_for_lock (void) {
-  while (shared.lock != 0 || try_lock (&shared.lock) != 0) g_thread_yield ();
+static void wait_for_lock (Thread *thread) {
+  while (shared.lock != 0 || try_lock (&shared.lock, thread->id) != 0) g_thread_yield ();
 }
 
 /* Not a GMutex, whose waiters are woken only within one process. Only a thread that is marked busy may take it. */
 #define LOCK(thread) \
   do { \
-    if (try_lock (&shared.lock)) OUTSIDE (wait_for_lock, 0, 0, 0); \
+    if (try_lock (&shared.lock, (thread)->id)) OUTSIDE (wait_for_lock, thread, 0, 0); \
     (thread)->has_lock = TRUE; \
   } while (0)
 #define UNLOCK(thread) ((thread)->has_lock = FALSE, unlock (&shared.lock))
@@ -197,6 +197,7 @@ void record_values (guint index, gsize caller, const guint64 *values, guint coun
 }
 
 static void append (Ring *ring, const guint8 *bytes, gsize length) {
+  shared.appending_for = (guint32) shared.seq + (guint32) shared.exits + 1;
   while (length != 0) {
     guint32 at, part;
 
@@ -221,9 +222,12 @@ static guint64 append_field (Ring *ring, const guint8 *bytes, gsize length) {
 
 void note (const guint8 *line, guint length) {
   Visit visit;
+  guint32 appending_for;
 
   begin_visit (&visit);
+  appending_for = shared.appending_for;
   append (&shared.rings[0], line, length);
+  shared.appending_for = appending_for;
   end_visit (&visit);
 }
 

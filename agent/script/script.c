@@ -14,7 +14,7 @@ void record_script_event (guint index, gsize caller, const ScriptField *fields, 
 
   begin_visit (&visit);
   /* The script may have hooked a function that the recorder calls. Those calls are not the program's. */
-  if (!visit.was_busy) {
+  if (visit.thread->is_fridas ? !visit.had_lock : !visit.was_busy) {
     BEGIN_ROW ((*ring), ring->mask, ring->unit, ring->offset, visit.thread);
     row->link = true_caller (caller);
     for (column = 0; column != count; column++) {

@@ -84,6 +84,7 @@ class Hooking:
         """Return why the run cannot count. Call it when every process is dead."""
         self.close()  # Frida may still have something to report.
         found = self._faults + [fault for injection in self._injections for fault in injection.faults]
+        found += self._rings.faults()
         if self._first_unhookable and not self._injections:
             found.append(self._first_unhookable)
         return found

@@ -11,8 +11,10 @@ import struct
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
+from twinrun.runner.hooks.dead_threads import thread_has_ended
 from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Ring
 from twinrun.runner.record import PinTally, Recording
 
@@ -20,7 +22,7 @@ _SLOT = 16
 """32-bit words in the header, and in each ring's description."""
 _HEAD, _PUBLISHED, _TAIL, _MASK, _UNIT, _OFFSET = range(6)
 _LAST = 8
-_LOCK, _ENDED, _COUNTS_SIZE, _FINAL_COUNTS = 0, 7, 8, 9
+_LOCK, _APPENDING_FOR, _ENDED, _COUNTS_SIZE, _FINAL_COUNTS = 0, 1, 7, 8, 9
 _COUNTS = struct.Struct("<8xQQ")
 """Entries and exits."""
 _TOTAL = 32 << 20
@@ -28,6 +30,8 @@ _TOTAL = 32 << 20
 _LARGEST = 4 << 20
 _WRAP = 0xFFFFFFFF
 _SHARED = Path("/dev/shm")
+_LOCK_PATIENCE = 0.1
+"""Seconds for which the header must stand still before the runner asks whether the lock's holder lives."""
 
 
 def _prefix(runner: int) -> str:
@@ -90,6 +94,9 @@ class Rings:
             words[_MASK] = (1 << (share // ring["unit"]).bit_length() - 1) - 1
             words[_UNIT], words[_OFFSET] = ring["unit"], offset
             self._drains.append(_Drain(ring, words, self._view[offset : offset + share], folder))
+        self._exit_rings = [hook["exit"]["ring"] for hook in instrument["hooks"] if hook["exit"]]
+        self._header, self._header_since = b"", 0.0
+        self._heads_at_tear: list[int] | None = None
         self.error: OSError | None = None
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._drain, daemon=True)
@@ -115,10 +122,48 @@ class Rings:
         try:
             while True:
                 busy = [self._copy(ring, _PUBLISHED) for ring in range(len(self._drains))]
+                if self._is_lock_abandoned():
+                    self._free_lock()
                 if self._done.wait(0 if any(busy) else 0.002):
                     return
         except OSError as error:
             self.error = error
+
+    def _is_lock_abandoned(self) -> bool:
+        """A thread can die in the recorder: it is killed, or another thread ends its process."""
+        header = bytes(self._view[: _COUNTS.size])
+        if header != self._header:
+            self._header, self._header_since = header, time.monotonic()
+            return False
+        holder = self._words[_LOCK]
+        if not holder or time.monotonic() - self._header_since < _LOCK_PATIENCE:
+            return False
+        return thread_has_ended(holder) and self._words[_LOCK] == holder
+
+    def _free_lock(self) -> None:
+        """Put right what a dead thread left half done, and let the other threads go on."""
+        # It may have finished a row without counting it.
+        rows = sum(drain.words[_HEAD] for drain in self._drains if drain.ring["unit"] >= ROW_HEADER)
+        exits = sum(self.rows(ring) for ring in self._exit_rings)
+        struct.pack_into("<QQ", self._view, 8, rows - exits, exits)
+        if self._words[_APPENDING_FOR] == (rows + 1) & _WRAP and not self._words[_ENDED]:
+            # Bytes that belong to no row would be read as part of the next one, so the recording ends here.
+            self._view[self._counts_size : 2 * self._counts_size] = self._view[: self._counts_size]
+            self._words[_ENDED] = 1
+            self._heads_at_tear = self._heads()
+        self._words[_LOCK] = 0
+
+    def _heads(self) -> list[int]:
+        return [drain.words[_HEAD] for drain in self._drains]
+
+    def faults(self) -> list[str]:
+        """Return why the recording is not whole. Call it when every process is dead."""
+        if self._heads_at_tear in (None, self._heads()):
+            return []
+        return [
+            "a thread was killed while a hook copied its text or bytes, so the calls after that are not recorded: "
+            "run it again, or keep that hook to numbers or out of that process"
+        ]
 
     def _copy(self, ring: int, limit_word: int) -> bool:
         """Copy part of a ring into its file, and return whether to come back at once."""
