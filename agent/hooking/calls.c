@@ -77,13 +77,23 @@ static void abandon_for_jump (Thread *thread, gsize from, gsize to) {
 /* Only the low half is compared, since arm64 may have signed the address. */
 #define RETURNS_THROUGH(address, call) ((guint32) (address) == (guint32) ((gsize) (call)->detour + detours.back))
 
+/* Null outside the functions that Frida has intercepted. Its result starts with the address of the innermost one. */
+gsize *gum_interceptor_get_current_invocation (void);
+
+/* A listener of the user's script puts Frida's own code in place of a return address, though the call goes on. */
+static gboolean may_be_listeners (gsize return_address) {
+  if (IS_IN (threads.program, return_address) || IS_DETOUR (return_address)) return FALSE;
+  return gum_interceptor_get_current_invocation () != NULL;
+}
+
 /* Ends the calls that were left by a route which nothing reported: the stack has since shrunk past them. */
 static void abandon_stale (Thread *thread, gsize sp, gsize return_address) {
   Call **link = &thread->calls, *call;
 
   while ((call = *link) != NULL) {
-    if (call->sp == sp) call->is_late = !RETURNS_THROUGH (return_address, call);
-    else call->is_late = call->sp < sp ? is_same_stack (thread, call->sp, sp) : IS_OVERWRITTEN (call);
+    if (call->sp == sp) call->is_late = !RETURNS_THROUGH (return_address, call) && !may_be_listeners (return_address);
+    else if (call->sp < sp) call->is_late = is_same_stack (thread, call->sp, sp);
+    else call->is_late = IS_OVERWRITTEN (call) && !may_be_listeners (*(gsize *) call->sp);
     if (call->is_late) end_call (NULL, thread, link);
     else link = &call->earlier;
   }
@@ -105,9 +115,6 @@ static Call *new_call (Thread *thread) {
 extern void question (void);
 
 void on_question (void) { ((Thread *) gum_tls_key_get_value (threads.key))->was_heard = TRUE; }
-
-/* Its result starts with the address of the function that Frida has intercepted. */
-gsize *gum_interceptor_get_current_invocation (void);
 
 static gsize is_at_fridas_work (Thread *thread, Gate *gate) {
   gsize *intercepted = gum_interceptor_get_current_invocation ();

@@ -115,3 +115,18 @@ def test_an_error_names_its_line_and_makes_the_run_unsound(lab, script, fault):
 def test_a_probe_that_does_not_fit_its_script_is_refused(lab, text, cause):
     with pytest.raises(UsageError, match=cause):
         twinrun.run(probe_with(lab, "", text))
+
+
+def test_a_hooked_function_with_a_listener_still_returns_after_a_tail_call_to_another(lab):
+    source = """
+        volatile int one = 1;
+        __attribute__((noinline)) int inner(int x) { return x + one; }
+        __attribute__((noinline)) int roll(int sides) { return inner(sides + one); }
+        int main() { printf("%d", roll(6)); }"""
+    lab.write("my.js", FIND + LISTEN)
+    hooks = "".join(
+        f"  {name}: {{at: {name}, fields: {{result: ret as i32}}}}\n" for name in ("roll", "inner")
+    )
+    capture = twinrun.run(lab.probe(PROBE + hooks, source, "-O2")).capture
+    results = {event.hook: event.fields["result"] for event in twinrun.events(capture)}
+    assert results == {"roll": 8, "inner": 8, "rolled": 8}
