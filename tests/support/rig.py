@@ -7,6 +7,7 @@ import os
 import secrets
 import shlex
 import subprocess
+import sys
 import tarfile
 import textwrap
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.standin.build import build
@@ -99,25 +101,42 @@ def rig_folder(rig):
 
 
 @pytest.fixture(scope="session")
-def kept_runner(rig):
-    """Holds the connection that tests pass on, since starting a runner under emulation is slow."""
-    keeper = Session(rig.guest())
-    yield keeper
-    keeper.close()
+def idle_runners():
+    """For each of the rig's guests, the channel to a runner that an earlier test has finished with."""
+    channels = {}
+    yield channels
+    for channel in channels.values():
+        channel.close()
+
+
+@pytest.fixture(autouse=True)
+def share_runners(request, monkeypatch):
+    """Has the rig's tests pass their runners on, since starting one under emulation takes as long as several runs."""
+    if not request.node.get_closest_marker("windows"):
+        return
+    idle = request.getfixturevalue("idle_runners")
+    connect, close = Session.connect, Session.close
+
+    def borrow(session):
+        session._channel = session._channel or idle.pop(session.guest.name, None)
+        return connect(session)
+
+    def pass_on(session):
+        # After any failure but a refusal, nobody knows what the runner would say next.
+        is_sound = sys.exception() is None or isinstance(sys.exception(), UsageError)
+        name = session.guest.name
+        if session._channel and is_sound and name in (Rig.host, Rig.admin_host) and name not in idle:
+            idle[name], session._channel = session._channel, None
+        close(session)
+
+    monkeypatch.setattr(Session, "connect", borrow)
+    monkeypatch.setattr(Session, "close", pass_on)
 
 
 @pytest.fixture
-def windows_guest(rig, kept_runner, monkeypatch):
-    """The name of the rig as a guest. The API's sessions share one runner; the command line starts its own."""
+def windows_guest(rig):
+    """The name of the rig as a guest."""
     registry.add(rig.guest())
-
-    def swap(session):
-        if session.guest.name == rig.host:
-            session._channel, kept_runner._channel = kept_runner._channel, session._channel
-        return session
-
-    monkeypatch.setattr(Session, "__enter__", swap)
-    monkeypatch.setattr(Session, "__exit__", lambda session, *_: swap(session).close())
     return rig.host
 
 

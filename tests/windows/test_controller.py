@@ -80,6 +80,7 @@ def test_a_local_check_under_windows_python_pins_the_stand_in_and_linux_reads_it
     assert result["verdict"] == "reproducible-when-pinned"
 
     subprocess.run(["tar", "-x"], input=rig.admin(f"tar -c -C '/{folder}/work' captures"), check=True)
-    *_, a, b = (Path(name.replace("\\", "/")) for name in result["captures"])
-    assert twinrun.verify(a) == []
-    assert [each.fields["net_id"] for each in twinrun.events(twinrun.open_capture(b))] == [32, 496, 512]
+    captures = [twinrun.open_capture(Path(name.replace("\\", "/"))) for name in result["captures"]]
+    a, b = (capture for capture in captures if capture.arm == "pin")
+    assert twinrun.verify(a.folder) == []
+    assert [each.fields["net_id"] for each in twinrun.events(b)] == [32, 496, 512]
