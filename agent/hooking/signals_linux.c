@@ -189,8 +189,9 @@ gboolean on_signal (Cpu *c, gsize wish) {
   return FALSE;
 }
 
-/* Does what `sigaction` does, past Frida. A fault always has a front stub, since hooks cause faults of their own. */
+/* Does what `sigaction` does, past Frida. The faults that hooks cause keep a front stub even while they are ignored. */
 static int set_fault_action (int number, const Action *action, Action *old) {
+  gboolean hooks_cause_it = number == SIGTRAP || number == SIGBUS || number == SIGSEGV;
   KernelAction before, after;
 
   system_call (SYS_SIGACTION, number, 0, (gsize) &before, MASK_SIZE);
@@ -199,8 +200,10 @@ static int set_fault_action (int number, const Action *action, Action *old) {
     after.handler = action->handler;
     after.flags = (action->flags & ~SA_RESETHAND & ~SA_RESTORER) | (before.flags & SA_RESTORER) | SA_SIGINFO;
     if (action->handler == SIG_DFL) after.handler = signals.default_front;
-    if (action->handler == SIG_IGN) after.handler = signals.ignoring_front;
-    if (action->handler == SIG_IGN) after.flags |= SA_RESTART;
+    if (action->handler == SIG_IGN && hooks_cause_it) {
+      after.handler = signals.ignoring_front;
+      after.flags |= SA_RESTART;
+    }
     after.mask[0] = action->mask[0];
     after.mask[1] = action->mask[1];
     system_call (SYS_SIGACTION, number, (gsize) &after, 0, MASK_SIZE);

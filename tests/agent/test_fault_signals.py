@@ -60,3 +60,12 @@ def test_the_signals_of_faults_end_or_reach_a_hooked_program_as_they_do_a_bare_o
     assert bare[0] == "scene 0, signal 6: status 6"
     assert len(bare) == 45
     assert hooked == bare
+
+
+def test_a_program_inherits_that_its_launcher_ignores_sigabrt(lab):
+    probe = """
+        command: [sh, -c, 'trap "" ABRT; exec perl -e "kill ABRT, $$; print 1"']
+        hooks: {srand: Perl_drand48_init_r}"""
+    result = twinrun.run(lab.probe(probe))
+    assert result.faults == []
+    assert result.capture.output("stdout").read_text() == "1"
