@@ -13,6 +13,7 @@ import { exact } from "./x87.js";
 const watched = [];
 
 /**
+ * Prepares the hook's watchpoint, if it is one. `slots` holds the address of each place.
  * @param {Hook} hook
  * @param {NativePointer} slots
  */
@@ -32,8 +33,14 @@ export function watch({ name, at, entry, watchpoint }, slots) {
 /** Arms the watchpoints that wait for no hook, and has all of them follow new threads. */
 export function startWatching() {
   if (watched.length === 0) return;
-  for (const { spec, watcher } of watched) if (spec.from === null) arm(watcher);
-  // By their routines, since Frida deadlocks if it sets a watchpoint while it observes threads.
+  for (const { spec, watcher } of watched) {
+    if (spec.from === null) arm(watcher);
+  }
+  armNewThreads();
+}
+
+/** Hooks the routine that each new thread starts in, since Frida deadlocks if it sets a watchpoint while it observes threads. */
+function armNewThreads() {
   const routines = new Set();
   /** @param {InvocationArguments} args Both systems take the routine third. */
   const onEnter = (args) => {
@@ -52,6 +59,7 @@ export function startWatching() {
 }
 
 /**
+ * Has a place arm and drop the watchpoints whose `from` and `until` name a hook there.
  * @param {Hook[]} here The hooks at one place.
  * @param {NativePointer} address
  */
@@ -69,6 +77,7 @@ function attachWatchers(here, address) {
 }
 
 /**
+ * Puts all of a place's hooks at one of its addresses.
  * @param {Hook[]} hooks
  * @param {Match} match
  * @param {boolean} [isOfWildcard]
@@ -86,7 +95,7 @@ function hookAt(hooks, { place, address, name, symbol }, isOfWildcard) {
   }
 }
 
-/** @type {(hooks: Hook[], place: number) => boolean} */
+/** @type {(hooks: Hook[], place: number) => boolean} Whether a program need not have the place. */
 export const isOptional = (hooks, place) => hooks.some((hook) => hook.at === place && hook.optional);
 
 /**
@@ -98,8 +107,8 @@ export const isOptional = (hooks, place) => hooks.some((hook) => hook.at === pla
  * @returns {boolean} Whether no place is wrong.
  */
 export function install({ places, hooks }, slots, pending, modules) {
-  let right = true;
-  /** @type {(place: number, action: () => void) => void} */
+  let isRight = true;
+  /** @type {(place: number, action: () => void) => void} Notes the place as wrong if the action throws. */
   const attempt = (place, action) => {
     try {
       action();
@@ -108,7 +117,7 @@ export function install({ places, hooks }, slots, pending, modules) {
       const advice = error instanceof UnclearPlaceError ? { similar: [], fix: error.fix } : { similar: similar(places[place], modules) };
       note({ note: "misplaced", place, error: message, ...advice });
       pending.delete(place);
-      right = false;
+      isRight = false;
     }
   };
   /** @type {Match[]} */
@@ -133,5 +142,5 @@ export function install({ places, hooks }, slots, pending, modules) {
   hooked.sort((one, other) => one.address.compare(other.address) || other.place - one.place);
   for (const match of hooked) attempt(match.place, () => hookAt(hooks, match, places[match.place].every));
   Interceptor.flush();
-  return right;
+  return isRight;
 }

@@ -1,6 +1,18 @@
-// Maps the memory that the runner made for the recorder.
+// Gets memory and functions from the system: what the agent keeps for good, and what it shares with the runner.
+
+/** @type {unknown[]} */
+const kept = [];
 
 /**
+ * Keeps memory or code for as long as the process lives. Frida frees what JavaScript no longer holds.
+ * @param {...unknown} things
+ */
+export function keepAlive(...things) {
+  kept.push(...things);
+}
+
+/**
+ * Returns a function of kernel32 on Windows, or of the C library on Linux.
  * @param {string} name
  * @param {"pointer" | "int"} returns
  * @param {("pointer" | "int" | "size_t")[]} takes
@@ -14,6 +26,7 @@ export function system(name, returns, takes) {
 }
 
 /**
+ * Maps the memory that the runner made for the recorder.
  * The handle is closed again, so that the program numbers its own as it does without the agent.
  * @param {Settings["memory"]} memory
  * @returns {NativePointer}

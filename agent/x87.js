@@ -7,13 +7,13 @@ const SAVE = [0x8b, 0x44, 0x24, 0x04, 0xdd, 0x30, 0x68, 0x7f, 0x02, 0x00, 0x00, 
 /** mov eax, [esp+4]; frstor [eax]; ret */
 const RESTORE = [0x8b, 0x44, 0x24, 0x04, 0xdd, 0x20, 0xc3];
 
-/** @type {NativePointer} */
+/** @type {NativePointer} It is kept here because Frida frees what JavaScript no longer holds. */
 let code;
 
+/** @returns {NativeFunction<void, [NativePointerValue]>[]} The functions that save and restore the x87 unit. */
 function assemble() {
-  const bytes = [...SAVE, ...RESTORE];
   code = Memory.alloc(Process.pageSize);
-  code.writeByteArray(bytes);
+  code.writeByteArray([...SAVE, ...RESTORE]);
   Memory.protect(code, Process.pageSize, "r-x");
   return [code, code.add(SAVE.length)].map((at) => new NativeFunction(at, "void", ["pointer"], { scheduling: "exclusive" }));
 }
@@ -21,7 +21,7 @@ function assemble() {
 const [save, restore] = Process.arch === "ia32" ? assemble() : [];
 
 /**
- * For every callback that runs on a thread of the program, unless it only calls the program's own code.
+ * Gives a callback exact numbers. Each that runs on a thread of the program needs this, unless it only calls the program.
  * @template {unknown[]} Arguments
  * @template Result
  * @param {(...values: Arguments) => Result} callback

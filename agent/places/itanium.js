@@ -37,16 +37,17 @@ const STANDARD = {
 /** @type {Record<string, string>} What follows a number of each type. */
 const SUFFIXES = { int: "", "unsigned int": "u", long: "l", "unsigned long": "ul", "long long": "ll", "unsigned long long": "ull" };
 
-/** @type {(left: string) => Type} */
+/** @type {(left: string) => Type} Makes a type that has nothing after the name. */
 const simple = (left) => ({ left, right: "" });
 /** @type {(type: Type) => string} */
 const spell = (type) => (type.pack ? spellAll(type.pack) : type.left + type.right);
 /** @type {(types: Type[]) => string} */
 const spellAll = (types) => types.map(spell).filter(Boolean).join(", ");
-/** @type {(type: Type, change: (one: Type) => Type) => Type} */
+/** @type {(type: Type, change: (one: Type) => Type) => Type} Changes a type, or each type of a pack. */
 const eachOf = (type, change) => (type.pack ? { ...type, pack: type.pack.map(change) } : change(type));
 
 /**
+ * Returns a pointer or a reference to the type. A reference to a reference collapses into one.
  * @param {Type} type
  * @param {string} mark `*`, `&`, `&&`, or a class with `::*` after it.
  * @returns {Type}
@@ -60,6 +61,7 @@ function pointerTo(type, mark) {
 }
 
 /**
+ * Returns the type with `const` or `volatile` where C++ writes them. A reference takes neither.
  * @param {Type} type
  * @param {string} qualifiers
  * @returns {Type}
@@ -68,6 +70,16 @@ function qualified(type, qualifiers) {
   if (type.kind === "function") return { ...type, right: type.right + qualifiers };
   if (type.kind === "&" || type.kind === "&&" || type.left.endsWith(qualifiers)) return type;
   return { ...type, left: type.left.trimEnd() + qualifiers + (type.kind === "array" ? " " : "") };
+}
+
+/**
+ * @param {string} scope Such as `game::Deck<int>`.
+ * @returns {string} The name of its constructor, such as `Deck`.
+ */
+function className(scope) {
+  let plain = scope.replace(/\[abi:\w+\]/g, "");
+  while (/<[^<>]*>/.test(plain)) plain = plain.replace(/<[^<>]*>/g, "");
+  return plain.split("::").pop() ?? plain;
 }
 
 /** Each method reads the part of the ABI's grammar that it is named after, and throws if that is not there. */
@@ -82,6 +94,7 @@ class Reader {
   }
 
   /**
+   * Moves past the pattern and returns its match, if it comes next.
    * @param {RegExp} pattern
    * @returns {RegExpExecArray | null}
    */
@@ -92,6 +105,7 @@ class Reader {
   }
 
   /**
+   * Does as `take`, but throws if the pattern does not come next.
    * @param {RegExp} pattern
    * @returns {RegExpExecArray}
    */
@@ -105,6 +119,7 @@ class Reader {
   }
 
   /**
+   * Gives a type the next number, by which the rest of the name may refer to it, and returns the type.
    * @param {Type} type
    * @returns {Type}
    */
@@ -132,20 +147,23 @@ class Reader {
    * @returns {{text: string, hasNoResult: boolean}}
    */
   unqualifiedName(scope) {
-    let [text, hasNoResult] = ["", false];
-    const ordinal = () => Number(this.expect(/^(\d*)_/)[1] || -1) + 2;
     const special = this.take(/^(C[1-5]|D[0-5])/);
-    if (special) {
-      let owner = scope.replace(/\[abi:\w+\]/g, "");
-      while (/<[^<>]*>/.test(owner)) owner = owner.replace(/<[^<>]*>/g, "");
-      [text, hasNoResult] = [(special[0][0] === "D" ? "~" : "") + owner.split("::").pop(), true];
-    } else if (this.take(/^L?(?=\d)/)) text = this.sourceName();
-    else if (this.take(/^cv/)) [text, hasNoResult] = [`operator ${spell(this.type())}`, true];
-    else if (this.take(/^Ut/)) text = `{unnamed type#${ordinal()}}`;
-    else if (this.take(/^Ul/)) text = `{lambda${this.closedParameters()}#${ordinal()}}`;
+    const isConversion = !special && this.take(/^cv/) !== null;
+    let text;
+    if (special) text = special[0].startsWith("D") ? `~${className(scope)}` : className(scope);
+    else if (isConversion) text = `operator ${spell(this.type())}`;
+    else if (this.take(/^L?(?=\d)/)) text = this.sourceName();
+    else if (this.take(/^Ut/)) text = `{unnamed type#${this.ordinal()}}`;
+    else if (this.take(/^Ul/)) text = `{lambda${this.closedParameters()}#${this.ordinal()}}`;
     else text = `operator${OPERATORS[this.expect(/^../)[0]] ?? this.fail()}`;
     while (this.take(/^B/)) text += `[abi:${this.sourceName()}]`;
-    return { text, hasNoResult };
+    return { text, hasNoResult: special !== null || isConversion };
+  }
+
+  /** @returns {number} The number of a lambda or an unnamed type. The first is written `_`, and the second `0_`. */
+  ordinal() {
+    const [, digits] = this.expect(/^(\d*)_/);
+    return digits ? Number(digits) + 2 : 1;
   }
 
   /** @returns {Type | null} A substitution or a template's parameter, if one comes next. */
@@ -185,10 +203,11 @@ class Reader {
     let qualifiers = "";
     if (isNested) qualifiers = this.qualifiers() + ({ R: " &", O: " &&" }[this.expect(/^[RO]?/)[0]] ?? "");
     let text = this.take(/^St/) ? "std" : "";
-    let [isTemplate, hasNoResult] = [false, false];
+    let hasNoResult = false;
+    // Each turn reads one part: something named before, a list of template arguments, or a new name.
     for (;;) {
       const known = this.reference();
-      isTemplate = !known && this.take(/^I/) !== null;
+      const isTemplate = !known && this.take(/^I/) !== null;
       if (known) {
         text = spell(known);
       } else if (isTemplate) {
@@ -197,7 +216,8 @@ class Reader {
         text = `${text.replace(/<$/, "< ")}<${spellAll(listed).replace(/>$/, "> ")}>`;
       } else {
         const part = this.unqualifiedName(text);
-        [text, hasNoResult] = [text ? `${text}::${part.text}` : part.text, part.hasNoResult];
+        text = text ? `${text}::${part.text}` : part.text;
+        hasNoResult = part.hasNoResult;
       }
       const isWhole = isNested ? this.take(/^E/) !== null : isTemplate || !this.rest.startsWith("I");
       if (!known && !(isWhole && isOfFunction)) this.remember(simple(text));
@@ -206,6 +226,7 @@ class Reader {
   }
 
   /**
+   * Reads the name of something that is declared inside a function.
    * @param {boolean} isOfFunction
    * @returns {{text: string, qualifiers: string, hasResult: boolean}}
    */

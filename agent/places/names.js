@@ -1,4 +1,4 @@
-// C++ names and wildcards: what a symbol is called in source code, and whether a place's name means it.
+// Works out what a symbol is called in C++ source code, and whether a place's name or wildcard means it.
 import { demangleItanium } from "./itanium.js";
 import { system } from "../memory.js";
 
@@ -18,11 +18,12 @@ const isMangled = (symbol) => /^(_?_Z|\?)/.test(symbol);
 let undecorate;
 
 /**
+ * Demangles a name of Visual C++, with Windows' own library for that.
  * @param {string} symbol
  * @returns {Name | null}
  */
 function demangleVisual(symbol) {
-  // No keywords, result, calling convention, access, or `static` and `virtual`.
+  // These flags leave out keywords, the result, the calling convention, access, `static` and `virtual`.
   const [BRIEF, LONGEST] = [0x2 | 0x4 | 0x10 | 0x80 | 0x200, 8192];
   if (!undecorate) {
     const library = system("LoadLibraryA", "pointer", ["pointer"])(Memory.allocUtf8String("dbghelp.dll"));
@@ -62,6 +63,7 @@ function outline(text) {
 }
 
 /**
+ * Splits a declaration into the name and the parameters, and drops the result's type.
  * @param {string} text A name, with as much of its declaration around it as the writer liked.
  * @returns {Name}
  */
@@ -74,23 +76,30 @@ function split(text) {
 }
 
 /**
+ * Respells a name or a list of parameters, so that two can be compared as text.
  * @param {string} text
  * @returns {string} One spelling for all that compilers and people write differently.
  */
 function canonical(text) {
-  return text
-    .replace(/\[abi:\w+\]|\b(class|struct|enum|union|__ptr64|__cdecl|noexcept)\b|\b__(cxx11|1)::/g, "")
-    .replace(/`anonymous namespace'/g, "(anonymous namespace)")
-    .replace(/\b__int64\b/g, "long long")
-    .replace(/\bunsigned\b(?!\s+(char|short|int|long|__int128)\b)/g, "unsigned int")
-    .replace(/\s+/g, " ")
-    .replace(/ ?([^\w ]) ?/g, "$1")
-    .replace(/basic_(string|i?o?stream)<char,std::char_traits<char>(,std::allocator<char>)?>/g, "$1 ")
-    .replace(/([(,<])const ([\w: ]+(?:<(?:[^<>]|<[^<>]*>)*>[\w:]*)?)/g, "$1$2 const")
-    .replace(/ ?([^\w ]) ?/g, "$1")
-    .replace(/\(void\)/g, "()")
-    .replace(/^::/, "")
-    .trim();
+  const SPACE_AT_PUNCTUATION = / ?([^\w ]) ?/g;
+  return (
+    text
+      // These are words that only one compiler writes.
+      .replace(/\[abi:\w+\]|\b(class|struct|enum|union|__ptr64|__cdecl|noexcept)\b|\b__(cxx11|1)::/g, "")
+      .replace(/`anonymous namespace'/g, "(anonymous namespace)")
+      .replace(/\b__int64\b/g, "long long")
+      .replace(/\bunsigned\b(?!\s+(char|short|int|long|__int128)\b)/g, "unsigned int")
+      .replace(/\s+/g, " ")
+      .replace(SPACE_AT_PUNCTUATION, "$1")
+      // Strings and streams get their everyday names.
+      .replace(/basic_(string|i?o?stream)<char,std::char_traits<char>(,std::allocator<char>)?>/g, "$1 ")
+      // `const T` becomes `T const`.
+      .replace(/([(,<])const ([\w: ]+(?:<(?:[^<>]|<[^<>]*>)*>[\w:]*)?)/g, "$1$2 const")
+      .replace(SPACE_AT_PUNCTUATION, "$1")
+      .replace(/\(void\)/g, "()")
+      .replace(/^::/, "")
+      .trim()
+  );
 }
 
 /**
@@ -99,7 +108,8 @@ function canonical(text) {
  */
 function withoutTemplateArguments(name) {
   const shape = outline(name);
-  let [kept, from] = ["", 0];
+  let kept = "";
+  let from = 0;
   for (const found of shape.matchAll(/<_*>/g)) {
     kept += name.slice(from, found.index);
     from = found.index + found[0].length;
@@ -134,7 +144,7 @@ export class Wanted {
   }
 
   /**
-   * Parameters with no `const` after them match a method that has one too.
+   * Returns whether the place means this symbol. Parameters with no `const` after them match a method that has one too.
    * @param {string} symbol
    * @param {Name} demangled
    * @returns {boolean}

@@ -22,7 +22,7 @@ export const late = new WeakSet();
 export const isMain = (module) => module.base.equals(Process.mainModule.base);
 
 /**
- * Listing what a large module has takes milliseconds.
+ * Makes a function remember its answer for each module, since listing what a large one has takes milliseconds.
  * @template Listing
  * @param {(module: Module) => Listing} list
  * @returns {(module: Module) => Listing}
@@ -44,8 +44,11 @@ const ownSymbols = oncePerModule((module) => {
   if (!WINDOWS && !module.enumerateSections().some(({ name }) => name === ".symtab")) return found;
   let file;
   for (const { name, address, type, isGlobal } of module.enumerateSymbols()) {
-    if (type === "file") file = name || undefined;
-    else if (!address.isNull() && type !== "section" && !/^(\$|$)/.test(name)) {
+    // A name such as `$x` only marks where arm64 code or data begins.
+    const isReal = name !== "" && !name.startsWith("$") && type !== "section" && !address.isNull();
+    if (type === "file") {
+      file = name || undefined;
+    } else if (isReal) {
       found.push({ name, address, type, isGlobal, file: isGlobal ? undefined : file });
     }
   }
@@ -56,9 +59,10 @@ const ownSymbols = oncePerModule((module) => {
 export const isCode = (address) => Memory.queryProtection(address).includes("x");
 
 /** @type {(name: string, module: Module) => NativePointer | null} */
-const listedExport = (name, module) => exportsOf(module).find((each) => each.name === name)?.address ?? null;
+const listedExport = (name, module) => exportsOf(module).find((entry) => entry.name === name)?.address ?? null;
 
 /**
+ * Returns the address of a module's export, by a way that changes nothing in the program.
  * @param {string} name
  * @param {Module} module
  * @returns {NativePointer | null}
@@ -104,7 +108,11 @@ function candidate({ name: symbol, address, type = "function", file }) {
 export function distinct(candidates) {
   const underscores = (/** @type {Candidate} */ { name }) => name.search(/[^_]/);
   const plainestFirst = [...candidates].sort((one, other) => underscores(one) - underscores(other) || (one.name < other.name ? -1 : 1));
-  const byAddress = new Map(plainestFirst.reverse().map((each) => [`${each.address}`, each]));
+  /** @type {Map<string, Candidate>} */
+  const byAddress = new Map();
+  for (const found of plainestFirst) {
+    if (!byAddress.has(`${found.address}`)) byAddress.set(`${found.address}`, found);
+  }
   return [...byAddress.values()].sort((one, other) => one.address.compare(other.address));
 }
 
@@ -126,10 +134,11 @@ function withSymbol(name, { modules, owner, prefersExport }) {
   if (address && (WINDOWS || prefersExport)) return [candidate({ name, address })];
   const first = owner?.findSymbolByName(name);
   if (!owner || !first || first.isNull()) return address ? [candidate({ name, address })] : [];
-  const own = ownSymbols(owner).filter((each) => each.name === name);
+  const own = ownSymbols(owner).filter((symbol) => symbol.name === name);
   // A stripped library may have a symbol that the loader does not give out, such as an old version of a function.
   if (!address) return (own.length > 0 ? own : [{ name, address: first }]).map(candidate);
-  const rivals = own.filter((each) => !each.isGlobal && (each.type === "function") === isCode(address));
+  // A static function may have the name of an exported function, and a static variable that of a variable.
+  const rivals = own.filter((symbol) => !symbol.isGlobal && (symbol.type === "function") === isCode(address));
   return [{ name, address }, ...rivals].map(candidate);
 }
 
@@ -143,7 +152,8 @@ function matching(wanted, modules, owner) {
   // The cold part of a function is not entered by a call.
   const isWanted = (/** @type {{name: string}} */ { name }) =>
     wanted.mayMatch(name) && !/\.cold\b/.test(name) && wanted.matches(name, demangle(name));
-  const types = new Map(modules.flatMap((module) => exportsOf(module).filter(isWanted)).map(({ name, type }) => [name, type]));
+  const wantedExports = modules.flatMap((module) => exportsOf(module).filter(isWanted));
+  const types = new Map(wantedExports.map(({ name, type }) => [name, type]));
   const found = [];
   for (const [name, type] of types) {
     const address = firstExport(name, modules);
@@ -152,12 +162,12 @@ function matching(wanted, modules, owner) {
   const inSource = new Set([...types.keys()].map((name) => demangle(name).name));
   const isExported = (/** @type {OwnSymbol} */ { name, isGlobal }) =>
     WINDOWS ? inSource.has(demangle(name).name) : isGlobal && (types.has(name) || name.includes("@"));
-  if (owner) found.push(...ownSymbols(owner).filter((each) => isWanted(each) && !isExported(each)));
+  if (owner) found.push(...ownSymbols(owner).filter((symbol) => isWanted(symbol) && !isExported(symbol)));
   return found.map(candidate);
 }
 
 /**
- * A symbol that is spelled like the name wins over C++ functions that have the name in source code.
+ * Returns all that a name may mean. A symbol that is spelled like it wins over C++ functions that have the name in source code.
  * @param {string[]} pieces A name, split at its wildcards.
  * @param {Scope} scope
  * @returns {Candidate[]}
@@ -183,17 +193,27 @@ export function named(pieces, scope) {
  */
 export function similarNames(name, modules) {
   const { words } = new Wanted([name]);
-  const word = words[words.length - 1] ?? name;
-  const wanted = word.toLowerCase();
-  const half = Math.ceil(wanted.length / 2) - 1;
-  const [start, end] = [wanted.slice(0, half), wanted.slice(-half)];
-  const isNear = (/** @type {string} */ other) =>
-    Math.abs(other.length - wanted.length) < 4 && (other.toLowerCase().startsWith(start) || other.toLowerCase().endsWith(end));
   const symbols = modules.flatMap((module) => [...(isMain(module) ? ownSymbols(module) : []), ...exportsOf(module)]);
-  // A mangled name has each word after its length, or before an `@`.
-  /** @type {(part: string) => typeof symbols} */
-  const mangledWith = (part) => symbols.filter((each) => each.name.includes(`${part.length}${part}`) || each.name.includes(`${part}@`));
-  const found = [...[...words].reverse().slice(0, 2).flatMap(mangledWith), ...symbols.filter((each) => isNear(each.name))];
-  const spelled = (/** @type {(typeof symbols)[number]} */ each) => (name.includes("(") ? candidate(each).name : demangle(each.name).name);
-  return [...new Set(found.slice(0, MOST_SIMILAR).map(spelled))];
+  const found = [];
+  // The last two words are a method and its class. A mangled name has each word after its length, or before an `@`.
+  for (const word of words.slice(-2).reverse()) {
+    found.push(symbols.filter((symbol) => symbol.name.includes(`${word.length}${word}`) || symbol.name.includes(`${word}@`)));
+  }
+  const isNear = nearTo(words[words.length - 1] ?? name);
+  found.push(symbols.filter((symbol) => isNear(symbol.name)));
+  const hasParameters = name.includes("(");
+  const best = found.flat().slice(0, MOST_SIMILAR);
+  return [...new Set(best.map((symbol) => (hasParameters ? candidate(symbol).name : demangle(symbol.name).name)))];
+}
+
+/**
+ * @param {string} word
+ * @returns {(other: string) => boolean} Whether another word is about as long, and starts or ends in the same way.
+ */
+function nearTo(word) {
+  const half = Math.ceil(word.length / 2) - 1;
+  const start = word.toLowerCase().slice(0, half);
+  const end = word.toLowerCase().slice(-half);
+  return (other) =>
+    Math.abs(other.length - word.length) < 4 && (other.toLowerCase().startsWith(start) || other.toLowerCase().endsWith(end));
 }

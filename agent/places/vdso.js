@@ -1,6 +1,9 @@
 // Patching the kernel's vDSO kills the process, so its functions are reached through a stub that can be hooked.
 
-/** @type {Map<string, NativePointer>} */
+/** How many bytes a hook may overwrite. */
+const ROOM_FOR_PATCH = 16;
+
+/** @type {Map<string, NativePointer>} The stub of each symbol that has one. */
 const stubs = new Map();
 
 /**
@@ -12,17 +15,24 @@ function inVdso(address) {
 }
 
 /**
+ * Returns a new stub that jumps to `target`. It starts with enough idle instructions for a hook's patch.
  * @param {NativePointer} target
  * @returns {NativePointer}
  */
 function jumpTo(target) {
   const stub = Memory.alloc(Process.pageSize);
   Memory.patchCode(stub, 64, (code) => {
-    const writer = Process.arch === "arm64" ? new Arm64Writer(code, { pc: stub }) : new X86Writer(code, { pc: stub });
-    for (let room = Process.arch === "arm64" ? 4 : 16; room > 0; room--) writer.putNop();
-    if ("putBranchAddress" in writer) writer.putBranchAddress(target);
-    else writer.putJmpAddress(target);
-    writer.flush();
+    if (Process.arch === "arm64") {
+      const writer = new Arm64Writer(code, { pc: stub });
+      for (let count = 0; count < ROOM_FOR_PATCH / 4; count++) writer.putNop();
+      writer.putBranchAddress(target);
+      writer.flush();
+    } else {
+      const writer = new X86Writer(code, { pc: stub });
+      for (let count = 0; count < ROOM_FOR_PATCH; count++) writer.putNop();
+      writer.putJmpAddress(target);
+      writer.flush();
+    }
   });
   Memory.protect(stub, Process.pageSize, "r-x");
   return stub;
@@ -35,7 +45,7 @@ function jumpTo(target) {
  */
 function redirect(name, stub) {
   for (const module of Process.enumerateModules()) {
-    for (const { slot } of module.enumerateImports().filter((each) => each.name === name)) {
+    for (const { slot } of module.enumerateImports().filter((imported) => imported.name === name)) {
       if (!slot) continue;
       const protection = Memory.queryProtection(slot);
       Memory.protect(slot, Process.pointerSize, "rw-");
@@ -45,7 +55,7 @@ function redirect(name, stub) {
   }
   const resolver = Process.getModuleByName("libc.so.6")
     .enumerateSymbols()
-    .find((each) => each.name === name);
+    .find((symbol) => symbol.name === name);
   if (resolver) Interceptor.attach(resolver.address, { onLeave: (result) => result.replace(stub) });
 }
 

@@ -2,6 +2,7 @@
 //
 // The call waits at the runner's gate (runner/linux/gate.py). A signal that comes before the runner has taken it up
 // makes it fail with EINTR, which programs do not expect of it: a shell would report that it cannot start the game.
+import { keepAlive } from "../memory.js";
 import { systemCall } from "./system_calls.js";
 
 const SOURCE = `
@@ -18,10 +19,8 @@ int retrying (const char *path, char **arguments, char **environment) {
   return -1;
 }`;
 const LONGEST_JUMP = 20;
+/** The arm64 instruction `bti c`, which a function must start with where indirect calls are checked. */
 const LANDING_PAD = 0xd503245f;
-
-/** @type {unknown[]} Frida frees what JavaScript no longer holds. */
-const held = [];
 
 /**
  * @param {NativePointer} from
@@ -49,6 +48,6 @@ export function retryInterruptedExec() {
   if (!library) return;
   const symbols = { bare_execve: systemCall("execve"), errno_location: library.getExportByName("__errno_location") };
   const code = new CModule(SOURCE, symbols);
-  held.push(symbols, code);
+  keepAlive(symbols, code);
   writeJump(library.getExportByName("execve"), code.retrying);
 }

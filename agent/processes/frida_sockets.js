@@ -1,8 +1,10 @@
 // What the agent does with Frida's two sockets on Linux, so that exec and exit work as they do without Frida.
-import { system } from "../memory.js";
+import { keepAlive, system } from "../memory.js";
+import { onFork } from "./forks.js";
 import { systemCall } from "./system_calls.js";
 
-const [SOCKETS, MOST_DESCRIPTORS] = [2, 1024];
+const SOCKETS = 2;
+const MOST_DESCRIPTORS = 1024;
 
 // The numbers are forgotten once they are closed, since the child may use them again before it forks in its turn.
 const SOURCE = `
@@ -16,10 +18,7 @@ void forked (void) {
   }
 }`;
 
-/** @type {unknown[]} Frida frees what JavaScript no longer holds. */
-const held = [];
-
-/** @returns {number[]} */
+/** @returns {number[]} The descriptors of the sockets that Frida hides from the program. */
 function findSockets() {
   const found = [];
   for (let descriptor = 3; descriptor < MOST_DESCRIPTORS && found.length < SOCKETS; descriptor++) {
@@ -29,7 +28,8 @@ function findSockets() {
 }
 
 /**
- * Frida's loader made its socket in this process, or else connected it to a name. The other came from the runner.
+ * Returns whether this is the socket of Frida's loader.
+ * The loader made its socket in this process, or else connected it to a name. The other came from the runner.
  * @param {number} socket
  * @returns {boolean}
  */
@@ -59,21 +59,21 @@ function declareResident(sockets) {
 }
 
 /**
+ * Has every forked child close these sockets.
  * Frida learns of an exec when its sockets close, and can attach to the new program only then. A forked child that
  * kept them open, as a script's background job would, would hold that up for as long as it lived.
  * @param {number[]} descriptors
  */
 function closeInForks(descriptors) {
-  const atFork = Module.findGlobalExportByName("__register_atfork");
-  if (!atFork) return;
   const sockets = Memory.alloc(4 * SOCKETS);
   descriptors.forEach((descriptor, index) => sockets.add(4 * index).writeS32(descriptor));
   const close = systemCall("close");
   const handler = new CModule(SOURCE, { sockets, close_descriptor: close });
-  held.push(sockets, close, handler);
-  new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"])(NULL, NULL, handler.forked, NULL);
+  keepAlive(sockets, close, handler);
+  onFork({ inChild: handler.forked });
 }
 
+/** Keeps Frida's sockets from changing how the program forks, calls exec and exits. */
 export function settleFridasSockets() {
   const sockets = findSockets();
   declareResident(sockets);

@@ -1,4 +1,4 @@
-// Which of the run's processes this is. The runner names each program, and recorder.c names its forked children.
+// Knows which of the run's processes this is. The runner names each program, and recorder.c names its forked children.
 import { retryInterruptedExec } from "./exec_retry.js";
 import { settleFridasSockets } from "./frida_sockets.js";
 
@@ -24,7 +24,10 @@ export function asciiJson(value) {
  */
 export const escaped = (name) => asciiJson(name).slice(1, -1);
 
-/** @param {Settings["process"] & {hooks_execve?: boolean}} process */
+/**
+ * Takes this program's name from the runner, and on Linux prepares for the programs that it may start.
+ * @param {Settings["process"] & {hooks_execve?: boolean}} process
+ */
 export function identify({ name, token, first, is_target, hooks_execve }) {
   if (escaped(name).length > LONGEST_NAME) throw new Error("too many programs have started one another");
   identity.add(TOKEN).writeU64(uint64(token));

@@ -3,7 +3,7 @@
 import { walk } from "../walks/walk.js";
 import { exact } from "../x87.js";
 
-/** @type {ArrayBuffer} The recorder's lock keeps the next walk from replacing it too early. */
+/** @type {ArrayBuffer} The latest walk, which C is still reading. The recorder's lock keeps the next from replacing it too early. */
 let walked;
 
 /**
@@ -32,10 +32,12 @@ export function actor(hooks) {
     (number, target, words) => {
       const { convention, args } = /** @type {Action} */ (hooks[number].call);
       const values = args.map((_, index) => words.add(index * Process.pointerSize).readPointer());
-      const special = Process.arch === "ia32" && Process.platform === "windows" && convention !== "cdecl";
+      // Only 32-bit Windows has more than one convention.
+      const isSpecial = Process.arch === "ia32" && Process.platform === "windows" && convention !== "cdecl";
+      const abi = isSpecial ? convention : "default";
       const types = /** @type {any} */ (args.map(() => "pointer"));
       // A fault in the function is the program's crash, not an error for JavaScript to swallow.
-      const call = new NativeFunction(target, "void", types, { abi: special ? convention : "default", exceptions: "propagate" });
+      const call = new NativeFunction(target, "void", types, { abi, exceptions: "propagate" });
       /** @type {Function} */ (call)(...values);
     },
     "void",

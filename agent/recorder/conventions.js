@@ -1,9 +1,10 @@
-// Where a calling convention keeps each value, as C lvalues over the CPU context `c`.
+// Says where a calling convention keeps each value, as C lvalues over the CPU context `c`.
 
 const X86 = ["eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"];
 const X64 = [...X86.map((name) => `r${name.slice(1)}`), "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"];
 
 /**
+ * Returns the C for a register that the probe names. It throws if this processor has no such register.
  * @param {string} name
  * @returns {string}
  */
@@ -11,19 +12,19 @@ export function register(name) {
   const [, bank, number] = /^([a-z]+)(\d*)$/.exec(name) ?? [];
   if (Process.arch === "arm64") {
     if (["sp", "fp", "lr"].includes(name)) return `c->${name}`;
-    if ("xw".includes(bank) && +number <= 30) return `c->x[${number}]`;
-    if ("sd".includes(bank) && +number <= 31) return `(*(guint64 *) &c->v[${number}])`;
+    if ("xw".includes(bank) && Number(number) <= 30) return `c->x[${number}]`;
+    if ("sd".includes(bank) && Number(number) <= 31) return `(*(guint64 *) &c->v[${number}])`;
   } else {
     const wide = Process.arch === "x64";
     if ((wide ? X64 : X86).includes(name)) return `c->${name}`;
     if (wide && X86.includes(name)) return `c->r${name.slice(1)}`;
-    if (bank === "xmm" && +number < (wide ? 16 : 8)) return `(*(guint64 *) &c->xmm[${number}])`;
+    if (bank === "xmm" && Number(number) < (wide ? 16 : 8)) return `(*(guint64 *) &c->xmm[${number}])`;
   }
   throw new Error(`this ${Process.arch} program has no register ${name}`);
 }
 
 /**
- * The registers that hold the first arguments, and the stack slot of the first that does not fit.
+ * Returns the registers that hold the first arguments, and the stack slot of the first that does not fit.
  * @param {Hook["convention"]} convention
  * @returns {{registers: string[], stack: string}}
  */
@@ -40,6 +41,7 @@ function slots(convention) {
 }
 
 /**
+ * Returns the C for an argument, as it lies at the function's entry.
  * @param {Hook["convention"]} convention
  * @param {number} index Counts from 0 and leaves out `this`, which is -1.
  * @param {number} size On x86 an 8-byte argument takes two stack slots.

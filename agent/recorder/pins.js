@@ -1,20 +1,21 @@
 // Lays the values of pins out in memory, as the `Queue` and `Tally` of pins.c.
 
+import { keepAlive } from "../memory.js";
 import { escaped } from "../processes/processes.js";
 
 const QUEUE_SIZE = 64;
+/** Where each member lies in a `Queue`. */
+const [KEY, DATA, BOUNDS, COUNT, CURSOR, REPEAT, PROCESS] = [0, 8, 16, 24, 28, 32, 56];
 const TALLY_SIZE = 16;
 
-/** @type {NativePointer[]} Frida frees what JavaScript no longer holds. */
-const held = [];
-
 /**
+ * Returns zeroed memory that lasts as long as the process.
  * @param {number} size
  * @returns {NativePointer}
  */
 export function allocate(size) {
   const memory = Memory.alloc(Math.max(size, 1));
-  held.push(memory);
+  keepAlive(memory);
   return memory;
 }
 
@@ -25,19 +26,34 @@ export function allocate(size) {
  */
 function writeQueue(at, { key, repeat, values, process }, cursor) {
   const bounds = new Uint32Array(values.length + 1);
-  values.forEach((value, index) => (bounds[index + 1] = bounds[index] + value.length / 2));
+  values.forEach((value, index) => {
+    bounds[index + 1] = bounds[index] + value.length / 2;
+  });
   const text = values.join("");
   const bytes = new Uint8Array(text.length / 2).map((_, index) => parseInt(text.slice(2 * index, 2 * index + 2), 16));
-  at.writeU64(uint64(key));
-  at.add(8).writePointer(allocate(bytes.length).writeByteArray(bytes.buffer));
-  at.add(16).writePointer(allocate(bounds.byteLength).writeByteArray(bounds.buffer));
-  at.add(24).writeU32(values.length);
-  at.add(28).writeU32(cursor);
-  at.add(32).writeU32(+repeat);
+  at.add(KEY).writeU64(uint64(key));
+  at.add(DATA).writePointer(allocate(bytes.length).writeByteArray(bytes.buffer));
+  at.add(BOUNDS).writePointer(allocate(bounds.byteLength).writeByteArray(bounds.buffer));
+  at.add(COUNT).writeU32(values.length);
+  at.add(CURSOR).writeU32(cursor);
+  at.add(REPEAT).writeU32(Number(repeat));
   if (process !== undefined) {
     const name = escaped(process);
-    at.add(56).writePointer(allocate(name.length + 1).writeUtf8String(name));
+    at.add(PROCESS).writePointer(allocate(name.length + 1).writeUtf8String(name));
   }
+}
+
+/**
+ * @param {Rule} rule
+ * @param {number} firstCursor How many queues the rules before this one have.
+ * @returns {NativePointer} The rule's queues, in the order of their keys.
+ */
+function layQueues(rule, firstCursor) {
+  const memory = allocate(rule.queues.length * QUEUE_SIZE);
+  const numbered = rule.queues.map((queue, index) => ({ queue, key: BigInt(queue.key), cursor: firstCursor + index }));
+  numbered.sort((one, other) => Number(one.key - other.key));
+  numbered.forEach(({ queue, cursor }, index) => writeQueue(memory.add(index * QUEUE_SIZE), queue, cursor));
+  return memory;
 }
 
 /**
@@ -47,20 +63,19 @@ function writeQueue(at, { key, repeat, values, process }, cursor) {
  * @returns {Record<string, NativePointer>} The symbol `queues_NUMBER` for each rule, and what else pins.c links to.
  */
 export function layRules(rules, tallies, cursors) {
-  let cursor = 0;
-  const laid = rules.map((rule, number) => {
-    const queues = allocate(rule.queues.length * QUEUE_SIZE);
-    const numbered = rule.queues.map((queue) => ({ queue, key: BigInt(queue.key), cursor: cursor++ }));
-    numbered.sort((one, other) => Number(one.key - other.key));
-    numbered.forEach((each, index) => writeQueue(queues.add(index * QUEUE_SIZE), each.queue, each.cursor));
-    tallies.add(number * TALLY_SIZE).writeU32(rule.queues.reduce((sum, queue) => sum + queue.values.length, 0));
-    return [`queues_${number}`, queues];
-  });
   const statx = Process.platform === "linux" ? Module.findGlobalExportByName("statx") : null;
-  return {
-    ...Object.fromEntries(laid),
+  /** @type {Record<string, NativePointer>} */
+  const symbols = {
     cursors,
     pinned_here: allocate(4 * rules.length),
     describe_file: allocate(8).writePointer(statx ?? NULL),
   };
+  let queuesSoFar = 0;
+  for (const [number, rule] of rules.entries()) {
+    symbols[`queues_${number}`] = layQueues(rule, queuesSoFar);
+    queuesSoFar += rule.queues.length;
+    const supplied = rule.queues.reduce((sum, queue) => sum + queue.values.length, 0);
+    tallies.add(number * TALLY_SIZE).writeU32(supplied);
+  }
+  return symbols;
 }

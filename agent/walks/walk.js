@@ -8,14 +8,17 @@ const MAX_BYTES = 1 << 20;
 const MAX_PIECE = 1 << 16;
 const MAX_GUESSES = 4;
 const MAX_VECTOR = 1 << 24;
+/** How many elements are read from a vector that cannot be real. */
 const SAMPLE = 8;
 const LOWEST_ADDRESS = 0x10000;
+/** The bytes inside a string that hold a short text, or else a pointer to a long one. */
 const BUFFER = 16;
+/** The size of each container's core: the pointers and counts that lie in the object that owns it. */
 const CORE = { vector: 3 * POINTER, list: 2 * POINTER, string: BUFFER + 2 * POINTER, object: 0 };
 const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
 
-/** @typedef {{address: number, bytes: Uint8Array}} Piece */
-/** @typedef {{pieces: Piece[], gap?: Walked["gap"]}} Contents */
+/** @typedef {{address: number, bytes: Uint8Array}} Piece The bytes of one element, or of several whose size is unknown. */
+/** @typedef {{pieces: Piece[], gap?: Walked["gap"]}} Contents What was read of a container, and why not more. */
 
 /** @type {Contents} */
 const UNREADABLE = { pieces: [], gap: "unreadable" };
@@ -48,6 +51,7 @@ const LOOKS = [
   ["list", (bytes, at) => plausible(word(bytes, at)) && word(bytes, at + POINTER) < 2 ** 20],
 ];
 
+/** One walk. `reads` and `bytes` are what it may still spend. */
 class Walker {
   /** @param {Walk} settings */
   constructor(settings) {
@@ -70,14 +74,17 @@ class Walker {
     return bytes;
   }
 
-  /** @type {(shape: Shape) => number} */
+  /**
+   * Returns how many bytes to keep of each element.
+   * @type {(shape: Shape) => number}
+   */
   window(shape) {
     const window = shape.window ?? 4 * this.settings.words;
     return Math.min(window, shape.size ?? window);
   }
 
   /**
-   * A window may reach past an element of unknown size, and so past the end of its memory.
+   * Reads one element. Its window may reach past an element of unknown size, and so past the end of its memory.
    * @type {(shape: Shape, address: number) => Contents}
    */
   object(shape, address) {
@@ -86,7 +93,10 @@ class Walker {
     return contents([{ address, bytes }], bytes.length === this.window(shape) || !(shape.size ?? shape.window));
   }
 
-  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  /**
+   * Reads the elements between a vector's first two pointers.
+   * @type {(shape: Shape, core: Uint8Array) => Contents}
+   */
   vector(shape, core) {
     const [first, last, end] = [word(core, 0), word(core, POINTER), word(core, 2 * POINTER)];
     if (!(first <= last && last <= end)) return UNREADABLE;
@@ -109,7 +119,10 @@ class Walker {
     return contents(pieces, address === last);
   }
 
-  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  /**
+   * Reads a doubly linked list, from its sentinel node round to that node again.
+   * @type {(shape: Shape, core: Uint8Array) => Contents}
+   */
   list(shape, core) {
     const [head, count] = [word(core, 0), word(core, POINTER)];
     const sentinel = this.read(head, 2 * POINTER);
@@ -127,7 +140,10 @@ class Walker {
     return contents(pieces, node === head && word(sentinel, POINTER) === previous && pieces.length === count);
   }
 
-  /** @type {(shape: Shape, core: Uint8Array) => Contents} */
+  /**
+   * Reads a string's text, from the core itself if it is short.
+   * @type {(shape: Shape, core: Uint8Array) => Contents}
+   */
   string(_, core) {
     const [length, capacity] = [word(core, BUFFER), word(core, BUFFER + POINTER)];
     if (!(length <= capacity && capacity >= BUFFER - 1)) return UNREADABLE;
@@ -136,7 +152,10 @@ class Walker {
     return contents([{ address: 0, bytes: text.subarray(0, length) }], text.length > length);
   }
 
-  /** @type {(shape: Shape, address: number) => Contents} */
+  /**
+   * Reads the container or the object at an address.
+   * @type {(shape: Shape, address: number) => Contents}
+   */
   open(shape, address) {
     if (this.spent) return contents([], false);
     if (shape.kind === "object") return this.object(shape, address);
@@ -145,6 +164,7 @@ class Walker {
   }
 
   /**
+   * Turns what was read into a node of the result, and goes on into each element's members.
    * @param {Shape & {name?: string}} shape
    * @param {number} at
    * @param {Contents} found
@@ -168,19 +188,23 @@ class Walker {
     return node;
   }
 
-  /** @type {(shape: Shape, address: number, bytes: Uint8Array) => Walked[]} */
+  /**
+   * Follows the members that the probe declares for an element.
+   * @type {(shape: Shape, address: number, bytes: Uint8Array) => Walked[]}
+   */
   declared(shape, address, bytes) {
     const used = shape.used_at === null || bytes.subarray(shape.used_at, shape.used_at + 4).some(Boolean);
     const follow = used && (this.settings.deep || shape.window !== null);
     return shape.members.map((member) => {
       const at = member.at + member.before * POINTER;
-      if (!follow) this.reads -= 1;
-      return this.record(member, at, follow ? this.open(member, address + at) : { pieces: [], gap: "not followed" }, 0);
+      if (follow) return this.record(member, at, this.open(member, address + at), 0);
+      this.reads -= 1; // It costs no read, but the size of the result must stay bounded too.
+      return this.record(member, at, { pieces: [], gap: "not followed" }, 0);
     });
   }
 
   /**
-   * Candidates may overlap. All are kept, since only a layout can tell which is real.
+   * Finds what looks like containers in an element's bytes. Those that overlap are all kept, for a layout to choose.
    * @type {(bytes: Uint8Array, guesses: number) => Walked[]}
    */
   recognise(bytes, guesses) {

@@ -1,4 +1,4 @@
-// The callers of the code at which an exception has stopped a thread.
+// Finds the callers of the code at which an exception has stopped a thread.
 import { holds, listedFunction } from "../hooking/functions.js";
 import { native } from "../hooking/native.js";
 
@@ -8,6 +8,7 @@ const MOST_RECORDS = 16;
 const functions = new Map();
 
 /**
+ * Returns the return addresses along a chain of frame pointers.
  * @param {NativePointer} record An arm64 frame pointer, which leads to the next one and to a return address.
  * @returns {NativePointer[]}
  */
@@ -24,6 +25,7 @@ function chainFrom(record) {
 }
 
 /**
+ * Returns Frida's backtrace, mended where it starts and where a hook has cut it short.
  * @param {Arm64CpuContext} context
  * @returns {NativePointer[]}
  */

@@ -1,12 +1,12 @@
-// Hardware watchpoints: which instruction writes to an address, and who called it.
+// Uses hardware watchpoints to record which instruction writes to an address, and who called it.
 import { callersAt } from "./callers.js";
 import { note } from "../recorder/recorder.js";
 import { extentOf, failStore, makeStore, storeAt } from "./writes_arm64.js";
 import { findWriter } from "./writes_x86.js";
 
 /**
- * @typedef {object} Watcher
- * @property {number} slot Of the processor's four.
+ * @typedef {object} Watcher One watchpoint of the probe.
+ * @property {number} slot Which of the processor's four watchpoints it uses.
  * @property {number} size
  * @property {() => NativePointer} address
  * @property {(caller: NativePointer, values: (NativePointer | UInt64)[]) => void} record
@@ -49,6 +49,7 @@ const overlap = (one, other) =>
   one.address.compare(other.address.add(other.size)) < 0 && other.address.compare(one.address.add(one.size)) < 0;
 
 /**
+ * Returns the program's threads.
  * On Linux enumerateThreads stops every thread in turn, Frida's own too, and hangs in one call of 50: the SIGCONT
  * for a thread that blocks signals cancels the SIGSTOP for the next.
  * @returns {StableThreadDetails[]}
@@ -67,7 +68,10 @@ const currentThread = () => /** @type {ThreadDetails} */ (Process.findThreadById
 /** @type {(thread: StableThreadDetails, word: Word) => void} */
 const watchIn = (thread, { watcher, address, size }) => thread.setHardwareWatchpoint(watcher.slot, address, size, "w");
 
-/** @param {Watcher} watcher */
+/**
+ * Starts watching in every thread, or has the watcher refuse and say why.
+ * @param {Watcher} watcher
+ */
 export function arm(watcher) {
   if (armed.has(watcher)) return;
   const extent = { address: watcher.address(), size: watcher.size };
@@ -85,12 +89,15 @@ export function arm(watcher) {
   }
 }
 
-/** For a thread that has started since they were armed. */
+/** Sets the armed watchpoints in a thread that has started since they were armed. */
 export function armThisThread() {
   for (const word of armed.values()) watchIn(currentThread(), word);
 }
 
-/** @param {Watcher} watcher */
+/**
+ * Stops watching. A change that raised no watchpoint is recorded now, with an unknown writer.
+ * @param {Watcher} watcher
+ */
 export function drop(watcher) {
   const word = armed.get(watcher);
   if (!word) return;
@@ -105,6 +112,7 @@ export function drop(watcher) {
 }
 
 /**
+ * Records one event for each word.
  * @param {Word[]} words Those that were just written.
  * @param {Writer} writer
  */
@@ -113,12 +121,13 @@ function report(words, { instruction, callers }) {
   const [first, ...rest] = Array.from({ length: CALLERS }, (_, depth) => callers[depth] ?? NULL);
   words.sort((one, other) => one.watcher.slot - other.watcher.slot);
   // Recording lets other threads run, so every value is read first.
-  const values = words.map((word) => (word.latest = read(word)));
+  for (const word of words) word.latest = read(word);
+  const values = words.map((word) => word.latest);
   words.forEach((word, position) => word.watcher.record(first, [instruction, values[position], ...rest]));
 }
 
 /**
- * Linux puts a signal's `siginfo_t` on the stack beside its context.
+ * Reads the signal's `siginfo_t`, which Linux puts on the stack beside its context.
  * @param {ExceptionDetails} exception
  * @returns {{isFromDebugRegister: boolean, address: NativePointer}}
  */
@@ -141,14 +150,19 @@ function namedByProcessor({ nativeContext }) {
   return [...armed.values()].filter(({ watcher }) => status & (1 << watcher.slot));
 }
 
-/** @param {ExceptionDetails} exception */
+/**
+ * Records a write that has just been made, with the instruction that made it if that can be told.
+ * @param {ExceptionDetails} exception
+ */
 function afterWriteOnX86(exception) {
   const named = namedByProcessor(exception);
   const words = named.length > 0 ? named : [...armed.values()];
   const found = findWriter(exception.context, words, (extent) => words.filter((word) => overlap(word, extent)));
-  if (!found) return report(named.length > 0 ? named : words.filter(hasChanged), UNKNOWN_WRITER);
-  const writer = { instruction: found.instruction, callers: callersAt(exception.context, CALLERS) };
-  report(named.length > 0 ? named : found.written, writer);
+  let writer = UNKNOWN_WRITER;
+  if (found) writer = { instruction: found.instruction, callers: callersAt(exception.context, CALLERS) };
+  if (named.length > 0) report(named, writer);
+  else if (found) report(found.written, writer);
+  else report(words.filter(hasChanged), writer);
 }
 
 /**
@@ -179,7 +193,10 @@ function beginStep(exception, writer) {
   stepping.set(id, step);
 }
 
-/** @param {Writer & {words: Word[]}} step */
+/**
+ * Records the write that the thread has stepped past, and watches its words again.
+ * @param {Writer & {words: Word[]}} step
+ */
 function endStep(step) {
   stepping.delete(Process.getCurrentThreadId());
   const words = step.words.filter((word) => armed.get(word.watcher) === word);
@@ -189,7 +206,10 @@ function endStep(step) {
   for (const word of words) watchIn(thread, word);
 }
 
-/** @param {ExceptionDetails} exception */
+/**
+ * Gets a thread past the write that it has stopped before: by making it, or else by stepping.
+ * @param {ExceptionDetails} exception
+ */
 function beforeWriteOnArm64(exception) {
   const { context } = exception;
   const id = Process.getCurrentThreadId();
@@ -221,6 +241,7 @@ function spend(milliseconds) {
 }
 
 /**
+ * Records the write behind an exception, if a watchpoint raised it.
  * @param {ExceptionDetails} exception
  * @returns {boolean} Whether it was a watchpoint's. Every other is the program's own.
  */

@@ -30,6 +30,7 @@ function immediate(text) {
 }
 
 /**
+ * Reads a store from the disassembler's text. It returns null for any other instruction.
  * @param {NativePointer} address
  * @returns {Store | null}
  */
@@ -37,6 +38,7 @@ function decode(address) {
   const { mnemonic, opStr } = Instruction.parse(address);
   const kind = STORE.exec(mnemonic);
   const operands = opStr.replace(/\bfp\b/g, "x29").replace(/\blr\b/g, "x30");
+  // This reads `x0, x1, [x2, #16]!`, `w0, [x1, w2, sxtw #2]` and `x0, [x1], #8`.
   const parts = /^(.*), \[(\w+)(?:, #(\S+)|, (\w+)(?:, (\w+)(?: #(\d))?)?)?\](!)?(?:, #(\S+))?$/.exec(operands);
   if (!kind || !parts) return null;
   const [, isExclusive, narrow] = kind;
@@ -86,6 +88,7 @@ export function storeAt({ pc }) {
 }
 
 /**
+ * Returns the memory that the store writes to.
  * @param {Store} store
  * @param {CpuContext} context
  * @returns {import("./watchpoints.js").Extent}
@@ -100,6 +103,7 @@ export function extentOf({ base, offset, index, sources }, context) {
   return { address, size: sources.length * sources[0].size };
 }
 
+/** Room for what one store writes, and for the two `iovec`s that tell the kernel to copy it. */
 const bytes = Memory.alloc(32);
 const vectors = Memory.alloc(32);
 /** @type {((...values: any[]) => any) | undefined} */

@@ -7,35 +7,37 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import frida
 
+from twinrun.runner.frida_calls import FRIDA_ERRORS, attach, let_go
 from twinrun.runner.hooks.rings import Rings
 from twinrun.runner.job import Instrument, RunFailedError
 
 DEADLINE = 120.0
-FRIDA_ERRORS = tuple(
-    value for value in vars(frida).values() if isinstance(value, type) and issubclass(value, Exception)
-)
+"""How many seconds Frida gets to hook one process."""
 _FORGETTING_SECONDS = 5.0
 _TOKEN_SIZE, _NAME_OFFSET, _LONGEST_NAME = 8, 24, 4000
-"""Of `Identity` in agent/recorder/recorder.c."""
-_agents: dict[Path, tuple[bytes, str]] = {}
+"""The layout of `Identity` in agent/recorder/recorder.c."""
 
 
-def _agent(session: frida.Session, blob: Path) -> tuple[bytes, str]:
-    """The script as bytecode, which loads several times faster than its source, and the recorder's C."""
+class _Agent(NamedTuple):
+    bytecode: bytes
+    """The script, which in this form loads several times faster than from its source."""
+    recorder: str
+    """The recorder's C."""
+
+
+_agents: dict[Path, _Agent] = {}
+
+
+def _agent(session: frida.Session, blob: Path) -> _Agent:
+    """Return the agent that the blob holds. It is compiled only once, in the first session that needs it."""
     if blob not in _agents:
         parts = json.loads(blob.read_bytes())
-        _agents[blob] = session.compile_script(parts["script"], name="twinrun"), parts["recorder"]
+        _agents[blob] = _Agent(session.compile_script(parts["script"], name="twinrun"), parts["recorder"])
     return _agents[blob]
-
-
-def let_go(script: frida.Script) -> None:
-    """A script's native half holds two of its methods, so it would never be collected."""
-    script._impl.off("message", script._on_message)
-    script._impl.off("destroyed", script._on_destroyed)
 
 
 @dataclass(frozen=True)
@@ -63,18 +65,18 @@ class Injection:
         self._session: frida.Session | None = None
 
     def start(self, blob: Path, instrument: Instrument, rings: Rings, kill: Callable[[], None]) -> None:
+        """Load the agent and have it place the hooks. Raise RunFailedError if either fails."""
         # Frida's calls have no deadline, but they all return when the process dies.
         watchdog = threading.Timer(DEADLINE, kill)
         watchdog.start()
         try:
-            # The rings need no flush at exit, so Frida need not hold the program there.
-            self._session = frida.attach(self._pid, exit_monitor=False)
+            self._session = attach(self._pid)
             self._session.on("detached", self._on_detached)
-            bytecode, recorder = _agent(self._session, blob)
-            self._script = self._session.create_script_from_bytes(bytecode)
+            agent = _agent(self._session, blob)
+            self._script = self._session.create_script_from_bytes(agent.bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            state = self._script.exports_sync.start(self._settings(instrument, rings, recorder))
+            state = self._script.exports_sync.start(self._settings(instrument, rings, agent.recorder))
             self._identity_address = int(self._script.exports_sync.identity(), 16)
             runs_script = "script" in instrument and self._identity.is_target and state != "wrong"
             if runs_script and (
@@ -149,7 +151,7 @@ class Injection:
         self._detached.set()
 
     def close(self) -> None:
-        """Call it when the process is dead."""
+        """Take Frida's last reports and let go of the agent. Call it when the process is dead."""
         if self._session:
             self._detached.wait(_FORGETTING_SECONDS)
             self._session.off("detached", self._on_detached)
