@@ -12,6 +12,9 @@ import { exact } from "./x87.js";
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints/watchpoints.js").Watcher}[]} */
 const watched = [];
 
+/** @type {(slots: NativePointer, place: number) => NativePointer} Where the recorder reads a place's address. */
+export const slotOf = (slots, place) => slots.add(place * Process.pointerSize);
+
 /**
  * Prepares the hook's watchpoint, if it is one. `slots` holds the address of each place.
  * @param {Hook} hook
@@ -23,7 +26,7 @@ export function watch({ name, at, entry, watchpoint }, slots) {
   const watcher = {
     slot: watched.length,
     size: watchpoint.size,
-    address: () => slots.add(at * Process.pointerSize).readPointer(),
+    address: () => slotOf(slots, at).readPointer(),
     refuse: (error) => note({ note: "refused", hook: name, error }),
     record: rowWriter(entry.ring),
   };
@@ -128,7 +131,7 @@ export function install({ places, hooks }, slots, pending, modules) {
     attempt(place, () => {
       const matches = locateEvery(places[place], modules, isOptional(hooks, place));
       if (matches.length === 0) return;
-      slots.add(place * Process.pointerSize).writePointer(matches[0].address);
+      slotOf(slots, place).writePointer(matches[0].address);
       notes.push({ note: "place", place, address: matches[0].address, matches: matches.length });
       found.push(...matches.map((match) => ({ ...match, place })));
       // A wildcard may match more in a module that loads later.

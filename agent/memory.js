@@ -12,6 +12,16 @@ export function keepAlive(...things) {
 }
 
 /**
+ * @param {number} size
+ * @returns {NativePointer} Zeroed memory that lasts as long as the process.
+ */
+export function allocate(size) {
+  const memory = Memory.alloc(Math.max(size, 1));
+  keepAlive(memory);
+  return memory;
+}
+
+/**
  * Returns a function of kernel32 on Windows, or of the C library on Linux.
  * @param {string} name
  * @param {"pointer" | "int"} returns

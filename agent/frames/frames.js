@@ -1,5 +1,5 @@
 // Tells frames.c the shape of the stack frame at a return address, or that it cannot be known.
-import { allocate } from "../recorder/pins.js";
+import { allocate } from "../memory.js";
 import { exact } from "../x87.js";
 import { dwarfFrame } from "./dwarf.js";
 import { x64WindowsFrame } from "./x64_windows.js";

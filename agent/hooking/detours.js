@@ -1,5 +1,5 @@
 // Prepares the detours: the few instructions that call a hooked function for one of its callers, and see it return.
-import { allocate } from "../recorder/pins.js";
+import { allocate } from "../memory.js";
 import { processor } from "./code.js";
 import { holds } from "./functions.js";
 import { loadLibrary } from "./library_linux.js";

@@ -1,5 +1,5 @@
 // Hooks a place: the way into the mechanism from the rest of the agent. docs/hooks.md describes the mechanism.
-import { allocate } from "../recorder/pins.js";
+import { allocate } from "../memory.js";
 import { exact } from "../x87.js";
 import { emit, emitRoutines, flushCode, processor } from "./code.js";
 import { MOST_DETOURS, prepareDetours } from "./detours.js";

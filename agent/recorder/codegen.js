@@ -32,6 +32,7 @@ function beginRow({ ring: index }) {
 }
 
 /**
+ * Returns the C that stores one field in its column of the row, with its status if reading it can fail.
  * @param {Expressions} code
  * @param {Field} field
  * @param {number} column
@@ -50,14 +51,15 @@ function recordField(code, field, column) {
     value = `record_hash (${ring(field.ring)}, G_CHECKSUM_${field.type.toUpperCase()}, ${from}, &status)`;
   } else if (field.kind !== "value") {
     const from = `${code.read(field.expr, field)}, ${code.length(field)}`;
-    value = `record_bytes (${ring(field.ring)}, ${from}, ${field.size}, ${+(field.kind === "string")}, &status)`;
+    value = `record_bytes (${ring(field.ring)}, ${from}, ${field.size}, ${Number(field.kind === "string")}, &status)`;
   }
   const store = `row->fields[${column}] = ${value};`;
   return value.includes("&status") ? `status = 0; ${store} row->flags |= status << ${2 * column};` : store;
 }
 
 /**
- * `observed` is read before the pin, and every other field after it: so `used` is what the program really got.
+ * Returns the C that stores a phase's fields, and applies its pin.
+ * `observed` is read before the pin, and every other field after it, so `used` is what the program really got.
  * @param {Expressions} code
  * @param {Phase} phase
  * @returns {string}
@@ -70,7 +72,8 @@ function recordPhase(code, phase) {
     const column = phase.fields.findIndex((field) => field.name === "observed");
     const rules = pin.rules.map((rule) => applyRule(code, pinned, rule)).join(" else ");
     // There is nothing to replace behind a null pointer, as in time(NULL).
-    lines.unshift(...lines.splice(column, 1), `if (!(row->flags & UNREADABLE << ${2 * column})) { ${rules} }`);
+    const [observed] = lines.splice(column, 1);
+    lines.unshift(observed, `if (!(row->flags & UNREADABLE << ${2 * column})) { ${rules} }`);
   }
   return lines.join("\n  ");
 }
@@ -82,15 +85,20 @@ function recordPhase(code, phase) {
  */
 function filters(code, hooks) {
   const { within, only } = code.hook;
-  const region = hooks.findIndex(({ name }) => name === within);
-  return [
-    ...(within ? [`thread->depths[${region}] == 0`] : []),
-    ...(only ?? []).map(([left, right]) => `(status = 0, ${code.value(left)} != ${code.value(right)} || status)`),
-  ];
+  const conditions = [];
+  if (within) {
+    const region = hooks.findIndex(({ name }) => name === within);
+    conditions.push(`thread->depths[${region}] == 0`);
+  }
+  for (const [left, right] of only ?? []) {
+    conditions.push(`(status = 0, ${code.value(left)} != ${code.value(right)} || status)`);
+  }
+  return conditions;
 }
 
 /**
- * Runs with the lock released, since the function may itself take long or be waited for by other threads.
+ * Returns the C that makes a hook's `call`.
+ * The lock is released meanwhile, since the function may take long or be waited for by other threads.
  * @param {Expressions} code
  * @param {number} number
  * @param {Action} call
@@ -194,27 +202,32 @@ export function hookSource(hooks, number, rules, words) {
   const code = new Expressions(hook, rules, offset);
   const skip = filters(code, hooks).join(" || ");
   const entryRow = row(code, number, hook.entry, "call->caller");
-  if (!hook.exit) return define(`enter_${number}`, `${skip && `if (${skip}) return FALSE;`} ${entryRow("")} return FALSE;`);
+  if (!hook.exit) {
+    const guard = skip ? `if (${skip}) return FALSE;` : "";
+    return define(`enter_${number}`, `${guard} ${entryRow("")} return FALSE;`);
+  }
 
   code.atExit = true;
   const link = code.fromEntry("head");
-  const [exitRow, left] = [row(code, number, hook.exit, link)(""), leftRow(code, hook.exit, link)];
+  const exitRow = row(code, number, hook.exit, link)("");
+  const left = leftRow(code, hook.exit, link);
   const save = code.saved.map((value) => `${value.includes("&status") ? "status = 0; " : ""}${code.fromEntry(value)} = ${value};`);
   words.set(hook.at, offset + save.length);
-  const isRegion = hooks.some(({ within }) => within === hook.name);
-  // An exit learns from the saved number of the entry's row that the entry was skipped.
-  const enter = `
-  ${skip && `if (${skip}) { ${link} = SKIPPED; return FALSE; }`}
-  ${entryRow(save.join(" "))}
-  ${isRegion ? `thread->depths[${number}]++;` : ""}
-  return TRUE;`;
-  const leave = `
-  ${skip && `if (${link} == SKIPPED) return FALSE;`}
-  ${isRegion ? `call->owner->depths[${number}]--;` : ""}
-  if (call->is_inherited) return FALSE;
-  if (c) { ${exitRow} } else { ${left} }
-  return FALSE;`;
-  return define(`enter_${number}`, enter) + define(`leave_${number}`, leave);
+  const enter = [];
+  const leave = [];
+  if (skip) {
+    // An exit learns from the saved number of the entry's row that the entry was skipped.
+    enter.push(`if (${skip}) { ${link} = SKIPPED; return FALSE; }`);
+    leave.push(`if (${link} == SKIPPED) return FALSE;`);
+  }
+  enter.push(entryRow(save.join(" ")));
+  if (hooks.some(({ within }) => within === hook.name)) {
+    enter.push(`thread->depths[${number}]++;`);
+    leave.push(`call->owner->depths[${number}]--;`);
+  }
+  enter.push("return TRUE;");
+  leave.push("if (call->is_inherited) return FALSE;", `if (c) { ${exitRow} } else { ${left} }`, "return FALSE;");
+  return define(`enter_${number}`, enter.join("\n  ")) + define(`leave_${number}`, leave.join("\n  "));
 }
 
 /**
@@ -224,15 +237,21 @@ export function hookSource(hooks, number, rules, words) {
  */
 export function gateFunctions(hooks, place) {
   const here = [...hooks.keys()].filter((number) => hooks[number].at === place && !hooks[number].watchpoint);
-  let source = "";
-  /** @type {(name: string, numbers: number[]) => string | undefined} */
-  const all = (name, numbers) => {
-    const parts = numbers.map((number) => `${name}_${number}`);
-    if (parts.length < 2) return parts[0];
-    const calls = parts.map((part) => `any |= ${part} (c, thread, call);`).join(" ");
-    source += `\ngboolean ${name}_all_${place} (Cpu *c, Thread *thread, Call *call) { gboolean any = FALSE; ${calls} return any; }`;
-    return `${name}_all_${place}`;
-  };
-  const [enter, leave] = [all("enter", here), all("leave", here.filter((number) => hooks[number].exit))];
-  return { source, enter, leave };
+  const enter = callAll("enter", here, place);
+  const leave = callAll("leave", here.filter((number) => hooks[number].exit), place);
+  return { source: enter.source + leave.source, enter: enter.name, leave: leave.name };
+}
+
+/**
+ * @param {"enter" | "leave"} phase
+ * @param {number[]} numbers The hooks at the place that have this phase.
+ * @param {number} place
+ * @returns {{name?: string, source: string}} One C function that runs them all. A single hook needs no new one.
+ */
+function callAll(phase, numbers, place) {
+  const parts = numbers.map((number) => `${phase}_${number}`);
+  if (parts.length < 2) return { name: parts[0], source: "" };
+  const name = `${phase}_all_${place}`;
+  const calls = parts.map((part) => `any |= ${part} (c, thread, call);`).join(" ");
+  return { name, source: `\ngboolean ${name} (Cpu *c, Thread *thread, Call *call) { gboolean any = FALSE; ${calls} return any; }` };
 }

@@ -1,4 +1,4 @@
-// A field's expression as C: reading it, and replacing what it names.
+// Turns a field's expression into C that reads it, or that replaces what it names.
 
 import { argument, register, result } from "./conventions.js";
 
@@ -36,6 +36,7 @@ export class Expressions {
   }
 
   /**
+   * Returns C for the value that `code` had at the entry. At the exit, that is a word which the entry saves.
    * @param {string} code
    * @returns {string}
    */
@@ -98,6 +99,7 @@ export class Expressions {
   }
 
   /**
+   * Returns C for a number field, cut to its width.
    * @param {Field} field
    * @returns {string}
    */
@@ -119,7 +121,9 @@ export class Expressions {
    */
   write(field) {
     const expr = field.expr;
-    const address = field.kind !== "value" ? expr : expr.op === "load" ? expr.address : null;
+    let address = null;
+    if (field.kind !== "value") address = expr;
+    else if (expr.op === "load") address = expr.address;
     if (address) {
       return `(length == 0 || gum_memory_write ((gpointer) (gsize) ${this.read(address, { ...field, size: 0 })}, fresh, length))`;
     }

@@ -1,5 +1,6 @@
-// The C that applies one rule of a pin.
+// Writes the C that applies one rule of a pin.
 
+/** The size of the largest buffer that is filled with derived bytes. */
 const MOST_DERIVED = 64 << 20;
 
 /**
@@ -37,38 +38,20 @@ function requireFit(field, rule) {
 export function applyRule(code, pinned, rule) {
   const field = rule.whole_register ? { ...pinned, size: 0 } : pinned;
   requireFit(field, rule);
-  const { hook, rules } = code;
-  const number = rules.indexOf(rule);
+  const number = code.rules.indexOf(rule);
   const tally = `(&tallies[${number}])`;
-  const named = (/** @type {Field} */ each) => each.name === rule.by;
-  const [early, late] = [hook.entry.fields.find(named), hook.exit?.fields.find(named)];
-  let key = late ? code.value(late) : null;
-  if (early) {
-    const atExit = code.atExit;
-    code.atExit = false;
-    key = code.value(early);
-    code.atExit = atExit;
-    key = code.fromEntry(key);
-  }
-  // A replayed buffer must have the size that it had. Only a value that the user wrote is repeated to fill one.
-  const exact = rule.any_key && field.kind !== "value";
-  // Each process counts its own calls, from a start of its own, so their timing does not change their values.
-  const callNumber = `(identity.hash + pinned_here[${number}])`;
-  const choose =
-    rule.salt === null
-      ? `take (${tally}, queues_${number}, ${rule.queues.length}, ${key ?? 0}, ${+rule.any_key}, ${+exact}, fresh, length)`
-      : derivation(field, rule, key ?? callNumber);
-  const clock = rule.clock && ` && run_clock (queues_${number}, ${rule.clock.hold}u, ${rule.clock.tick}u, fresh, length)`;
-  // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
-  const most = rule.salt === null || field.kind === "value" ? field.size || 8 : MOST_DERIVED;
-  const applies =
-    rule.caller === null
-      ? "TRUE"
-      : `${code.read({ op: "caller" }, field)} == ${code.read({ op: "place", index: rule.caller }, field)}`;
+  const choose = choice(code, field, rule, number);
   const isNumber = field.kind === "value";
+  // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
+  const most = rule.salt === null || isNumber ? field.size || 8 : MOST_DERIVED;
+  let applies = "TRUE";
+  if (rule.caller !== null) {
+    applies = `${code.read({ op: "caller" }, field)} == ${code.read({ op: "place", index: rule.caller }, field)}`;
+  }
   // A `call` is not made with an argument that cannot be read, since the function would get 0 in its place.
-  const readArguments = (hook.call?.args ?? []).map((argument) => `number = ${code.value(argument)};`);
-  const isBlocked = hook.call ? "status != 0" : "fresh == NULL";
+  const { call } = code.hook;
+  const readArguments = (call?.args ?? []).map((argument) => `number = ${code.value(argument)};`);
+  const isBlocked = call ? "status != 0" : "fresh == NULL";
   return `if (${applies}) {
     extern Queue queues_${number}[];
     guint64 number;
@@ -79,10 +62,53 @@ export function applyRule(code, pinned, rule) {
     fresh = length > ${most} ? NULL : ${isNumber ? "(guint8 *) &number" : "g_malloc (length + 8)"};
     ${readArguments.join(" ")}
     if (${isBlocked}) ${tally}->starved++;
-    else if (${choose}${clock ?? ""}) {
+    else if (${choose}) {
       if (${code.write(field)} && status == 0) row->flags |= PINNED, ${tally}->pinned++, pinned_here[${number}]++;
       else ${tally}->starved++;
     }
     ${isNumber ? "" : "g_free (fresh);"}
   }`;
+}
+
+/**
+ * @param {import("./expressions.js").Expressions} code
+ * @param {Field} field
+ * @param {Rule} rule
+ * @param {number} number The rule's number among those of all hooks.
+ * @returns {string} C that fills `fresh` with this call's value, and is true if the rule has one for it.
+ */
+function choice(code, field, rule, number) {
+  const key = keyOf(code, rule);
+  let choose;
+  if (rule.salt === null) {
+    // A replayed buffer must have the size that it had. Only a value that the user wrote is repeated to fill one.
+    const exact = rule.any_key && field.kind !== "value";
+    const queues = `queues_${number}, ${rule.queues.length}`;
+    choose = `take (&tallies[${number}], ${queues}, ${key ?? 0}, ${Number(rule.any_key)}, ${Number(exact)}, fresh, length)`;
+  } else {
+    // Each process counts its own calls, from a start of its own, so their timing does not change their values.
+    choose = derivation(field, rule, key ?? `(identity.hash + pinned_here[${number}])`);
+  }
+  if (rule.clock) choose += ` && run_clock (queues_${number}, ${rule.clock.hold}u, ${rule.clock.tick}u, fresh, length)`;
+  return choose;
+}
+
+/**
+ * @param {import("./expressions.js").Expressions} code
+ * @param {Rule} rule
+ * @returns {string | null} C for the field that the rule goes `by`, if it has one.
+ */
+function keyOf(code, rule) {
+  const isKey = (/** @type {Field} */ field) => field.name === rule.by;
+  const atEntry = code.hook.entry.fields.find(isKey);
+  if (!atEntry) {
+    const atExit = code.hook.exit?.fields.find(isKey);
+    return atExit ? code.value(atExit) : null;
+  }
+  // The whole value is worked out at the entry, and is saved if the pin comes at the exit.
+  const pinIsAtExit = code.atExit;
+  code.atExit = false;
+  const key = code.value(atEntry);
+  code.atExit = pinIsAtExit;
+  return code.fromEntry(key);
 }

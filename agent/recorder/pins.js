@@ -1,23 +1,12 @@
 // Lays the values of pins out in memory, as the `Queue` and `Tally` of pins.c.
 
-import { keepAlive } from "../memory.js";
+import { allocate } from "../memory.js";
 import { escaped } from "../processes/processes.js";
 
 const QUEUE_SIZE = 64;
 /** Where each member lies in a `Queue`. */
 const [KEY, DATA, BOUNDS, COUNT, CURSOR, REPEAT, PROCESS] = [0, 8, 16, 24, 28, 32, 56];
 const TALLY_SIZE = 16;
-
-/**
- * Returns zeroed memory that lasts as long as the process.
- * @param {number} size
- * @returns {NativePointer}
- */
-export function allocate(size) {
-  const memory = Memory.alloc(Math.max(size, 1));
-  keepAlive(memory);
-  return memory;
-}
 
 /**
  * @param {NativePointer} at

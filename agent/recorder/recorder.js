@@ -5,8 +5,9 @@ import { FRAME_SLOTS, frameSymbols } from "../frames/frames.js";
 import { openGate, provisions, startHooking } from "../hooking/gates.js";
 import { leaveRoomForListeners } from "../hooking/patches.js";
 import { watchSystem } from "../hooking/system.js";
-import { mapShared } from "../memory.js";
-import { allocate, layRules } from "./pins.js";
+import { allocate, mapShared } from "../memory.js";
+import { layRules } from "./pins.js";
+import { onFork } from "../processes/forks.js";
 import { asciiJson, identity, isTarget, processName } from "../processes/processes.js";
 
 /** The place of a hook that this program goes without. */
@@ -19,7 +20,7 @@ const RARE_REGISTER = /c->(v\[|xmm\[|x\[2\d\]|fp)/;
 
 /** @type {CModule} */
 let recorder;
-/** @type {Record<string, NativePointer>} */
+/** @type {Record<string, NativePointer>} What the C links to, which Frida would free if it were not held here. */
 let symbols;
 /** @type {(line: NativePointer, length: number) => void} */
 let append;
@@ -32,6 +33,41 @@ export function note(...facts) {
 }
 
 /**
+ * @typedef {object} WrittenHooks
+ * @property {string[]} sources The C of each hook. It is empty for one that this processor cannot have.
+ * @property {Map<number, number>} words How many words a call keeps from entry to exit, for each place with an exit.
+ * @property {object[]} faults Notes of the hooks that the target cannot have, which end the run.
+ * @property {object[]} unsuited Notes of the hooks that another program goes without.
+ */
+
+/**
+ * @param {Hook[]} hooks
+ * @param {Rule[]} rules Those of all hooks.
+ * @returns {WrittenHooks}
+ */
+function writeHooks(hooks, rules) {
+  /** @type {WrittenHooks} */
+  const written = { sources: [], words: new Map(), faults: [], unsuited: [] };
+  for (const [number, hook] of hooks.entries()) {
+    try {
+      written.sources.push(hookSource(hooks, number, rules, written.words));
+    } catch (error) {
+      written.sources.push("");
+      const fact = { hook: hook.name, error: /** @type {Error} */ (error).message };
+      if (isTarget()) {
+        written.faults.push({ note: "refused", ...fact });
+      } else {
+        // A 64-bit launcher lacks the registers of its 32-bit game. That matters only if it has the hook's place.
+        written.unsuited.push({ note: "unsuited", place: hook.at, ...fact });
+        hook.at = NOWHERE;
+      }
+    }
+  }
+  return written;
+}
+
+/**
+ * Builds the recorder for these hooks, and readies the process for hooking. No place is patched yet.
  * @param {Settings} settings
  * @param {NativePointer} places
  * @returns {boolean} Whether the run can go on: every hook suits this processor, or the program is not the target.
@@ -46,29 +82,10 @@ export function compile(settings, places) {
   const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
   const findsCallers = settings.hooks.some((hook) => hook.callers);
   symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins, ...frameSymbols(findsCallers) };
-  /** @type {object[]} */
-  const faults = [];
-  /** @type {object[]} */
-  const unsuited = [];
-  const words = new Map();
-  const hooks = settings.hooks.map((hook, number) => {
-    try {
-      return hookSource(settings.hooks, number, rules, words);
-    } catch (error) {
-      const fact = { hook: hook.name, error: /** @type {Error} */ (error).message };
-      if (isTarget()) {
-        faults.push({ note: "refused", ...fact });
-      } else {
-        // A 64-bit launcher lacks the registers of its 32-bit game. That matters only if it has the hook's place.
-        unsuited.push({ note: "unsuited", place: hook.at, ...fact });
-        hook.at = NOWHERE;
-      }
-      return "";
-    }
-  });
+  const { sources, words, faults, unsuited } = writeHooks(settings.hooks, rules);
   const gates = faults.length > 0 ? [] : settings.places.map((_, place) => gateFunctions(settings.hooks, place).source);
-  const generated = [...hooks, ...gates].join("\n");
-  const mechanism = provisions({ hooks: hooks.length, savedWords: Math.max(0, ...words.values()) });
+  const generated = [...sources, ...gates].join("\n");
+  const mechanism = provisions({ hooks: sources.length, savedWords: Math.max(0, ...words.values()) });
   const prelude = `${mechanism.prelude}#define FRAME_SLOTS ${FRAME_SLOTS}\n`;
   recorder = new CModule(prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
   const loads = findsCallers || generated.includes("LOAD (");
@@ -78,16 +95,13 @@ export function compile(settings, places) {
   watchSystem(needs);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
   new NativeFunction(recorder.measure_name, "void", [])();
-  const atFork = Process.platform === "linux" && Module.findGlobalExportByName("__register_atfork");
-  if (atFork) {
-    const register = new NativeFunction(atFork, "int", ["pointer", "pointer", "pointer", "pointer"]);
-    register(recorder.forking, NULL, recorder.forked, NULL);
-  }
+  onFork({ before: recorder.forking, inChild: recorder.forked });
   note(...faults, ...unsuited);
   return faults.length === 0;
 }
 
 /**
+ * Sends the calls of an address through the compiled hooks of its place.
  * @param {Hook[]} hooks
  * @param {number} place
  * @param {NativePointer} address

@@ -13,6 +13,11 @@ let exceptionHandler = null;
  */
 export const scriptHandles = (exception) => Boolean(exceptionHandler?.(exception));
 
+/** @param {ExceptionHandlerCallback} handler */
+function setExceptionHandler(handler) {
+  exceptionHandler = handler;
+}
+
 /**
  * @param {Hook[]} hooks
  * @returns {typeof twinrun.record}
@@ -64,7 +69,7 @@ export function runScript({ name, source }, hooks) {
   Object.assign(globalThis, { twinrun: { record: recorderOf(hooks) } });
   // Frida has room for one handler, and the agent needs it.
   Object.defineProperty(Process, "setExceptionHandler", {
-    value: (/** @type {ExceptionHandlerCallback} */ handler) => void (exceptionHandler = handler),
+    value: setExceptionHandler,
   });
   shareInterceptor();
   noteErrorsAndPrints(name);

@@ -11,7 +11,7 @@ Expr = dict[str, Any]
 """How to reach a value from a hook. The operators are in agent/types.d.ts."""
 
 ROW_HEADER = 24
-"""Bytes before the fields of an event's row: seq, thread, flags, link."""
+"""How many bytes come before the fields of an event's row: seq, thread, flags, link."""
 NOWHERE = -1
 NOTES = "notes.jsonl"
 PRIVATE = "private"
@@ -22,6 +22,8 @@ TERMINAL_COLUMNS, TERMINAL_ROWS = 80, 24
 
 
 class Field(TypedDict):
+    """One thing that a hook records, and how to reach it."""
+
     name: str
     kind: Literal["value", "bytes", "string", "hash", "walk"]
     type: str
@@ -39,17 +41,23 @@ class Field(TypedDict):
 
 
 class Phase(TypedDict):
+    """What a hook records at a call's entry or at its exit, and the ring that takes those rows."""
+
     ring: int
     fields: list[Field]
 
 
 class Pin(TypedDict):
+    """The field whose value a hook replaces, and the rules that choose the new one."""
+
     field: str
     rules: list[Rule]
-    """Empty in the log arm."""
+    """There are none in the log arm."""
 
 
 class Hook(TypedDict):
+    """A place in the program, with all that is recorded and pinned there."""
+
     name: str
     at: int
     """An index into the job's places, or `NOWHERE` for a hook whose events the script records."""
@@ -76,28 +84,36 @@ class Script(TypedDict):
 
 
 class Ring(TypedDict):
+    """A buffer in the shared memory, and the capture's file that it empties into."""
+
     file: str
     unit: int
     """The size of a row, or 1 for a ring of bytes."""
 
 
 class Instrument(TypedDict):
+    """All that the agent puts into a program."""
+
     places: list[Place]
     hooks: list[Hook]
     latest: int
-    """How many fields have such a slot."""
+    """How many fields have a `latest` slot."""
     rings: list[Ring]
     """The first holds the agent's notes."""
     script: NotRequired[Script]
 
 
 class Input(TypedDict):
+    """A file that is laid in the working directory, from the blob with this digest."""
+
     path: str
     sha256: str
     executable: bool
 
 
 class Step(TypedDict):
+    """One step of a workload. `do` names a function of runner/steps/, which takes `settings` as keywords."""
+
     do: str
     label: str
     timeout: float
@@ -109,6 +125,8 @@ class Step(TypedDict):
 
 
 class Workload(TypedDict):
+    """The program, its files and its steps, which are the same in every arm."""
+
     command: list[str]
     directory: str | None
     env: dict[str, str]
@@ -128,6 +146,8 @@ class Workload(TypedDict):
 
 
 class Job(TypedDict):
+    """One run. A bare one has no instrument and no agent."""
+
     id: str
     workload: Workload
     instrument: Instrument | None
@@ -135,7 +155,7 @@ class Job(TypedDict):
     """The digest of the blob that holds the agent."""
     blobs: list[str]
     not_before: float
-    """By the guest's clock."""
+    """The earliest time at which the run may start, by the guest's clock."""
 
 
 class Digest(TypedDict):
