@@ -22,8 +22,9 @@ CHAIN = """
         return (((((large(x) * a + b) * c + d) * e + f) * g) ^ a) + b;
     }
     LEVEL recurs(int n) { SEE(5 + n); return (n ? recurs(n - 1) : busy(1)) / amount; }
+    LEVEL outer(void) { return recurs(2) * (amount - 40) + amount; }
     int main() {
-        recurs(2);
+        outer();
         for (int depth = 0; depth != 8; depth++) printf("%d ", (int)(seen[depth] - seen[0]));
     }"""
 HOOKS = """

@@ -14,11 +14,13 @@ pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
 
 MORE = """
       amount: {at: leaf, fields: {hash: {hash: amount, size: 4}}}
+      outer: {at: outer, fields: {result: ret as i32}}
       heard: {from_script: {x: u32}}
     script: my.js"""
 SCRIPT = """
-    const leaf = Process.mainModule.enumerateExports().find(({name}) => name === "leaf");
-    Interceptor.attach(leaf.address, {
+    const find = (wanted) => Process.mainModule.enumerateExports().find(({name}) => name === wanted).address;
+    Interceptor.attach(find("outer"), {onLeave() {}});
+    Interceptor.attach(find("leaf"), {
       onEnter(args) { this.x = args[0]; },
       onLeave() { twinrun.record("heard", {x: this.x}); },
     });"""
@@ -35,6 +37,7 @@ def chains(lab, guest, target, *flags):
     fields = {event.hook: event.fields for event in twinrun.events(hooked.capture)}
     assert fields["amount"] == {"hash": hashlib.md5(bytes([40, 0, 0, 0])).digest()}
     assert fields["heard"] == {"x": 1}
+    assert fields["outer"] == {"result": 40}
     return recorded_chain(hooked.capture), true_chain(bare.capture)
 
 
