@@ -2,11 +2,13 @@
 
 import contextlib
 import errno
+import math
 import os
 import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -15,6 +17,9 @@ if sys.platform != "win32":
 
 _LEAST_BYTES = 1 << 20
 _INTERVAL = 0.02
+_LONGEST_PAUSE = 2.0
+_PAUSE_PER_LOOK = 100
+"""Some disks are slow to answer, such as a network's or Wine's. Asking them must not take the program's time."""
 
 
 @contextlib.contextmanager
@@ -25,8 +30,12 @@ def watched(places: Iterable[Path]) -> Iterator[None]:
     ended = threading.Event()
 
     def watch() -> None:
-        while not full and not ended.wait(_INTERVAL):
+        pause, quickest_look = _INTERVAL, math.inf
+        while not full and not ended.wait(pause):
+            began = time.perf_counter()
             full.extend(filter(_is_full, folders))
+            quickest_look = min(quickest_look, time.perf_counter() - began)
+            pause = max(_INTERVAL, min(_PAUSE_PER_LOOK * quickest_look, _LONGEST_PAUSE))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
