@@ -25,7 +25,7 @@ if sys.platform == "win32":
 else:
 
     def thread_has_ended(thread: int) -> bool:
-        """A process that nothing has waited for yet is still listed, as a zombie."""
+        """Return whether it has ended. A process that nothing has waited for yet is still listed, as a zombie."""
         try:
             state = Path(f"/proc/{thread}/stat").read_bytes().rpartition(b")")[2].split()[:1]
         except (FileNotFoundError, ProcessLookupError):
