@@ -22,7 +22,7 @@ export class UnclearPlaceError extends Error {
 }
 
 /**
- * The address at which a disassembler shows the start of a module.
+ * Returns the address at which a disassembler shows the start of a module.
  * @param {Module} module
  * @returns {NativePointer}
  */
@@ -38,7 +38,7 @@ export function linkedBase(module) {
 }
 
 /**
- * Not Frida's File, which on Windows cannot open a path with accents.
+ * Reads the first bytes of a file on Windows. Frida's File cannot open a path with accents.
  * @param {string} path
  * @param {number} size
  * @returns {NativePointer}
@@ -57,6 +57,7 @@ function startOfFile(path, size) {
 }
 
 /**
+ * Finds a module by its file name in any case, with or without its extension and version.
  * @param {string | null} name Null is the target: the program that the probe's addresses describe.
  * @param {Module[]} modules
  * @returns {Module | undefined}
@@ -74,6 +75,7 @@ function moduleNamed(name, modules) {
 }
 
 /**
+ * Returns the address, and throws if it lies outside the module.
  * @param {Module} module
  * @param {NativePointer} address
  * @returns {NativePointer}
@@ -86,6 +88,7 @@ function inside(module, address) {
 }
 
 /**
+ * Returns the function that the instruction at this address calls.
  * @param {NativePointer} call
  * @returns {NativePointer}
  */
@@ -99,6 +102,7 @@ function callee(call) {
 }
 
 /**
+ * Returns the one address in the module's code at which the pattern of bytes matches.
  * @param {Module} module
  * @param {string} pattern
  * @returns {NativePointer}
@@ -119,6 +123,7 @@ function inModule(address) {
 }
 
 /**
+ * Returns all that a place's name may mean. It throws if the module that the place names has no such symbol.
  * @param {Place & {kind: "symbol"}} place
  * @param {Module[]} modules
  * @param {boolean} prefersExport
@@ -166,6 +171,7 @@ function candidates(place, modules, prefersExport) {
 }
 
 /**
+ * Returns the error that lists what a name could mean.
  * @param {Candidate[]} found
  * @returns {UnclearPlaceError}
  */
@@ -192,7 +198,10 @@ function functionsAmong(found) {
   }
   const counts = new Map();
   for (const { name } of functions) counts.set(name, (counts.get(name) ?? 0) + 1);
-  return functions.map((each) => (counts.get(each.name) > 1 ? { ...each, name: `${each.name} at ${inModule(each.address)}` } : each));
+  return functions.map((candidate) => {
+    if (counts.get(candidate.name) === 1) return candidate;
+    return { ...candidate, name: `${candidate.name} at ${inModule(candidate.address)}` };
+  });
 }
 
 /**
@@ -210,7 +219,7 @@ export function locateEvery(place, modules, prefersExport = false) {
   } else if (found.length > 1) {
     throw ambiguity(found);
   }
-  return found.map((each) => ({ ...each, address: each.address.add(place.offset) }));
+  return found.map((candidate) => ({ ...candidate, address: candidate.address.add(place.offset) }));
 }
 
 /**

@@ -4,6 +4,7 @@ The runner owns it, so what was recorded survives the program. agent/recorder/re
 """
 
 import hashlib
+import math
 import mmap
 import os
 import shutil
@@ -19,12 +20,17 @@ from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Ring
 from twinrun.runner.record import PinTally, Recording
 
 _SLOT = 16
-"""32-bit words in the header, and in each ring's description."""
+"""How many 32-bit words the header has, and each ring's description."""
+# The positions of the words in a ring's description, which is `Ring` in recorder.c.
 _HEAD, _PUBLISHED, _TAIL, _MASK, _UNIT, _OFFSET = range(6)
 _LAST = 8
+# The positions of the words in the header, which is `Shared` there.
 _LOCK, _APPENDING_FOR, _ENDED, _COUNTS_SIZE, _FINAL_COUNTS = 0, 1, 7, 8, 9
 _COUNTS = struct.Struct("<8xQQ")
-"""Entries and exits."""
+"""Reads the header's counts of entries and exits."""
+_TALLY = struct.Struct("<4I")
+"""Reads a `Tally` of pins.c, whose fields are those of `PinTally`."""
+_CACHE_LINE = 64
 _TOTAL = 32 << 20
 """A 32-bit program has little address space to spare."""
 _LARGEST = 4 << 20
@@ -42,6 +48,10 @@ def remove_leftovers(runner: int) -> None:
     """Remove the memory that a killed runner left on Linux, where it keeps its name for later programs."""
     for path in _SHARED.glob(f"{_prefix(runner)}*"):
         path.unlink(missing_ok=True)
+
+
+def _power_of_two_within(number: int) -> int:
+    return 1 << (number.bit_length() - 1)
 
 
 class _Drain:
@@ -71,16 +81,19 @@ class _Drain:
 
 
 class Rings:
+    """The shared memory of one run. Each ring is emptied into its file in `folder` while the program runs."""
+
     def __init__(self, instrument: Instrument, folder: Path, user: str | None) -> None:
         rings = instrument["rings"]
         rules = [rule for hook in instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
         self._rules = len(rules)
         # The memory holds the counts, room for a copy of them, a cursor for each queue, and then the rings.
         self.tallies = 4 * _SLOT * (1 + len(rings))
-        self._counts_size = self.tallies + 16 * self._rules
+        self._counts_size = self.tallies + _TALLY.size * self._rules
         self.cursors = 2 * self._counts_size
-        start = -(-(self.cursors + 4 * sum(len(rule["queues"]) for rule in rules)) // 64) * 64
-        share = min(_LARGEST, _TOTAL // len(rings)) // 64 * 64
+        cursors_end = self.cursors + 4 * sum(len(rule["queues"]) for rule in rules)
+        start = math.ceil(cursors_end / _CACHE_LINE) * _CACHE_LINE
+        share = min(_LARGEST, _TOTAL // len(rings)) // _CACHE_LINE * _CACHE_LINE
         self.size = start + share * len(rings)
         self._map = self._share(user)
         self._view = memoryview(self._map)
@@ -91,7 +104,7 @@ class Rings:
         for index, ring in enumerate(rings):
             words = self._words[_SLOT * (1 + index) : _SLOT * (2 + index)]
             offset = start + index * share
-            words[_MASK] = (1 << (share // ring["unit"]).bit_length() - 1) - 1
+            words[_MASK] = _power_of_two_within(share // ring["unit"]) - 1
             words[_UNIT], words[_OFFSET] = ring["unit"], offset
             self._drains.append(_Drain(ring, words, self._view[offset : offset + share], folder))
         self._exit_rings = [hook["exit"]["ring"] for hook in instrument["hooks"] if hook["exit"]]
@@ -103,6 +116,7 @@ class Rings:
         self._thread.start()
 
     def _share(self, user: str | None) -> mmap.mmap:
+        """Create the memory, under a `name` by which the agent can map it too."""
         if sys.platform == "win32":
             self.name = f"twinrun-{os.urandom(16).hex()}"
             return mmap.mmap(-1, self.size, tagname=self.name)
@@ -187,29 +201,26 @@ class Rings:
         self._drains[ring].words[_LAST] = rows & _WRAP
 
     def rows(self, ring: int) -> int:
-        """How many rows the program has written so far."""
+        """Return how many rows the program has written to the ring so far."""
         return self._drains[ring].words[_HEAD]
 
     def finish(self) -> tuple[Recording, dict[str, Digest]]:
-        """Takes the rest. Call it when the program is dead."""
+        """Copy what is left, and return the totals and each file's digest. Call it when the program is dead."""
         self._stop()
         if self.error:
             raise self.error
         for ring in range(len(self._drains)):
             while self._copy(ring, _HEAD):
                 pass
+        # A recording that ended early has its totals in the copy of the counts.
         counts = self._counts_size if self._words[_ENDED] else 0
         count = sum(_COUNTS.unpack_from(self._view, counts))
         rows = sum(drain.units for drain in self._drains if drain.ring["unit"] >= ROW_HEADER)
         if self._words[_LOCK] and rows == count + 1:
             count = rows  # The program died between finishing a row and counting it.
-        first = (counts + self.tallies) // 4
-        numbers = self._words[first : first + 4 * self._rules].tolist()
         tallies = [
-            PinTally(
-                supplied=numbers[at], used=numbers[at + 1], pinned=numbers[at + 2], starved=numbers[at + 3]
-            )
-            for at in range(0, len(numbers), 4)
+            PinTally(*_TALLY.unpack_from(self._view, counts + self.tallies + rule * _TALLY.size))
+            for rule in range(self._rules)
         ]
         files = {
             drain.ring["file"]: Digest(sha256=drain.hash.hexdigest(), size=drain.units * drain.ring["unit"])
@@ -224,10 +235,10 @@ class Rings:
     def close(self) -> None:
         self._stop()
         self.unlink()
-        for view in [
-            *(view for drain in self._drains for view in (drain.words, drain.data)),
-            self._words,
-            self._view,
-        ]:
-            view.release()
+        # The memory cannot be closed while there is any view of it.
+        for drain in self._drains:
+            drain.words.release()
+            drain.data.release()
+        self._words.release()
+        self._view.release()
         self._map.close()
