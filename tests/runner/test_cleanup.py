@@ -58,7 +58,7 @@ def game(lab):
     return Game(lab)
 
 
-@pytest.mark.parametrize(("end", "timeout"), [("exit", 100), ("kill -SEGV $$", 100), ("wait", 1)])
+@pytest.mark.parametrize(("end", "timeout"), [("exit", 1), ("kill -SEGV $$", 100), ("wait", 1)])
 def test_after_an_exit_a_crash_or_a_time_out(game, guest, end, timeout):
     capture = twinrun.run(game.probe(end, timeout), guest=guest).capture
     assert capture.output("auto.sav").read_text() == "new\n"

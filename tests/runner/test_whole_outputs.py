@@ -135,3 +135,20 @@ def test_an_output_that_is_written_through_a_mapping_is_waited_for(lab):
         "outputs: [out]\nsteps: [{wait_file: out, quiet: 0.05}, {stop: true, quiet: 0.05}]", program
     )
     assert output(twinrun.run(probe), "out") == "headtail"
+
+
+def test_a_child_that_opens_an_output_file_long_after_the_program_has_exited_is_waited_for(lab):
+    probe = "command: [sh, -c, 'echo head > out; (sleep SECONDS; echo tail >> out) > /dev/null 2>&1 &']\noutputs: [out]\n"
+    result = twinrun.run(lab.probe(probe.replace("SECONDS", "3")))
+    assert (result.faults, result.capture.output("out").read_text()) == ([], "head\ntail\n")
+    (fault,) = twinrun.run(lab.probe(probe.replace("SECONDS", "300") + "timeout: 3")).faults
+    assert "could yet write an output file" in fault
+
+
+def test_a_hooked_child_whose_buffers_cannot_be_flushed_makes_the_run_unsound(lab):
+    probe = """
+        command: [perl, -e, 'print "parent\\n"; if (!fork) { print rand; print STDERR "ready" } sleep 100']
+        hooks: {draw: Perl_drand48_r}
+        steps: [wait_output: ready, stop]"""
+    (fault,) = twinrun.run(lab.probe(probe)).faults
+    assert "was forked with hooks, so the buffers of perl cannot be flushed" in fault

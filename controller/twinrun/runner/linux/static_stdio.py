@@ -11,6 +11,8 @@ _GLIBC_STREAM = re.compile(rb"(?=..\xad\xfb)", re.S)
 """A `FILE` of the GNU C library starts with flags whose upper half is 0xFBAD."""
 _STREAM_32, _STREAM_64 = struct.Struct("<16xII32xi"), struct.Struct("<32xQQ64xi")
 """Where a `FILE` keeps the start and the end of what is waiting to be written, and its descriptor."""
+_BUFFERING_RUNTIME = re.compile(r"(?:lib)?(perl|python|stdc\+\+)")
+"""The files of runtimes that keep buffers of their own, above the C library's, have names that begin so."""
 
 
 def flush_obstacle(pid: int) -> str | None:
@@ -24,6 +26,15 @@ def flush_obstacle(pid: int) -> str | None:
         return "is static"  # It exports no function that could flush it.
     if any("frida-agent" in path for path in paths) and b"gum-js-loop\n" not in threads:
         return "was forked with hooks"  # It has a copy of Frida without its threads, and cannot load another.
+    return None
+
+
+def buffering_runtime(pid: int) -> str | None:
+    """Return the name of a runtime in the process whose buffers cannot be seen from outside, if it has one."""
+    with suppress(OSError):
+        for mapped in proc.mapped_files(pid):
+            if found := _BUFFERING_RUNTIME.match(Path(mapped.path).name):
+                return found[1]
     return None
 
 

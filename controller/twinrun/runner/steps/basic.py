@@ -102,7 +102,8 @@ def wait_exit(drive: Drive) -> None:
     """End the program's input, and wait for it to exit."""
     drive.process.stdin.close()
     drive.until(drive.has_ended, alive=False)
-    whole.wait_for_survivors(drive)
+    if not drive.process.crash():
+        whole.wait_for_survivors(drive)
 
 
 def send(drive: Drive, text: str) -> None:

@@ -18,7 +18,7 @@ if sys.platform == "win32":
     from twinrun.runner.windows.api import image
 else:
     from twinrun.runner.linux.proc import image
-    from twinrun.runner.linux.static_stdio import buffered_bytes, flush_obstacle
+    from twinrun.runner.linux.static_stdio import buffered_bytes, buffering_runtime, flush_obstacle
 
 _SCRIPT = Path(__file__).with_name("flush.js")
 _LEAST_SECONDS = 10.0
@@ -30,6 +30,7 @@ def flush_streams(drive: Drive) -> bool:
 
     Return whether they all use a runtime that can be flushed from outside.
     """
+    workload = drive.job["workload"]
     reached = True
     for pid in drive.process.pids():
         try:
@@ -40,8 +41,12 @@ def flush_streams(drive: Drive) -> bool:
             continue
         if sys.platform == "linux" and (obstacle := flush_obstacle(pid)):
             reached = False
-            if "stdout" in drive.job["workload"]["outputs"] and (held := buffered_bytes(pid, 1)):
+            if "stdout" not in workload["outputs"]:
+                continue
+            if held := buffered_bytes(pid, 1):
                 raise RunFailedError(f"{name} {obstacle}, and still buffers {held} bytes")
+            if not workload.get("terminal") and (runtime := buffering_runtime(pid)):
+                raise RunFailedError(f"{name} {obstacle}, so the buffers of {runtime} cannot be flushed")
         elif not _flush_in_time(drive, pid, name):
             reached = False
     return reached

@@ -41,7 +41,10 @@ def output_streams(drive: Drive) -> list[Path]:
 
 
 def wait_for_survivors(drive: Drive) -> None:
-    """Wait for the processes that outlive the program: briefly, or for as long as they hold an output open."""
+    """Wait for the processes that outlive the program, for as long as they could still write to an output.
+
+    Any of them could open an output file later. A stream can be written only by one that holds it.
+    """
     patience = min(time.monotonic() + _GRACE, drive.deadline)
     held: list[Path] = []
 
@@ -50,9 +53,14 @@ def wait_for_survivors(drive: Drive) -> None:
         if not drive.process.pids():
             return True
         held = list(filter(drive.process.writing, drive.outputs.all_written() + output_streams(drive)))
-        return not held and time.monotonic() >= patience
+        return not held and not drive.outputs.patterns and time.monotonic() >= patience
 
     def state() -> str:
+        if not held:
+            return (
+                "a process that it started is still running, and could yet write an output file. "
+                "Have that process end, raise `timeout`, or end the steps with `stop`"
+            )
         return (
             f"a process that it started is still writing the output {_names(held)}, which would be cut short. "
             "Have that process end or print elsewhere, raise `timeout`, or end the steps with `stop`"
