@@ -36,6 +36,9 @@ _TOTAL = 32 << 20
 _LARGEST = 4 << 20
 _WRAP = 0xFFFFFFFF
 _SHARED = Path("/dev/shm")
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+_PAUSE_PER_QUIET = 0.02
+"""A burst of calls can fill a ring during a pause. So it waits for at most this share of the quiet before it."""
 _LOCK_PATIENCE = 0.1
 """Seconds for which the header must stand still before the runner asks whether the lock's holder lives."""
 
@@ -138,10 +141,15 @@ class Rings:
                 busy = [self._copy(ring, _PUBLISHED) for ring in range(len(self._drains))]
                 if self._is_lock_abandoned():
                     self._free_lock()
-                if self._done.wait(0 if any(busy) else 0.002):
+                if self._done.wait(0 if any(busy) else self._pause()):
                     return
         except OSError as error:
             self.error = error
+
+    def _pause(self) -> float:
+        """Return how long to rest between two looks. A program that has long made no call is looked at less often."""
+        quiet_since = self._header_since
+        return min(max(_PAUSE_PER_QUIET * (time.monotonic() - quiet_since), _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def _is_lock_abandoned(self) -> bool:
         """A thread can die in the recorder: it is killed, or another thread ends its process."""
