@@ -23,7 +23,7 @@ from twinrun.runner.job import ATTACHED_LATE, RunFailedError
 from twinrun.runner.windows import api
 from twinrun.runner.windows.crash import UNDER_WINE
 from twinrun.runner.windows.newcomers import Newcomers
-from twinrun.runner.windows.process import Process, named
+from twinrun.runner.windows.process import Process, kept_suspended, named
 
 _THE_SYSTEMS = {"conhost.exe", "werfault.exe"}
 """Windows starts these on a program's behalf, and they are no part of it."""
@@ -85,7 +85,7 @@ class ProcessFollower:
         """Return the process with the name to attach to, once it has started."""
         assert self._attach
         # A launcher such as Steam has another process start the game, outside the job.
-        found = [pid for pid, name in list(self._newcomers.names.items()) if self._is_wanted(name)]
+        found = [pid for pid, name in self._newcomers.names().items() if self._is_wanted(name)]
         found += sorted(named(self._attach) - self._strangers)
         with self._lock:
             if self._launched is None and found:
@@ -125,7 +125,7 @@ class ProcessFollower:
         """Tell `hooking` of every program that ran without hooks, or got them late."""
         if not self._was_held:
             hooking.missed.append(ATTACHED_LATE)
-        seen = dict(self._newcomers.names)
+        seen = self._newcomers.names()
         waiting = {child.pid for child in self._device.enumerate_pending_children()}
         for pid in seen.keys() - self._names.keys() - self._launchers - waiting:
             name = seen[pid] or "A process"
@@ -167,7 +167,9 @@ class ProcessFollower:
         """Follow a held child and let it run. A failure ends the run."""
         assert self._hooking
         try:
-            self._follow(self._hooking, pid, parent)
+            # Frida holds a child for only about 25 s, and hooking one can take longer on a busy guest.
+            with kept_suspended(pid):
+                self._follow(self._hooking, pid, parent)
             self._device.resume(pid)
         except RunFailedError as error:
             self._hooking.fail(str(error))

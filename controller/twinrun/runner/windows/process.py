@@ -4,8 +4,8 @@ import ctypes
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from ctypes import byref, c_size_t, c_ssize_t, sizeof
 from ctypes.wintypes import BOOL, DWORD, HANDLE, INT, LARGE_INTEGER, LONG, LPCWSTR, LPVOID, UINT
 from pathlib import Path
@@ -35,6 +35,7 @@ _list_processes = api.checked("kernel32!K32EnumProcesses", BOOL, LPVOID, DWORD, 
 _wait = api.bind("kernel32!WaitForSingleObject", DWORD, HANDLE, DWORD)
 _set_error_mode = api.bind("kernel32!SetErrorMode", UINT, UINT)
 _open_file = api.bind("kernel32!CreateFileW", c_ssize_t, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
+_suspend = api.bind("ntdll!NtSuspendProcess", LONG, HANDLE)
 _resume = api.bind("ntdll!NtResumeProcess", LONG, HANDLE)
 
 
@@ -70,6 +71,18 @@ def named(name: str) -> set[int]:
             if Path(api.image(pid)).name.casefold() == name.casefold():
                 found.add(pid)
     return found
+
+
+@contextmanager
+def kept_suspended(pid: int) -> Iterator[None]:
+    """Keep a process's present threads from running, whoever else resumes them. After a failure they stay so."""
+    handle = api.open_process(api.PROCESS_ALL_ACCESS, False, pid)
+    try:
+        _suspend(handle)
+        yield
+        _resume(handle)
+    finally:
+        api.close_handle(handle)
 
 
 def fix_addresses(fixed: bool) -> None:
