@@ -1,7 +1,7 @@
 // Uses hardware watchpoints to record which instruction writes to an address, and who called it.
 import { callersAt } from "./callers.js";
 import { note } from "../recorder/recorder.js";
-import { extentOf, failStore, makeStore, storeAt } from "./writes_arm64.js";
+import { extentOf, failStore, makeStore, prepareStores, storeAt } from "./writes_arm64.js";
 import { findWriter } from "./writes_x86.js";
 
 /**
@@ -73,6 +73,7 @@ const watchIn = (thread, { watcher, address, size }) => thread.setHardwareWatchp
  * @param {Watcher} watcher
  */
 export function arm(watcher) {
+  if (Process.arch === "arm64" && Process.platform === "linux") prepareStores();
   if (armed.has(watcher)) return;
   const extent = { address: watcher.address(), size: watcher.size };
   if (extent.address.isNull() || !extent.address.and(extent.size - 1).isNull()) {

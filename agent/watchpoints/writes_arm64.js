@@ -106,8 +106,22 @@ export function extentOf({ base, offset, index, sources }, context) {
 /** Room for what one store writes, and for the two `iovec`s that tell the kernel to copy it. */
 const bytes = Memory.alloc(32);
 const vectors = Memory.alloc(32);
-/** @type {((...values: any[]) => any) | undefined} */
+/** @type {(...values: any[]) => any} */
 let writeThroughKernel;
+
+/**
+ * Finds the system call ahead of the first store. Looking for it lets other threads run, and one of them could then
+ * write between an exclusive store's check and its write.
+ */
+export function prepareStores() {
+  // No other thread's write may come between this one and its event, so the call keeps JavaScript's lock.
+  writeThroughKernel ??= new NativeFunction(
+    Module.getGlobalExportByName("process_vm_writev"),
+    "int",
+    ["int", "pointer", "size_t", "pointer", "size_t", "size_t"],
+    { scheduling: "exclusive" },
+  );
+}
 
 /**
  * @param {Store} store
@@ -122,13 +136,6 @@ function write({ sources }, context, { address, size }) {
     else to.writeByteArray(context[`q${source.register.slice(1)}`]);
   }
   [bytes, ptr(size), address, ptr(size)].forEach((word, position) => vectors.add(8 * position).writePointer(word));
-  // No other thread's write may come between this one and its event, so the call keeps JavaScript's lock.
-  writeThroughKernel ??= new NativeFunction(
-    Module.getGlobalExportByName("process_vm_writev"),
-    "int",
-    ["int", "pointer", "size_t", "pointer", "size_t", "size_t"],
-    { scheduling: "exclusive" },
-  );
   return writeThroughKernel(Process.getCurrentThreadId(), vectors, 1, vectors.add(16), 1, 0) === size;
 }
 

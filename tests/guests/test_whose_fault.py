@@ -62,7 +62,7 @@ def test_a_bug_during_a_run_is_not_blamed_on_the_guest(lab, monkeypatch):
 def test_an_exception_in_the_runner_is_twinruns():
     with (
         Session(registry.LOCAL) as session,
-        pytest.raises(InternalError, match=r"(?s)bug in twinrun.*KeyError"),
+        pytest.raises(InternalError, match=r"(?s)bug in twinrun.*ValueError: no such request"),
     ):
         session.ask({"op": "no such request"})
 
