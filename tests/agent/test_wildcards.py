@@ -9,6 +9,11 @@ import pytest
 import twinrun
 from support.cxx import build_cxx
 from support.programs import CONFIGS, compiled, needs
+from support.rig import THOROUGH
+
+WINDOWS_TOOLCHAINS = ["msvc-windows-x86", "windows-x86"]
+if THOROUGH:
+    WINDOWS_TOOLCHAINS.append("msvc-windows-x86_64")
 
 DICE = """
     #ifdef _WIN32
@@ -59,7 +64,7 @@ def test_each_event_names_its_function_and_data_is_left_alone(lab):
 
 @pytest.mark.windows
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("toolchain", ["msvc-windows-x86", "msvc-windows-x86_64", "windows-x86"])
+@pytest.mark.parametrize("toolchain", WINDOWS_TOOLCHAINS)
 def test_the_names_of_both_kinds_of_compiler_work_on_windows(lab, windows_guest, toolchain):
     probe = probe_of(lab, build_cxx(DICE, toolchain, ["-O0"]), DICE_HOOKS)
     seen = calls(probe, guest=windows_guest)

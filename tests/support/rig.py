@@ -21,6 +21,8 @@ from twinrun.guests.session import Session
 from twinrun.standin.build import build
 
 PROFILE = "C:/users/Zoë Player"
+THOROUGH = os.environ.get("TWINRUN_RIG_THOROUGH") == "1"
+"""Whether to run also the slow cases that are of the same kind as another test's."""
 
 
 @dataclass(frozen=True)
