@@ -89,10 +89,18 @@ function watchWindowsStacks() {
   const runtimes = Process.enumerateModules().filter(({ name }) => /^(msvcr|ucrtbase|vcruntime)/i.test(name));
   const jumps = new Set(runtimes.flatMap((module) => module.findExportByName("longjmp")?.toString() ?? []));
   for (const address of jumps) openGate(ptr(address), { enter: symbol("enter_longjmp") });
-  if (Process.pointerSize === 4) {
-    const unwind = Process.getModuleByName("ntdll.dll").getExportByName("RtlUnwind");
-    openGate(unwind, { enter: symbol("enter_unwind"), leave: symbol("leave_unwind") });
-  }
+  if (Process.pointerSize === 4) watchSeh([...jumps].map((address) => ptr(address)));
+}
+
+/** @param {NativePointer[]} jumps Each `longjmp`. They have their gates already, so these stubs run first. */
+function watchSeh(jumps) {
+  const unwind = Process.getModuleByName("ntdll.dll").getExportByName("RtlUnwind");
+  let unhooked = NULL;
+  takeControl(unwind, true, (next) => {
+    unhooked = next;
+    return stub(unwind, "on_seh_unwind", next, unhooked);
+  });
+  for (const address of jumps) takeControl(address, true, (next) => stub(address, "on_seh_longjmp", next, unhooked));
 }
 
 /** @param {{exits: boolean, loads: boolean}} needs Whether any hook has an exit, or reads a number from memory. */

@@ -7,18 +7,11 @@ static gboolean is_on_own_stack (Thread *thread, gsize address) {
 }
 
 gboolean enter_longjmp (Cpu *c, Thread *thread) {
-  abandon_for_jump (thread, STACK_POINTER (c), *(gsize *) (ARGUMENT (c, 0) + 16));
-  return FALSE;
-}
+  gsize *buffer = (gsize *) ARGUMENT (c, 0);
 
-/* On x86, `RtlUnwind` runs the destructors of the frames below the one that catches, and then returns. */
-gboolean enter_unwind (Cpu *c, Thread *thread, Call *call) {
-  call->saved[0] = ARGUMENT (c, 0);
-  return thread->calls != NULL;
-}
-
-gboolean leave_unwind (Cpu *c, Thread *thread, Call *call) {
-  if (c != NULL && !call->is_late) abandon_for_jump (thread, STACK_POINTER (c), call->saved[0]);
+  /* On x86-64, a buffer that starts with a frame has the stack unwound, and each call ends after its destructors. */
+  if (WORD == 8 && buffer[0] != 0) return FALSE;
+  abandon_for_jump (thread, STACK_POINTER (c), buffer[16 / WORD]);
   return FALSE;
 }
 

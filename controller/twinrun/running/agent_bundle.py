@@ -23,6 +23,7 @@ _C_FILES = (
     "hooking/stacks_linux.c",
     "hooking/signals_linux.c",
     "hooking/windows.c",
+    "hooking/seh_windows.c",
     "frames/frames.c",
     "script/script.c",
 )
