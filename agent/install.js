@@ -1,13 +1,15 @@
 // Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
 import { whenEntered } from "./hooking/gates.js";
 import { reserve } from "./hooking/patches.js";
+import { copiesOf, leadPastHooks } from "./places/copies.js";
 import { locateEvery, similar, UnclearPlaceError } from "./places/places.js";
 import { attach, note, rowWriter } from "./recorder/recorder.js";
 import { hookable } from "./places/vdso.js";
 import { arm, armThisThread, drop } from "./watchpoints/watchpoints.js";
 import { exact } from "./x87.js";
 
-/** @typedef {import("./places/symbols.js").Candidate & {place: number}} Match An address that a place stands for. */
+/** @typedef {import("./places/copies.js").Copies} Copies */
+/** @typedef {import("./places/symbols.js").Candidate & {place: number, copies?: Copies}} Match An address that a place stands for. */
 
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints/watchpoints.js").Watcher}[]} */
 const watched = [];
@@ -85,8 +87,9 @@ function attachWatchers(here, address) {
  * @param {Match} match
  * @param {boolean} [isOfWildcard]
  */
-function hookAt(hooks, { place, address, name, symbol }, isOfWildcard) {
+function hookAt(hooks, { place, address, name, symbol, copies }, isOfWildcard) {
   try {
+    if (copies) leadPastHooks(address, copies);
     const target = hookable(symbol, address);
     attachWatchers(hooks.filter((hook) => hook.at === place), target);
     const way = attach(hooks, place, target, name);
@@ -96,6 +99,17 @@ function hookAt(hooks, { place, address, name, symbol }, isOfWildcard) {
     const cause = `it matches ${name}, and ${/** @type {Error} */ (error).message}`;
     throw new UnclearPlaceError(cause, "Write a wildcard that leaves that one out.");
   }
+}
+
+/**
+ * @param {Match} match
+ * @param {Place} place
+ * @param {Module[]} modules
+ * @returns {Match[]} One for each copy that the system has of the function.
+ */
+function withCopies(match, place, modules) {
+  const copies = copiesOf(place, match, modules);
+  return copies ? copies.addresses.map((address) => ({ ...match, address, copies })) : [match];
 }
 
 /** @type {(hooks: Hook[], place: number) => boolean} Whether a program need not have the place. */
@@ -139,10 +153,14 @@ export function install({ places, hooks }, slots, pending, modules) {
     });
   }
   note(...notes);
-  const hooked = found.filter(({ place }) => hooks.some((hook) => hook.at === place && !hook.watchpoint));
+  const hooked = found
+    .filter(({ place }) => hooks.some((hook) => hook.at === place && !hook.watchpoint))
+    .flatMap((match) => withCopies(match, places[match.place], modules));
   reserve(hooked.map(({ address }) => address));
   // A function's start is patched before its middle. At one address, what is patched last runs first.
-  hooked.sort((one, other) => one.address.compare(other.address) || other.place - one.place);
+  // So a call that one copy of a function hands to another goes past only the hooks that are at both.
+  const turn = (/** @type {Match} */ { copies }) => (copies ? 1 : 0);
+  hooked.sort((one, other) => one.address.compare(other.address) || turn(one) - turn(other) || other.place - one.place);
   for (const match of hooked) attempt(match.place, () => hookAt(hooks, match, places[match.place].every));
   Interceptor.flush();
   return isRight;

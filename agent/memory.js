@@ -60,3 +60,27 @@ export function mapShared({ name, size }) {
   if (view.isNull() || view.equals(NULL.sub(1))) throw new Error("the program cannot map the recorder's memory");
   return view;
 }
+
+/**
+ * @param {import("./hooking/functions.js").Span} span
+ * @param {NativePointer} address
+ * @returns {NativePointer[]} The aligned words there that hold the address.
+ */
+export function slotsHolding({ start, end }, address) {
+  if (start.equals(end)) return [];
+  const matches = Memory.scanSync(start, end.sub(start).toUInt32(), address.toMatchPattern());
+  return matches.map((match) => match.address).filter((slot) => slot.and(Process.pointerSize - 1).isNull());
+}
+
+/**
+ * Makes an import lead to another address, even if its table is read-only.
+ * @param {NativePointer} slot
+ * @param {NativePointer} address
+ */
+export function writeSlot(slot, address) {
+  const protection = Memory.queryProtection(slot);
+  // A linker may put the table among the code, which other threads are running.
+  Memory.protect(slot, Process.pointerSize, protection.includes("x") ? "rwx" : "rw-");
+  slot.writePointer(address);
+  Memory.protect(slot, Process.pointerSize, protection);
+}

@@ -14,7 +14,7 @@ export const holds = ({ start, end }, address) => address.compare(start) >= 0 &&
 
 /**
  * @param {Module} module An ELF module.
- * @returns {(Span & {type: number})[]}
+ * @returns {(Span & {type: number, header: NativePointer})[]}
  */
 function segments({ base }) {
   const wide = Process.pointerSize === 8;
@@ -22,10 +22,21 @@ function segments({ base }) {
   const listed = Array.from({ length: base.add(wide ? 56 : 44).readU16() }, (_, index) => {
     const header = table.add(index * (wide ? 56 : 32));
     const [address, size] = [header.add(wide ? 16 : 8).readPointer(), header.add(wide ? 40 : 20).readPointer()];
-    return { type: header.readU32(), address, size };
+    return { type: header.readU32(), header, address, size };
   });
   const shift = base.sub(listed.find(({ type }) => type === PT_LOAD)?.address ?? 0);
-  return listed.map(({ type, address, size }) => ({ type, start: shift.add(address), end: shift.add(address).add(size) }));
+  return listed.map(({ type, header, address, size }) => ({ type, header, start: shift.add(address), end: shift.add(address).add(size) }));
+}
+
+/**
+ * @param {Module} module An ELF module.
+ * @returns {Span[]} Where the loader has written the addresses of what the module imports, among its other data.
+ */
+export function relocatedData(module) {
+  const [PF_W, wide] = [2, Process.pointerSize === 8];
+  return segments(module)
+    .filter(({ type, header }) => type === PT_LOAD && header.add(wide ? 4 : 24).readU32() & PF_W)
+    .map(({ start, header }) => ({ start, end: start.add(header.add(wide ? 32 : 16).readPointer()) }));
 }
 
 /**

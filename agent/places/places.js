@@ -2,7 +2,7 @@
 
 import { system } from "../memory.js";
 import { isTarget } from "../processes/processes.js";
-import { distinct, isCode, isMain, named, similarNames } from "./symbols.js";
+import { distinct, hasFixedAddress, isCode, isMain, named, similarNames } from "./symbols.js";
 
 /** @typedef {import("./symbols.js").Candidate} Candidate */
 
@@ -27,10 +27,7 @@ export class UnclearPlaceError extends Error {
  * @returns {NativePointer}
  */
 export function linkedBase(module) {
-  if (Process.platform !== "windows") {
-    const ET_EXEC = 2;
-    return module.base.add(16).readU16() === ET_EXEC ? module.base : NULL;
-  }
+  if (Process.platform !== "windows") return hasFixedAddress(module) ? module.base : NULL;
   // The loader overwrites ImageBase in memory, so ask the file.
   const offset = module.base.add(0x3c).readU32() + (Process.pointerSize === 4 ? 52 : 48);
   const header = startOfFile(module.path, offset + Process.pointerSize);

@@ -22,6 +22,15 @@ export const late = new WeakSet();
 export const isMain = (module) => module.base.equals(Process.mainModule.base);
 
 /**
+ * @param {Module} module One of Linux.
+ * @returns {boolean} Whether it was linked to be loaded at one address only.
+ */
+export function hasFixedAddress(module) {
+  const ET_EXEC = 2;
+  return module.base.add(16).readU16() === ET_EXEC;
+}
+
+/**
  * Makes a function remember its answer for each module, since listing what a large one has takes milliseconds.
  * @template Listing
  * @param {(module: Module) => Listing} list
@@ -36,6 +45,7 @@ function oncePerModule(list) {
 }
 
 const exportsOf = oncePerModule((module) => module.enumerateExports());
+const importsOf = oncePerModule((module) => module.enumerateImports());
 
 /** The symbols that a module defines, if it was not stripped of them. */
 const ownSymbols = oncePerModule((module) => {
@@ -74,9 +84,24 @@ function exported(name, module) {
   // On Linux, never ask a linked library itself: Frida would open it, which runs its initialisers with no hooks yet.
   // All of them are in the global scope, so what is not there is in none. The C library is initialised already.
   const global = Module.findGlobalExportByName(name);
-  if (global === null || isMain(module) || global.sub(module.base).compare(module.size) < 0) return global;
+  if (global === null) return null;
+  const chosen = isProgramsStub(name, global) ? null : global;
+  if (isMain(module) || global.sub(module.base).compare(module.size) < 0) return chosen;
   if (module.name.startsWith("libc.so")) return module.findExportByName(name);
-  return listedExport(name, module) ?? global;
+  return listedExport(name, module) ?? chosen;
+}
+
+/**
+ * If a Linux program with a fixed address keeps a pointer to a library's function, the loader gives out the program's
+ * stub as that function's address. The calls of libraries do not pass through the stub.
+ * @param {string} name
+ * @param {NativePointer} address
+ * @returns {boolean}
+ */
+function isProgramsStub(name, address) {
+  const main = Process.mainModule;
+  if (!hasFixedAddress(main) || address.sub(main.base).compare(main.size) >= 0) return false;
+  return importsOf(main).some((entry) => entry.name === name);
 }
 
 /**

@@ -1,4 +1,6 @@
 // Patching the kernel's vDSO kills the process, so its functions are reached through a stub that can be hooked.
+import { relocatedData } from "../hooking/functions.js";
+import { slotsHolding, writeSlot } from "../memory.js";
 
 /** How many bytes a hook may overwrite. */
 const ROOM_FOR_PATCH = 16;
@@ -41,17 +43,16 @@ function jumpTo(target) {
 /**
  * Points the import slots that are there now at the stub, and has the C library's resolver hand it to the rest.
  * @param {string} name
+ * @param {NativePointer} target The function in the vDSO.
  * @param {NativePointer} stub
  */
-function redirect(name, stub) {
+function redirect(name, target, stub) {
   for (const module of Process.enumerateModules()) {
-    for (const { slot } of module.enumerateImports().filter((imported) => imported.name === name)) {
-      if (!slot) continue;
-      const protection = Memory.queryProtection(slot);
-      Memory.protect(slot, Process.pointerSize, "rw-");
-      slot.writePointer(stub);
-      Memory.protect(slot, Process.pointerSize, protection);
-    }
+    const imports = module.enumerateImports().filter((imported) => imported.name === name);
+    if (imports.length === 0) continue;
+    // Frida lists one slot for a name. A module that also keeps a pointer to the function has more, which are filled.
+    const filled = relocatedData(module).flatMap((span) => slotsHolding(span, target));
+    for (const slot of [...imports.flatMap((imported) => imported.slot ?? []), ...filled]) writeSlot(slot, stub);
   }
   const resolver = Process.getModuleByName("libc.so.6")
     .enumerateSymbols()
@@ -70,7 +71,7 @@ export function hookable(symbol, address) {
   if (!stub && inVdso(address)) {
     stub = jumpTo(address);
     stubs.set(symbol, stub);
-    redirect(symbol, stub);
+    redirect(symbol, address, stub);
   }
   return stub ?? address;
 }
