@@ -1,0 +1,147 @@
+"""Hooks in real 32-bit programs that Visual C++ 2010 optimised. They come from packages, and are cached."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import lief
+import pytest
+
+import twinrun
+from support.programs import needs
+from twinrun import folders
+from twinrun.captures.values import Gap
+
+pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
+
+WHEELS = ["distlib==0.3.1", "kiwisolver==1.1.0", "numpy==1.15.4"]
+PYTHON = "conda-forge/win-32/python-3.5.3-3.tar.bz2"
+SCRIPT = """
+import _ctypes, kiwisolver
+solver, constraint = kiwisolver.Solver(), kiwisolver.Variable("x") >= 1
+for attempt in range(2):
+    try:
+        solver.addConstraint(constraint)
+    except kiwisolver.DuplicateConstraint:
+        print("duplicate")
+solver.removeConstraint(constraint)
+solver.addConstraint(constraint)
+
+mtrand, state = _ctypes.LoadLibrary("mtrand.pyd"), bytes(3000)
+_ctypes.call_cdeclfunction(mtrand + 0x525c0, (1, state))
+print(_ctypes.call_cdeclfunction(mtrand + 0x52650, (state,)) & 0xffffffff)
+"""
+PROBE = """
+    command: [./launcher.exe]
+    inputs: [launcher.exe, python.exe, python35.dll, python35.zip, script.py,
+             _ctypes.pyd, kiwisolver.pyd, mtrand.pyd]
+    timeout: 400
+    target: {binary: launcher.exe, address_files: addresses.json}
+    hooks:
+      launcher: {at: "function_*", fields: {result: ret}}
+      add: {at: kiwisolver.pyd!0x1000eb80, fields: {solver: this, constraint: u32(arg0), result: ret}}
+      search: kiwisolver.pyd!0x100096d0
+      search_to_add: {at: kiwisolver.pyd!0x100096d0, within: add}
+      seed: {at: mtrand.pyd!0x100525c0, fields: {seed: arg0}, pin: {field: seed, value: 5489}}
+      draw: {at: mtrand.pyd!0x10052650, fields: {word: ret, index: {value: u32(arg0+0x9c0), when: exit}}}"""
+FIRST_WORD_OF_5489 = 3499211612
+
+
+def fetched():
+    """Return a folder with the wheels in `site` and a 32-bit Python in `python`."""
+    folder = folders.cache() / "visual-cxx"
+    if folder.exists():
+        return folder
+    needs("uv", "uv")
+    needs("micromamba", "micromamba")
+    draft = folder.with_name(f"{folder.name}-{os.getpid()}")
+    for_windows = ["--python-platform", "i686-pc-windows-msvc", "--python-version", "3.4"]
+    install = ["uv", "pip", "install", "-q", "--no-deps", "--no-build", "--target", draft / "site"]
+    subprocess.run([*install, *for_windows, *WHEELS], check=True)
+    # The channel no longer has what this Python depends on, so micromamba is given the package itself.
+    settings = subprocess.check_output(["micromamba", "config", "list", "channel_alias", "--json"])
+    package = f"{json.loads(settings)['channel_alias']}/{PYTHON}"
+    create = ["micromamba", "create", "-y", "-q", "--platform", "win-32", "-r", draft / "mamba"]
+    subprocess.run([*create, "-p", draft / "python", package], check=True)
+    return draft.rename(folder)
+
+
+def lay_python(packages):
+    """Put Python here with as much of its library as it starts with, and two modules that were built for 3.4."""
+    python, library = packages / "python", packages / "python" / "Lib"
+    for name in ("python.exe", "python35.dll", "DLLs/_ctypes.pyd"):
+        shutil.copy(python / name, ".")
+    with zipfile.ZipFile("python35.zip", "w") as archive:
+        modules = [library / f"{name}.py" for name in ("abc", "codecs", "io", "_weakrefset")]
+        for path in [*modules, *library.glob("encodings/*.py")]:
+            archive.write(path, path.relative_to(library))
+    for name in ("kiwisolver.pyd", "numpy/random/mtrand.pyd"):
+        module = packages / "site" / name
+        Path(module.name).write_bytes(module.read_bytes().replace(b"python34.dll", b"python35.dll"))
+
+
+def lay_launcher(packages):
+    """Put distlib's launcher here. It runs the command that stands between its code and an archive."""
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as unused:
+        unused.writestr("__main__.py", "")
+    code = (packages / "site" / "distlib" / "t32.exe").read_bytes()
+    Path("launcher.exe").write_bytes(code + b"#!python.exe -S -E script.py\n" + archive.getvalue())
+
+
+def functions_by_prologue(path):
+    """Return the addresses of the called functions that start with a hot-patch prologue, and with an SEH one."""
+    binary = lief.PE.parse(path.read_bytes())
+    text = binary.get_section(".text")
+    code, start = bytes(text.content), binary.imagebase + text.virtual_address
+    calls = [at for at, opcode in enumerate(code) if opcode == 0xE8]
+    called = {at + 5 + int.from_bytes(code[at + 1 : at + 5], "little", signed=True) for at in calls}
+    prologues = {start + at: code[at : at + 8] for at in sorted(called) if 0 <= at < len(code) - 8}
+    # These are `mov edi, edi`, and `push SIZE; push TABLE; call __SEH_prolog4`.
+    hot_patch = [address for address, first in prologues.items() if first.startswith(b"\x8b\xff")]
+    seh = [
+        address
+        for address, first in prologues.items()
+        if (first[0], first[2], first[7]) == (0x6A, 0x68, 0xE8)
+    ]
+    return hot_patch, seh
+
+
+def test_a_launcher_a_method_that_throws_and_a_pinned_generator_work_under_hooks(lab, windows_guest):
+    packages = fetched()
+    lay_python(packages)
+    lay_launcher(packages)
+    lab.write("script.py", SCRIPT)
+    hot_patch, seh = functions_by_prologue(Path("launcher.exe"))
+    addresses = {f"function_hot_{address:x}": hex(address) for address in hot_patch}
+    addresses |= {f"function_seh_{address:x}": hex(address) for address in seh}
+    lab.write("addresses.json", json.dumps(addresses))
+
+    result = twinrun.run(lab.probe(PROBE), arm="pin", guest=windows_guest)
+
+    def events(*hooks):
+        return list(twinrun.events(result.capture, hooks))
+
+    assert result.faults == []
+    assert result.capture.output("stdout").read_text().split() == ["duplicate", str(FIRST_WORD_OF_5489)]
+    assert [event.fields["observed"] for event in events("seed")] == [1]
+    assert [event.fields for event in events("draw")] == [{"word": FIRST_WORD_OF_5489, "index": 1}]
+
+    added = events("add")
+    assert [event.fields["result"] == Gap("left without returning") for event in added] == [
+        False,
+        True,
+        False,
+    ]
+    assert len({(event.caller, event.fields["solver"], event.fields["constraint"]) for event in added}) == 1
+    # Removing the constraint searches too, just after the throw.
+    assert 3 <= len(events("search_to_add")) < len(events("search"))
+
+    launched = events("launcher")
+    assert {event.fields["function"].split("_")[1] for event in launched} == {"hot", "seh"}
+    assert Gap("left without returning") not in [event.fields["result"] for event in launched]
+    assert all(event.caller.startswith("launcher.exe+") for event in launched)
