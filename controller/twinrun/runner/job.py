@@ -18,6 +18,8 @@ PRIVATE = "private"
 """A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
 STREAMS = ("stdout", "stderr")
 ATTACHED_LATE = "The hooks were attached to a running process, so they missed whatever it did before."
+NOT_INSTRUMENTED = "Frida could not instrument"
+"""How the ending of a run begins when one of its programs did not get the agent."""
 TERMINAL_COLUMNS, TERMINAL_ROWS = 80, 24
 
 

@@ -10,7 +10,7 @@ from twinrun.captures.note_kinds import MisplacedNote, PendingNote, RefusedNote,
 from twinrun.captures.notes import Notes, read_notes
 from twinrun.errors import suggest
 from twinrun.probe.plan import Plan
-from twinrun.runner.job import Place
+from twinrun.runner.job import NOT_INSTRUMENTED, Place
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ def misplaced(plan: Plan, capture: Capture) -> list[Misplaced]:
 def _unresolved_places(notes: Notes, capture: Capture) -> dict[int, UnresolvedNote]:
     """Return the agent's note on each place that was wrong, or was still waiting for its module at the end."""
     unresolved: dict[int, UnresolvedNote] = {note.place: note for note in notes.of(MisplacedNote)}
-    if capture.run.ending.how == "crashed":
-        return unresolved  # A module may never have loaded only because the program crashed first.
+    ending = capture.run.ending
+    if ending.how == "crashed" or ending.detail.startswith(NOT_INSTRUMENTED):
+        return unresolved  # The place may be missing only because the run never got as far as its module.
     for pending in notes.of(PendingNote):
         earlier = unresolved.get(pending.place)
         if not notes.space_with(pending.place) and not (earlier and earlier.similar):

@@ -13,7 +13,7 @@ import frida
 
 from twinrun.runner.frida_calls import FRIDA_ERRORS, attach, let_go
 from twinrun.runner.hooks.rings import Rings
-from twinrun.runner.job import Instrument, RunFailedError
+from twinrun.runner.job import NOT_INSTRUMENTED, Instrument, RunFailedError
 
 DEADLINE = 120.0
 """How many seconds Frida gets to hook one process."""
@@ -112,7 +112,7 @@ class Injection:
         return {**instrument, "memory": memory, "recorder": recorder, "process": process}
 
     def _failure(self, cause: str) -> RunFailedError:
-        return RunFailedError(f"Frida could not instrument {self._subject()}: {cause}")
+        return RunFailedError(f"{NOT_INSTRUMENTED} {self._subject()}: {cause}")
 
     def _subject(self) -> str:
         return "the program" if self._identity.is_first else self._identity.name
