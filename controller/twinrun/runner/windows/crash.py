@@ -207,8 +207,10 @@ class CrashWatch:
         self._just_saved = False
         if is_news:
             module, offset = self._locate(exception.address)
-            # The agent faults on purpose, whenever it tries an unreadable pointer.
-            if not (exception.first_chance and module and module.startswith("frida-agent")):
+            # The agent faults on purpose whenever it tries an unreadable pointer, either in Frida's module or in the
+            # code that it generates, which lies in none. A wild jump that nothing handles gets its second chance.
+            may_be_the_agents = module is None or module.startswith("frida-agent")
+            if not (exception.first_chance and may_be_the_agents):
                 self._suspect = Crash(exception.code, exception.address, module, offset, self._save(event))
                 self._just_saved = True
         return DBG_EXCEPTION_NOT_HANDLED
