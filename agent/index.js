@@ -110,4 +110,8 @@ function followModules(settings, slots, pending) {
   observing = true;
 }
 
-rpc.exports = { start, runScript, identity: () => identity };
+rpc.exports = {
+  // Each call from the runner costs a round trip, so one answer has all that it needs.
+  start: (/** @type {Settings} */ settings) => ({ state: start(settings), identity }),
+  runScript,
+};

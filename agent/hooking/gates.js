@@ -24,7 +24,7 @@ const MIDDLE = "it is in the middle of a function, so it has no exit: record onl
 /** By the reasons of detours.c. */
 const FAILURES = [`hooks with an exit have more than ${MOST_DETOURS} callers between them: hook fewer functions`, MIDDLE];
 /** The structures in which the C files keep their state, none of which is larger than this. */
-const [STATES, STATE_SIZE] = [["threads", "known_pages", "traps", "detours", "stacks", "signals"], 1 << 17];
+const [STATES, STATE_SIZE] = [["threads", "known_pages", "traps", "detours", "stacks", "signals", "processes"], 1 << 17];
 
 /** @type {Map<string, Gate>} By the address of their C structure. */
 const gates = new Map();

@@ -40,6 +40,8 @@ export const native = {
   prepareStacks: bound("prepare_stacks", "void", ["pointer", "pointer", "pointer"]),
   prepareSignals: bound("prepare_signals", "void", ["pointer", "pointer"]),
   prepareSetHandler: bound("prepare_set_handler", "void", ["pointer"]),
+  prepareForks: bound("prepare_forks", "void", ["int", "int"]),
+  prepareExec: bound("prepare_exec", "void", ["pointer"]),
   deafenThread: bound("deafen_thread", "void", ["int"]),
   newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "pointer", "int", "pointer", "pointer"]),
   trueCaller: bound("true_caller", "pointer", ["pointer"]),

@@ -2,22 +2,8 @@
 //
 // The call waits at the runner's gate (runner/linux/gate.py). A signal that comes before the runner has taken it up
 // makes it fail with EINTR, which programs do not expect of it: a shell would report that it cannot start the game.
-import { keepAlive } from "../memory.js";
-import { systemCall } from "./system_calls.js";
+import { native, symbol } from "../hooking/native.js";
 
-const SOURCE = `
-extern int bare_execve (const char *path, char **arguments, char **environment);
-extern int *errno_location (void);
-
-int retrying (const char *path, char **arguments, char **environment) {
-  enum { EINTR = 4 };
-  int error;
-
-  do error = -bare_execve (path, arguments, environment);
-  while (error == EINTR);
-  *errno_location () = error;
-  return -1;
-}`;
 const LONGEST_JUMP = 20;
 /** The arm64 instruction `bti c`, which a function must start with where indirect calls are checked. */
 const LANDING_PAD = 0xd503245f;
@@ -46,8 +32,6 @@ function writeJump(from, to) {
 export function retryInterruptedExec() {
   const library = Process.findModuleByName("libc.so.6");
   if (!library) return;
-  const symbols = { bare_execve: systemCall("execve"), errno_location: library.getExportByName("__errno_location") };
-  const code = new CModule(SOURCE, symbols);
-  keepAlive(symbols, code);
-  writeJump(library.getExportByName("execve"), code.retrying);
+  native.prepareExec(library.getExportByName("__errno_location"));
+  writeJump(library.getExportByName("execve"), symbol("retrying_execve"));
 }

@@ -1,25 +1,13 @@
 // What the agent does with Frida's two sockets on Linux, so that exec and exit work as they do without Frida.
-import { keepAlive, system } from "../memory.js";
+import { native, symbol } from "../hooking/native.js";
+import { system } from "../memory.js";
 import { onFork } from "./forks.js";
-import { systemCall } from "./system_calls.js";
 
 const SOCKETS = 2;
 const MOST_DESCRIPTORS = 1024;
 
-// The numbers are forgotten once they are closed, since the child may use them again before it forks in its turn.
-const SOURCE = `
-extern int sockets[];
-extern void close_descriptor (int descriptor);
-
-void forked (void) {
-  for (int i = 0; i != ${SOCKETS}; i++) {
-    if (sockets[i] != 0) close_descriptor (sockets[i]);
-    sockets[i] = 0;
-  }
-}`;
-
 /** @returns {number[]} The descriptors of the sockets that Frida hides from the program. */
-function findSockets() {
+export function findSockets() {
   const found = [];
   for (let descriptor = 3; descriptor < MOST_DESCRIPTORS && found.length < SOCKETS; descriptor++) {
     if (Cloak.hasFileDescriptor(descriptor) && Socket.type(descriptor) !== null) found.push(descriptor);
@@ -50,7 +38,7 @@ function isTheLoaders(socket) {
  * agent's memory. That can crash a new program, and can swallow the exit status of one that is being killed.
  * @param {number[]} sockets
  */
-function declareResident(sockets) {
+export function declareResident(sockets) {
   const [BYE, RESIDENT] = [3, 1];
   const loaders = sockets.find(isTheLoaders);
   if (loaders === undefined) return;
@@ -62,20 +50,9 @@ function declareResident(sockets) {
  * Has every forked child close these sockets.
  * Frida learns of an exec when its sockets close, and can attach to the new program only then. A forked child that
  * kept them open, as a script's background job would, would hold that up for as long as it lived.
- * @param {number[]} descriptors
+ * @param {number[]} sockets
  */
-function closeInForks(descriptors) {
-  const sockets = Memory.alloc(4 * SOCKETS);
-  descriptors.forEach((descriptor, index) => sockets.add(4 * index).writeS32(descriptor));
-  const close = systemCall("close");
-  const handler = new CModule(SOURCE, { sockets, close_descriptor: close });
-  keepAlive(sockets, close, handler);
-  onFork({ inChild: handler.forked });
-}
-
-/** Keeps Frida's sockets from changing how the program forks, calls exec and exits. */
-export function settleFridasSockets() {
-  const sockets = findSockets();
-  declareResident(sockets);
-  closeInForks(sockets);
+export function closeInForks([first = 0, second = 0]) {
+  native.prepareForks(first, second);
+  onFork({ inChild: symbol("close_fridas_sockets") });
 }

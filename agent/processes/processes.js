@@ -1,6 +1,6 @@
 // Knows which of the run's processes this is. The runner names each program, and recorder.c names its forked children.
 import { retryInterruptedExec } from "./exec_retry.js";
-import { settleFridasSockets } from "./frida_sockets.js";
+import { closeInForks, declareResident, findSockets } from "./frida_sockets.js";
 
 /** The layout of `Identity` in recorder.c. runner/hooks/inject.py reads the token and the name too. */
 const [TOKEN, FIRST, NAME, LONGEST_NAME] = [0, 8, 24, 4000];
@@ -8,6 +8,8 @@ const [TOKEN, FIRST, NAME, LONGEST_NAME] = [0, 8, 24, 4000];
 export const identity = Memory.alloc(NAME + LONGEST_NAME + 1);
 
 let target = true;
+/** @type {number[]} Frida's own, on Linux. */
+let sockets = [];
 
 /**
  * @param {unknown} value
@@ -25,19 +27,29 @@ export function asciiJson(value) {
 export const escaped = (name) => asciiJson(name).slice(1, -1);
 
 /**
- * Takes this program's name from the runner, and on Linux prepares for the programs that it may start.
- * @param {Settings["process"] & {hooks_execve?: boolean}} process
+ * Takes this program's name from the runner, and on Linux tells Frida that the agent stays.
+ * @param {Settings["process"]} process
  */
-export function identify({ name, token, first, is_target, hooks_execve }) {
+export function identify({ name, token, first, is_target }) {
   if (escaped(name).length > LONGEST_NAME) throw new Error("too many programs have started one another");
   identity.add(TOKEN).writeU64(uint64(token));
   identity.add(FIRST).writeU32(Number(first));
   identity.add(NAME).writeUtf8String(escaped(name));
   target = is_target;
   if (Process.platform === "linux") {
-    settleFridasSockets();
-    if (!hooks_execve) retryInterruptedExec();
+    sockets = findSockets();
+    declareResident(sockets);
   }
+}
+
+/**
+ * Prepares on Linux for the programs that this one may start. The recorder must have been compiled.
+ * @param {Settings["process"]} process
+ */
+export function prepareForChildren({ hooks_execve }) {
+  if (Process.platform !== "linux") return;
+  closeInForks(sockets);
+  if (!hooks_execve) retryInterruptedExec();
 }
 
 /** @returns {string} The name of this process, which changes in a forked child. */

@@ -8,7 +8,7 @@ import { watchSystem } from "../hooking/system.js";
 import { allocate, mapShared } from "../memory.js";
 import { layRules } from "./pins.js";
 import { onFork } from "../processes/forks.js";
-import { asciiJson, identity, isTarget, processName } from "../processes/processes.js";
+import { asciiJson, identity, isTarget, prepareForChildren, processName } from "../processes/processes.js";
 
 /** The place of a hook that this program goes without. */
 const NOWHERE = -1;
@@ -92,6 +92,7 @@ export function compile(settings, places) {
   const needs = { exits: words.size > 0, loads, allRegisters: RARE_REGISTER.test(generated) };
   if (settings.script) leaveRoomForListeners();
   startHooking(recorder, needs);
+  prepareForChildren(settings.process);
   watchSystem(needs);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
   new NativeFunction(recorder.measure_name, "void", [])();

@@ -1,13 +1,13 @@
 """The agent, bundled into one script. It is built once for each version of its sources."""
 
 import hashlib
+import re
 from functools import cache
 from importlib import resources
 from pathlib import Path
 
 from twinrun import folders
-from twinrun.runner import durable
-from twinrun.runner.digests import digest
+from twinrun.runner import digests, durable
 
 _C_FILES = (
     "hooking/processor.h",
@@ -24,10 +24,18 @@ _C_FILES = (
     "hooking/signals_linux.c",
     "hooking/windows.c",
     "hooking/seh_windows.c",
+    "processes/processes_linux.c",
     "frames/frames.c",
     "script/script.c",
 )
 """The recorder's C. The agent compiles it as one file, in this order."""
+_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
+_INDENT = re.compile(r"^ +", re.MULTILINE)
+
+
+def _compact(source: str) -> str:
+    """Return C without its comments and indents. Every hooked process is sent the rest, and compiles it."""
+    return _INDENT.sub("", _COMMENT.sub(" ", source))
 
 
 @cache
@@ -38,6 +46,7 @@ def _sources() -> tuple[Path, str]:
 
 
 def agent_blob() -> tuple[str, Path]:
+    """Return the SHA-256 and the path of the file that holds the agent's script and its C."""
     root, version = _sources()
     path = folders.cache() / f"agent-{version}.json"
     if not path.exists():
@@ -47,5 +56,6 @@ def agent_blob() -> tuple[str, Path]:
             "index.js", project_root=str(root), type_check="none", source_maps="omitted"
         )
         recorder = "".join((root / name).read_text("utf-8") for name in _C_FILES)
-        durable.write_json(path, {"script": script, "recorder": recorder})
-    return digest(path)["sha256"], path
+        durable.write_json(path, {"script": script, "recorder": _compact(recorder)})
+    # Every run asks, so the digest is remembered. If the file cannot be read, the second call raises the reason.
+    return digests.current(path) or digests.digest(path)["sha256"], path

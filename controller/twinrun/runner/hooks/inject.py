@@ -76,8 +76,8 @@ class Injection:
             self._script = self._session.create_script_from_bytes(agent.bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            state = self._script.exports_sync.start(self._settings(instrument, rings, agent.recorder))
-            self._identity_address = int(self._script.exports_sync.identity(), 16)
+            answer = self._script.exports_sync.start(self._settings(instrument, rings, agent.recorder))
+            state, self._identity_address = answer["state"], int(answer["identity"], 16)
             runs_script = "script" in instrument and self._identity.is_target and state != "wrong"
             if runs_script and (
                 error := self._script.exports_sync.run_script(instrument["script"], instrument["hooks"])
