@@ -42,16 +42,16 @@ class CheckResult(Conclusion):
 
     @property
     def reference(self) -> Capture:
-        """The run to look at: the first that failed, or else the most telling of those that carry the verdict.
+        """The run to look at: one that carries the verdict, or the first that failed, or else the most telling.
 
         The arms come in a random order, so the last run may be a bare one, which has no events.
         """
-        agreeing = [capture for capture in self.captures if capture.folder.name in self.judgement.agreeing]
-        failed = [capture for capture in self.captures if faults(capture)]
-        if failed and not agreeing:
-            return failed[0]
-        of_main = [capture for capture in self.captures if capture.request.role == "main"]
-        newest_first = reversed(agreeing or of_main)
+        if agreeing := self.judgement.agreeing:
+            # The judge lists them arm by arm, with the most telling arm last.
+            return next(capture for capture in self.captures if capture.folder.name == agreeing[-1])
+        if failed := next(filter(faults, self.captures), None):
+            return failed
+        newest_first = [capture for capture in reversed(self.captures) if capture.request.role == "main"]
         return max(newest_first, key=lambda capture: _LEAST_TELLING_FIRST.index(capture.arm))
 
     def json_form(self) -> CheckFinding:
