@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from twinrun.algorithms import algorithm_named
 from twinrun.errors import UsageError
 from twinrun.probe.generators.field_names import AFTER, BEHIND_STATE, address_field, hook_name
-from twinrun.probe.generators.schema import DrawSpec, GeneratorKeys, GeneratorSpec
+from twinrun.probe.generators.schema import DrawSpec, GeneratorKeys, GeneratorSpec, MethodSpec
 from twinrun.yamlfile import Document, Key
 
 
@@ -88,7 +88,8 @@ def _hooks_of(generator: str, spec: GeneratorSpec) -> list[GeneratedHook]:
     source: Key
     if spec.seed:
         source = (*top, "seed")
-        fields = {"seed": GeneratedField(spec.seed.value, (*source, "value"))} | _after_seeding(spec, top)
+        fields = {"seed": GeneratedField(spec.seed.value, (*source, "value"))}
+        fields |= _after_seeding(spec, *_object_in(spec.seed, source, spec, top))
         hooks.append(GeneratedHook(hook_name(generator, "seed"), source, fields))
     for name, draw in spec.draws.items():
         source = (*top, "draws", name)
@@ -107,24 +108,31 @@ def _hooks_of(generator: str, spec: GeneratorSpec) -> list[GeneratedHook]:
     return hooks
 
 
-def _after_seeding(spec: GeneratorSpec, top: Key) -> GeneratedFields:
+def _object_in(function: MethodSpec, source: Key, spec: GeneratorSpec, top: Key) -> tuple[str | None, Key]:
+    """Return where a seed or draw function has the object, and the key of the probe that says so."""
+    if function.object is None:
+        return spec.object, (*top, "object")
+    return function.object, (*source, "object")
+
+
+def _after_seeding(spec: GeneratorSpec, address: str | None, at_object: Key) -> GeneratedFields:
     """Return the fields that show the object as its seed function leaves it."""
-    fields = _readings(spec, spec.object, (*top, "object"), at_entry=False)
+    fields = _readings(spec, address, at_object, at_entry=False)
     if size := algorithm_named(spec.algorithm, spec.word_size).state_size:
-        state = {"bytes": f"{spec.object}+{spec.state}", "size": str(size), "when": "exit"}
-        fields["state"] = GeneratedField(state, (*top, "object"))
+        state = {"bytes": f"{address}+{spec.state}", "size": str(size), "when": "exit"}
+        fields["state"] = GeneratedField(state, at_object)
     return fields
 
 
 def _draw_fields(spec: GeneratorSpec, draw: DrawSpec, top: Key, source: Key) -> GeneratedFields:
     """Return the fields of a draw function: its bound, its result, and the object before and after the call."""
-    at_object = (*top, "object")
+    address, at_object = _object_in(draw, source, spec, top)
     fields = _given(source, bound=draw.bound, result=draw.result)
-    fields |= _readings(spec, spec.object, at_object, at_entry=True)
+    fields |= _readings(spec, address, at_object, at_entry=True)
     if spec.index == "find" and spec.left is None:
         end = (spec.state or 0) + (algorithm_named(spec.algorithm, spec.word_size).state_size or 0)
         for label, offset in BEHIND_STATE.items():
-            fields |= _at_entry_and_exit(label, f"u64({spec.object}+{end + offset})", at_object)
+            fields |= _at_entry_and_exit(label, f"u64({address}+{end + offset})", at_object)
     return fields
 
 

@@ -45,14 +45,21 @@ class FunctionSpec(_Optional):
         return {"at": data} if isinstance(data, str) else super().shorthand(data)
 
 
-class SeedSpec(FunctionSpec):
+class MethodSpec(FunctionSpec):
+    """A function that works on one of the generator's objects."""
+
+    object: str | None = None
+    """The object, if this function takes it elsewhere than the generator's `object` says."""
+
+
+class SeedSpec(MethodSpec):
     """The function that seeds the generator."""
 
     value: str
     """The seed, such as `arg0`."""
 
 
-class DrawSpec(FunctionSpec):
+class DrawSpec(MethodSpec):
     """A function that takes words from the generator."""
 
     words: Annotated[Integer, Field(gt=0)] | None = None
@@ -99,10 +106,23 @@ class GeneratorSpec(_Optional):
     owners: dict[_ShortName, OwnerSpec] = Field(default_factory=dict)
     regions: dict[_ShortName, RegionSpec] = Field(default_factory=dict)
 
+    def _takes_objects(self) -> bool:
+        """Return whether the seed and draw functions take an object. It is an error if only some of them do."""
+        if self.object is not None:
+            return True
+        functions: dict[str, MethodSpec] = {"seed": self.seed} if self.seed else {}
+        functions |= self.draws
+        lacking = [name for name, function in functions.items() if function.object is None]
+        if 0 < len(lacking) < len(functions):
+            key = "draws" if lacking[0] in self.draws else "seed"
+            raise MisplacedError(key, f"`{lacking[0]}` needs `object` too, its own or the generator's")
+        return not lacking
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        takes_objects = self._takes_objects()
         for key in ("state", "index", "left", "objects"):
-            if getattr(self, key) not in (None, {}) and self.object is None:
+            if getattr(self, key) not in (None, {}) and not takes_objects:
                 raise MisplacedError(key, f"`{key}` needs `object`, such as `object: this`")
         if self.state is None and (self.algorithm or self.index == "find"):
             key = "algorithm" if self.algorithm else "index"
@@ -113,7 +133,7 @@ class GeneratorSpec(_Optional):
             raise MisplacedError("word_size", "`word_size` describes an MT19937, so it needs `algorithm`")
         if self.owners and not self.seed:
             raise MisplacedError("owners", "an owner names the objects that it seeds, so it needs `seed`")
-        if self.object is None and any(region.object for region in self.regions.values()):
+        if not takes_objects and any(region.object for region in self.regions.values()):
             raise MisplacedError(
                 "regions", "a region's `object` needs the generator's, such as `object: this`"
             )
