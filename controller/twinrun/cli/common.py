@@ -24,6 +24,10 @@ GuestNames = Annotated[
     list[str] | None,
     typer.Option("--guest", metavar="NAME", help="A guest or a tag; repeat it for several. Default: local."),
 ]
+Jobs = Annotated[int, typer.Option("--jobs", metavar="N", help="How many runs this machine takes at once.")]
+Cluster = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")
+]
 ProbeFile = Annotated[Path, typer.Argument(metavar="PROBE", help="A probe's YAML file.")]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of the probe.")

@@ -41,11 +41,10 @@ def sweep(
     outage: Annotated[
         float, typer.Option(metavar="SECONDS", help="How long to wait when every guest has failed.")
     ] = 120,
-    cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
-    ] = None,
     settings: common.Settings = None,
     guest: common.GuestNames = None,
+    jobs: common.Jobs = 1,
+    cluster: common.Cluster = None,
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
@@ -67,9 +66,10 @@ def sweep(
             keep_going=keep_going,
             reset=reset,
             outage=outage,
-            cluster=cluster,
             variables=common.variables(settings),
             guest=guest or "local",
+            jobs=jobs,
+            cluster=cluster,
             captures=captures,
             progress=progress,
         )

@@ -21,7 +21,7 @@ class RunnerLink(Protocol):
 def open_link(guest: Guest) -> RunnerLink:
     """Start a fresh runner of the controller's version on the guest. The caller closes the link."""
     if guest.ssh is None:
-        return local.open_link()
+        return local.open_link(guest)
     from twinrun.guests import remote  # paramiko is slow to import, and `local` does without.
 
     return remote.open_link(guest)

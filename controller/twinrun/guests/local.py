@@ -7,6 +7,7 @@ from typing import IO
 
 from twinrun import folders
 from twinrun.errors import GuestError
+from twinrun.guests.registry import LOCAL, Guest
 from twinrun.guests.streams import CHUNK, StreamLink, Streams
 
 # Ctrl-C must reach the controller alone, so that the runner lives to put the user's files back.
@@ -17,9 +18,11 @@ else:
     _FLAGS = 0
 
 
-def open_link() -> StreamLink:
+def open_link(guest: Guest) -> StreamLink:
+    # Each further job has a home of its own, and so its own working folder and lock.
+    home = folders.state() if guest == LOCAL else folders.state() / "jobs" / guest.name.partition("#")[2]
     # -P: a file in the user's folder named like a module must not take its place.
-    return StreamLink("local", start([sys.executable, "-P", "-m", "twinrun.runner", str(folders.state())]))
+    return StreamLink(guest.name, start([sys.executable, "-P", "-m", "twinrun.runner", str(home)]))
 
 
 def start(command: Sequence[str]) -> Streams:

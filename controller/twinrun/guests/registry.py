@@ -65,6 +65,16 @@ class Guest(_Settings):
 LOCAL = Guest(name="local")
 
 
+def local_job(number: int) -> Guest:
+    """Return this machine as the guest of a second or later job. No listed guest can have such a name."""
+    return LOCAL.model_copy(update={"name": f"{LOCAL.name}#{number}"})
+
+
+def machine_of(name: str) -> str:
+    """Return the name of the machine that a guest is. All the jobs of `local` are that one machine."""
+    return name.partition("#")[0]
+
+
 def path() -> Path:
     return folders.config() / "guests.yaml"
 
@@ -136,7 +146,7 @@ def remove(name: str) -> None:
     from twinrun.guests.registry_edits import without_entry
 
     if find(name) is LOCAL:
-        raise UsageError("The guest local is this machine, and is always there.", "_NameOrTag another guest.")
+        raise UsageError("The guest local is this machine, and is always there.", "Name another guest.")
     _write(without_entry(_text(), name), [other for other in _listed() if other.name != name])
 
 

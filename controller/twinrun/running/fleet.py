@@ -52,10 +52,12 @@ class Fleet:
         self._worked = False
         self._down_since: float | None = None
         self._draining = False
+        self._connecting_began = False
         self._stopped = threading.Event()
 
     def take(self, order: Order, not_before: float, progress: Progress = quiet) -> Capture:
         """Carry out the order on the best guest that will have it, starting no sooner than `not_before`."""
+        self._connect_all()
         while not (self._draining or self._stopped.is_set()):
             if len(self._aside) == len(self.sessions):
                 self._bear_outage()
@@ -99,6 +101,28 @@ class Fleet:
     def failures(self) -> dict[str, TwinrunError]:
         """Return the last failure of each guest that was ever set aside."""
         return dict(self._failures)
+
+    def _connect_all(self) -> None:
+        """Begin to connect to every guest at the same time, before the first run. Each is free once it answers."""
+        with self._freed:
+            if self._connecting_began or self.outage is None:
+                return
+            self._connecting_began = True
+            self._free.clear()
+        for name in self.sessions:
+            threading.Thread(target=self._connect, args=(name,), daemon=True).start()
+
+    def _connect(self, name: str) -> None:
+        try:
+            self.sessions[name].connect()
+        except (GuestError, UsageError) as error:
+            self._set_aside(name, error)
+            return
+        except Exception:  # The order that gets this guest meets the same bug, and reports it.
+            self.sessions[name].close()
+        if self._stopped.is_set():
+            self.sessions[name].close()
+        self._give_back(name)
 
     def _borrow(self, placement: Placement) -> str | None:
         """Take the free guest that suits an order best. If none is free, wait a moment and return None."""

@@ -1,10 +1,72 @@
-"""Finds the guests that `--guest` names."""
+"""Turns the options that say where runs go (`--guest`, `--jobs` and `--cluster`) into a scheduler."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from twinrun.captures.store import Store
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
 from twinrun.guests.registry import Guest
+from twinrun.probe.plan import Plan
+from twinrun.progress import Progress, quiet
+from twinrun.running.jobs import MOST_JOBS, require_separable
+from twinrun.running.scheduler import Scheduler
+
+
+@dataclass(frozen=True)
+class GuestChoice:
+    """Where a command's runs go. Every API function that takes many runs has these three keywords."""
+
+    guest: str | Sequence[str] = "local"
+    """The names or tags of the guests."""
+    jobs: int = 1
+    """How many runs this machine takes at once."""
+    cluster: str | None = None
+    """The address of a Dask scheduler whose workers talk to the guests."""
+
+    def scheduler(
+        self,
+        purpose: str,
+        plans: Iterable[Plan],
+        store: Store,
+        progress: Progress = quiet,
+        *,
+        outage: float | None = None,
+    ) -> Scheduler:
+        """Return a scheduler for runs of these plans, to be used in a `with` block.
+
+        Where there are several guests, one that fails is set aside. `outage` is how many seconds they get to come
+        back if all have failed, and by default the work then ends at once.
+        """
+        guests = self._guests(plans)
+        if outage is None and len(guests) > 1:
+            outage = 0
+        scheduler = Scheduler(guests, purpose, progress, outage=outage)
+        if self.cluster:
+            scheduler.use_cluster(self.cluster, store.root)
+        return scheduler
+
+    def options(self) -> dict[str, Any]:
+        """Return the choice as keywords for `findings.keep`, which spells them as a command line."""
+        return {"guest": self.guest, "jobs": self.jobs if self.jobs > 1 else None, "cluster": self.cluster}
+
+    def _guests(self, plans: Iterable[Plan]) -> list[Guest]:
+        """Return the chosen guests, with this machine once for each job."""
+        if not 1 <= self.jobs <= MOST_JOBS:
+            raise UsageError(
+                f"There cannot be {self.jobs} jobs.", f"Give --jobs a number from 1 to {MOST_JOBS}."
+            )
+        guests = choose_guests(self.guest)
+        if self.jobs == 1:
+            return guests
+        if registry.LOCAL not in guests:
+            raise UsageError(
+                "--jobs is how many runs this machine takes at once, and it is not among the guests.",
+                "Add --guest local, or leave out --jobs.",
+            )
+        require_separable(plans, self.jobs)
+        return [*guests, *map(registry.local_job, range(2, self.jobs + 1))]
 
 
 def choose_guests(names: str | Sequence[str]) -> list[Guest]:

@@ -8,8 +8,7 @@ from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
-from twinrun.running.guest_choice import choose_guests
-from twinrun.running.scheduler import Scheduler
+from twinrun.running.guest_choice import GuestChoice
 from twinrun.sweeping.outcomes import Point
 from twinrun.sweeping.plan import plan_sweep
 from twinrun.sweeping.result import SweepResult, conclude
@@ -33,9 +32,10 @@ def sweep(
     keep_going: bool = False,
     reset: bool = False,
     outage: float = OUTAGE,
-    cluster: str | None = None,
     variables: Mapping[str, str] | None = None,
     guest: str | Sequence[str] = "local",
+    jobs: int = 1,
+    cluster: str | None = None,
     captures: Path | str = DEFAULT,
     progress: Progress = quiet,
 ) -> SweepResult:
@@ -55,14 +55,13 @@ def sweep(
     points = [Point(seed, setting) for seed in listed for setting in plans]
     store, first = Store(captures), next(iter(plans.values())).probe
 
-    with Scheduler(
-        choose_guests(guest), f"a sweep of {first.path.name}", progress, outage=outage
+    choice = GuestChoice(guest, jobs, cluster)
+    with choice.scheduler(
+        f"a sweep of {first.path.name}", plans.values(), store, progress, outage=outage
     ) as scheduler:
         if reset:
             scheduler.require_reset_commands()
         samples = SampleStore(plans, store)
-        if cluster:
-            scheduler.use_cluster(cluster, store.root)
         rounds = Rounds(samples, points, scheduler, progress, keep_going=keep_going, reset=reset)
         rounds.carry_out(repeats)
 
@@ -82,8 +81,7 @@ def sweep(
         repeats=repeats,
         keep_going=keep_going,
         reset=reset,
-        guest=guest,
-        cluster=cluster,
+        **choice.options(),
     )
 
 
