@@ -7,6 +7,7 @@ unpack_debian() {
   local mirror packages=(
     wine wine64 wine32:i386 fonts-wine xvfb x11-xkb-utils xkb-data openssh-server
     busybox-static bash dash coreutils libc-bin linux-image-cloud-amd64
+    libgl1:i386 libglx-mesa0:i386 libgl1-mesa-dri:i386
   )
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
   mmdebstrap --quiet --mode=root --variant=extract --architectures=amd64,i386 --skip=check/qemu \
