@@ -41,6 +41,7 @@ export const native = {
   prepareSignals: bound("prepare_signals", "void", ["pointer", "pointer"]),
   prepareSetHandler: bound("prepare_set_handler", "void", ["pointer"]),
   prepareForks: bound("prepare_forks", "void", ["int", "int"]),
+  noteFridasThread: bound("note_fridas_thread", "void", ["int"]),
   prepareExec: bound("prepare_exec", "void", ["pointer"]),
   deafenThread: bound("deafen_thread", "void", ["int"]),
   newGate: bound("new_gate", "pointer", ["pointer", "pointer", "pointer", "pointer", "int", "pointer", "pointer"]),

@@ -1,5 +1,6 @@
 // Hooks the functions of the system that the mechanism itself must know of: those for signals, jumps and unwinding.
 import { system } from "../memory.js";
+import { onFork } from "../processes/forks.js";
 import { emit, processor } from "./code.js";
 import { openGate, stub } from "./gates.js";
 import { native, symbol } from "./native.js";
@@ -47,7 +48,15 @@ function watchSignals() {
   }
   replace("sigaction", "set_action", (next) => native.prepareSignals(fronts, next));
   replace("signal", "set_handler", native.prepareSetHandler);
-  for (const id of fridasThreads()) native.deafenThread(id);
+}
+
+/** Keeps the program's signals from Frida's threads, and has the program fork only while those threads are idle. */
+function watchFridasThreads() {
+  for (const id of fridasThreads()) {
+    native.deafenThread(id);
+    native.noteFridasThread(id);
+  }
+  onFork({ before: symbol("wait_for_frida") });
 }
 
 /** The C library calls this function first in each new thread. */
@@ -111,6 +120,7 @@ export function watchSystem({ exits, loads }) {
     return;
   }
   watchSignals();
+  watchFridasThreads();
   watchLinuxThreads();
   if (exits) {
     watchLinuxStacks();

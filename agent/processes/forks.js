@@ -2,9 +2,9 @@
 
 /**
  * Registers functions for every later fork. It does nothing where the C library has no way to do that.
- * @param {{before?: NativePointer, inChild: NativePointer}} handlers
+ * @param {{before?: NativePointer, inChild?: NativePointer}} handlers
  */
-export function onFork({ before = NULL, inChild }) {
+export function onFork({ before = NULL, inChild = NULL }) {
   if (Process.platform !== "linux") return;
   const address = Module.findGlobalExportByName("__register_atfork");
   if (!address) return;

@@ -1,5 +1,7 @@
 """The signals that Frida takes for itself must still do to a hooked program what they do to a bare one."""
 
+import signal
+
 import twinrun
 
 PROGRAM = r"""
@@ -69,3 +71,22 @@ def test_a_program_inherits_that_its_launcher_ignores_sigabrt(lab):
     result = twinrun.run(lab.probe(probe))
     assert result.faults == []
     assert result.capture.output("stdout").read_text() == "1"
+
+
+def test_a_child_that_is_forked_while_frida_is_busy_finds_none_of_its_locks_taken(lab):
+    program = r"""
+        #include <sys/wait.h>
+        int main() {
+          int status;
+          while (access("busy", F_OK)) usleep(1000);
+          if (!fork()) alarm(20), abort();
+          wait(&status);
+          printf("%d", WTERMSIG(status));
+        }"""
+    script = """setTimeout(() => {
+          new File("busy", "w").close();
+          for (const end = Date.now() + 300; Date.now() < end; );
+        }, 200);"""
+    lab.write("busy.js", script)
+    result = twinrun.run(lab.probe("script: busy.js", program))
+    assert result.capture.output("stdout").read_text() == str(int(signal.SIGABRT))
