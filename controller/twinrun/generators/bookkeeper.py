@@ -6,6 +6,8 @@ call site, and to the regions around it.
 """
 
 from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,17 @@ _SMALLEST_TELLING_SEED = 1 << 16
 _END_OF_TIME = np.iinfo(np.int64).max
 _NO_OBJECT = "the object of {hook} could not be read"
 _NO_STATE = "the state could not be read in {hook}"
+
+
+class Booked(NamedTuple):
+    """What the bookkeeper found in one stretch."""
+
+    stretch: Stretch
+    moves: Moves
+    draws: Indices
+    """The draws that are open in the stretch, nested ones too. Those with which a seeding warms up are left out."""
+    finished: Indices
+    """The draws that ended in the stretch, and that no other draw called. Their costs are final."""
 
 
 class Bookkeeper:
@@ -58,13 +71,15 @@ class Bookkeeper:
         self._seeding_ended = np.append(np.zeros(len(self.accounts), np.int64), _END_OF_TIME)
         self._first_draw_began = np.full(len(self.accounts) + 1, _END_OF_TIME)
 
-    def read_log(self) -> None:
-        """Book all of the generator's calls."""
+    def read_log(self, observer: Callable[[Booked], None] | None = None) -> None:
+        """Book all of the generator's calls. An `observer` is shown each stretch, for detail that totals lose."""
         seedings = self._names.seedings
         for seeding, number in zip(seedings, self._names.of(seedings), strict=True):
             self._open_account(number, seeding)
         for stretch in self.timeline.stretches():
-            self._book(stretch)
+            booked = self._book(stretch)
+            if observer:
+                observer(booked)
         for account in self.accounts:
             # Nothing is claimed of an object that was only seeded, so it casts no doubt.
             if account.seeding and account.unreadable_at_seeding and account.was_read:
@@ -88,7 +103,7 @@ class Bookkeeper:
         self.positions.start(number, seeding, state)
         self._leaks.start(number, seeding)
 
-    def _book(self, stretch: Stretch) -> None:
+    def _book(self, stretch: Stretch) -> Booked:
         """Book the words that were drawn during one stretch."""
         calls = stretch.calls
         self._doubt_unreadable_objects(stretch)
@@ -116,6 +131,7 @@ class Bookkeeper:
                 since=calls.seq[finished],
             )
             self.regions.charge(stretch, np.flatnonzero(~is_draw), drawn, leaked)
+        return Booked(stretch, moves, draws, finished)
 
     def _doubt(self, message: str, stretch: Stretch, calls: Indices) -> None:
         self.doubts.add_calls(message, self.timeline.functions, stretch.calls.function[calls])
