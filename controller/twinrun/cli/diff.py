@@ -19,21 +19,33 @@ def diff(
         typer.Option(
             min=0,
             metavar="N",
-            help=f"The most differences to list. Default: {_LISTED}, or {_FEW} if events diverge.",
+            help=f"The most differences to list. Default: {_LISTED}, or {_FEW} if events diverge or there is a score.",
         ),
     ] = None,
     mask: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Bytes to pass over in walks, from `twinrun mask`.")
     ] = None,
     layouts: common.Layouts = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="INPUT", help="Score B against A, as files that were made from this one."
+        ),
+    ] = None,
+    copied: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATH", help="Leaves that B only copies from the recording. They are scored apart."
+        ),
+    ] = None,
     json: common.Json = False,
 ) -> None:
     """Say where two captures, or two files, differ."""
     import twinrun
     from twinrun.views import diff as view
 
-    result = twinrun.diff(a, b, mask=mask, layouts=layouts)
-    usual = _FEW if result.details.get("first_divergence") else _LISTED
+    result = twinrun.diff(a, b, mask=mask, layouts=layouts, start=start, copied=copied or ())
+    usual = _FEW if result.details.get("first_divergence") or start else _LISTED
     if json:
         print_json(result.as_json())
     else:

@@ -1,6 +1,7 @@
 """Compares two captures or two files, as `twinrun diff` does."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from twinrun.wording import count
 if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
     from twinrun.compare.captures import Comparison
+    from twinrun.compare.score import Score
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class DiffResult(Jsonable):
     """Why captures in which nothing differs still cannot be called equal."""
     details: dict[str, Any] = field(default_factory=dict)
     """How much of two captures was compared, masked and left out. It is empty for files."""
+    score: "Score | None" = None
+    """How far the second file has come from the input, if that was named."""
 
     @property
     def partial(self) -> bool:
@@ -41,8 +45,10 @@ class DiffResult(Jsonable):
 
     def json_form(self) -> dict[str, Any]:
         """Return the fields, with the keys of `details` beside the others."""
+        score = {"score": self.score.as_json()} if self.score else {}
         return {
             **self.details,
+            **score,
             "equal": self.equal,
             "differences": self.differences,
             "notes": self.notes,
@@ -51,10 +57,24 @@ class DiffResult(Jsonable):
 
 
 def diff(
-    a: Path | str, b: Path | str, *, mask: Path | str | None = None, layouts: Path | str | None = None
+    a: Path | str,
+    b: Path | str,
+    *,
+    mask: Path | str | None = None,
+    layouts: Path | str | None = None,
+    start: Path | str | None = None,
+    copied: Sequence[str] = (),
 ) -> DiffResult:
-    """Compare two captures or two files. `mask` and `layouts` are files, and apply to the walks of two captures."""
+    """Compare two captures or two files.
+
+    `mask` and `layouts` are files, and apply to the walks of two captures. `start` is the input from which two files
+    were made, and asks for a score, in which the leaves under the `copied` paths are counted apart.
+    """
     a, b = Path(a), Path(b)
+    if copied and not start:
+        raise UsageError("Copied leaves are counted apart in a score.", "Name the input with --from.")
+    if start and (a.is_dir() or b.is_dir()):
+        raise UsageError("A score is of files, and not of captures.", "Name the original's output and yours.")
     if a.is_dir() and b.is_dir():
         return _diff_captures(a, b, mask, layouts)
     if (a.is_dir() and b.exists()) or (b.is_dir() and a.exists()):
@@ -66,7 +86,11 @@ def diff(
             raise UsageError(f"There is no {path}.", "Name two captures, or two files.")
     if mask or layouts:
         raise UsageError("A mask or layouts apply to captures, and these are files.", "Name two captures.")
-    return _diff_files(a, b)
+    if not start:
+        return _diff_files(a, b)
+    from twinrun.compare.score import score_files
+
+    return replace(_diff_files(a, b), score=score_files(a, b, Path(start), copied))
 
 
 def _diff_files(a: Path, b: Path) -> DiffResult:

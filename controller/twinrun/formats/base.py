@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from twinrun.formats.align import common_run
 
@@ -21,6 +22,14 @@ class Difference:
     b: str | None
 
 
+class UnequalLeaf(NamedTuple):
+    """A leaf that two files do not have alike. An empty frame, object or array counts as a leaf."""
+
+    path: str
+    added_as: str | None = None
+    """For a leaf that only the second file has, a name that does not depend on its position among its siblings."""
+
+
 @dataclass(frozen=True)
 class Format:
     """A kind of file. Its functions get whole contents, already inflated.
@@ -37,6 +46,11 @@ class Format:
     """The names of the leaves that hold passwords. The format hides them itself, and JSON, text and bytes then do too."""
     untyped: bool = False
     """Whether the types of the leaves are only the reader's guess, so that a value is equal to any with its bits."""
+    unequal_leaves: Callable[[bytes, bytes], Iterator[UnequalLeaf]] | None = None
+    """Yields every leaf that differs, with each one inside an added or missing part, for a score.
+
+    Without it, each difference that `compare` yields counts as one leaf.
+    """
 
 
 def shorten(a: str | None, b: str | None) -> tuple[str | None, str | None]:

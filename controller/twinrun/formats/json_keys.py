@@ -6,7 +6,7 @@ A document is split one level at a time, so a part that is the same in both file
 import json
 from collections.abc import Iterator
 from itertools import count, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -14,7 +14,7 @@ from msgspec import Raw
 from twinrun.errors import UsageError
 from twinrun.formats import text
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, Difference, Format, Value, escape, shorten
+from twinrun.formats.base import HIDDEN, Difference, Format, UnequalLeaf, Value, escape, shorten
 from twinrun.formats.plugged import secret_names, secrets_in
 
 MAX_DEPTH = 200
@@ -27,6 +27,17 @@ _SPLITTERS: dict[int, Any] = {
     ord("["): msgspec.json.Decoder(list[Raw]),
 }
 _UNREADABLE = (ValueError, RecursionError, msgspec.MsgspecError)
+
+
+class _Mismatch(NamedTuple):
+    """A place at which two documents have values that cannot be lined up any further."""
+
+    difference: Difference
+    path: str
+    added_as: str
+    """The path with `*` in place of a final index."""
+    a: Raw | None
+    b: Raw | None
 
 
 class _Documents:
@@ -76,27 +87,45 @@ class _Documents:
         value: Value = json.loads(self._as_written(bytes(leaf)))
         return value
 
-    def differences(self, a: Raw | None, b: Raw | None, path: str, depth: int) -> Iterator[Difference]:
-        """Yield the differences within two values that are spelled differently. One is None if it is absent."""
+    def mismatches(
+        self, a: Raw | None, b: Raw | None, parent: str = "", key: str | int | None = None, depth: int = 0
+    ) -> Iterator[_Mismatch]:
+        """Yield the innermost places at which two values differ. One is None if it is absent."""
         if depth > MAX_DEPTH:
             raise RecursionError
+        path = parent if key is None else f"{parent}/{escape(str(key))}"
+        added_as = f"{parent}/*" if isinstance(key, int) else path
         if self.is_secret(path):
-            yield Difference(path, None if a is None else HIDDEN, None if b is None else HIDDEN)
+            hidden = Difference(path, None if a is None else HIDDEN, None if b is None else HIDDEN)
+            yield _Mismatch(hidden, path, added_as, a, b)
             return
         ours, theirs = self.children(a), self.children(b)
         pairs: Iterator[ChildPair]
         if isinstance(ours, dict) and isinstance(theirs, dict):
-            pairs = ((key, ours.get(key), theirs.get(key)) for key in ours | theirs)
+            pairs = ((name, ours.get(name), theirs.get(name)) for name in ours | theirs)
         elif isinstance(ours, list) and isinstance(theirs, list):
             pairs = _unmatched_elements(ours, theirs)
         else:
             left, right = self._shown(a, ours), self._shown(b, theirs)
             if left != right:
-                yield Difference(path or "/", *shorten(left, right))
+                yield _Mismatch(Difference(path or "/", *shorten(left, right)), path, added_as, a, b)
             return
-        for key, child_a, child_b in pairs:
+        for child, child_a, child_b in pairs:
             if child_a is None or child_b is None or child_a != child_b:
-                yield from self.differences(child_a, child_b, f"{path}/{escape(str(key))}", depth + 1)
+                yield from self.mismatches(child_a, child_b, path, child, depth + 1)
+
+    def leaves_in(self, node: Raw | None, path: str, depth: int = 0) -> Iterator[str]:
+        """Yield the path of every leaf in a value. A secret is one leaf, whatever it holds."""
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if node is None:
+            return
+        children = None if self.is_secret(path) else self.children(node)
+        if not children:
+            yield path
+            return
+        for key, child in children.items() if isinstance(children, dict) else enumerate(children):
+            yield from self.leaves_in(child, f"{path}/{escape(str(key))}", depth + 1)
 
     def _shown(self, node: Raw | None, children: Children) -> str | None:
         if node is None:
@@ -138,7 +167,7 @@ def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
         yield from _compare_lines(a, b)
         return
     try:
-        found = documents.differences(documents.roots[0], documents.roots[1], "", 0)
+        found = (each.difference for each in documents.mismatches(documents.roots[0], documents.roots[1]))
         if first := next(found, None):
             yield first
             yield from found
@@ -147,6 +176,33 @@ def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     except RecursionError:
         yield f"The JSON nests over {MAX_DEPTH} deep, so lines are compared."
     yield from _compare_lines(a, b)
+
+
+def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
+    """Yield every leaf that differs. Files that are not one JSON document each have lines for leaves."""
+    if not _is_document(a):
+        yield from text.unequal_leaves(a, b)
+        return
+    try:
+        documents = _Documents(a, b)
+        for found in documents.mismatches(documents.roots[0], documents.roots[1]):
+            ours = dict.fromkeys(documents.leaves_in(found.a, found.path))
+            yield from (UnequalLeaf(path or "/") for path in ours)
+            for path in documents.leaves_in(found.b, found.path):
+                if path not in ours:
+                    yield UnequalLeaf(path or "/", found.added_as + path.removeprefix(found.path))
+    except _UNREADABLE:
+        raise UsageError(
+            f"It is not one JSON document, or nests over {MAX_DEPTH} deep.", "Check that the file is whole."
+        ) from None
+
+
+def _is_document(data: bytes) -> bool:
+    try:
+        _Documents(data)
+    except _UNREADABLE:
+        return False
+    return True
 
 
 def _compare_lines(a: bytes, b: bytes) -> Iterator[Difference | str]:
@@ -182,4 +238,4 @@ def _matching_children(document: _Documents, parents: dict[str, Raw], step: str)
     return matching
 
 
-FORMAT = Format("json", text.looks_like_json, compare, read)
+FORMAT = Format("json", text.looks_like_json, compare, read, unequal_leaves=unequal_leaves)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, Difference, Format, shorten
+from twinrun.formats.base import HIDDEN, Difference, Format, UnequalLeaf, shorten
 from twinrun.formats.plugged import secret_names
 
 _CONTROLS = bytes(range(1, 7)) + bytes(range(14, 27)) + bytes(range(28, 32))
@@ -30,13 +30,25 @@ def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     if _only_line_endings_differ(a, b):
         yield "Only the line endings differ."
     secrets = [name.encode() for name in secret_names()]
+    for path, ours, theirs in _unequal_lines(a, b):
+        yield _difference(path, ours, theirs, secrets)
+
+
+def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
+    """Yield the lines that differ. An added line is known by its text."""
+    for path, ours, theirs in _unequal_lines(a, b):
+        yield UnequalLeaf(path, None if ours else theirs.hex())
+
+
+def _unequal_lines(a: bytes, b: bytes) -> Iterator[tuple[str, bytes, bytes]]:
+    """Yield the path and both sides of each line that differs. A line is empty where its file lacks it."""
     lines_a, lines_b = a.splitlines(keepends=True), b.splitlines(keepends=True)
     for left, right in gaps(lines_a, lines_b):
         for i, j in zip_longest(left, right):
             path = f"line {j + 1} of b" if i is None else f"line {i + 1}"
             ours = b"" if i is None else lines_a[i]
             theirs = b"" if j is None else lines_b[j]
-            yield _difference(path, ours, theirs, secrets)
+            yield path, ours, theirs
 
 
 def _only_line_endings_differ(a: bytes, b: bytes) -> bool:
@@ -63,4 +75,4 @@ def _shown(line: bytes, *, with_ending: bool) -> str | None:
     return line.rstrip(b"\r\n").decode("utf-8", "backslashreplace")
 
 
-FORMAT = Format("text", recognises, compare)
+FORMAT = Format("text", recognises, compare, unequal_leaves=unequal_leaves)

@@ -8,7 +8,12 @@ from twinrun.views.section import Section, Text
 def for_terminal(result: DiffResult, limit: int) -> list[Section]:
     remarks = map(Text, (*result.notes, *result.faults))
     table = difference_table(result.differences, limit)
-    return [Section([table, *remarks, Text(_conclusion(result), strong=True)])]
+    sections = [Section([table, *remarks, Text(_conclusion(result), strong=True)])]
+    if result.score:
+        from twinrun.views.score import score_section  # A plain diff of two files must start quickly.
+
+        sections.append(score_section(result.score))
+    return sections
 
 
 def _conclusion(result: DiffResult) -> str:

@@ -5,7 +5,7 @@ Every comparison of files loads this module, so the reader, which needs NumPy, i
 
 from collections.abc import Iterator
 
-from twinrun.formats.base import Difference, Format, Value
+from twinrun.formats.base import Difference, Format, UnequalLeaf, Value
 
 BEGIN = (0xBEEFBEEF).to_bytes(4, "little")
 END = (0x41104110).to_bytes(4, "little")
@@ -27,10 +27,18 @@ def _compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     return leaves.compare(a, b)
 
 
+def _unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
+    from twinrun.sots.saves import leaves
+
+    return leaves.unequal_leaves(a, b)
+
+
 def _read(data: bytes, path: str) -> dict[str, Value]:
     from twinrun.sots.saves import leaves
 
     return leaves.read(data, path)
 
 
-FORMAT = Format("save", recognises, _compare, _read, secrets=(PASSWORD,), untyped=True)
+FORMAT = Format(
+    "save", recognises, _compare, _read, secrets=(PASSWORD,), untyped=True, unequal_leaves=_unequal_leaves
+)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, Difference, Value, shorten
+from twinrun.formats.base import HIDDEN, Difference, UnequalLeaf, Value, shorten
 from twinrun.sots.saves.heads import Save
 from twinrun.sots.saves.items import Frame, ItemKind
 from twinrun.sots.saves.passwords import Passwords
@@ -15,28 +15,83 @@ from twinrun.sots.saves.values import decode, show
 _UNPARSED = "Part of a save could not be parsed and was compared as bytes."
 _FEW = 256
 """Up to so many items, a plain list is quicker to line up."""
+_RANK = re.compile(r"\[#\d+\]$")
 _STEP = re.compile(r"(?P<name>[^\[]*)(\[(?P<id>-?\d{1,10}|0x[0-9a-fA-F]{1,8}|\*)\])?(?P<rank>\[#\d+\])?")
+
+
+class _ItemPair(NamedTuple):
+    """Item `i` of the frame `a`, and its counterpart `j` in `b`. An index is None where a save lacks the item."""
+
+    path: str
+    a: Frame
+    i: int | None
+    b: Frame
+    j: int | None
 
 
 def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     """Yield the items in which two saves differ, and notes on any damage."""
-    with ThreadPoolExecutor(2) as pool:
-        saves = list(pool.map(Save, (a, b)))
+    saves, passwords = _parsed(a, b), Passwords(a, b)
     for side, save in zip("ab", saves, strict=True):
         if save.is_cut_short:
             yield f"A frame in {side} never ends: the save is cut short or damaged, and paths may be wrong."
-    yield from _compare_frames(Frame(saves[0]), Frame(saves[1]), "", Passwords(a, b))
+    for pair in _unequal_items(Frame(saves[0]), Frame(saves[1]), "", passwords):
+        yield from _described(pair, passwords)
 
 
-def _compare_frames(a: Frame, b: Frame, path: str, passwords: Passwords) -> Iterator[Difference | str]:
+def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
+    """Yield every leaf that differs, with each one of a frame that only one save has."""
+    saves, passwords = _parsed(a, b), Passwords(a, b)
+    for path, ours, i, theirs, j in _unequal_items(Frame(saves[0]), Frame(saves[1]), "", passwords):
+        if i is not None and j is not None:
+            yield UnequalLeaf(path)
+        elif i is not None:
+            yield from map(UnequalLeaf, _leaves_in(ours, i, path, passwords))
+        elif j is not None:
+            unranked = _RANK.sub("", path)
+            for leaf in _leaves_in(theirs, j, path, passwords):
+                yield UnequalLeaf(leaf, unranked + leaf.removeprefix(path))
+
+
+def _parsed(a: bytes, b: bytes) -> list[Save]:
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(Save, (a, b)))
+
+
+def _leaves_in(frame: Frame, index: int, path: str, passwords: Passwords) -> Iterator[str]:
+    """Yield the paths of the leaves in an item, or its own path if nothing is in it."""
+    if frame.kind(index) is not ItemKind.FRAME or not frame.body(index):
+        yield path
+        return
+    inner = frame.enter(index)
+    for child in range(len(inner.contents)):
+        yield from _leaves_in(inner, child, f"{path}/{_lone_step(inner, child, passwords)}", passwords)
+
+
+def _lone_step(frame: Frame, index: int, passwords: Passwords) -> str:
+    """Return the step of an item that only one save has, whose name may be a misread password."""
+    return HIDDEN if passwords.passes_for(frame.name(index)) else frame.step(index)
+
+
+def _unequal_items(a: Frame, b: Frame, parent: str, passwords: Passwords) -> Iterator[_ItemPair]:
+    """Yield the leaves that differ, the items that only one save has, and the frames that only one closes."""
     ours: Sequence[Any] = a.contents
     theirs: Sequence[Any] = b.contents
     if max(len(ours), len(theirs)) <= _FEW:
         ours, theirs = list(ours), list(theirs)
     for left, right in gaps(ours, theirs):
         for i, j in _counterparts(a, b, left, right):
-            if i is None or j is None or ours[i] != theirs[j]:
-                yield from _compare_items(a, i, b, j, path, passwords)
+            if i is None:
+                assert j is not None
+                yield _ItemPair(f"{parent}/{_lone_step(b, j, passwords)}", a, i, b, j)
+            elif j is None:
+                yield _ItemPair(f"{parent}/{_lone_step(a, i, passwords)}", a, i, b, j)
+            elif ours[i] != theirs[j]:
+                path, is_frame = f"{parent}/{a.step(i)}", a.kind(i) is ItemKind.FRAME
+                if is_frame:
+                    yield from _unequal_items(a.enter(i), b.enter(j), path, passwords)
+                if not is_frame or a.span(i).stop - a.body(i).stop != b.span(j).stop - b.body(j).stop:
+                    yield _ItemPair(path, a, i, b, j)
 
 
 def _counterparts(a: Frame, b: Frame, left: range, right: range) -> Iterator[tuple[int | None, int | None]]:
@@ -50,23 +105,16 @@ def _counterparts(a: Frame, b: Frame, left: range, right: range) -> Iterator[tup
     yield from zip(left[done_a:], right[done_b:], strict=True)
 
 
-def _compare_items(
-    a: Frame, i: int | None, b: Frame, j: int | None, parent: str, passwords: Passwords
-) -> Iterator[Difference | str]:
-    """Yield how item `i` of one frame differs from item `j` of the other. One of them may be missing."""
+def _described(pair: _ItemPair, passwords: Passwords) -> Iterator[Difference | str]:
+    """Yield how an item differs from its counterpart."""
+    path, a, i, b, j = pair
     frame, index = (b, j) if i is None else (a, i)
     assert index is not None
-    if (i is None or j is None) and passwords.passes_for(frame.name(index)):
-        path = f"{parent}/{HIDDEN}"
-    else:
-        path = f"{parent}/{frame.step(index)}"
     kind = frame.kind(index)
     if kind is ItemKind.UNPARSED:
         yield _UNPARSED
     if kind is ItemKind.FRAME and i is not None and j is not None:
-        yield from _compare_frames(a.enter(i), b.enter(j), path, passwords)
-        if a.span(i).stop - a.body(i).stop != b.span(j).stop - b.body(j).stop:
-            yield Difference(path, _ending(a, i), _ending(b, j))
+        yield Difference(path, _ending(a, i), _ending(b, j))
     else:
         ours = _shown(a, i, passwords, counterpart=_leaf_value(b, j))
         theirs = _shown(b, j, passwords, counterpart=_leaf_value(a, i))

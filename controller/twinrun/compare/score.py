@@ -1,0 +1,199 @@
+"""Scores an engine's file in leaves: how much of the way from the input to the original's file it has gone."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from twinrun.compare.files import format_of
+from twinrun.errors import UsageError
+from twinrun.formats import binary
+from twinrun.formats.base import Difference, Format, UnequalLeaf
+from twinrun.formats.wrapping import read_content
+from twinrun.jsonable import Jsonable
+
+_POSITION = re.compile(r"(?<=\[)#?-?\d+(?=\])|(?<=/)\d+(?=/|$)|(?<=^line )\d+")
+"""An id, a rank, an index or the number of a line."""
+_LISTED_GROUPS = 1_000
+
+
+@dataclass(frozen=True)
+class LeafCounts:
+    """The four numbers of a score."""
+
+    baseline: int
+    """The leaves in which the input differs from the oracle."""
+    closed: int
+    """Those of them that are now equal."""
+    regressed: int
+    """The leaves that were equal in the input, and now are not."""
+    remaining: int
+    """All that differ now."""
+
+
+@dataclass(frozen=True)
+class LeafGroup:
+    """The remaining leaves whose paths differ only in ids and indices."""
+
+    path: str
+    remaining: int
+    regressed: int
+
+
+@dataclass(frozen=True)
+class Score(LeafCounts, Jsonable):
+    """The score of the leaves that the engine models. Those that it only copies are counted apart."""
+
+    copied: LeafCounts
+    remaining_leaves: tuple[str, ...]
+    """The path of every modelled leaf that differs now, each once."""
+    regressed_leaves: tuple[str, ...]
+    unused_patterns: tuple[str, ...] = ()
+    """The paths that were marked as copied, and under which no leaf differs in either file."""
+
+    def groups(self) -> list[LeafGroup]:
+        """Return the remaining leaves by path, the largest group first."""
+        regressed = Counter(map(leaf_group, self.regressed_leaves))
+        remaining = Counter(map(leaf_group, self.remaining_leaves))
+        return [LeafGroup(path, leaves, regressed[path]) for path, leaves in remaining.most_common()]
+
+    def json_form(self) -> dict[str, Any]:
+        """Return the counts and the largest groups. The leaves themselves may be millions."""
+        return {
+            "baseline": self.baseline,
+            "closed": self.closed,
+            "regressed": self.regressed,
+            "remaining": self.remaining,
+            "copied": self.copied,
+            "groups": self.groups()[:_LISTED_GROUPS],
+        }
+
+
+class _LeafKey(NamedTuple):
+    """What a leaf is known by in both comparisons with the oracle."""
+
+    name: str
+    is_added: bool
+    repeat: int
+    """How many earlier leaves have the same name, as the elements that were added to one array do."""
+
+
+_Leaves = dict[_LeafKey, str]
+"""The leaves that differ from the oracle, each with its path."""
+
+
+def leaf_group(path: str) -> str:
+    """Return a leaf's path with `*` in place of each id and index."""
+    return _POSITION.sub("*", path)
+
+
+def has_leaves(file: Path) -> bool:
+    """Return whether a file can be scored. Only a file of plain bytes cannot."""
+    return format_of(read_content(file).inflated) is not binary.FORMAT
+
+
+def score_files(oracle: Path, mine: Path, start: Path | None = None, copied: Sequence[str] = ()) -> Score:
+    """Score `mine` against the original's file, given the input that both began with.
+
+    Without `start`, only what remains is counted. `copied` are the paths of leaves, or of frames, that the engine
+    takes from the recording.
+    """
+    patterns = {path: _pattern(path) for path in copied}
+    wanted = read_content(oracle).inflated
+    if format_of(wanted) is binary.FORMAT:
+        raise UsageError(
+            f"{oracle} has no leaves to count: its format is bytes.",
+            "Score saves, JSON or text, or plug in a format.",
+        )
+    now = _unequal_to(wanted, oracle, mine)
+    before = _unequal_to(wanted, oracle, start) if start else None
+
+    everything = (before or {}) | now
+    copied_keys: set[_LeafKey] = set()
+    unused = []
+    for path, pattern in patterns.items():
+        under = {key for key, leaf in everything.items() if pattern.match(leaf)}
+        copied_keys |= under
+        if not under:
+            unused.append(path)
+    modelled_keys = everything.keys() - copied_keys
+    remaining = _distinct_paths({key: path for key, path in now.items() if key in modelled_keys})
+    return Score(
+        **vars(_counts(before, now, modelled_keys)),
+        copied=_counts(before, now, copied_keys),
+        remaining_leaves=tuple(remaining.values()),
+        regressed_leaves=tuple(
+            path for key, path in remaining.items() if before is not None and key not in before
+        ),
+        unused_patterns=tuple(unused),
+    )
+
+
+def _counts(before: _Leaves | None, now: _Leaves, among: set[_LeafKey]) -> LeafCounts:
+    remaining = now.keys() & among
+    if before is None:
+        return LeafCounts(0, 0, 0, len(remaining))
+    baseline = before.keys() & among
+    return LeafCounts(len(baseline), len(baseline - remaining), len(remaining - baseline), len(remaining))
+
+
+def _unequal_to(wanted: bytes, oracle: Path, file: Path) -> _Leaves:
+    """Return the leaves in which a file differs from the oracle, whose content is `wanted`."""
+    content, kind = read_content(file).inflated, format_of(wanted)
+    if content == wanted:
+        return {}
+    if not kind.recognises(content) or format_of(wanted, content) is binary.FORMAT:
+        raise UsageError(
+            f"{file} cannot be scored against {oracle}: it is not in the {kind.name} format.",
+            "Check that the file is whole, and is the one that you meant.",
+        )
+    try:
+        return _keyed(_unequal_leaves(kind, wanted, content))
+    except UsageError as error:
+        raise UsageError(f"{file} cannot be scored against {oracle}. {error.cause}", error.fix) from None
+
+
+def _unequal_leaves(kind: Format, a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
+    if kind.unequal_leaves:
+        yield from kind.unequal_leaves(a, b)
+        return
+    for found in kind.compare(a, b):
+        if isinstance(found, Difference):
+            yield UnequalLeaf(found.path, found.path if found.a is None else None)
+
+
+def _keyed(leaves: Iterable[UnequalLeaf]) -> _Leaves:
+    keyed = {}
+    seen: Counter[tuple[str, bool]] = Counter()
+    for path, added_as in leaves:
+        name = added_as or path, added_as is not None
+        keyed[_LeafKey(*name, seen[name])] = path
+        seen[name] += 1
+    return keyed
+
+
+def _distinct_paths(leaves: _Leaves) -> _Leaves:
+    """Number the paths that repeat. An added leaf is counted in its own file, so it may share another's path."""
+    distinct = {}
+    seen: Counter[str] = Counter()
+    for key, path in leaves.items():
+        distinct[key] = f"{path}[#{seen[path]}]" if seen[path] else path
+        seen[path] += 1
+    return distinct
+
+
+def _pattern(path: str) -> re.Pattern[str]:
+    """Return an expression that matches the leaves at or under a path, in which steps are as `read_leaves` takes them."""
+    if not path.startswith("/") or path == "/":
+        raise UsageError(
+            f"{path!r} is not the path of a leaf or a frame.",
+            "Write it as `twinrun diff` prints it: /Frame/Leaf.",
+        )
+    steps = []
+    for step in path.rstrip("/").split("/")[1:]:
+        name, bracket, rest = step.partition("[")
+        written = re.escape(bracket + rest).replace(r"\*", r"[^\]]*")
+        steps.append("/" + ("[^/]*" if name == "*" else re.escape(name)) + written + r"(\[[^/]*)?")
+    return re.compile("".join(steps) + "(/|$)")
