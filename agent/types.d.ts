@@ -82,7 +82,7 @@ interface Settings {
   /** The shared memory: a file on Linux, a named mapping on Windows. */
   memory: { name: string; size: number; tallies: number; cursors: number };
   /** `token` is a random number by which the runner recognises this program's memory. */
-  process: { name: string; token: string; first: boolean; is_target: boolean; hooks_execve: boolean };
+  process: { name: string; token: string; first: boolean; is_target: boolean; hooks_execve: boolean; folder: string };
   places: Place[];
   hooks: Hook[];
   latest: number;

@@ -1,5 +1,6 @@
 // Makes room for the detours on Windows, where the program's unwinder finds their frames.
 import { system } from "../memory.js";
+import { agentFolder } from "../processes/processes.js";
 import { processor } from "./code.js";
 import { STACK_SHIFT } from "./x86.js";
 
@@ -45,7 +46,7 @@ function image(size) {
  */
 function inLibrary(size) {
   const [GENERIC_WRITE, CREATE_ALWAYS] = [0x40000000, 2];
-  const path = Memory.allocUtf16String(`${Process.getTmpDir()}\\${NAME}`);
+  const path = Memory.allocUtf16String(`${agentFolder()}\\${NAME}`);
   const load = () => system("LoadLibraryW", "pointer", ["pointer"])(path);
   const create = system("CreateFileW", "pointer", ["pointer", "int", "int", "pointer", "int", "int", "pointer"]);
   const file = create(path, GENERIC_WRITE, 0, NULL, CREATE_ALWAYS, 0, NULL);

@@ -8,6 +8,7 @@ const [TOKEN, FIRST, NAME, LONGEST_NAME] = [0, 8, 24, 4000];
 export const identity = Memory.alloc(NAME + LONGEST_NAME + 1);
 
 let target = true;
+let ownFolder = "";
 /** @type {number[]} Frida's own, on Linux. */
 let sockets = [];
 
@@ -30,12 +31,13 @@ export const escaped = (name) => asciiJson(name).slice(1, -1);
  * Takes this program's name from the runner, and on Linux tells Frida that the agent stays.
  * @param {Settings["process"]} process
  */
-export function identify({ name, token, first, is_target }) {
+export function identify({ name, token, first, is_target, folder }) {
   if (escaped(name).length > LONGEST_NAME) throw new Error("too many programs have started one another");
   identity.add(TOKEN).writeU64(uint64(token));
   identity.add(FIRST).writeU32(Number(first));
   identity.add(NAME).writeUtf8String(escaped(name));
   target = is_target;
+  ownFolder = folder;
   if (Process.platform === "linux") {
     sockets = findSockets();
     declareResident(sockets);
@@ -57,3 +59,6 @@ export const processName = () => JSON.parse(`"${identity.add(NAME).readCString()
 
 /** @returns {boolean} Whether this is the program that the probe's addresses describe, and not, say, its launcher. */
 export const isTarget = () => target;
+
+/** @returns {string} A folder of the runner's in which the agent may keep a file. */
+export const agentFolder = () => ownFolder;

@@ -9,11 +9,12 @@ import pytest
 import twinrun
 from support.cxx import build_cxx
 from support.programs import CONFIGS, compiled, needs
-from support.rig import THOROUGH
 
-WINDOWS_TOOLCHAINS = ["msvc-windows-x86", "windows-x86"]
-if THOROUGH:
-    WINDOWS_TOOLCHAINS.append("msvc-windows-x86_64")
+WINDOWS_TOOLCHAINS = [
+    "msvc-windows-x86",
+    "windows-x86",
+    pytest.param("msvc-windows-x86_64", marks=pytest.mark.long),
+]
 
 DICE = """
     #ifdef _WIN32

@@ -30,13 +30,17 @@ def test_a_guest_that_lacks_python_or_is_switched_off_fails_at_that_item(lab, st
 
 def test_a_full_disk_another_frida_and_a_locked_desktop_each_fail_with_a_fix():
     facts = {"system": "win32", "machine": "AMD64", "python": "3.11.9", "pointer_bits": 64, "home": "C:/x"}
-    facts |= {"frida": "16.0.0", "free_bytes": 1 << 20, "unlocked": False}
+    facts |= {"frida": "16.0.0", "free_bytes": 1 << 20, "unlocked": False, "system_version": "Windows-11"}
     assert [item.name for item in facts_items(facts, desktop=True) if item.fix] == [
         "frida",
         "disk",
         "desktop",
     ]
     assert "desktop" not in [item.name for item in facts_items(facts, desktop=False)]
+    facts |= {"unlocked": True, "focus": "the Start screen", "focus_remedy": "close it"}
+    focus = facts_items(facts, desktop=True)[-1]
+    assert (focus.name, focus.found) == ("focus", "held by the Start screen")
+    assert focus.fix.endswith("close it.")
 
 
 def test_a_sound_probe_has_each_place_listed_and_leaves_no_capture(lab):

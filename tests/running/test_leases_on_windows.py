@@ -12,12 +12,14 @@ from twinrun.running.run import run
 pytestmark = pytest.mark.windows
 
 
-def test_a_run_on_windows_keeps_another_runner_out_until_it_has_ended(lab, rig, rig_folder, windows_guest):
+def test_a_run_on_windows_keeps_another_runner_out_until_it_has_ended(
+    lab, windows_machine, rig_folder, windows_guest
+):
     gate = f"{rig_folder}/gate"
     waits = f"import os, time\nwhile not os.path.exists({gate!a}): time.sleep(0.1)\nprint('through')\n"
     lab.write("waits.py", waits)
     probe = lab.probe("command: [python, waits.py]\ninputs: [waits.py]\ntimeout: 150")
-    other = Session(rig.guest(), patient=False)
+    other = Session(windows_machine.guest(), patient=False)
     try:
         other.connect()
         with ThreadPoolExecutor() as pool:
@@ -27,7 +29,7 @@ def test_a_run_on_windows_keeps_another_runner_out_until_it_has_ended(lab, rig, 
                 with pytest.raises(BusyError, match=r"run of probe\.yaml"):
                     holds.hold(other, "manual work", 30, quiet)
             finally:
-                rig.put(rig_folder, {"gate": probe})
+                windows_machine.put(rig_folder, {"gate": probe})
         assert (seen["lease"]["kind"], running.result().faults) == ("run", [])
         holds.hold(other, "manual work", 30, quiet)
         assert holds.release(other)["lease"]["purpose"] == "manual work"

@@ -3,16 +3,15 @@
 import pytest
 
 import twinrun
-from support.rig import THOROUGH
 from support.sots import lay_sots
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 
 
-@pytest.fixture
-def rehearsal(lab, windows_guest):
+@pytest.fixture(params=["without the control", pytest.param("with the control", marks=pytest.mark.long)])
+def rehearsal(request, lab, windows_guest):
     lay_sots(lab, guest=windows_guest)
-    if not THOROUGH:
+    if request.param == "without the control":
         # The control doubles the check's runs, and the test of `doctor` plays one through the window too.
         probe = lab.folder / "pin-runai.yaml"
         probe.write_text(probe.read_text().replace("workload-both.yaml", "workload-varying.yaml"))

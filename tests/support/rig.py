@@ -1,4 +1,4 @@
-"""The Windows rig of scripts/windows-rig.sh, as a fixture."""
+"""The Windows rig of scripts/windows-rig.sh, or a guest in its place, as fixtures."""
 
 import ast
 import inspect
@@ -15,14 +15,39 @@ from pathlib import Path
 
 import pytest
 
+from support.named_guest import NamedGuest
 from twinrun.errors import UsageError
 from twinrun.guests import registry
 from twinrun.guests.session import Session
 from twinrun.standin.build import build
 
 PROFILE = "C:/users/Zoë Player"
-THOROUGH = os.environ.get("TWINRUN_RIG_THOROUGH") == "1"
-"""Whether to run also the slow cases that are of the same kind as another test's."""
+NAMED_GUEST = pytest.StashKey[NamedGuest]()
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--windows-guest", metavar="NAME", help="run the Windows tests on this guest, and not on the rig"
+    )
+
+
+def pytest_configure(config):
+    # Each test gets an empty registry, so the user's own is read now.
+    if name := config.getoption("--windows-guest"):
+        try:
+            guest = registry.find(name)
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+        if guest.ssh is None:
+            raise pytest.UsageError("--windows-guest needs a guest that `twinrun guest add` has added.")
+        config.stash[NAMED_GUEST] = NamedGuest(guest)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out, for a named guest, the tests that need Wine or the Linux under the rig."""
+    if NAMED_GUEST in config.stash:
+        config.hook.pytest_deselected(items=[item for item in items if "rig" in item.fixturenames])
+        items[:] = [item for item in items if "rig" not in item.fixturenames]
 
 
 @dataclass(frozen=True)
@@ -72,6 +97,15 @@ class Rig:
     def read(self, path):
         return self.admin(f"cat {shlex.quote(f'/{path}')}")
 
+    def profile(self):
+        return PROFILE
+
+    def make_folder(self, folder):
+        self.admin(f"mkdir {shlex.quote(f'/{folder}')}")
+
+    def listing(self, folder):
+        return sorted(self.admin(f"ls -A {shlex.quote(f'/{folder}')}").decode().splitlines())
+
     def remove(self, path):
         self.admin(f"rm -rf {shlex.quote(f'/{path}')}")
 
@@ -94,12 +128,18 @@ def rig():
 
 
 @pytest.fixture(scope="session")
-def rig_folder(rig):
+def windows_machine(request):
+    """The Windows machine under test: the guest that --windows-guest names, or else the rig."""
+    return request.config.stash.get(NAMED_GUEST, None) or request.getfixturevalue("rig")
+
+
+@pytest.fixture(scope="session")
+def rig_folder(windows_machine):
     """A folder in the Windows user's profile, deleted after the tests."""
-    folder = f"{PROFILE}/test-{secrets.token_hex(4)}"
-    rig.admin(f"mkdir {shlex.quote(f'/{folder}')}")
+    folder = f"{windows_machine.profile()}/twinrun-test-{secrets.token_hex(4)}"
+    windows_machine.make_folder(folder)
     yield folder
-    rig.remove(folder)
+    windows_machine.remove(folder)
 
 
 @pytest.fixture(scope="session")
@@ -136,15 +176,15 @@ def share_runners(request, monkeypatch):
 
 
 @pytest.fixture
-def windows_guest(rig):
-    """The name of the rig as a guest."""
-    registry.add(rig.guest())
-    return rig.host
+def windows_guest(windows_machine):
+    """The name of that machine as a guest."""
+    registry.add(windows_machine.guest())
+    return windows_machine.guest().name
 
 
 @pytest.fixture(scope="session")
-def rig_installation(rig, rig_folder):
+def rig_installation(windows_machine, rig_folder):
     """A folder on the rig in which the 32-bit stand-in is installed."""
     folder = f"{rig_folder}/Stand-in game"
-    rig.put(folder, {"stand-in.exe": build("windows-x86").executable})
+    windows_machine.put(folder, {"stand-in.exe": build("windows-x86").executable})
     return folder

@@ -28,8 +28,10 @@ def puppet(lab, puppet_exe, windows_guest):
 
 
 @pytest.fixture(scope="session")
-def bench(rig, rig_folder, puppet_exe):
+def bench(windows_machine, rig_folder, puppet_exe):
     """A folder on the rig with the runner's sources and puppet.exe."""
     folder = f"{rig_folder}/bench"
-    rig.put(folder, {"twinrun/runner": Path(twinrun.__file__).with_name("runner"), "puppet.exe": puppet_exe})
+    windows_machine.put(
+        folder, {"twinrun/runner": Path(twinrun.__file__).with_name("runner"), "puppet.exe": puppet_exe}
+    )
     return folder

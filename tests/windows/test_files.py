@@ -1,7 +1,5 @@
 """The user's files on a Windows guest."""
 
-import shlex
-
 import pytest
 
 import twinrun
@@ -9,9 +7,9 @@ import twinrun
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(600)]
 
 
-def test_a_save_outlasts_a_program_that_empties_its_folder(lab, rig, rig_folder, windows_guest):
+def test_a_save_outlasts_a_program_that_empties_its_folder(lab, windows_machine, rig_folder, windows_guest):
     game = f"{rig_folder}/pruning game"
-    rig.put(game, {"out/Mine.sav": lab.write("mine", "precious")})
+    windows_machine.put(game, {"out/Mine.sav": lab.write("mine", "precious")})
     probe = rf"""
         command: [cmd, /c, 'rmdir /s /q out& mkdir out& mkdir out\empty& echo new> out\result']
         directory: {game}
@@ -20,11 +18,11 @@ def test_a_save_outlasts_a_program_that_empties_its_folder(lab, rig, rig_folder,
     result = twinrun.run(lab.probe(probe), guest=windows_guest)
     assert (result.faults, list(result.capture.outputs)) == ([], ["out/result"])
     assert result.capture.shapes == {"out/empty": "empty folder"}
-    assert rig.admin(f"ls -A {shlex.quote(f'/{game}/out')}") == b"Mine.sav\n"
-    assert rig.read(f"{game}/out/Mine.sav") == b"precious"
+    assert windows_machine.listing(f"{game}/out") == ["Mine.sav"]
+    assert windows_machine.read(f"{game}/out/Mine.sav") == b"precious"
 
 
-def test_a_held_file_is_waited_for_and_a_folder_has_one_run_at_a_time(rig, bench):
+def test_a_held_file_is_waited_for_and_a_folder_has_one_run_at_a_time(windows_machine, bench):
     def held_and_locked():
         import threading
         from pathlib import Path
@@ -54,10 +52,10 @@ def test_a_held_file_is_waited_for_and_a_folder_has_one_run_at_a_time(rig, bench
             free = list(map(is_free, places))
         return folder.exists(), free, is_free(folder)
 
-    assert rig.call(bench, held_and_locked) == (False, [False, False, False, True], True)
+    assert windows_machine.call(bench, held_and_locked) == (False, [False, False, False, True], True)
 
 
-def test_the_launcher_outlasts_a_scanner_that_holds_its_draft(rig, bench):
+def test_the_launcher_outlasts_a_scanner_that_holds_its_draft(windows_machine, bench):
     def publish_while_held():
         import threading
         from pathlib import Path
@@ -69,4 +67,4 @@ def test_the_launcher_outlasts_a_scanner_that_holds_its_draft(rig, bench):
         launch.publish(Path("scanned"), "0")
         return Path("scanned").read_text()
 
-    assert rig.call(bench, publish_while_held) == "0"
+    assert windows_machine.call(bench, publish_while_held) == "0"

@@ -1,5 +1,3 @@
-import shlex
-
 import pytest
 
 from twinrun.diagnosing.doctor import doctor
@@ -16,11 +14,16 @@ def test_doctor_proves_a_windows_guest_by_playing_the_stand_in(windows_guest):
     assert found["stand-in"].endswith("through its window")
 
 
-def test_set_up_in_a_folder_with_spaces_and_accents_is_undone_by_remove(rig, rig_folder):
-    guest = rig.guest().model_copy(update={"folder": f"{rig_folder}/rûn ner"})
-    listing = f"ls -A {shlex.quote(f'/{rig_folder}')} {shlex.quote(f'/{rig_folder}/..')}"
-    before = rig.admin(listing)
-    assert set(install.setup(guest).missing) == {"runner", "wheels"}
-    assert rig.admin(listing) != before
-    install.remove(guest)
-    assert rig.admin(listing) == before
+def test_set_up_in_a_folder_with_spaces_and_accents_is_undone_by_remove(windows_machine, rig_folder):
+    guest = windows_machine.guest().model_copy(update={"folder": f"{rig_folder}/rûn ner", "python": None})
+
+    def listing():
+        return windows_machine.listing(rig_folder), windows_machine.listing(rig_folder.rpartition("/")[0])
+
+    before = listing()
+    found = install.setup(guest)
+    assert set(found.missing) == {"runner", "wheels"}
+    assert found.executable in found.python  # And not an alias, which may not start before someone logs on.
+    assert listing() != before
+    install.remove(guest.model_copy(update={"python": found.python}))
+    assert listing() == before

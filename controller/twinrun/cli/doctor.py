@@ -15,6 +15,11 @@ def doctor(
     ] = None,
     settings: common.Settings = None,
     guest: common.GuestName = "local",
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a file for a bug report, with no secrets in it."),
+    ] = None,
+    force: common.Force = False,
     json: common.Json = False,
 ) -> None:
     """Check a guest or a probe, and say how to fix what fails."""
@@ -26,7 +31,14 @@ def doctor(
     if probe and not probe.exists() and str(probe) in (known.name for known in registry.guests()):
         guest, probe = str(probe), None
     with live_progress() as progress:
-        diagnosis = examine(probe, variables=common.variables(settings), guest=guest, progress=progress)
+        diagnosis = examine(
+            probe,
+            variables=common.variables(settings),
+            guest=guest,
+            report=report,
+            force=force,
+            progress=progress,
+        )
     if json:
         print_json(diagnosis.as_json())
     else:

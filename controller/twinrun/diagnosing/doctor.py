@@ -1,7 +1,9 @@
 """Checks a guest, or a probe on a guest, and gives the fix for each failure."""
 
+import contextlib
 import importlib.metadata
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,11 +11,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from twinrun import folders
 from twinrun.captures.store import Store
 from twinrun.checking.check import Check
+from twinrun.diagnosing.bug_report import write_bug_report
 from twinrun.diagnosing.probe_checks import Item, probe_items
 from twinrun.errors import TwinrunError
-from twinrun.guests import registry
+from twinrun.guests import bootstrap, protection, registry
 from twinrun.guests.registry import Guest
 from twinrun.jsonable import Jsonable
 from twinrun.probe.load import load_probe
@@ -25,6 +29,7 @@ from twinrun.running.scheduler import Scheduler
 from twinrun.standin.demo import guest_facts, lay_stand_in, lay_window_probe, target_of
 
 LEAST_FREE = 500 << 20
+_BAD_ENDINGS = ("crashed", "failed")
 
 
 class ItemJson(Struct, frozen=True):
@@ -64,9 +69,14 @@ def doctor(
     *,
     variables: Mapping[str, str] | None = None,
     guest: str = "local",
+    report: Path | str | None = None,
+    force: bool = False,
     progress: Progress = quiet,
 ) -> Diagnosis:
-    """Check that a guest can run a probe. With no probe, it proves itself by a pinned check of the stand-in."""
+    """Check that a guest can run a probe. With no probe, it proves itself by a pinned check of the stand-in.
+
+    `report` names a file to write for a bug report, with no secrets in it.
+    """
     examination = _Examination(registry.find(guest), progress)
     try:
         plan = None if probe is None else examination.plan(probe, variables)
@@ -75,6 +85,11 @@ def doctor(
         examination.run(plan)
     except TwinrunError as error:
         examination.items.append(Item(examination.subject, error.cause, error.fix))
+    if any(item.fix for item in examination.items):
+        examination.look_for_obstacles()
+    if report is not None:
+        values = [*(variables or {}).values(), *examination.private]
+        write_bug_report(Path(report), examination.guest, examination.items, values, force=force)
     return Diagnosis(guest, examination.items)
 
 
@@ -87,11 +102,16 @@ class _Examination:
         self.items: list[Item] = []
         self.subject = "probe"
         """What is being checked now, which is the item that an error is blamed on."""
+        self.private: list[str] = []
+        """The probe's values that a bug report must not repeat."""
+        self._windows_python: str | None = None
+        """The command that starts Python, once the guest is known to be a Windows one over SSH."""
 
     def plan(self, probe: Path | str, variables: Mapping[str, str] | None) -> Plan:
         """Plan both of the probe's workloads, and return the main one."""
         loaded = load_probe(probe, variables)
         plan = make_plan(loaded)
+        self.private += plan.workload["env"].values()
         if loaded.spec.control:
             make_plan(loaded, "control")
         self.items.append(Item("probe", f"{probe} is complete, and its inputs are there"))
@@ -108,7 +128,23 @@ class _Examination:
             self.items.append(Item("ssh", f"logged in to {self.guest.destination}"))
             self.subject = "python"
             self._progress("checking python")
-            install.update(connection)
+            found = install.update(connection)
+        if found.platform.startswith("win"):
+            self._windows_python = found.python
+
+    def look_for_obstacles(self) -> None:
+        """Add an item for each part of Windows' protection that may be the cause of a failure."""
+        obstacles = []
+        if self.guest.ssh is None and sys.platform == "win32":
+            obstacles = protection.obstacles(**bootstrap.protection(str(folders.state())))
+        elif self._windows_python:
+            from twinrun.guests import install
+            from twinrun.guests.ssh import Connection
+
+            # A guest that has stopped answering has its failed item already.
+            with contextlib.suppress(TwinrunError), Connection(self.guest) as connection:
+                obstacles = install.obstacles(connection, self._windows_python)
+        self.items += [Item(obstacle.name, obstacle.found, obstacle.fix) for obstacle in obstacles]
 
     def run(self, plan: Plan | None) -> None:
         """Ask the runner about its machine, and then run the probe's program or the stand-in there."""
@@ -127,11 +163,16 @@ class _Examination:
 
 def facts_items(facts: Facts, *, desktop: bool) -> list[Item]:
     """Judge what a runner says of its machine. `desktop` says whether an unlocked one is needed."""
-    python = f"{facts['python']}, {facts['pointer_bits']}-bit, on {facts['system']} {facts['machine']}"
+    python = (
+        f"{facts['python']}, {facts['pointer_bits']}-bit, on {facts['system_version']} {facts['machine']}"
+    )
     items = [Item("python", python), _frida_item(facts), _disk_item(facts)]
     if desktop and facts["unlocked"] is not None:
         if facts["unlocked"]:
             items.append(Item("desktop", "unlocked"))
+            if remedy := facts["focus_remedy"]:
+                fix = f"Windows lets no program take the focus from it: {remedy}."
+                items.append(Item("focus", f"held by {facts['focus']}", fix))
         else:
             items.append(Item("desktop", "locked or disconnected", UNLOCK))
     return items
@@ -169,6 +210,10 @@ def _stand_in_item(scheduler: Scheduler, guest: Guest, facts: Facts, progress: P
         runs += ", through its window"
     if result.verdict != "reproducible-when-pinned":
         fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {guest.name}"
-        return Item("stand-in", f"{result.verdict} in {runs}, and should be reproducible-when-pinned", fix)
+        found = f"{result.verdict} in {runs}, and should be reproducible-when-pinned"
+        endings = {
+            capture.run.ending.detail for capture in result.captures if capture.run.ending.how in _BAD_ENDINGS
+        }
+        return Item("stand-in", "; ".join([found, *sorted(endings)]), fix)
     shutil.rmtree(folder)
     return Item("stand-in", f"{result.verdict} in {runs}")

@@ -62,6 +62,7 @@ def survey(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, An
     missing = {part: name for part, name in names.items() if not Path(folder, name).is_dir()}
     return {
         "platform": platform(),
+        "executable": sys.executable,
         "version": ".".join(map(str, sys.version_info[:2])),
         "missing": missing,
         "current": not missing and _launcher_is_current(folder, launcher),
@@ -76,6 +77,25 @@ def platform() -> str:
     if sys.maxsize < 2**32:  # On Linux the name is the kernel's.
         name = name.replace("x86_64", "i686").replace("aarch64", "armv7l")
     return name.replace("linux", "musllinux") if "musl" in EXTENSION_SUFFIXES[0] else name
+
+
+def protection(folder: str) -> dict[str, Any]:
+    """Return the state of Smart App Control, and Defender's detections of the last day, for `protection.obstacles`."""
+    found: dict[str, Any] = {"app_control": None, "defender_log": "", "folder": str(Path(folder).absolute())}
+    if sys.platform == "win32":
+        import subprocess
+        import winreg
+
+        policy = r"SYSTEM\CurrentControlSet\Control\CI\Policy"
+        with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, policy) as key:
+            found["app_control"] = winreg.QueryValueEx(key, "VerifiedAndReputablePolicyState")[0]
+        detections = "*[System[EventID=1116 and TimeCreated[timediff(@SystemTime) <= 86400000]]]"
+        command = ["wevtutil", "qe", "Microsoft-Windows-Windows Defender/Operational", f"/q:{detections}"]
+        command += ["/c:50", "/rd:true", "/f:xml", "/e:Events", "/uni:true"]
+        with contextlib.suppress(OSError):
+            log = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).stdout
+            found["defender_log"] = log.decode("utf-16", errors="replace")
+    return found
 
 
 def prepare(folder: str, launcher: str, runner: str, wheels: str) -> dict[str, Any]:

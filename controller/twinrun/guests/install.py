@@ -3,12 +3,12 @@
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from twinrun.errors import GuestError, InternalError, UsageError
-from twinrun.guests import bootstrap, bundles, shell
+from twinrun.guests import bootstrap, bundles, protection, shell
 from twinrun.guests.registry import Guest
 from twinrun.guests.ssh import Connection
 from twinrun.guests.ssh_config import Hop
@@ -46,6 +46,8 @@ class Survey:
 
     python: str
     """The command that starts its Python."""
+    executable: str
+    """The path of that Python."""
     version: str
     platform: str
     missing: dict[str, str]
@@ -68,7 +70,27 @@ def setup(
                 f"No host on the way to {guest.name} has the key {unseen[0]}. They show {', '.join(shown)}.",
                 "Check the destination and the fingerprint.",
             )
-        return update(connection, progress, check=True)
+        found = update(connection, progress, check=True)
+        if guest.python is None and found.platform.startswith("win"):
+            return _past_alias(connection, found)
+        return found
+
+
+def _past_alias(connection: Connection, found: Survey) -> Survey:
+    """Return the survey with a command that names Python's own file, if the guest's shell takes one.
+
+    On Windows `python` may be an alias, which does not start over SSH until someone has logged on.
+    """
+    by_path = connection.guest.model_copy(update={"python": found.executable})
+    for python in shell.pythons(by_path):
+        if "result" in _ask(connection, python, "survey", _versions_wanted(connection.guest)):
+            return replace(found, python=python)
+    return found
+
+
+def obstacles(connection: Connection, python: str) -> list[protection.Obstacle]:
+    """Return the parts of Windows' protection that block the runner on this guest."""
+    return protection.obstacles(**_call(connection, python, "protection"))
 
 
 def remove(guest: Guest) -> None:
@@ -120,8 +142,11 @@ def update(connection: Connection, progress: Progress = quiet, *, check: bool = 
         uploads[upload] = name
     versions = [bundles.runner_version(), bundles.wheels_version()] if check else []
     if (uploads or check) and (failure := _call(connection, found.python, "install", uploads, *versions)):
+        cause = f"The runner does not load on {guest.name}: {failure}"
+        if blocking := obstacles(connection, found.python):
+            raise GuestError(f"{cause}\n{blocking[0].name}: {blocking[0].found}.", blocking[0].fix)
         raise GuestError(
-            f"The runner does not load on {guest.name}: {failure}",
+            cause,
             f"Check that no antivirus has taken frida from {guest.folder} there. Delete its wheels-* folder "
             "to have frida copied again.",
         )
@@ -131,10 +156,9 @@ def update(connection: Connection, progress: Progress = quiet, *, check: bool = 
 def survey(connection: Connection, function: str = "survey") -> Survey:
     """Find a Python on the guest that is new enough, and have it call `bootstrap.survey` or `bootstrap.prepare`."""
     guest = connection.guest
-    arguments = (shell.launcher(guest), bundles.runner_version(), bundles.wheels_version())
     notes = []
     for python in shell.pythons(guest):
-        answer = _ask(connection, python, function, arguments)
+        answer = _ask(connection, python, function, _versions_wanted(guest))
         if "old" in answer:
             notes.append(f"{python}: Python {answer['old']} is too old")
         elif "silent" in answer:
@@ -145,6 +169,11 @@ def survey(connection: Connection, function: str = "survey") -> Survey:
         "\n  ".join([f"Found no Python 3.11 or later on {guest.name}:", *notes]),
         "Install one there, or name it with --python (`python` in the guests file).",
     )
+
+
+def _versions_wanted(guest: Guest) -> tuple[str, str, str]:
+    """Return the arguments of `bootstrap.survey` and `bootstrap.prepare`."""
+    return shell.launcher(guest), bundles.runner_version(), bundles.wheels_version()
 
 
 def _call(connection: Connection, python: str, function: str, *arguments: object) -> Any:

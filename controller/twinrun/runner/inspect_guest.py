@@ -11,6 +11,7 @@ import frida
 
 from twinrun.runner.job import RefusedError
 from twinrun.runner.steps.desktop import NEEDS_WINDOWS, UNLOCK
+from twinrun.runner.windows.focus_holder import FocusHolder
 
 
 class Facts(TypedDict):
@@ -25,6 +26,11 @@ class Facts(TypedDict):
     home: str
     unlocked: bool | None
     """Whether its desktop takes input. It is None where there are no desktop steps."""
+    system_version: str
+    focus: str | None
+    """What holds the focus on its desktop, if anything does."""
+    focus_remedy: str | None
+    """What to do, if no program could take the focus from that."""
 
 
 def inspect(home: Path, request: dict[str, Any]) -> Facts | str:
@@ -32,11 +38,12 @@ def inspect(home: Path, request: dict[str, Any]) -> Facts | str:
 
 
 def _facts(home: Path) -> Facts:
-    unlocked = None
+    unlocked: bool | None = None
+    holder: FocusHolder | None = None
     if sys.platform == "win32":
-        from twinrun.runner.windows import desktop
+        from twinrun.runner.windows import desktop, foreground
 
-        unlocked = desktop.is_unlocked()
+        unlocked, holder = desktop.is_unlocked(), foreground.focus_holder()
     return {
         "system": sys.platform,
         "machine": platform.machine(),
@@ -46,6 +53,9 @@ def _facts(home: Path) -> Facts:
         "free_bytes": shutil.disk_usage(home).free,
         "home": str(home),
         "unlocked": unlocked,
+        "system_version": platform.platform(),
+        "focus": str(holder) if holder else None,
+        "focus_remedy": holder.remedy() if holder else None,
     }
 
 

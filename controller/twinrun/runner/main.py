@@ -1,5 +1,6 @@
 """Starts a runner that talks on standard input and output."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -7,9 +8,14 @@ from typing import BinaryIO, NoReturn
 
 
 def _serve(home: Path, reader: BinaryIO, writer: BinaryIO) -> NoReturn:
-    from twinrun.runner.server import Server  # Frida starts threads, so it is imported after the fork.
+    with contextlib.ExitStack() as stack:
+        if sys.platform == "win32":
+            from twinrun.runner.windows.frida_folder import frida_folder
 
-    Server(home, reader, writer).serve()
+            stack.enter_context(frida_folder(home))
+        from twinrun.runner.server import Server  # Frida starts threads, so it is imported after the fork.
+
+        Server(home, reader, writer).serve()
     os._exit(0)  # Frida takes long to shut down, and has nothing left to save.
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from twinrun.runner import disk, lock
 from twinrun.runner.blobs import blob_path
-from twinrun.runner.files import aside, own_folder, room, unfinished
+from twinrun.runner.files import aside, own_folder, patterns, redirected, room, unfinished
 from twinrun.runner.files.journal import Journal
 from twinrun.runner.files.outputs import OutputFiles
 from twinrun.runner.files.own_folder import LAID_AT
@@ -48,6 +49,8 @@ class Workspace:
                 own_folder.make(self._home, self.root)
                 stack.callback(own_folder.remove, self._home, self.root)
             paths = stack.enter_context(self._locked(wait))
+            if sys.platform == "win32":
+                stack.enter_context(self._not_redirected(paths))
             journal = stack.enter_context(self._set_aside(paths.among_users_files()))
             self._lay_inputs(paths)
             outputs = OutputFiles(paths, self._home, self._capture, self.taken, journal)
@@ -77,6 +80,16 @@ class Workspace:
                 wait(other.place)
                 if time.monotonic() > deadline:
                     recover_for(other, self._home, wait)
+
+    @contextmanager
+    def _not_redirected(self, paths: ResolvedPaths) -> Iterator[None]:
+        """Refuse the run if Windows would redirect the program from the probe's files, or has done so in the block."""
+        users = paths.among_users_files()
+        watched = [patterns.resolve(text, self.root) for text in self._workload["watch"]]
+        redirected.require_no_redirected_copy([*users.written, *watched])
+        redirected.require_writable(users.written)
+        yield
+        redirected.require_no_redirected_copy([*users.written, *watched])
 
     @contextmanager
     def _set_aside(self, named: aside.Named) -> Iterator[Journal | None]:

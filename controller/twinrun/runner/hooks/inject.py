@@ -76,7 +76,9 @@ class Injection:
             self._script = self._session.create_script_from_bytes(agent.bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            answer = self._script.exports_sync.start(self._settings(instrument, rings, agent.recorder))
+            answer = self._script.exports_sync.start(
+                self._settings(instrument, rings, agent.recorder, blob.parent)
+            )
             state, self._identity_address = answer["state"], int(answer["identity"], 16)
             runs_script = "script" in instrument and self._identity.is_target and state != "wrong"
             if runs_script and (
@@ -97,7 +99,7 @@ class Injection:
         if state == "wrong":
             raise RunFailedError("a hook could not be placed")
 
-    def _settings(self, instrument: Instrument, rings: Rings, recorder: str) -> dict[str, Any]:
+    def _settings(self, instrument: Instrument, rings: Rings, recorder: str, folder: Path) -> dict[str, Any]:
         """Return the `Settings` of agent/types.d.ts."""
         memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies, "cursors": rings.cursors}
         process = {
@@ -105,6 +107,7 @@ class Injection:
             "token": str(int.from_bytes(self._token, "little")),
             "first": self._identity.is_first,
             "is_target": self._identity.is_target,
+            "folder": str(folder),
             "hooks_execve": any(
                 fnmatchcase("execve", place.get("name", "")) for place in instrument["places"]
             ),

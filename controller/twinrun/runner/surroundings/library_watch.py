@@ -11,7 +11,7 @@ from twinrun.runner import digests
 from twinrun.runner.digests import SYSTEM_LIBRARY
 from twinrun.runner.system import Process, libraries
 
-_FRIDAS = re.compile(r"frida-(agent|[0-9a-f]{32})")
+_FRIDAS = re.compile(r"frida-(agent|[0-9a-f]{32})|twinrun-detours")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.5
 _PAUSE_WORTH_A_SEARCH = 0.03
 """Finding the program's children takes milliseconds, so the earliest looks are at the program alone."""
@@ -60,5 +60,5 @@ class LibraryWatch:
 
 
 def _is_fridas(path: Path) -> bool:
-    """Return whether Frida put the file there: its agent, and the folder that it unpacks the agent into."""
+    """Return whether the file came with the hooks: Frida's agent, what lies in its folder, or the detours' library."""
     return any(_FRIDAS.match(part) for part in path.parts)

@@ -12,6 +12,7 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref
 from ctypes.wintypes import BOOL, DWORD, LPVOID
@@ -23,11 +24,14 @@ from typing import Any, BinaryIO, Protocol
 assert sys.platform == "win32"
 
 from twinrun.runner.windows import api, launch
+from twinrun.runner.windows.task_result import LOG_ON
 
 PIPE_VARIABLE = "TWINRUN_PIPE"
 TASK_MARK = "task-registered"
 """In the runner's home, so that removal leaves the scheduler alone where no task was ever made."""
 START_SECONDS = 120
+TASK_SECONDS = 10
+"""How long the task gets to take a request before the scheduler is asked what became of it."""
 CHUNK = 1 << 16
 
 _session_of = api.checked("kernel32!ProcessIdToSessionId", BOOL, DWORD, LPVOID)
@@ -104,6 +108,21 @@ def _start(folder: Path) -> None:
     (folder.parents[1] / TASK_MARK).touch()
     task.register([str(pythonw), "-I", "-S", launch.__file__, str(folder.parent)], folder)
     task.run()
+    _wait_for_task(folder, task.failure)
+
+
+def _wait_for_task(folder: Path, failure: Callable[[], str | None]) -> None:
+    """Wait until the task has taken the request in this folder. Raise OSError with the reason if it does not."""
+    began = asked = time.monotonic()
+    while not (folder / launch.LOG).exists():
+        if time.monotonic() - asked > TASK_SECONDS:
+            asked = time.monotonic()
+            # The listing may be of an earlier start, so it counts only while the request still waits.
+            if (reason := failure()) and not (folder / launch.LOG).exists():
+                raise OSError(reason)
+        if time.monotonic() - began > START_SECONDS:
+            raise TimeoutError(f"the scheduled task did not start within {START_SECONDS} s; {LOG_ON}")
+        time.sleep(0.02)
 
 
 def _dial(address: str, key: str, folder: Path) -> _Pipe | None:
@@ -114,8 +133,8 @@ def _dial(address: str, key: str, folder: Path) -> _Pipe | None:
             return Client(address, authkey=key.encode())
         if time.monotonic() > deadline:
             raise TimeoutError(
-                f"the runner did not start on the desktop within {START_SECONDS} s; "
-                "log on at the guest's console as the user that SSH logs in as"
+                f"the runner began on the desktop, but was not ready within {START_SECONDS} s; "
+                "look at the guest's console for a dialog or a virus scanner's warning"
             )
         time.sleep(0.02)
     return None

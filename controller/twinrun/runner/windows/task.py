@@ -6,7 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from xml.sax.saxutils import escape
 
+# ruff: noqa: E402
 assert sys.platform == "win32"
+
+from twinrun.runner.windows.task_result import failure_in
 
 NAME = "twinrun"
 
@@ -43,11 +46,25 @@ def register(argv: list[str], scratch: Path) -> None:
     definition = scratch / "task.xml"
     text = DEFINITION.format(command=escape(argv[0]), arguments=escape(subprocess.list2cmdline(argv[1:])))
     definition.write_text(text, encoding="utf-16")
-    _schtasks("/Create", "/TN", NAME, "/XML", str(definition), "/F")
+    try:
+        _schtasks("/Create", "/TN", NAME, "/XML", str(definition), "/F")
+    except OSError as error:
+        raise OSError(
+            f"{error} If this user may not register tasks, or another user owns the task `{NAME}`, "
+            "log in as an administrator."
+        ) from None
 
 
 def run() -> None:
     _schtasks("/Run", "/TN", NAME)
+
+
+def failure() -> str | None:
+    """Return why the task did not start, if the scheduler says."""
+    try:
+        return failure_in(_schtasks("/Query", "/TN", NAME, "/V", "/FO", "CSV"))
+    except OSError:
+        return None
 
 
 def remove() -> None:
@@ -60,9 +77,10 @@ def remove() -> None:
             raise RuntimeError(f"the scheduled task {NAME} cannot be deleted") from None
 
 
-def _schtasks(*arguments: str) -> None:
+def _schtasks(*arguments: str) -> str:
     done = subprocess.run(
         ["schtasks", *arguments], stdin=subprocess.DEVNULL, capture_output=True, encoding="oem", timeout=120
     )
     if done.returncode:
         raise OSError(f"schtasks {arguments[0]} failed: {(done.stderr or done.stdout).strip()}")
+    return done.stdout
