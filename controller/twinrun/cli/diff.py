@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from twinrun.cli import common
+from twinrun.errors import UsageError
 from twinrun.views.console import print_json
 
 _LISTED, _FEW = 40, 10
@@ -13,7 +14,7 @@ _LISTED, _FEW = 40, 10
 
 def diff(
     a: Annotated[Path, typer.Argument(help="A capture or a file.")],
-    b: Annotated[Path, typer.Argument(help="Another of the same kind.")],
+    b: Annotated[Path, typer.Argument(help="Another of the same kind, or an engine's trace (.jsonl).")],
     limit: Annotated[
         int | None,
         typer.Option(
@@ -38,16 +39,45 @@ def diff(
             metavar="PATH", help="Leaves that B only copies from the recording. They are scored apart."
         ),
     ] = None,
+    site: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=CALLER", help="The original's caller for one of a trace's site names."),
+    ] = None,
+    hook: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A hook to compare with a trace. Default: those that the trace has."
+        ),
+    ] = None,
     json: common.Json = False,
 ) -> None:
-    """Say where two captures, or two files, differ."""
+    """Say where two captures or two files differ, or where an engine's trace leaves a capture."""
     import twinrun
     from twinrun.views import diff as view
 
-    result = twinrun.diff(a, b, mask=mask, layouts=layouts, start=start, copied=copied or ())
+    result = twinrun.diff(
+        a,
+        b,
+        mask=mask,
+        layouts=layouts,
+        start=start,
+        copied=copied or (),
+        sites=_sites(site or []),
+        hooks=hook or (),
+    )
     usual = _FEW if result.details.get("first_divergence") or start else _LISTED
     if json:
         print_json(result.as_json())
     else:
         common.print_sections(view.for_terminal(result, usual if limit is None else limit))
     raise typer.Exit(result.exit_status)
+
+
+def _sites(pairs: list[str]) -> dict[str, list[str]]:
+    sites: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, _, caller = pair.rpartition("=")
+        if not name or not caller:
+            raise UsageError(f"--site {pair} is not NAME=CALLER.", "Write it as --site combat=game+0x1234.")
+        sites.setdefault(name, []).append(caller)
+    return sites

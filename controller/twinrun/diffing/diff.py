@@ -1,4 +1,4 @@
-"""Compares two captures or two files, as `twinrun diff` does."""
+"""Compares two captures, two files, or a capture and an engine's trace, as `twinrun diff` does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from twinrun.captures.capture import Capture
     from twinrun.compare.captures import Comparison
     from twinrun.compare.score import Score
+    from twinrun.departures.result import TraceComparison
+    from twinrun.departures.sites import GivenSites
+
+_TRACE_SUFFIXES = (".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class DiffResult(Jsonable):
     """How much of two captures was compared, masked and left out. It is empty for files."""
     score: "Score | None" = None
     """How far the second file has come from the input, if that was named."""
+    trace: "TraceComparison | None" = None
+    """How an engine's trace compared with a capture, in full."""
 
     @property
     def partial(self) -> bool:
@@ -64,22 +70,32 @@ def diff(
     layouts: Path | str | None = None,
     start: Path | str | None = None,
     copied: Sequence[str] = (),
+    sites: "GivenSites | None" = None,
+    hooks: Sequence[str] = (),
 ) -> DiffResult:
-    """Compare two captures or two files.
+    """Compare two captures, two files, or a capture and an engine's trace.
 
     `mask` and `layouts` are files, and apply to the walks of two captures. `start` is the input from which two files
-    were made, and asks for a score, in which the leaves under the `copied` paths are counted apart.
+    were made, and asks for a score, in which the leaves under the `copied` paths are counted apart. For a trace,
+    `sites` gives the original's callers for the engine's site names, and `hooks` are the hooks to compare.
     """
     a, b = Path(a), Path(b)
     if copied and not start:
         raise UsageError("Copied leaves are counted apart in a score.", "Name the input with --from.")
     if start and (a.is_dir() or b.is_dir()):
         raise UsageError("A score is of files, and not of captures.", "Name the original's output and yours.")
+    if a.is_dir() and b.suffix.lower() in _TRACE_SUFFIXES and not b.is_dir():
+        if mask:
+            raise UsageError("A mask applies to two captures.", "Leave what is noise out of the trace.")
+        return _diff_trace(a, b, layouts, sites, hooks)
+    if sites or hooks:
+        raise UsageError("Sites and hooks apply to a trace.", "Name a capture, and then a .jsonl file.")
     if a.is_dir() and b.is_dir():
         return _diff_captures(a, b, mask, layouts)
     if (a.is_dir() and b.exists()) or (b.is_dir() and a.exists()):
         raise UsageError(
-            f"One of {a} and {b} is a folder and the other a file.", "Name two captures, or two files."
+            f"One of {a} and {b} is a folder and the other a file.",
+            "Name two captures, two files, or a capture and then an engine's trace, as a .jsonl file.",
         )
     for path in (a, b):
         if not path.exists():
@@ -99,6 +115,28 @@ def _diff_files(a: Path, b: Path) -> DiffResult:
     if unlisted := found.total - len(found.differences):
         notes.append(f"{unlisted} more are not listed.")
     return DiffResult(found.equal, found.differences, tuple(notes))
+
+
+def _diff_trace(
+    folder: Path, file: Path, layouts: Path | str | None, sites: "GivenSites | None", hooks: Sequence[str]
+) -> DiffResult:
+    """Verify a capture and compare a trace with it. A fault in the capture keeps them from being equal."""
+    from twinrun.captures.faults import faults
+    from twinrun.captures.opening import opened
+    from twinrun.departures.compare_trace import compare_trace
+
+    capture = opened(folder, layouts, verified=True)
+    found = compare_trace(capture, file, sites, hooks)
+    unsound = (*(f"In {folder.name}, {fault}." for fault in faults(capture)), *found.faults)
+    details = {
+        "first_divergence": found.first,
+        "parts": found.parts,
+        "sites": found.sites,
+        "events_compared": found.events_compared,
+        "not_compared": found.not_compared,
+    }
+    notes = (*found.first.lines, *found.notes) if found.first else found.notes
+    return DiffResult(found.equal and not unsound, found.differences, notes, unsound, details, trace=found)
 
 
 def _diff_captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | str | None) -> DiffResult:

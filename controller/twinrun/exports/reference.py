@@ -1,24 +1,23 @@
 """Lets the tests of the user's engine assert against a capture."""
 
 import hashlib
-import json
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import zip_longest
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.equality import equals
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.captures.opening import opened
-from twinrun.captures.upper_halves import made_whole
-from twinrun.captures.values import jsonable
 from twinrun.compare.files import compare_files, read_leaves
-from twinrun.compare.values import field_storage
+from twinrun.departures.compare_trace import compare_lines, compare_trace, hooked_log
+from twinrun.departures.original import comparable_fields
+from twinrun.departures.result import TraceComparison
+from twinrun.departures.sites import GivenSites
+from twinrun.departures.trace import trace_of
 from twinrun.errors import UsageError, suggest
 from twinrun.exports.pinned_seeds import follow_seeds, passed_a_number
 from twinrun.formats.base import Value
@@ -58,9 +57,7 @@ class Reference:
 
     def events(self, *hooks: str) -> list[Event]:
         """Return the events of these hooks, or of all hooks."""
-        if not self.capture.calls:
-            raise UsageError(f"{self.capture.folder} was run without hooks.", "Use a logged or a pinned run.")
-        return list(read_events(EventLog(self.capture), hooks))
+        return list(read_events(hooked_log(self.capture), hooks))
 
     def output(self, name: str | None = None) -> Path:
         """Return the path of an output. `name` may be left out if there is only one."""
@@ -101,26 +98,31 @@ class Reference:
         raise AssertionError(plain("\n".join([f"Yours differs from {expected}", *lines, *diff.notes])))
 
     def assert_events(self, hook: str, actual: Iterable[Mapping[str, Any]]) -> None:
-        """Assert that the hook's calls are these, in order. Each mapping has the fields to compare."""
+        """Assert that the hook's calls are these, in order. Each mapping has the fields to compare, as in a trace."""
         __tracebackhide__ = True
-        expected, ours = self.events(hook), list(actual)
-        if not expected:
+        log, calls = hooked_log(self.capture), list(actual)
+        if not log.hook(hook).entries.count:
             raise AssertionError(f"{hook} never fired in the capture, so there is nothing to compare.")
-        for number, (event, fields) in enumerate(zip_longest(expected, ours)):
-            if event is None or fields is None:
-                raise AssertionError(
-                    f"The capture has {count(len(expected), 'call')} of {hook}, and yours {len(ours):,}."
-                    f" The first {number:,} are equal."
-                )
+        for number, fields in enumerate(calls):
             if not fields:
                 raise AssertionError(f"Your call {number} of {hook} has no field to compare.")
-            whole = replace(event, fields=made_whole(event.fields))
-            for name, value in fields.items():
-                theirs = _field(whole, name)
-                if not equals(theirs, value, field_storage(self.capture, hook, name)):
-                    raise AssertionError(
-                        f"{hook}[{number}].{name}: the capture has {_shown(theirs)}, and yours {_shown(value)}"
-                    )
+        found = compare_lines(log, trace_of(hook, calls, comparable_fields(log)), {}, [hook])
+        if found.first and not (found.first.a and found.first.b):
+            calls_of_each = (
+                f"The capture has {count(log.calls[hook], 'call')} of {hook}, and yours {len(calls):,}."
+            )
+            _fail(found, calls_of_each)
+        if not found.equal:
+            _fail(found)
+
+    def assert_trace(
+        self, trace: Path | str, sites: GivenSites | None = None, hooks: Sequence[str] = ()
+    ) -> None:
+        """Assert that an engine's trace, in JSON Lines, has the capture's events, with all hooks in one order."""
+        __tracebackhide__ = True
+        found = compare_trace(self.capture, Path(trace), sites, hooks)
+        if not found.equal:
+            _fail(found)
 
     def _seeded(self, hook: str | None, key: str | None = None) -> list[tuple[Event, Any]]:
         """Return the calls of the one hook that has seeds, each with the seed that its generator got."""
@@ -154,5 +156,12 @@ def _field(event: Event, name: str) -> Any:
     return event.fields[name]
 
 
-def _shown(value: object) -> str:
-    return json.dumps(jsonable(value), default=repr)
+def _fail(found: TraceComparison, *headlines: str) -> NoReturn:
+    __tracebackhide__ = True
+    lines = list(headlines)
+    for place in found.first.differences if found.first else found.differences:
+        name = place.path.removeprefix("events/").replace("/", ".")
+        lines.append(f"{name}: the capture has {place.a or ABSENT}, and yours {place.b or ABSENT}")
+    if found.first:
+        lines += found.first.lines
+    raise AssertionError(plain("\n".join([*lines, *found.notes, *found.faults])))

@@ -16,7 +16,7 @@ from twinrun.wording import count
 
 UNUSED, LOCAL = "unused slot", "heap pointer"
 """Two reasons for leaving a value out. The others are the gaps that a walk's settings ask for."""
-_DERIVED = ("wire", "unnamed")
+DERIVED_KEYS = ("wire", "unnamed")
 """These keys of an element only repeat what its fields and its bytes hold."""
 _ABSENT = object()
 
@@ -90,7 +90,7 @@ class Comparer:
         elif isinstance(a, Record) and isinstance(b, Record) and a.unused == b.unused:
             yield from self._records(a, b, place)
         elif isinstance(a, list) and isinstance(b, list):
-            labels = _labels(a if len(a) >= len(b) else b)
+            labels = element_labels(a if len(a) >= len(b) else b)
             for label, ours, theirs in zip_longest(labels, a, b, fillvalue=_ABSENT):
                 if not same(ours, theirs):
                     yield from self.values(ours, theirs, place.element(label))
@@ -105,7 +105,7 @@ class Comparer:
             return
         for name in {**a, **b}:
             ours, theirs = a.get(name, _ABSENT), b.get(name, _ABSENT)
-            if same(ours, theirs) or name in _DERIVED:
+            if same(ours, theirs) or name in DERIVED_KEYS:
                 continue
             # A field that is declared noise is compared among the loose bytes, where a mask can cover it.
             if name not in a.noise or name not in b.noise or isinstance(bare(ours), Gap):
@@ -150,7 +150,7 @@ def _common_roles(ours: bytes, theirs: bytes) -> tuple[bytes, frozenset[int]]:
     return roles, frozenset(at for at, role in enumerate(roles) if role != ByteRole.FIELD)
 
 
-def _labels(elements: list[Any]) -> list[object]:
+def element_labels(elements: list[Any]) -> list[object]:
     """Return what names each element in a path: its key where that tells it from the others, or else its index."""
     keys = [_key_label(element) for element in elements]
     uses = Counter(keys)

@@ -13,6 +13,10 @@ def for_terminal(result: DiffResult, limit: int) -> list[Section]:
         from twinrun.views.score import score_section  # A plain diff of two files must start quickly.
 
         sections.append(score_section(result.score))
+    if result.trace and result.trace.first and len(result.trace.parts) > 1:
+        from twinrun.views.trace_parts import parts_section
+
+        sections.insert(0, parts_section(result.trace.parts))
     return sections
 
 

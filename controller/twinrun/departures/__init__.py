@@ -1,0 +1,1 @@
+"""Finds where an engine's trace leaves a capture of the original."""

@@ -1,0 +1,69 @@
+"""What a comparison of a trace with a capture found, as plain data."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from twinrun.formats.base import Difference
+from twinrun.jsonable import Jsonable
+
+PartKind = Literal["generator", "region", "hook"]
+
+
+@dataclass(frozen=True)
+class GeneratorPosition:
+    """How far one of the original's generator objects had come."""
+
+    object: str
+    words: int
+    from_seeding: bool
+    """If this is false, the words are counted from the object's first reading."""
+
+
+@dataclass(frozen=True)
+class Departure(Jsonable):
+    """The first place at which an engine's trace leaves the original."""
+
+    path: str
+    """The place as `diff` names it, such as `events/draw[17]/bound`."""
+    place: str
+    """The hook, the field and the caller, with no counts, so that departures with one cause share it."""
+    agreed: int
+    """How many of the original's events come before it."""
+    differences: tuple[Difference, ...]
+    fields: tuple[str, ...]
+    """The fields that differ. There are none if the two go on with different calls."""
+    a: dict[str, Any] | None
+    """The original's event, as `show --jsonl` has it without its walks. None if there is no further one."""
+    b: dict[str, Any] | None
+    """The trace's line, with its number as `line`."""
+    before: tuple[dict[str, Any], ...]
+    position: GeneratorPosition | None
+    lines: tuple[str, ...]
+    """All of this as text."""
+
+
+@dataclass(frozen=True)
+class TracePart:
+    """One generator, region or hook, compared by itself."""
+
+    kind: PartKind
+    name: str
+    events: int
+    """How many events the original has in it."""
+    first: Departure | None
+
+
+@dataclass(frozen=True)
+class TraceComparison(Jsonable):
+    equal: bool
+    differences: tuple[Difference, ...]
+    """Those of the first departure, then the first of each hook by itself, then unequal numbers of calls."""
+    first: Departure | None
+    parts: tuple[TracePart, ...]
+    sites: dict[str, list[str]]
+    """The original's callers for each of the engine's site names, in the stretch that agrees."""
+    events_compared: int
+    not_compared: tuple[str, ...]
+    notes: tuple[str, ...]
+    faults: tuple[str, ...]
+    """Why a trace that does not depart still cannot be called equal."""
