@@ -41,3 +41,15 @@ def count(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {noun}s"
+
+
+def in_function(address: str, function: str | None) -> str:
+    """Return an address with the name of its function, as in "0x00401234 in Dice::roll", if that is known."""
+    return f"{address} in {function}" if function else address
+
+
+def at_tick(tick: int | None) -> str:
+    """Return the words that follow an event to give its tick. There are none if no hook is the tick."""
+    if tick is None:
+        return ""
+    return " before the first tick" if tick < 0 else f" at tick {tick}"

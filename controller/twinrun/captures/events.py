@@ -34,6 +34,7 @@ from twinrun.captures.upper_halves import is_upper_name, upper_name
 from twinrun.captures.values import CODES, Gap, jsonable
 from twinrun.runner.job import Field
 
+TICK, CALLER_FUNCTION = "tick", "caller_function"
 _NEVER_RETURNED, _LEFT = -1, -2
 """Two more statuses of a field, beside those that the log has."""
 _GAPS = {
@@ -71,20 +72,29 @@ class Event:
     """The process's place in the run's tree, such as `dash/game`, which is the same in twins."""
     shows_process: bool = False
     """Whether JSON names the process, as it does in a capture with events from a later one."""
+    tick: int | None = None
+    """The number of the tick hook's latest call, from 0, or -1 before its first. None if no hook is the tick."""
+    caller_function: str | None = None
+    """The name of the function that made the call, if that is known."""
 
     def as_json(self) -> dict[str, Any]:
         """Return the event as a line of `show --jsonl` has it, with each field under its own name."""
-        own: dict[str, Any] = {"seq": self.seq, "hook": self.hook}
+        own: dict[str, Any] = {"seq": self.seq}
+        if self.tick is not None:
+            own[TICK] = self.tick
+        own["hook"] = self.hook
         if self.shows_process:
             own["process"] = self.process
-        return {**own, "thread": self.thread, "caller": self.caller, **jsonable(self.fields)}
+        own |= {"thread": self.thread, "caller": self.caller, **jsonable(self.fields)}
+        own.setdefault(CALLER_FUNCTION, self.caller_function)
+        return own
 
 
 def own_names(log: EventLog) -> tuple[str, ...]:
-    """Return what tables and JSON show of every event, beside its hook's fields."""
-    if log.notes.has_later_processes:
-        return "seq", "hook", "process", "thread", "caller"
-    return "seq", "hook", "thread", "caller"
+    """Return what tables and JSON show of every event before its hook's fields. `CALLER_FUNCTION` follows those."""
+    tick = [TICK] if log.tick_hook else []
+    process = ["process"] if log.notes.has_later_processes else []
+    return "seq", *tick, "hook", *process, "thread", "caller"
 
 
 class HookReader:
@@ -114,7 +124,12 @@ class HookReader:
         own = (self._own(calls, name) for name in ("seq", "hook", "thread", "caller", "process"))
         seqs, hooks, threads, callers, processes = own
         shows_process = repeat(self.log.notes.has_later_processes)
-        return map(Event, seqs, hooks, threads, callers, fields, processes, shows_process)
+        ticks = self._own(calls, TICK) if self.log.tick_hook else repeat(None)
+        functions = self._caller_functions(callers)
+        return map(Event, seqs, hooks, threads, callers, fields, processes, shows_process, ticks, functions)
+
+    def _caller_functions(self, callers: TypedColumn) -> TypedColumn:
+        return TypedColumn(list(map(self.log.notes.functions.calling, callers.values)), callers.codes)
 
     def column(self, calls: Calls, name: str) -> TypedColumn:
         """Return one of `own_names` or of `names` for these calls, of which there must be at least one."""
@@ -170,6 +185,10 @@ class HookReader:
         match name:
             case "seq":
                 return TypedColumn(entries[:, SEQ])
+            case "tick":
+                return TypedColumn(self.log.ticks_at(entries[:, SEQ]))
+            case "caller_function":
+                return self._caller_functions(self._own(calls, "caller"))
             case "hook":
                 return TypedColumn([self.hook.name], np.zeros(len(entries), np.int64))
             case "thread":

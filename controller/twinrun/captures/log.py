@@ -7,6 +7,7 @@ the words of a row.
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -300,6 +301,23 @@ class EventLog:
         self.hooks = {hook["name"]: HookLog(self.source, hook) for hook in self.source.hooks}
         self.calls = {name: hook.entries.count for name, hook in self.hooks.items()}
         """How often each hook fired."""
+        tick = source.request.probe.declares.get("tick") if isinstance(source, Capture) else None
+        self.tick_hook = self.hooks.get(str(tick)) if tick else None
+        """The hook that the probe names as its tick, if it names one and the run had hooks."""
+
+    @cached_property
+    def _tick_seqs(self) -> Rows:
+        assert self.tick_hook
+        chunks = [rows[:, SEQ].copy() for _, rows in self.tick_hook.entries.chunks()]
+        return np.concatenate([np.zeros(0, np.uint64), *chunks])
+
+    def ticks_at(self, seqs: Rows) -> Indices:
+        """Return the tick of each `seq`, which is the number of the tick hook's latest call, or -1 before its first."""
+        return np.searchsorted(self._tick_seqs, seqs, "right") - 1
+
+    def tick_at(self, seq: int) -> int | None:
+        """Return the tick of one `seq`, or None if no hook is the tick."""
+        return int(self.ticks_at(np.array([seq], np.uint64))[0]) if self.tick_hook else None
 
     def shows_upper_half(self, hook: HookLog, name: str) -> bool:
         """Return whether a field's events have its upper half beside it."""

@@ -3,13 +3,16 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import TypeVar
 
 import msgspec
 
 from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.capture import Capture, damaged
+from twinrun.captures.function_names import FunctionNames
 from twinrun.captures.note_kinds import ModuleNote, Note, ProgramNote, ThreadNote, decode_note
+from twinrun.captures.stored_names import stored_names
 from twinrun.runner.job import NOTES
 
 NoteT = TypeVar("NoteT", bound=Note)
@@ -24,6 +27,8 @@ class Notes(AddressSpace):
 
     def __init__(self, notes: list[Note]) -> None:
         self._notes = notes
+        self.functions = FunctionNames()
+        """The names of the functions that addresses lie in. Only the notes of a capture know any."""
         # Format 1 has one program, and its notes name none, so that is called by its executable.
         unnamed = next((note.name for note in self.of(ModuleNote)), "")
         self._processes = {note.thread: note.process or unnamed for note in self.of(ThreadNote)}
@@ -77,6 +82,18 @@ class Notes(AddressSpace):
         """Return an address in a thread's process as a disassembler shows it."""
         return self.space_of(thread).disassembled(address)
 
+    def caller_function(self, shown: str) -> str | None:
+        """Return the function that made a call, from its return address as `name` or `disassembled` spells it."""
+        if "+" in shown:
+            return self.functions.calling(shown)
+        pointers = set()
+        for space in self.spaces():
+            offset = int(shown, 16) - space.linked_base
+            if space.main and space.linked_base and 0 <= offset < space.main.size:
+                pointers.add(space.name(space.main.base + offset))
+        # Two of the run's programs may have been linked for the same addresses.
+        return self.functions.calling(pointers.pop()) if len(pointers) == 1 else None
+
     def spaces(self) -> list[AddressSpace]:
         """Return all address spaces, the main program's first."""
         return [self, *(space for space in self._spaces.values() if space is not self)]
@@ -93,6 +110,8 @@ def read_notes(capture: Capture) -> Notes:
     try:
         # A kill can cut the last line short.
         *lines, _ = capture.file(f"events/{NOTES}").read_bytes().split(b"\n")
-        return Notes([decode_note(line) for line in json.loads(b"[" + b",".join(lines) + b"]")])
+        notes = Notes([decode_note(line) for line in json.loads(b"[" + b",".join(lines) + b"]")])
     except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError):
         raise damaged(capture.folder, f"events/{NOTES} cannot be read") from None
+    notes.functions = FunctionNames(partial(stored_names, capture, notes))
+    return notes

@@ -22,7 +22,7 @@ from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
 from twinrun.probe.generators.field_names import is_reading
-from twinrun.wording import count, short
+from twinrun.wording import at_tick, count, in_function, short
 
 _EVENTS_BEFORE = 5
 _LISTED_OBJECTS = 8
@@ -96,7 +96,7 @@ def _event(log: EventLog, spot: Spot | None) -> Event | None:
 
 def _call_at(log: EventLog, spot: Spot | None) -> str | None:
     event = _event(log, spot)
-    return f"{event.hook} from {event.caller}" if event else None
+    return f"{event.hook} from {in_function(event.caller, event.caller_function)}" if event else None
 
 
 def _value(log: EventLog, event: Event, name: str) -> Any:
@@ -124,10 +124,11 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> Explanation:
     before.reverse()
     generator_hooks = hooks_of(log.source)
     differing = _telling_fields(first, generator_hooks)
+    tick = _tick_of(logs, first)
     if differing:
-        lines = [f"First divergence, in {', '.join(differing)} of {spot.hook}:"]
+        lines = [f"First divergence{at_tick(tick)}, in {', '.join(differing)} of {spot.hook}:"]
     else:
-        lines = ["First divergence, in which call comes next:"]
+        lines = [f"First divergence{at_tick(tick)}, in which call comes next:"]
     lines += [f"  both  {_event_line(log, event, found.shared, generator_hooks)}" for event in before]
     lines.append(f"  a     {_event_line(logs[0], a, found.shared, generator_hooks, differing)}")
     lines.append(f"  b     {_event_line(logs[1], b, found.shared, generator_hooks, differing)}")
@@ -145,7 +146,16 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> Explanation:
         "before": [event.as_json() for event in before],
         "out_of_step": msgspec.to_builtins(objects),
     }
+    if tick is not None:
+        details["tick"] = tick
     return Explanation(lines, details)
+
+
+def _tick_of(logs: Logs, first: Divergence) -> int | None:
+    """Return the tick in which the runs part. If one has gone on to the next tick, that is the earlier of the two."""
+    spots = zip(logs, (first.a, first.b), strict=True)
+    ticks = [log.tick_at(spot.seq) for log, spot in spots if spot]
+    return min((tick for tick in ticks if tick is not None), default=None)
 
 
 def _event_line(
@@ -165,7 +175,8 @@ def _event_line(
     thread = f"thread {event.thread}"
     if log.notes.has_later_processes:
         thread += f" of {log.notes.process_of(event.thread)}"
-    return f"seq {event.seq}, {thread}: {event.hook} from {familiar_names(log)(event.caller)}{fields}"
+    caller = familiar_names(log)(event.caller, is_caller=True)
+    return f"seq {event.seq}{at_tick(event.tick)}, {thread}: {event.hook} from {caller}{fields}"
 
 
 def _out_of_step_lines(objects: list[OutOfStep]) -> list[str]:

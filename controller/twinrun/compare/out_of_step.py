@@ -10,6 +10,7 @@ from twinrun.compare.order import Divergence
 from twinrun.compare.shared import Shared, fields_of
 from twinrun.generators.calls import Generator, GeneratorCall, declared, read_calls
 from twinrun.generators.names import ObjectNames
+from twinrun.wording import in_function
 
 WINDOW = 5000
 """How many of each generator's calls are looked at."""
@@ -94,7 +95,8 @@ def _difference(logs: Logs, common: Shared, a: GeneratorCall | None, b: Generato
 def _described(log: EventLog, call: GeneratorCall | None) -> str:
     if call is None:
         return "nothing"
-    return f"{call.function.name} from {log.notes.disassembled_in(call.thread, call.caller)}"
+    caller = log.notes.disassembled_in(call.thread, call.caller)
+    return f"{call.function.name} from {in_function(caller, log.notes.caller_function(caller))}"
 
 
 def _caller(log: EventLog, call: GeneratorCall) -> str | None:

@@ -27,10 +27,12 @@ GAPS = "(gaps)"
 _ROWS_AT_ONCE = 1 << 16
 _OWN_TYPES = {
     "seq": pa.uint64(),
+    "tick": pa.int64(),
     "hook": pa.string(),
     "process": pa.string(),
     "thread": pa.uint32(),
     "caller": pa.string(),
+    "caller_function": pa.string(),
     "pinned": pa.bool_(),
 }
 

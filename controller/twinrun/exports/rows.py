@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from twinrun.captures.events import HookReader, own_names
+from twinrun.captures.events import CALLER_FUNCTION, HookReader, own_names
 from twinrun.captures.log import Calls
 from twinrun.captures.merged_calls import windows
 from twinrun.errors import UsageError
@@ -16,14 +16,14 @@ _CALLS_AT_ONCE = 1 << 13
 
 def names_of(reader: HookReader) -> list[str]:
     """Return the columns that one hook's events have."""
-    return list(dict.fromkeys([*own_names(reader.log), *reader.names]))
+    return list(dict.fromkeys([*own_names(reader.log), *reader.names, CALLER_FUNCTION]))
 
 
 def headings(chosen: list[HookReader]) -> list[str]:
     """Return the columns of one table of all these hooks."""
     fields = [name for reader in chosen for name in reader.names]
     own = [name for reader in chosen for name in own_names(reader.log)]
-    return list(dict.fromkeys([*own, PINNED_RUN, *fields]))
+    return list(dict.fromkeys([*own, PINNED_RUN, *fields, CALLER_FUNCTION]))
 
 
 def refuse_reserved_field(chosen: list[HookReader]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from twinrun import yamlfile
-from twinrun.errors import UsageError
+from twinrun.errors import UsageError, suggest
 from twinrun.probe.generators.hooks import generator_hooks, refuse_overrides
 from twinrun.probe.schema import ProbeSpec, WorkloadSpec
 from twinrun.probe.variables import is_unknown, substitute
@@ -48,7 +48,22 @@ def load_probe(path: Path | str, variables: Mapping[str, str] | None = None) -> 
         document = _with_generator_hooks(document)
     if isinstance(document.data.get("control"), dict):
         document = _with_whole_control(document)
-    return Probe(path, document.validate(_schema_for(document)), document, sources, given, withheld)
+    probe = Probe(path, document.validate(_schema_for(document)), document, sources, given, withheld)
+    _check_tick(probe)
+    return probe
+
+
+def _check_tick(probe: Probe) -> None:
+    """Raise an error unless the tick is one of the hooks, and no field has the name that events then get."""
+    tick, hooks = probe.spec.tick, probe.spec.hooks
+    if tick is None:
+        return
+    if tick not in hooks:
+        raise probe.error(("tick",), f"there is no hook {tick!r} to be the tick.", suggest(tick, list(hooks)))
+    for name, hook in hooks.items():
+        if "tick" in hook.fields or "tick" in (hook.from_script or {}):
+            cause = f"{name} has a field `tick`, and with the key `tick` every event has one of its own."
+            raise probe.error(("hooks", name), cause, "Give the field another name.")
 
 
 def _schema_for(document: Document) -> type[ProbeSpec]:

@@ -56,6 +56,8 @@ class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSp
     description: str = ""
     target: TargetSpec = TargetSpec.model_construct()
     hooks: Annotated[dict[DeclaredName, HookSpec], Field(max_length=MAX_HOOKS)] = Field(default_factory=dict)
+    tick: DeclaredName | None = None
+    """The hook whose calls are the program's ticks. Every event and divergence is then given by its tick too."""
     script: PathText | None = None
     """A Frida script of your own, which runs in the target in every arm but the bare one."""
     control: WorkloadSpec | None = None

@@ -14,6 +14,7 @@ from twinrun.runner import digests, disk
 from twinrun.runner.blobs import blob_path
 from twinrun.runner.files.unlisted import unlisted_files
 from twinrun.runner.files.workspace import Workspace
+from twinrun.runner.functions.keep import keep_functions
 from twinrun.runner.hooks.hooking import Hooking
 from twinrun.runner.hooks.rings import Rings
 from twinrun.runner.job import PRIVATE, STREAMS, CancelledError, Digest, Job
@@ -73,6 +74,8 @@ class Execution:
             if run.pid is not None:
                 run.libraries.add_linked(executable, root, env, user)
             libraries = run.libraries.digests(executable)
+            if instrument and hooking:
+                keep_functions(self._folder / "events", instrument, hooking.programs, ())
         record_environment(env, self._folder)
         streams = self._keep_streams()
         return RunRecord(

@@ -14,6 +14,8 @@ ROW_HEADER = 24
 """How many bytes come before the fields of an event's row: seq, thread, flags, link."""
 NOWHERE = -1
 NOTES = "notes.jsonl"
+FUNCTIONS = "functions.jsonl.gz"
+"""The file, beside the notes, that has the functions of the run's modules."""
 PRIVATE = "private"
 """A capture's folder for what may be unsafe to commit. Git is told to ignore it."""
 STREAMS = ("stdout", "stderr")

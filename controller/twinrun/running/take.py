@@ -19,6 +19,7 @@ from twinrun.guests.waiting import BusyError
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
 from twinrun.runner.record import RunRecord
+from twinrun.running.given_names import with_given_names
 from twinrun.running.job import PreparedJob, prepare_job
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
@@ -74,6 +75,7 @@ def _attempt(session: Session, order: Order, prepared: PreparedJob, name: str, p
     try:
         with _withholding(withheld):
             record = _run_into(folder, session, prepared, progress)
+        record = with_given_names(folder, record, order.plan.places)
         capture = store.seal(folder, prepared.request, public_record(record, withheld, key), key)
         if has_users_files(capture):
             make_durable(capture)  # The guest is about to forget its copy.

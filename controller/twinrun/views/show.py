@@ -67,10 +67,12 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
         if event.fields.get("pinned"):
             fields.append(f"(pinned; observed {short(event.fields['observed'])})")
         process = str(event.process) if event.shows_process else ""
-        caller = familiar(event.caller)
-        rows.append([str(event.seq), process, str(event.thread), event.hook, caller, "  ".join(fields)])
+        caller = familiar(event.caller, is_caller=True)
+        tick = "" if event.tick is None else str(event.tick)
+        rows.append([str(event.seq), tick, process, str(event.thread), event.hook, caller, "  ".join(fields)])
     columns = [
         TableColumn("seq"),
+        TableColumn("tick", optional=True),
         TableColumn("process", optional=True),
         *map(TableColumn, ("thread", "hook", "caller", "fields")),
     ]

@@ -9,7 +9,7 @@ from twinrun.captures.unhooked import unhooked
 from twinrun.structures.walk_settings import settings_text
 from twinrun.views.captures import last_words
 from twinrun.views.section import Text
-from twinrun.wording import count
+from twinrun.wording import count, in_function
 
 
 def summary(capture: Capture) -> list[Text]:
@@ -46,7 +46,10 @@ def _trouble(capture: Capture) -> list[Text]:
         if exceptions := notes.of(ExceptionNote):
             last = exceptions[-1]
             space = notes.space_in(last.process or notes.first_process)
-            lines.append(Text(f"Last exception: {last.type} at {space.name(int(last.address, 16))}"))
+            place = space.name(int(last.address, 16))
+            lines.append(
+                Text(f"Last exception: {last.type} at {in_function(place, notes.functions.at(place))}")
+            )
     if found:
         lines += last_words(capture)
     return lines

@@ -1,9 +1,13 @@
 """Turns the places that a probe names into ones that the agent can find."""
 
+import contextlib
 import re
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 from twinrun import numbers
+from twinrun.errors import UsageError
 from twinrun.probe.load import Probe
 from twinrun.probe.places import wildcards
 from twinrun.probe.places.address_files import read_addresses
@@ -43,6 +47,35 @@ class Places:
             self.listed.append(place)
             self.lines.append(self._probe.document.where(*key))
         return self.listed.index(place)
+
+    def fixed_names(self) -> list[tuple[str, Address]]:
+        """Return the target's own names and those of its address files, where no search is needed to place them.
+
+        A name that is wrong is passed over, since that matters only to a probe which uses it.
+        """
+        found = []
+        for name in self._target.addresses:
+            with contextlib.suppress(ValueError, UsageError):
+                place = self._parse(name, None, ())
+                if place["kind"] in ("address", "rva"):
+                    value = int(place.get("address", "0"), 16) + place["offset"]
+                    found.append(
+                        (name, self._placed(Address(value, place["kind"] == "rva", place["module"])))
+                    )
+        with contextlib.suppress(UsageError):
+            uses = Counter(entry.name for entry in self.named.entries)
+            for entry in self.named.entries:
+                if entry.address:
+                    name = entry.name if uses[entry.name] == 1 else entry.names()[0]
+                    found.append((name, self._placed(entry.address)))
+        return found
+
+    def _placed(self, address: Address) -> Address:
+        """Return an address with its module, and as an RVA if the target says where the disassembler has it start."""
+        module, base = address.module or self._target.module, self._target.base
+        if address.relative or base is None or module != self._target.module:
+            return replace(address, module=module)
+        return Address(address.value - base, True, module, address.size)
 
     def _resolve(self, spec: PlaceSpec, above: tuple[str, ...]) -> Place:
         """Return the agent's form of a place. `above` has the target's names that led to it, to catch a loop."""

@@ -36,6 +36,8 @@ class Hooking:
         self.end_run: Callable[[], None] = lambda: None
         """Kills the program, so that a fault does not have to wait for a time-out."""
         self.has_ended_run = False
+        self.programs: set[Path] = set()
+        """The executables that got the agent."""
         self._faults: list[str] = []
         self._first_unhookable: str | None = None
         self._injections: list[Injection] = []
@@ -60,6 +62,7 @@ class Hooking:
         identity = Identity(program.name, program.is_first, is_same_file(self._target, program.executable))
         injection = Injection(program.pid, identity)
         self._injections.append(injection)
+        self.programs.add(program.executable)
         injection.start(self._blob, self._instrument, self._rings, kill)
         return injection
 

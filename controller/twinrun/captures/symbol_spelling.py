@@ -1,0 +1,40 @@
+"""Spells a symbol as its source code names the function."""
+
+import re
+from functools import lru_cache
+
+_MANGLED = re.compile(r"_Z|\?")
+_LONGEST_SYMBOL = 2048
+"""A longer symbol stays mangled, because the demangler recurses as deeply as a name is nested."""
+_OPERATOR = re.compile(r"\boperator\b\s*(\(\)|<=>|<<?=?|>>?=?|->\*?|[^(<]*)")
+_AFTER_PARAMETERS = re.compile(r"\(_*\)[\w\s&]*$")
+
+
+@lru_cache(1 << 12)
+def as_in_source(symbol: str) -> str:
+    """Return `Dice::roll` for a C++ symbol of it, without the result and the parameters. Other names stay as they are."""
+    if not _MANGLED.match(symbol) or len(symbol) > _LONGEST_SYMBOL or not symbol.isascii():
+        return symbol
+    from pydemumble import demangle  # Most programs have no C++ names.
+
+    # A compiler adds `.cold` or `.part.0` to the symbol of a function's piece.
+    declaration: str = demangle(symbol.partition(".")[0])
+    outline = _outline(declaration)
+    parameters = _AFTER_PARAMETERS.search(outline)
+    if not parameters:
+        return declaration or symbol
+    # A lambda in a method has that method's `const` in its name.
+    start = outline[: parameters.start()].replace(" const::", "_const::").rfind(" ") + 1
+    return declaration[start : parameters.start()].lstrip("*&")
+
+
+def _outline(declaration: str) -> str:
+    """Return the text with `_` for each character that is inside brackets or belongs to an operator's name."""
+    depth, characters = 0, []
+    for character in _OPERATOR.sub(lambda found: "_" * len(found[0]), declaration):
+        if character in ")>}'" and depth:
+            depth -= 1
+        characters.append("_" if depth else character)
+        if character in "(<{`":
+            depth += 1
+    return "".join(characters)
