@@ -146,7 +146,7 @@ def test_a_frame_loop_that_draws_on_the_simulations_generator_is_named(lab):
     assert [[site["calls"] for site in each] for each in sites] == [[600, 91], [600, 433]]
     (wrong,) = found["first_divergence"]["out_of_step"]
     assert wrong["name"] == "simulation"
-    assert wrong["reason"].endswith(f"b calls next from {sites[1][1]['caller']}")
+    assert wrong["reason"].endswith(f"b calls next from {sites[1][1]['caller']} in draw_sparks")
     positions = [[event.fields["position"] for event in twinrun.events(each, ["step"])] for each in (a, b)]
     apart = [max(abs(x - y) for x, y in zip(*pair, strict=True)) for pair in zip(*positions, strict=True)]
     assert found["samples"] == [

@@ -70,7 +70,7 @@ def engine(capture, draws):
 def test_a_source_in_memory_with_the_same_calls_equals_the_capture(capture):
     source = engine(capture, DRAWS)
     assert [event.as_json() for event in read_events(EventLog(source))] == [
-        event.as_json() for event in twinrun.events(capture)
+        event.as_json() | {"caller_function": None} for event in twinrun.events(capture)
     ]
     found = compare_events(capture, source)
     assert (found.differences, found.faults, found.details["events_compared"]) == ((), (), 3)

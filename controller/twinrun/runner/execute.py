@@ -75,7 +75,7 @@ class Execution:
                 run.libraries.add_linked(executable, root, env, user)
             libraries = run.libraries.digests(executable)
             if instrument and hooking:
-                keep_functions(self._folder / "events", instrument, hooking.programs, ())
+                keep_functions(self._folder / "events", instrument, hooking.programs, run.libraries.files)
         record_environment(env, self._folder)
         streams = self._keep_streams()
         return RunRecord(

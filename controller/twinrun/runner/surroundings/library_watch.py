@@ -23,6 +23,11 @@ class LibraryWatch:
     def __init__(self) -> None:
         self._paths: set[str] = set()
 
+    @property
+    def files(self) -> set[Path]:
+        """The libraries that were seen so far."""
+        return set(map(Path, self._paths))
+
     @contextmanager
     def watching(self, process: Process) -> Iterator[None]:
         """Look at the process now and then, and once more when its steps are over."""
@@ -50,7 +55,7 @@ class LibraryWatch:
         """Return the libraries' digests by file name, which unlike a path is the same on every guest."""
         found: dict[str, set[str]] = {}
         itself = executable.resolve()
-        for path in map(Path, self._paths):
+        for path in self.files:
             if path == itself or _is_fridas(path):
                 continue
             digest = SYSTEM_LIBRARY if libraries.is_the_systems(path) else digests.current(path)
