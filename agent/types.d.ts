@@ -78,14 +78,22 @@ interface Action {
   args: Field[];
 }
 
+interface Trace {
+  within: string | null;
+  tick: string | null;
+  modules: string[];
+}
+
 interface Settings {
   /** The shared memory: a file on Linux, a named mapping on Windows. */
-  memory: { name: string; size: number; tallies: number; cursors: number };
+  memory: { name: string; size: number; tallies: number; cursors: number; chunks: number };
   /** `token` is a random number by which the runner recognises this program's memory. */
   process: { name: string; token: string; first: boolean; is_target: boolean; hooks_execve: boolean; folder: string };
   places: Place[];
   hooks: Hook[];
   latest: number;
+  rings: unknown[];
   recorder: string;
+  trace?: Trace;
   script?: { name: string; source: string };
 }

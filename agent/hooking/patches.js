@@ -28,6 +28,13 @@ let entrances = [];
 let overwritten = [];
 /** @type {Map<string, NativePointer> | null} By the address of each patch, if the probe has a script. */
 let listenerRooms = null;
+/** @type {(patched: {address: NativePointer, island?: NativePointer, moved: NativePointer}) => void} */
+let onPatch = () => {};
+
+/** @param {typeof onPatch} watcher Is told of each address that is patched from now on, and where its code has moved. */
+export function watchPatches(watcher) {
+  onPatch = watcher;
+}
 
 /** @type {(steps: Step[]) => Span} */
 const spanOf = (steps) => ({ start: steps[0].address, end: steps[steps.length - 1].next });
@@ -283,6 +290,7 @@ export function takeControl(address, isFunction, build) {
   const short = loops.filter((step) => areNear(step.address, address, MOST_MOVED)).at(-1);
   const patch = (short && byJump(address, short.address)) ?? byJump(address, address) ?? smallPatch(address);
   const moved = moveAside(patch.steps, (step) => (loops.length > 0 && loopsTo(address, step) ? `${address}` : null));
+  onPatch({ address, island: patch.island, moved });
   apply(patch, build(throughListenerRoom(address, moved)));
   let { way } = patch;
   for (const loop of loops) {

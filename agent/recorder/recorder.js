@@ -9,6 +9,7 @@ import { allocate, mapShared } from "../memory.js";
 import { layRules } from "./pins.js";
 import { onFork } from "../processes/forks.js";
 import { asciiJson, identity, isTarget, prepareForChildren, processName } from "../processes/processes.js";
+import { prepareTracing, startTracing, traceAt, tracerSymbols } from "../tracing/stalker.js";
 
 /** The place of a hook that this program goes without. */
 const NOWHERE = -1;
@@ -82,6 +83,7 @@ export function compile(settings, places) {
   const pins = layRules(rules, tallies, shared.add(settings.memory.cursors));
   const findsCallers = settings.hooks.some((hook) => hook.callers);
   symbols = { shared, identity, tallies, places, latest, ...callbacks, ...pins, ...frameSymbols(findsCallers) };
+  if (settings.trace) Object.assign(symbols, tracerSymbols());
   const { sources, words, faults, unsuited } = writeHooks(settings.hooks, rules);
   const gates = faults.length > 0 ? [] : settings.places.map((_, place) => gateFunctions(settings.hooks, place).source);
   const generated = [...sources, ...gates].join("\n");
@@ -89,14 +91,16 @@ export function compile(settings, places) {
   const prelude = `${mechanism.prelude}#define FRAME_SLOTS ${FRAME_SLOTS}\n`;
   recorder = new CModule(prelude + settings.recorder + generated, { ...symbols, ...mechanism.symbols });
   const loads = findsCallers || generated.includes("LOAD (");
-  const needs = { exits: words.size > 0, loads, allRegisters: RARE_REGISTER.test(generated) };
+  const needs = { exits: words.size > 0 || Boolean(settings.trace), loads, allRegisters: RARE_REGISTER.test(generated) };
   if (settings.script) leaveRoomForListeners();
   startHooking(recorder, needs);
-  prepareForChildren(settings.process);
-  watchSystem(needs);
   append = new NativeFunction(recorder.note, "void", ["pointer", "uint"]);
   new NativeFunction(recorder.measure_name, "void", [])();
+  prepareTracing(settings, shared);
+  prepareForChildren(settings.process);
+  watchSystem(needs);
   onFork({ before: recorder.forking, inChild: recorder.forked });
+  startTracing();
   note(...faults, ...unsuited);
   return faults.length === 0;
 }
@@ -111,6 +115,7 @@ export function compile(settings, places) {
  */
 export function attach(hooks, place, address, name) {
   const { enter, leave } = gateFunctions(hooks, place);
+  traceAt(hooks.filter((hook) => hook.at === place), address);
   return openGate(address, {
     enter: recorder[`${enter}`],
     leave: leave ? recorder[leave] : undefined,

@@ -29,6 +29,8 @@ _C_FILES = (
     "script/script.c",
 )
 """The recorder's C. The agent compiles it as one file, in this order."""
+_TRACER_FILES = ("tracing/lanes.c", "tracing/inline.c", "tracing/follow.c")
+"""The C that follows the recorder's in a traced run."""
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _INDENT = re.compile(r"^ +", re.MULTILINE)
 
@@ -41,7 +43,9 @@ def _compact(source: str) -> str:
 @cache
 def _sources() -> tuple[Path, str]:
     root = Path(str(resources.files("twinrun.agent")))
-    files = sorted([*root.glob("*.js"), *root.glob("*/*.js"), *(root / name for name in _C_FILES)])
+    files = sorted(
+        [*root.glob("*.js"), *root.glob("*/*.js"), *(root / name for name in _C_FILES + _TRACER_FILES)]
+    )
     return root, hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
 
 
@@ -56,6 +60,9 @@ def agent_blob() -> tuple[str, Path]:
             "index.js", project_root=str(root), type_check="none", source_maps="omitted"
         )
         recorder = "".join((root / name).read_text("utf-8") for name in _C_FILES)
-        durable.write_json(path, {"script": script, "recorder": _compact(recorder)})
+        tracer = "".join((root / name).read_text("utf-8") for name in _TRACER_FILES)
+        durable.write_json(
+            path, {"script": script, "recorder": _compact(recorder), "tracer": _compact(tracer)}
+        )
     # Every run asks, so the digest is remembered. If the file cannot be read, the second call raises the reason.
     return digests.current(path) or digests.digest(path)["sha256"], path

@@ -50,7 +50,7 @@ def _request_for(order: Order, guest: str) -> Request:
     plan, arm = order.plan, order.arm
     pins = order.pins if arm == "pin" else None
     instrument = pins.instrument if pins else plan.instrument
-    hooked = arm != "bare" and plan.probe.spec.is_instrumented
+    hooked = arm != "bare" and (plan.probe.spec.is_instrumented or "trace" in instrument)
     kind = f"control-{arm}" if plan.role == "control" else arm
     return Request(
         id=new_id(order.label or f"{plan.probe.path.stem}-{kind}"),

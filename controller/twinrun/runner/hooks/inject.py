@@ -27,6 +27,8 @@ class _Agent(NamedTuple):
     """The script, which in this form loads several times faster than from its source."""
     recorder: str
     """The recorder's C."""
+    tracer: str
+    """The C that a traced run needs as well."""
 
 
 _agents: dict[Path, _Agent] = {}
@@ -36,7 +38,8 @@ def _agent(session: frida.Session, blob: Path) -> _Agent:
     """Return the agent that the blob holds. It is compiled only once, in the first session that needs it."""
     if blob not in _agents:
         parts = json.loads(blob.read_bytes())
-        _agents[blob] = _Agent(session.compile_script(parts["script"], name="twinrun"), parts["recorder"])
+        bytecode = session.compile_script(parts["script"], name="twinrun")
+        _agents[blob] = _Agent(bytecode, parts["recorder"], parts["tracer"])
     return _agents[blob]
 
 
@@ -76,9 +79,7 @@ class Injection:
             self._script = self._session.create_script_from_bytes(agent.bytecode)
             self._script.on("message", self._on_message)
             self._script.load()
-            answer = self._script.exports_sync.start(
-                self._settings(instrument, rings, agent.recorder, blob.parent)
-            )
+            answer = self._script.exports_sync.start(self._settings(instrument, rings, agent, blob.parent))
             state, self._identity_address = answer["state"], int(answer["identity"], 16)
             runs_script = "script" in instrument and self._identity.is_target and state != "wrong"
             if runs_script and (
@@ -99,9 +100,16 @@ class Injection:
         if state == "wrong":
             raise RunFailedError("a hook could not be placed")
 
-    def _settings(self, instrument: Instrument, rings: Rings, recorder: str, folder: Path) -> dict[str, Any]:
+    def _settings(self, instrument: Instrument, rings: Rings, agent: _Agent, folder: Path) -> dict[str, Any]:
         """Return the `Settings` of agent/types.d.ts."""
-        memory = {"name": rings.name, "size": rings.size, "tallies": rings.tallies, "cursors": rings.cursors}
+        memory = {
+            "name": rings.name,
+            "size": rings.size,
+            "tallies": rings.tallies,
+            "cursors": rings.cursors,
+            "chunks": rings.chunks,
+        }
+        recorder = agent.recorder + agent.tracer if "trace" in instrument else agent.recorder
         process = {
             "name": self._identity.name,
             "token": str(int.from_bytes(self._token, "little")),

@@ -16,7 +16,8 @@ import time
 from pathlib import Path
 
 from twinrun.runner.hooks.dead_threads import thread_has_ended
-from twinrun.runner.job import NOTES, ROW_HEADER, Digest, Instrument, Ring
+from twinrun.runner.hooks.trace_chunks import BLOCKS_FILE, MOST_BYTES, POOL_SIZE, TRACE_FILE, TraceChunks
+from twinrun.runner.job import NOTES, PRIVATE, ROW_HEADER, Digest, Instrument, Ring
 from twinrun.runner.record import PinTally, Recording
 
 _SLOT = 16
@@ -30,7 +31,7 @@ _COUNTS = struct.Struct("<8xQQ")
 """Reads the header's counts of entries and exits."""
 _TALLY = struct.Struct("<4I")
 """Reads a `Tally` of pins.c, whose fields are those of `PinTally`."""
-_CACHE_LINE = 64
+_CACHE_LINE, _PAGE = 64, 4096
 _TOTAL = 32 << 20
 """A 32-bit program has little address space to spare."""
 _LARGEST = 4 << 20
@@ -87,7 +88,10 @@ class Rings:
     """The shared memory of one run. Each ring is emptied into its file in `folder` while the program runs."""
 
     def __init__(self, instrument: Instrument, folder: Path, user: str | None) -> None:
-        rings = instrument["rings"]
+        rings = list(instrument["rings"])
+        is_traced, private = "trace" in instrument, folder.with_name(PRIVATE)
+        if is_traced:
+            rings.append({"file": BLOCKS_FILE, "unit": 1})
         rules = [rule for hook in instrument["hooks"] if hook["pin"] for rule in hook["pin"]["rules"]]
         self._rules = len(rules)
         # The memory holds the counts, room for a copy of them, a cursor for each queue, and then the rings.
@@ -98,6 +102,10 @@ class Rings:
         start = math.ceil(cursors_end / _CACHE_LINE) * _CACHE_LINE
         share = min(_LARGEST, _TOTAL // len(rings)) // _CACHE_LINE * _CACHE_LINE
         self.size = start + share * len(rings)
+        self.chunks = math.ceil(self.size / _PAGE) * _PAGE
+        """Where the chunks of a traced run start."""
+        if is_traced:
+            self.size = self.chunks + POOL_SIZE
         self._map = self._share(user)
         self._view = memoryview(self._map)
         self._words = self._view.cast("I")
@@ -109,9 +117,11 @@ class Rings:
             offset = start + index * share
             words[_MASK] = _power_of_two_within(share // ring["unit"]) - 1
             words[_UNIT], words[_OFFSET] = ring["unit"], offset
-            self._drains.append(_Drain(ring, words, self._view[offset : offset + share], folder))
+            home = private if ring["file"] == BLOCKS_FILE else folder
+            self._drains.append(_Drain(ring, words, self._view[offset : offset + share], home))
+        self._trace = TraceChunks(self._view[self.chunks :], private / TRACE_FILE) if is_traced else None
         self._exit_rings = [hook["exit"]["ring"] for hook in instrument["hooks"] if hook["exit"]]
-        self._header, self._header_since = b"", 0.0
+        self._header, self._header_since, self._traced_at = b"", 0.0, 0.0
         self._heads_at_tear: list[int] | None = None
         self.error: OSError | None = None
         self._done = threading.Event()
@@ -139,6 +149,8 @@ class Rings:
         try:
             while True:
                 busy = [self._copy(ring, _PUBLISHED) for ring in range(len(self._drains))]
+                if self._trace and self._trace.copy_full():
+                    self._traced_at = time.monotonic()
                 if self._is_lock_abandoned():
                     self._free_lock()
                 if self._done.wait(0 if any(busy) else self._pause()):
@@ -148,7 +160,7 @@ class Rings:
 
     def _pause(self) -> float:
         """Return how long to rest between two looks. A program that has long made no call is looked at less often."""
-        quiet_since = self._header_since
+        quiet_since = max(self._header_since, self._traced_at)
         return min(max(_PAUSE_PER_QUIET * (time.monotonic() - quiet_since), _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def _is_lock_abandoned(self) -> bool:
@@ -180,6 +192,10 @@ class Rings:
 
     def faults(self) -> list[str]:
         """Return why the recording is not whole. Call it when every process is dead."""
+        if self._trace and self._trace.is_too_large:
+            return [
+                f"its trace is larger than {MOST_BYTES >> 30} GB: trace less of the program with --within"
+            ]
         if self._heads_at_tear in (None, self._heads()):
             return []
         return [
@@ -192,7 +208,7 @@ class Rings:
         drain = self._drains[ring]
         # Read before the flag, so that a limit which lies beyond the recording's end is never used.
         limit = drain.words[limit_word]
-        if not self._words[_ENDED] or drain.ring["file"] == NOTES:
+        if not self._words[_ENDED] or drain.ring["file"] in (NOTES, BLOCKS_FILE):
             return drain.copy(limit)
         end = self._words[self._counts_size // 4 + _SLOT * (1 + ring) + _HEAD]
         if drain.units & _WRAP != end:
@@ -217,6 +233,8 @@ class Rings:
         self._stop()
         if self.error:
             raise self.error
+        if self._trace:
+            self._trace.finish()
         for ring in range(len(self._drains)):
             while self._copy(ring, _HEAD):
                 pass
@@ -233,6 +251,7 @@ class Rings:
         files = {
             drain.ring["file"]: Digest(sha256=drain.hash.hexdigest(), size=drain.units * drain.ring["unit"])
             for drain in self._drains
+            if drain.ring["file"] != BLOCKS_FILE
         }
         return Recording(count, tallies), files
 
@@ -243,6 +262,8 @@ class Rings:
     def close(self) -> None:
         self._stop()
         self.unlink()
+        if self._trace:
+            self._trace.close()
         # The memory cannot be closed while there is any view of it.
         for drain in self._drains:
             drain.words.release()
