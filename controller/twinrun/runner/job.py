@@ -95,6 +95,16 @@ class Ring(TypedDict):
     """The size of a row, or 1 for a ring of bytes."""
 
 
+class Trace(TypedDict):
+    """Asks for every block and call of the program's own code to be recorded."""
+
+    within: str | None
+    """The hook outside whose calls nothing is recorded."""
+    tick: str | None
+    modules: list[str]
+    """The libraries of the system that count as the program's own."""
+
+
 class Instrument(TypedDict):
     """All that the agent puts into a program."""
 
@@ -105,6 +115,7 @@ class Instrument(TypedDict):
     rings: list[Ring]
     """The first holds the agent's notes."""
     script: NotRequired[Script]
+    trace: NotRequired[Trace]
 
 
 class Input(TypedDict):
