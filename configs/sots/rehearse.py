@@ -31,7 +31,7 @@ def rehearse(folder: Path, guest: str) -> None:
     target = target_for(guest)
     game = build(target)
     (folder / "stand-in").mkdir(parents=True)
-    for path in [PROBES / "README.md", *PROBES.glob("*.yaml"), *PROBES.glob("stand-in/*.yaml")]:
+    for path in [PROBES / "README.md", *PROBES.glob("*.yaml"), *PROBES.glob("stand-in/*.*")]:
         shutil.copyfile(path, folder / path.relative_to(PROBES))
     (folder / ".gitignore").write_text("*\n")
     lay_stand_in(folder / "stand-in", target)

@@ -29,6 +29,8 @@ from .guests.listing import list_guests as list_guests
 from .guests.reset import reset_guest as reset_guest
 from .hunting.hunt import hunt as hunt
 from .hunting.result import HuntResult as HuntResult
+from .matching.match import match as match
+from .matching.result import MatchResult as MatchResult
 from .running.run import RunResult as RunResult
 from .running.run import run as run
 from .sots.api import batches as batches

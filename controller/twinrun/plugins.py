@@ -4,7 +4,7 @@ Finding entry points takes milliseconds, so nothing here is called before a comm
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -61,6 +61,10 @@ class Game:
 
     def export_formats(self) -> Mapping[str, Exporter]:
         """Return the game's own values of `export --format`."""
+        return {}
+
+    def engine_values(self) -> "Mapping[str, Callable[[Capture], str]]":
+        """Return how to read each `${original.NAME}` that the game adds for an engine's command, by its name."""
         return {}
 
     def export_keys(self, capture: "Capture") -> Addition:

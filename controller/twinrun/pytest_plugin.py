@@ -1,13 +1,14 @@
-"""The `original` fixture. Pytest loads this module in every session, so it imports nothing more until it is used."""
+"""The fixtures for an engine's tests. Pytest loads this module in every session, so it imports little until then."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from twinrun.exports.reference import Reference
+    from twinrun.matching.result import MatchResult
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,3 +30,42 @@ def original(pytestconfig: pytest.Config) -> Callable[[Path | str], "Reference"]
         pytest.fail(refusal, pytrace=False)
 
     return opened
+
+
+@pytest.fixture(scope="session")
+def assert_matches(pytestconfig: pytest.Config) -> Callable[..., "MatchResult"]:
+    """Run `twinrun match`, and fail unless its exit status would be 0: `assert_matches("turn1.yaml", seeds=20)`.
+
+    It takes the arguments of `twinrun.match`. The probe, the store and the baseline count from pytest's root folder.
+    """
+    import twinrun
+    from twinrun.captures.store import DEFAULT
+    from twinrun.views.match import VIEW
+    from twinrun.views.terminal import as_text
+
+    root = pytestconfig.rootpath
+
+    def matched(
+        probe: Path | str,
+        *samples: Path | str,
+        captures: Path | str = DEFAULT,
+        baseline: Path | str | None = None,
+        **options: Any,
+    ) -> "MatchResult":
+        __tracebackhide__ = True
+        try:
+            result = twinrun.match(
+                root / probe,
+                [root / sample for sample in samples],
+                captures=root / captures,
+                baseline=root / baseline if baseline else None,
+                **options,
+            )
+            if result.exit_status == 0:
+                return result
+            message = as_text(VIEW.for_terminal(result))
+        except twinrun.TwinrunError as error:
+            message = str(error)
+        pytest.fail(message, pytrace=False)
+
+    return matched

@@ -20,6 +20,7 @@ VERBS = [
     "diff",
     "hunt",
     "sweep",
+    "match",
     "ledger",
     "mask",
     "export",

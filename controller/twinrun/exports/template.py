@@ -1,9 +1,10 @@
 """Renders the user's own text format, which is a Jinja2 template over the JSON export, in a sandbox."""
 
+import contextlib
 import functools
 import struct
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -119,23 +120,42 @@ def _bits(value: float) -> int:
     return int.from_bytes(struct.pack("<f", value), "little")
 
 
+class Template:
+    """A template's file, compiled once for any number of exports."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        environment, source = _Sandbox(), _read(path)
+        with self._blamed():
+            tree = environment.parse(source)
+            self.names = meta.find_undeclared_variables(tree)
+            """The keys of the export that it reads."""
+            _guard_operands(tree)
+            self._compiled = environment.from_string(tree)
+
+    def fill(self, document: dict[str, Any]) -> str:
+        with self._blamed():
+            return self._compiled.render(marked(document)).replace(MARK, UNKNOWN)
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # A template is a program, and can fail in any way.
+            message = getattr(error, "message", None) or error
+            raise UsageError(f"{self._path}:{_line_of(error)}: {message}", _FIX) from None
+
+
 def render(path: Path, document: dict[str, Any]) -> str:
     """Fill the template in a file from the JSON export. It must not hide that a run was pinned."""
-    environment, source = _Sandbox(), _read(path)
-    try:
-        tree = environment.parse(source)
-        used = meta.find_undeclared_variables(tree)
-        _guard_operands(tree)
-        text = environment.from_string(tree).render(marked(document))
-    except Exception as error:  # A template is a program, and can fail in any way.
-        message = getattr(error, "message", None) or error
-        raise UsageError(f"{path}:{_line_of(error)}: {message}", _FIX) from None
-    if document["pinned"] and used.isdisjoint(("pinned", "arm", "pins")):
+    template = Template(path)
+    text = template.fill(document)
+    if document["pinned"] and template.names.isdisjoint(("pinned", "arm", "pins")):
         raise UsageError(
             f"The run is pinned, and {path} would not say so.",
             "Add a line such as `{% if pinned %}# pinned run{% endif %}`.",
         )
-    return text.replace(MARK, UNKNOWN)
+    return text
 
 
 def _line_of(error: Exception) -> int | None:

@@ -13,6 +13,9 @@ def claim_of(prediction: PredictionSpec) -> str:
     """Return a phrase such as "the calls are 2 of roll in the pin arm"."""
     if prediction.verdict:
         return f"the verdict is {prediction.verdict}"
+    if prediction.score:
+        counts = [f"{name} {leaves:,}" for name, leaves in prediction.score.counts.items()]
+        return f"the score of each sample is {', '.join(counts)}"
     if prediction.value:
         wanted = f"one of {spelled(prediction.one_of)}" if prediction.one_of else spelled(prediction.equals)
         claim = f"{_subject(prediction.value)} is {wanted}"

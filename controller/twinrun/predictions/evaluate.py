@@ -47,7 +47,9 @@ def evaluate_trials(
     tested = []
     for name, prediction in first.predictions.items():
         about = [trial for trial in trials if _is_tested_by(command, trial.stated.predictions[name])]
-        if not about:
+        if prediction.is_about_the_engine:
+            ruling = Ruling("untested", "it is left to match")
+        elif not about:
             ruling = Ruling("untested", f"it is left to {' and '.join(prediction.tested_by or ())}")
         elif prediction.verdict:
             ruling = on_verdict(prediction.verdict, None if sweep else verdict)

@@ -18,7 +18,7 @@ _STATEMENTS = ("description", "predictions", "sweep")
 
 def declarations(spec: ProbeSpec, withheld: Withheld) -> dict[str, Any]:
     """Return the probe's keys that matter only when a capture is read, as JSON."""
-    elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control"}
+    elsewhere = {*WorkloadSpec.model_fields, "target", "hooks", "control", "engine"}
     declares = spec.model_dump(mode="json", by_alias=True, exclude=elsewhere, exclude_defaults=True)
     return declares | withheld.from_parts({key: declares[key] for key in _STATEMENTS if key in declares})
 

@@ -33,15 +33,23 @@ class ResolvedInputs(NamedTuple):
     """Each file as the runner is told of it."""
     blobs: dict[str, Path]
     """Where the controller has each file, by its SHA-256."""
+    absent: list[str]
+    """Where each input that this machine lacks would have been laid."""
 
 
-def resolve_inputs(probe: "Probe", specs: Sequence[InputSpec], parent: Key) -> ResolvedInputs:
+def resolve_inputs(
+    probe: "Probe", specs: Sequence[InputSpec], parent: Key, *, may_be_absent: bool = False
+) -> ResolvedInputs:
     """Find and hash every file of the inputs. `parent` is the key of the workload that lists them."""
     laid: dict[str, Input] = {}
     blobs: dict[str, Path] = {}
+    absent: list[str] = []
     for number, spec in enumerate(specs):
         key = (*parent, "inputs", number)
         source = probe.file((*key, "from"), spec.source)
+        if may_be_absent and not source.exists():
+            absent.append(_destination(spec, source))
+            continue
         if not source.exists():
             raise probe.error(
                 key, f"the input {source} does not exist.", "Put it there, or correct its path."
@@ -58,7 +66,7 @@ def resolve_inputs(probe: "Probe", specs: Sequence[InputSpec], parent: Key) -> R
                 raise probe.error(key, f"two inputs would be laid at {path}.", "Give one a `to` of its own.")
             blobs[sha256] = file
             laid[path] = {"path": path, "sha256": sha256, "executable": os.access(file, os.X_OK)}
-    return ResolvedInputs(list(laid.values()), blobs)
+    return ResolvedInputs(list(laid.values()), blobs, absent)
 
 
 def _destination(spec: InputSpec, source: Path) -> str:
@@ -68,7 +76,7 @@ def _destination(spec: InputSpec, source: Path) -> str:
     """
     if spec.to:
         to = spec.to.replace("\\", "/")
-        return to + source.name if to.endswith("/") and source.is_file() else to
+        return to + source.name if to.endswith("/") and not source.is_dir() else to
     written = PurePosixPath(spec.source.replace("\\", "/"))
     is_elsewhere = Path(written).anchor or ".." in written.parts or "~" in written.parts
     return source.resolve().name if is_elsewhere else str(written)

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from twinrun.numbers import Integer
+from twinrun.probe.engine import EngineSpec
 from twinrun.probe.generators.schema import GeneratorKeys
 from twinrun.probe.hooks.schema import HookSpec
 from twinrun.probe.inputs import InputSpec
@@ -62,6 +63,7 @@ class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSp
     """A Frida script of your own, which runs in the target in every arm but the bare one."""
     control: WorkloadSpec | None = None
     """A second workload, which agrees with itself. Keys that it leaves out are the first one's."""
+    engine: EngineSpec | None = None
 
     @property
     def is_instrumented(self) -> bool:

@@ -24,6 +24,8 @@ from twinrun.running.given_seeds import fixed_calls, pin_label, pins_by_label
 if TYPE_CHECKING:
     from twinrun.captures.log import EventLog
 
+FROM_PROBE = "the probe"
+"""What a capture gives as the source of a pin whose values the probe itself states."""
 FROM_SWEEP = "the sweep"
 """What a capture gives as the source of a pin whose values were derived from a sweep's seed."""
 _CLOCK_STARTS = 1 << 20
@@ -66,7 +68,7 @@ def bind_pins(
                 sources[pin.label] = FROM_SWEEP
             elif pin.has_written_values and not pin_from:
                 pin.use_written()
-                sources[pin.label] = "the probe"
+                sources[pin.label] = FROM_PROBE
             else:
                 capture = pin_from or pin.capture_to_replay(replays, logged)
                 pin.use_replay(replays.log_of(capture))

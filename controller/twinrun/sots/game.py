@@ -3,7 +3,7 @@
 Its methods import what they need only when a capture calls for it, because the schemas are slow to import.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,11 @@ class SwordOfTheStars(Game):
         from twinrun.sots.seeds import ai_seed_option
 
         return {"ai-seed": ai_seed_option}
+
+    def engine_values(self) -> "Mapping[str, Callable[[Capture], str]]":
+        from twinrun.sots.seeds import ai_seeds
+
+        return {"ai_seed": ai_seeds}
 
     def export_keys(self, capture: "Capture") -> Addition:
         from twinrun.sots.batches import read_batches

@@ -90,15 +90,20 @@ def seed_list(seeds: list[PlayerSeed]) -> str:
     return ",".join(f"{key}={value:#010x}" for key, value in last.items())
 
 
-def ai_seed_option(capture: Capture, *, to_file: bool) -> str:
-    """Return the text of `export --format ai-seed`."""
+def ai_seeds(capture: Capture) -> str:
+    """Return what follows `--ai-seed`. It is an error if the capture has no seeds."""
     seeds = read_seeds(capture)
     if not seeds:
         cause = f"{capture.folder} has no seeds to list."
         if capture.calls and seeds is None:
             raise UsageError(cause, _DECLARE)
         raise UsageError(cause, "Export a logged or pinned run whose seed hook fired.")
-    text = f"--ai-seed {seed_list(seeds)}\n"
+    return seed_list(seeds)
+
+
+def ai_seed_option(capture: Capture, *, to_file: bool) -> str:
+    """Return the text of `export --format ai-seed`."""
+    text = f"--ai-seed {ai_seeds(capture)}\n"
     # On standard output the line stands alone, so that a shell can splice it into a command.
     if capture.arm == "pin" and to_file:
         text += "# This run was pinned.\n"

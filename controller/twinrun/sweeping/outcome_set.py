@@ -75,22 +75,29 @@ def _merged(lists: Iterable[Sequence[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for labels in lists for text in labels))
 
 
+def _fits(spec: SweepSpec, value: Any, member: Any, storages: Mapping[str, Storage]) -> bool:
+    """Return whether an outcome is this member of the declared set."""
+    if not spec.outcome:  # The outcome is a digest, and a member gives its first digits.
+        return bool(value.startswith(member.lower()))
+    # A member may leave out the name, and give just the value.
+    has_names = isinstance(member, dict) and member.keys() == value.keys()
+    written = member if has_names else dict.fromkeys(value, member)
+    return all(matches(value[name], written[name], storages[name]) for name in spec.outcome)
+
+
+def is_declared(spec: SweepSpec, value: Any, storages: Mapping[str, Storage]) -> bool:
+    """Return whether an outcome is in the declared set. `storages` says how the program held its named values."""
+    return any(_fits(spec, value, member, storages) for member in spec.declared)
+
+
 def _against_one_set(spec: SweepSpec, outcomes: _Outcomes) -> Declared:
     values = {text: json.loads(text) for text in outcomes}
-
-    def fits(text: str, member: Any) -> bool:
-        value = values[text]
-        if not spec.outcome:  # The outcome is a digest, and a member gives its first digits.
-            return bool(value.startswith(member.lower()))
-        # A member may leave out the name, and give just the value.
-        has_names = isinstance(member, dict) and member.keys() == value.keys()
-        written = member if has_names else dict.fromkeys(value, member)
-        return all(matches(value[name], written[name], outcomes[text][name]) for name in spec.outcome)
-
-    strays = [
-        value for text, value in values.items() if not any(fits(text, member) for member in spec.declared)
+    strays = [value for text, value in values.items() if not is_declared(spec, value, outcomes[text])]
+    unreached = [
+        member
+        for member in spec.declared
+        if not any(_fits(spec, value, member, outcomes[text]) for text, value in values.items())
     ]
-    unreached = [member for member in spec.declared if not any(fits(text, member) for text in values)]
     return Declared(
         members=tuple(map(label, spec.declared)),
         outside=tuple(label(value) for value in strays if not _is_inexact(value)),

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ConclusionT = TypeVar("ConclusionT", bound=Conclusion)
 
-KINDS = ("check", "hunt", "sweep")
+KINDS = ("check", "hunt", "sweep", "match")
 """The commands that store a finding. Each has a module of its name in `views/`."""
 _MAX_BYTES = 256 << 20
 
@@ -96,18 +96,19 @@ def keep(
     probe: "Probe",
     *,
     varied: Mapping[str, list[str]] | None = None,
+    operands: Sequence[str] = (),
     **options: object,
 ) -> ConclusionT:
     """Store the result's finding, and return the result with that file's path.
 
-    `varied` and `options` are those of the command line that would do the same again.
+    `varied`, `operands` and `options` are those of the command line that would do the same again.
     """
     aliases = aliases_of(varied or {}, probe.withheld)
     if options.get("guest") in ("local", ["local"], ("local",)):
         del options["guest"]
     if varied:
         options["vary"] = _vary_options(varied, aliases)
-    content = result.as_json() | {"about": msgspec.to_builtins(_about(kind, probe, options))}
+    content = result.as_json() | {"about": msgspec.to_builtins(_about(kind, probe, operands, options))}
     try:
         path = store.keep_finding(kind, probe.path.stem, public_finding(content, probe.withheld, aliases))
     except StoreError as error:  # A full disk must not cost the verdict.
@@ -124,16 +125,21 @@ def _vary_options(varied: Mapping[str, list[str]], aliases: Aliases) -> list[str
     return arguments
 
 
-def _about(kind: str, probe: "Probe", options: Mapping[str, object]) -> About:
-    withheld = probe.withheld
+def probe_arguments(probe: "Probe") -> list[str]:
+    """Return the words of a command that name the probe and set its variables, without the withheld values."""
     arguments = [near(probe.path)]
     for name, value in probe.variables.items():
-        public_value = WITHHELD if name in withheld.variables else value
+        public_value = WITHHELD if name in probe.withheld.variables else value
         arguments += ["--set", f"{name}={public_value}"]
+    return arguments
+
+
+def _about(kind: str, probe: "Probe", operands: Sequence[str], options: Mapping[str, object]) -> About:
+    withheld, arguments = probe.withheld, probe_arguments(probe)
     return About(
         twinrun=__version__,
         time=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime()),
-        command=command_line(["twinrun", kind, *arguments, *_option_words(options)]),
+        command=command_line(["twinrun", kind, *arguments, *operands, *_option_words(options)]),
         arguments=arguments,
         probe=AboutProbe(probe.path.name, withheld.from_part("description", probe.spec.description)),
     )
@@ -172,7 +178,7 @@ def newest(store: Path) -> Path:
     if not found:
         raise UsageError(
             f"{store} holds no finding.",
-            "Run `twinrun check`, `hunt` or `sweep` first, or name the store with --captures.",
+            "Run `twinrun check`, `hunt`, `sweep` or `match` first, or name the store with --captures.",
         )
     return found[0]
 
@@ -186,7 +192,7 @@ def newest_with(capture: Path) -> Path:
         if mention in path.read_bytes():
             return path
     raise UsageError(
-        f"{capture} belongs to no stored check, hunt or sweep.", "Look at one run with `twinrun show`."
+        f"{capture} belongs to no stored check, hunt, sweep or match.", "Look at one run with `twinrun show`."
     )
 
 
@@ -196,7 +202,7 @@ def _newest_first(store: Path) -> list[Path]:
 
 def open_finding(path: Path) -> FindingFile:
     """Read a stored finding. Raise UsageError if the file is none, or is too new for this version."""
-    fix = "Name a file in the store that ends in .check.json, .hunt.json or .sweep.json."
+    fix = "Name a file in the store that ends in .check.json, .hunt.json, .sweep.json or .match.json."
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise UsageError(f"{path} is not a finding.", fix)
     try:

@@ -7,12 +7,16 @@ from typing import Literal, NamedTuple
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Run
 
-Verdict = Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed", "inconclusive"]
+Verdict = Literal[
+    "reproducible", "reproducible-when-pinned", "varies", "perturbed", "matches", "departs", "inconclusive"
+]
 EXIT_STATUS: dict[Verdict, int] = {
     "reproducible": 0,
     "reproducible-when-pinned": 0,
     "varies": 1,
     "perturbed": 1,
+    "matches": 0,
+    "departs": 1,
     "inconclusive": 3,
 }
 

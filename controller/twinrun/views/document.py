@@ -2,10 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from twinrun.predictions.rules import Tested
 from twinrun.views.section import Section
 from twinrun.wording import count
+
+CaseProblem = Literal["failure", "error", "skipped"]
+
+
+@dataclass(frozen=True)
+class ReportCase:
+    """One test case of a JUnit report."""
+
+    name: str
+    problem: CaseProblem | None
+    """The element that marks it as not passed."""
+    message: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +36,8 @@ class Report:
     """What has become of the evidence since the finding was stored, if anything."""
     sections: Sequence[Section]
     footer: str
+    cases: Sequence[ReportCase] = ()
+    """The test cases that the question adds to those of its verdict and predictions."""
 
     @property
     def falsified(self) -> int:

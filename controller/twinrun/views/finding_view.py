@@ -15,6 +15,7 @@ from twinrun.verdicts.findings import About, ConclusionT, command_line
 from twinrun.verdicts.judgement import EXIT_STATUS
 from twinrun.verdicts.recheck import Recheck
 from twinrun.views.captures import last_words
+from twinrun.views.document import ReportCase
 from twinrun.views.predictions import predictions_section
 from twinrun.views.section import STATUS_TONES, Medium, Section, ShellCommand, Text
 
@@ -46,6 +47,14 @@ class FindingView(Generic[ConclusionT, FindingT]):
     def commands(self, about: About, reference: Capture | None) -> list[ShellCommand]:
         """Return the commands that reproduce the finding."""
         return [ShellCommand(f"The whole {self.finding_type.kind}:", about.command)]
+
+    def verdict_status(self, finding: FindingT) -> int:
+        """Return the exit status that the finding would have without its predictions."""
+        return EXIT_STATUS[finding.verdict]
+
+    def cases(self, finding: FindingT) -> list[ReportCase]:
+        """Return the JUnit test cases that follow those of the verdict and the predictions."""
+        return []
 
     # Only the terminal uses these. They have the fresh result, which knows more than is stored.
 

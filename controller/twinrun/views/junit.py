@@ -1,22 +1,17 @@
-"""Renders a report as JUnit XML: a test case for the verdict, and one for each prediction."""
+"""Renders a report as JUnit XML: a test case for the verdict, one for each prediction, and any of the question's own."""
 
 from collections import Counter
-from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from twinrun.views.document import Report
+from twinrun.views.document import CaseProblem, Report, ReportCase
 from twinrun.wording import plain
 
-_VERDICT_PROBLEMS = {0: None, 1: "failure", 3: "error"}
-_PREDICTION_PROBLEMS = {"held": None, "falsified": "failure", "untested": "skipped"}
-
-
-@dataclass(frozen=True)
-class _Case:
-    name: str
-    problem: str | None
-    """The element that marks it as not passed: `failure`, `error` or `skipped`."""
-    message: str
+_VERDICT_PROBLEMS: dict[int, CaseProblem | None] = {0: None, 1: "failure", 3: "error"}
+_PREDICTION_PROBLEMS: dict[str, CaseProblem | None] = {
+    "held": None,
+    "falsified": "failure",
+    "untested": "skipped",
+}
 
 
 def render(report: Report) -> str:
@@ -45,11 +40,13 @@ def render(report: Report) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def _cases(report: Report) -> list[_Case]:
-    cases = [_Case("verdict", _VERDICT_PROBLEMS[report.verdict_status], f"{report.verdict}: {report.reason}")]
+def _cases(report: Report) -> list[ReportCase]:
+    cases = [
+        ReportCase("verdict", _VERDICT_PROBLEMS[report.verdict_status], f"{report.verdict}: {report.reason}")
+    ]
     if report.warning:
-        cases.append(_Case("evidence", "error", report.warning))
+        cases.append(ReportCase("evidence", "error", report.warning))
     for tested in report.predictions:
         problem = _PREDICTION_PROBLEMS[tested.status]
-        cases.append(_Case(f"prediction: {tested.name}", problem, f"{tested.claim}: {tested.detail}"))
-    return cases
+        cases.append(ReportCase(f"prediction: {tested.name}", problem, f"{tested.claim}: {tested.detail}"))
+    return [*cases, *report.cases]

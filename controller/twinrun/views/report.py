@@ -16,7 +16,6 @@ from twinrun.captures.verify import changes_to
 from twinrun.errors import UsageError, suggest
 from twinrun.generators.ledger import has_ledger, ledger
 from twinrun.verdicts.findings import FindingFile, newest, newest_with, open_finding
-from twinrun.verdicts.judgement import EXIT_STATUS
 from twinrun.verdicts.recheck import Recheck
 from twinrun.views import ledger as ledger_view
 from twinrun.views.captures import every_capture, reproducing, screenshots
@@ -109,7 +108,7 @@ def _document(stored: FindingFile) -> Report:
         title=f"{stored.kind.capitalize()} of {about.probe.name}",
         description=about.probe.description,
         verdict=finding.verdict,
-        verdict_status=EXIT_STATUS[finding.verdict],
+        verdict_status=view.verdict_status(finding),
         reason=finding.reason,
         limits=list(dict.fromkeys(view.limits(finding, "page"))),
         next_step=finding.next_step,
@@ -117,6 +116,7 @@ def _document(stored: FindingFile) -> Report:
         warning=_warning(stored, recheck.corrections, named=len(folders), whole=len(captures)),
         sections=sections_for("page", sections),
         footer=f"twinrun {about.twinrun}, {about.time}. From {stored.path.name}",
+        cases=view.cases(finding),
     )
 
 

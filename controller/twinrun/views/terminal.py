@@ -1,5 +1,6 @@
 """Renders sections in the terminal."""
 
+import io
 import textwrap
 from collections.abc import Iterable
 
@@ -25,7 +26,20 @@ _SIDE_MARGIN = 5
 
 def print_sections(sections: Iterable[Section], *, stderr: bool = False) -> None:
     """Print the sections that are meant for the terminal, with an empty line between them."""
-    screen = console(stderr=stderr)
+    _print_on(console(stderr=stderr), sections)
+
+
+def as_text(sections: Iterable[Section]) -> str:
+    """Return what a log would get for these sections."""
+    text = io.StringIO()
+    _print_on(
+        Console(file=text, markup=False, emoji=False, highlight=False, width=_WIDEST_ROW, color_system=None),
+        sections,
+    )
+    return text.getvalue()
+
+
+def _print_on(screen: Console, sections: Iterable[Section]) -> None:
     for number, section in enumerate(sections_for("terminal", sections)):
         if number > 0:
             screen.print()

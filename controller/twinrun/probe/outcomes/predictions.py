@@ -23,10 +23,36 @@ def _hash(text: str) -> str:
     return digits
 
 
-class PredictionSpec(Model):
-    """What the runs will show. Give one of `verdict`, `sha256`, `calls` and `value`."""
+_Leaves = Annotated[Integer, Field(ge=0)]
 
-    verdict: Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed"] | None = None
+
+class ScoreSpec(Model):
+    """The score that the engine will have on each sample of a match. Give any of its counts."""
+
+    baseline: _Leaves | None = None
+    closed: _Leaves | None = None
+    regressed: _Leaves | None = None
+    remaining: _Leaves | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The counts that are given, by name."""
+        return self.model_dump(exclude_none=True)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.counts:
+            raise ValueError("give one or more of baseline, closed, regressed and remaining")
+        return self
+
+
+class PredictionSpec(Model):
+    """What the runs will show. Give one of `verdict`, `sha256`, `calls`, `value` and `score`."""
+
+    verdict: (
+        Literal["reproducible", "reproducible-when-pinned", "varies", "perturbed", "matches", "departs"]
+        | None
+    ) = None
     sha256: Annotated[str, AfterValidator(_hash)] | None = None
     """The SHA-256 of an output, or its first 8 digits or more."""
     output: str | None = None
@@ -39,6 +65,7 @@ class PredictionSpec(Model):
     """What every match of `value` is, or a list of all the matches in order."""
     one_of: Annotated[tuple[Any, ...], BeforeValidator(listed), Field(min_length=1)] | None = None
     """What every match of `value` is among."""
+    score: ScoreSpec | None = None
     arm: Literal["bare", "log", "pin"] | None = None
     """By default every arm that can test it."""
     workload: Literal["main", "control"] = "main"
@@ -52,15 +79,22 @@ class PredictionSpec(Model):
         """Whether only a run with hooks can test it."""
         return bool(self.calls or (self.value and (self.value.hook or self.value.words)))
 
+    @property
+    def is_about_the_engine(self) -> bool:
+        """Whether only a match can test it."""
+        return bool(self.score) or self.verdict in ("matches", "departs")
+
     @model_validator(mode="after")
     def _can_be_tested(self) -> Self:
-        one_of(self, "verdict", "sha256", "calls", "value")
+        one_of(self, "verdict", "sha256", "calls", "value", "score")
         if self.value:
             one_of(self, "equals", "one_of")
         elif self.equals is not None or self.one_of:
             raise ValueError("`equals` and `one_of` go with `value`")
         if self.output and not self.sha256:
             raise ValueError("`output` goes with `sha256`")
+        if self.is_about_the_engine and (self.arm or self.workload == "control" or self.tested_by):
+            raise ValueError("only `match` tests this, so it takes no `arm`, `workload` or `tested_by`")
         if self.verdict and (self.arm or self.workload == "control"):
             raise ValueError("a verdict is about all the runs, so it takes no `arm` or `workload`")
         if self.needs_hooks and self.arm == "bare":

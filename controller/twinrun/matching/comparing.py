@@ -1,0 +1,250 @@
+"""Compares one run of the engine with its sample: the trace, the outputs and the score."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from twinrun.captures.capture import Capture
+from twinrun.compare.files import Difference, compare_files
+from twinrun.compare.score import LeafCounts, Score, has_leaves, leaf_group, score_files
+from twinrun.errors import UsageError, suggest
+from twinrun.matching.engine import Engine, EngineRun
+from twinrun.matching.finding import MatchedSample, MatchScore
+from twinrun.matching.samples import OriginalSample
+from twinrun.probe.load import Probe
+from twinrun.runner import digests
+from twinrun.verdicts.findings import command_line
+
+MAX_LISTED = 100
+MAX_PATHS = 2_000
+"""A sample with more remaining leaves than this keeps only how many each group has."""
+TRACE = "trace"
+"""The key under which a sample's `agreed` has the trace as a whole."""
+
+
+class SampleComparison(NamedTuple):
+    """What one run of the engine showed. A finding keeps only `listed`."""
+
+    listed: MatchedSample
+    leaves: Counter[str]
+    """How many modelled leaves remain in each group."""
+    regressed: Counter[str]
+    last_words: str
+
+
+@dataclass
+class _Found:
+    """What is gathered while one run is compared."""
+
+    failure: str | None
+    place: str | None = None
+    differences: list[Difference] = field(default_factory=list)
+    unlisted: int = 0
+    departure: tuple[str, ...] = ()
+    agreed: dict[str, int] = field(default_factory=dict)
+    parts: dict[str, str] = field(default_factory=dict)
+    events: int = 0
+    faults: tuple[str, ...] = ()
+    wrapping_differs: list[str] = field(default_factory=list)
+    scores: dict[str, Score] = field(default_factory=dict)
+    unscored: list[str] = field(default_factory=list)
+    """The paths of the differences that no score counts, such as ranges of bytes."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Comparer:
+    """Compares the runs of one engine. Several threads may use it at once."""
+
+    def __init__(self, probe: Probe, engine: Engine) -> None:
+        self._probe, self._engine, self._spec = probe, engine, engine.spec
+        start = self._spec.start and self._spec.start.replace("\\", "/")
+        if start and start not in engine.inputs:
+            raise probe.error(
+                ("engine", "from"), f"no input is laid at {start}.", suggest(start, list(engine.inputs))
+            )
+        self._start = start
+        for hook in self._spec.hooks:
+            if hook not in probe.spec.hooks:
+                cause = f"there is no hook {hook!r}."
+                raise probe.error(("engine", "hooks"), cause, suggest(hook, list(probe.spec.hooks)))
+        if self._spec.trace and not probe.spec.is_instrumented:
+            raise probe.error(
+                ("engine", "trace"), "there is no hook to compare it with.", "Add some under `hooks`."
+            )
+
+    def compare(self, sample: OriginalSample, run: EngineRun, *, kept: bool) -> SampleComparison:
+        capture, found = sample.capture, _Found(run.failure)
+        names = self._engine.compared_outputs(capture)
+        if names and not any(path.stat().st_size for path in run.outputs.values()):
+            wanted = [name for name in names if capture.outputs[name]["size"]]
+            if wanted and not found.failure:
+                found.failure = f"wrote nothing to {wanted[0]}"
+        if self._spec.trace:
+            self._compare_trace(capture, run, found)
+        for name in dict.fromkeys([*names, *run.outputs]):
+            self._compare_output(capture, name, run.outputs.get(name), found)
+        if found.failure:
+            found.place = f"the engine {found.failure}"
+        return self._summed_up(sample, run, found, kept=kept)
+
+    def _compare_trace(self, capture: Capture, run: EngineRun, found: _Found) -> None:
+        from twinrun.departures.compare_trace import (
+            compare_trace,
+        )  # Only an engine with a trace waits for this.
+
+        if not capture.calls:
+            found.faults = ("It was run without hooks, so the trace cannot be compared.",)
+            return
+        if not run.trace:
+            found.failure = found.failure or f"wrote no {self._spec.trace}"
+            return
+        try:
+            trace = compare_trace(capture, run.trace, self._spec.sites, self._spec.hooks)
+        except UsageError as error:
+            found.failure = found.failure or "wrote a trace that cannot be read"
+            found.notes.append(f"{error.cause} {error.fix}")
+            return
+        found.differences += trace.differences
+        found.events, found.faults = trace.events_compared, tuple(trace.faults)
+        found.notes += trace.notes
+        if trace.first:
+            found.place, found.departure = trace.first.place, tuple(trace.first.lines)
+            found.agreed[TRACE] = trace.first.agreed
+        elif trace.differences:
+            found.failure = found.failure or "wrote a trace that is cut short"
+        for part in trace.parts:
+            if part.first:
+                found.agreed[f"{part.kind} {part.name}"] = part.first.agreed
+                found.parts[f"{part.kind} {part.name}"] = part.first.path
+
+    def _compare_output(self, capture: Capture, name: str, mine: Path | None, found: _Found) -> None:
+        if mine is None or name not in capture.outputs:
+            sides = ("a file", None) if mine is None else (None, "a file")
+            _add_unscored(found, [Difference(name, *sides)])
+            return
+        oracle, differences = capture.output(name), []
+        if digests.digest(mine) != capture.outputs[name]:
+            try:
+                differences = self._differences(name, oracle, mine, found)
+            except UsageError as error:
+                found.failure = found.failure or f"wrote a damaged {name}"
+                found.notes.append(error.cause)
+                _add_unscored(found, [Difference(name, "a file", "a damaged file")])
+                return
+        score = self._score(name, oracle, mine, found)
+        if score:
+            found.scores[name] = score
+        if score and (score.remaining or score.copied.remaining):
+            _add(found, differences)
+        else:
+            _add_unscored(found, differences)
+
+    def _differences(self, name: str, oracle: Path, mine: Path, found: _Found) -> list[Difference]:
+        """Return how two files with different bytes differ. That is in nothing if only their wrapping does."""
+        diff = compare_files(oracle, mine)
+        if not diff.differences:
+            found.wrapping_differs.append(name)
+            return []
+        found.unlisted += diff.total - len(diff.differences)
+        found.notes += [f"{name}: {note}" for note in diff.notes]
+        return [replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences]
+
+    def _score(self, name: str, oracle: Path, mine: Path, found: _Found) -> Score | None:
+        try:
+            return (
+                score_files(oracle, mine, self._start_of(name), self._spec.copied)
+                if has_leaves(oracle)
+                else None
+            )
+        except UsageError as error:
+            found.notes.append(f"{name} has no score. {error.cause}")
+            return None
+
+    def _start_of(self, output: str) -> Path | None:
+        """Return the input that an output is a later state of: the one that it replaces, or else `engine.from`.
+
+        `from` is about the outputs that end as it does, unless the probe has only one.
+        """
+        inputs = self._engine.inputs
+        if self._start:
+            is_only = len(self._probe.spec.outputs) == 1
+            if is_only or PurePosixPath(self._start).suffix == PurePosixPath(output).suffix:
+                return inputs[self._start].source
+        return inputs[output].source if output in inputs else None
+
+    def _summed_up(
+        self, sample: OriginalSample, run: EngineRun, found: _Found, *, kept: bool
+    ) -> SampleComparison:
+        def public(text: str) -> str:
+            """Return a text without a withheld value, and without the name of a folder that will be gone."""
+            if not kept:
+                text = text.replace(f"{run.work}{os.sep}", "").replace(str(run.work.parent), "..")
+            return self._probe.withheld.from_prose(text)
+
+        scores = found.scores.items()
+        leaves = [f"{name}:{path}" for name, score in scores for path in score.remaining_leaves]
+        groups = Counter(map(place_group, leaves))
+        grouped = len(leaves) > MAX_PATHS
+        remaining = (groups if grouped else Counter(leaves)) + Counter(found.unscored)
+        is_whole = not found.failure and all(
+            name in run.outputs for name in self._engine.compared_outputs(sample.capture)
+        )
+        listed = MatchedSample(
+            sample=sample.id,
+            capture=str(sample.capture.folder),
+            seeds=",".join(sample.seeds),
+            command=public(command_line(self._probe.withheld.from_part("engine", run.command))),
+            kept=str(run.work) if kept else None,
+            equal=found.place is None and not found.faults,
+            failure=found.failure,
+            place=found.place,
+            differences=found.differences[:MAX_LISTED],
+            unlisted=found.unlisted + len(found.differences[MAX_LISTED:]),
+            departure=tuple(map(public, found.departure)),
+            agreed=found.agreed,
+            parts=found.parts,
+            wrapping_differs=tuple(found.wrapping_differs),
+            faults=found.faults,
+            events=found.events,
+            score=total_score(found.scores.values()) if found.scores and is_whole else None,
+            remaining=dict(remaining),
+            grouped=grouped,
+            notes=tuple(map(public, found.notes)),
+        )
+        regressed = (f"{name}:{path}" for name, score in scores for path in score.regressed_leaves)
+        return SampleComparison(listed, groups, Counter(map(place_group, regressed)), run.last_words)
+
+
+def _add(found: _Found, differences: Sequence[Difference]) -> None:
+    found.differences += differences
+    if differences and found.place is None:
+        found.place = place_group(differences[0].path)
+
+
+def _add_unscored(found: _Found, differences: Sequence[Difference]) -> None:
+    _add(found, differences)
+    found.unscored += [difference.path for difference in differences]
+
+
+def place_group(path: str) -> str:
+    """Return the path of a difference in an output, with `*` in place of each id, index and line's number."""
+    output, colon, leaf = path.partition(":")
+    return output + colon + leaf_group(leaf)
+
+
+def total_score(scores: Iterable[Score | MatchScore]) -> MatchScore:
+    """Return the sum of several scores."""
+    scores = list(scores)
+    return MatchScore(*_sums(scores), LeafCounts(*_sums([score.copied for score in scores])))
+
+
+def _sums(counts: Sequence[LeafCounts]) -> tuple[int, int, int, int]:
+    return (
+        sum(one.baseline for one in counts),
+        sum(one.closed for one in counts),
+        sum(one.regressed for one in counts),
+        sum(one.remaining for one in counts),
+    )

@@ -1,0 +1,254 @@
+"""The `match` function, which runs the user's engine on samples of the original."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.opening import CaptureOrPath
+from twinrun.captures.store import DEFAULT, Store
+from twinrun.errors import UsageError
+from twinrun.matching.all_cores import run_on_all, usable_cores
+from twinrun.matching.baseline import against_baseline, read_score, write_score
+from twinrun.matching.comparing import Comparer
+from twinrun.matching.engine import Engine
+from twinrun.matching.finding import MatchedSample, ShortestSample
+from twinrun.matching.judge import (
+    check_note,
+    judge_membership,
+    judge_samples,
+    with_disagreeing_twins,
+    without_samples,
+)
+from twinrun.matching.membership import OutcomeSet
+from twinrun.matching.predicted import evaluate_match
+from twinrun.matching.result import MatchResult
+from twinrun.matching.samples import (
+    OriginalSample,
+    SamplePool,
+    disagreeing_twins,
+    first_samples,
+    without_twins,
+)
+from twinrun.matching.stored import ProbeRuns
+from twinrun.matching.tallies import shortest, spoiling_leaves
+from twinrun.matching.told import Telling
+from twinrun.matching.vouching import newest_check
+from twinrun.probe.load import Probe, load_probe
+from twinrun.progress import Progress, quiet
+from twinrun.running.guest_choice import GuestChoice
+from twinrun.sweeping.seeds import MAX_SAMPLES, derive
+from twinrun.verdicts.findings import command_line, keep, near, probe_arguments
+from twinrun.wording import count
+
+FIRST_SAMPLES = 10
+"""How many samples are taken when the store has none, and no number is asked for."""
+MOST_CORES = 1_024
+
+
+def match(
+    probe: Path | str,
+    samples: CaptureOrPath | Sequence[CaptureOrPath] = (),
+    *,
+    seeds: int | None = None,
+    baseline: Path | str | None = None,
+    save_score: Path | str | None = None,
+    force: bool = False,
+    keep_in: Path | str | None = None,
+    cores: int | None = None,
+    variables: Mapping[str, str] | None = None,
+    guest: str | Sequence[str] = "local",
+    jobs: int = 1,
+    cluster: str | None = None,
+    captures: Path | str = DEFAULT,
+    progress: Progress = quiet,
+) -> MatchResult:
+    """Run the probe's engine on samples of the original, and find where it departs from them.
+
+    The samples are the captures in `samples`, or `seeds` many, or else all that the store has. The guests take only
+    those that are missing. `baseline` is a stored score to compare with, and `save_score` is where to store this one.
+    `keep_in` is a folder in which the engine's runs are left.
+    """
+    named = [samples] if isinstance(samples, Capture | Path | str) else list(samples)
+    _require_sensible(named, seeds, cores)
+    stored_score = read_score(Path(baseline)) if baseline else None
+    loaded, store = load_probe(probe, variables), Store(captures)
+    choice = GuestChoice(guest, jobs, cluster)
+    matching = _Match(loaded, store, cores or usable_cores(), Path(keep_in) if keep_in else None, progress)
+    result = matching.on_named(named) if named else matching.on_stored(seeds, choice)
+    result = replace(
+        result, predictions=evaluate_match(loaded.spec.predictions, result.verdict, result.samples)
+    )
+    if baseline and stored_score and result.verdict != "inconclusive":
+        compared = against_baseline(Path(baseline), stored_score, result.samples, result.membership)
+        result = replace(result, baseline=compared)
+    if save_score:
+        result = _with_score_saved(result, Path(save_score), force=force)
+    return keep(
+        result,
+        store,
+        "match",
+        loaded,
+        operands=[near(one.folder if isinstance(one, Capture) else Path(one)) for one in named],
+        seeds=seeds,
+        baseline=Path(baseline) if baseline else None,
+        **choice.options(),
+    )
+
+
+def _require_sensible(named: Sequence[CaptureOrPath], seeds: int | None, cores: int | None) -> None:
+    if seeds is not None and named:
+        raise UsageError(
+            "Captures are named, so there is no number to ask for.", "Leave out --seeds, or them."
+        )
+    if seeds is not None and not 1 <= seeds <= MAX_SAMPLES:
+        raise UsageError(f"A match cannot have {seeds} samples.", f"Ask for 1 to {MAX_SAMPLES:,}.")
+    if cores is not None and not 1 <= cores <= MOST_CORES:
+        raise UsageError(f"The engine cannot run on {cores} cores.", f"Give 1 to {MOST_CORES:,}.")
+
+
+def _with_score_saved(result: MatchResult, path: Path, *, force: bool) -> MatchResult:
+    """Store the score, unless that would hide from a later match what is wrong now."""
+    if result.verdict == "inconclusive":
+        note = f"The score is not stored in {path}, since the match is inconclusive."
+    elif result.baseline and result.baseline.worse:
+        note = f"The score is not stored in {path}, since it got worse. Without --baseline it would be."
+    else:
+        write_score(path, result.samples, result.membership, force=force)
+        note = f"The score is stored in {path}."
+    return replace(result, notes=(*result.notes, note))
+
+
+class _Match:
+    """Chooses the samples of one match, and has the engine run on them."""
+
+    def __init__(
+        self, probe: Probe, store: Store, cores: int, keep_in: Path | None, progress: Progress
+    ) -> None:
+        if not probe.spec.engine:
+            raise UsageError(
+                f"{probe.path} names no engine.",
+                'Add `engine: {command: [./engine, "${original.seeds}"], inputs: [engine]}`.',
+            )
+        self._probe, self._store, self._progress = probe, store, progress
+        self._runs = ProbeRuns(probe)
+        self._telling = Telling(probe, probe.spec.engine)
+        self._engine = Engine(self._runs, probe.spec.engine, self._telling)
+        self._comparer = Comparer(probe, self._engine)
+        self._pool = SamplePool(self._runs, self._telling)
+        self._run_on_all = partial(run_on_all, self._engine, cores=cores, keep=keep_in, progress=progress)
+        self._keeps = keep_in is not None
+        self._may_test_membership = bool(probe.spec.sweep.outcome) and not self._telling.names
+
+    def on_named(self, named: Sequence[CaptureOrPath]) -> MatchResult:
+        samples = self._pool.add_named(named)
+        if samples and self._may_test_membership and not any(sample.seeds for sample in samples):
+            self._pool.add_stored(self._store)
+            result = self._by_membership(self._pool.current())
+        else:
+            result = self._by_comparison(samples, twins=samples, wanted=1)
+        return replace(result, notes=(*result.notes, *self._pool.notes(named=True)))
+
+    def on_stored(self, seeds: int | None, choice: GuestChoice) -> MatchResult:
+        pool, taken = self._pool, 0
+        pool.add_stored(self._store)
+        wanted = seeds or (1 if pool.current() else FIRST_SAMPLES)
+        if pool.lacking(wanted):
+            from twinrun.matching.taking import (
+                take_missing,
+            )  # An engine's CI never needs the guests' libraries.
+
+            taken = take_missing(self._probe, pool, wanted, self._store, choice, self._progress)
+        runs = pool.current()
+        if self._may_test_membership and len({run.capture.result for run in runs}) > 1:
+            result = self._by_membership(runs)
+        else:
+            samples = without_twins(runs)
+            if seeds:
+                samples = first_samples(samples, derive(0, seeds))
+            result = self._by_comparison(samples, twins=runs, wanted=len(samples) + pool.lacking(seeds or 1))
+        notes = [f"Took {count(taken, 'run')} of the original, which the store now has."] if taken else []
+        return replace(result, taken=taken, notes=(*result.notes, *notes, *pool.notes(named=False)))
+
+    def _by_comparison(
+        self, samples: Sequence[OriginalSample], *, twins: Sequence[OriginalSample], wanted: int
+    ) -> MatchResult:
+        """Compare the engine with each sample. `twins` are all the runs in which the original may contradict itself."""
+        if not samples:
+            return MatchResult(without_samples(), store=self._store.root)
+        if pair := disagreeing_twins(twins):
+            has_seeds = any(sample.seeds for sample in twins)
+            judgement = with_disagreeing_twins(pair[0].folder.name, pair[1].folder.name, has_seeds=has_seeds)
+            return MatchResult(judgement, store=self._store.root, captures=(pair[0].folder, pair[1].folder))
+        self._engine.require_something_to_compare([sample.capture for sample in samples])
+        comparisons = self._run_on_all(samples, partial(self._comparer.compare, kept=self._keeps))
+        listed = [comparison.listed for comparison in comparisons]
+        check = newest_check(self._runs, samples[0].capture, self._store.root)
+        notes = [check_note(check), *self._coverage_notes(samples, listed)]
+        result = MatchResult(
+            judge_samples(listed, wanted=wanted, check=check),
+            store=self._store.root,
+            captures=tuple(Path(sample.capture) for sample in listed),
+            samples=tuple(listed),
+            leaves=tuple(spoiling_leaves(comparisons)),
+            check=check,
+            notes=tuple(notes),
+        )
+        if departing := [sample for sample in listed if sample.departs]:
+            to_debug = shortest(departing)
+            last_words = comparisons[listed.index(to_debug)].last_words if to_debug.failure else ""
+            result = replace(result, shortest=self._to_rerun(to_debug), last_words=last_words)
+        return result
+
+    def _by_membership(self, runs: Sequence[OriginalSample]) -> MatchResult:
+        samples = list({run.capture.folder.resolve(): run for run in runs}.values())
+        samples = [sample for sample in samples if not sample.seeds] + without_twins(
+            sample for sample in samples if sample.seeds
+        )
+        (pick,) = self._run_on_all(samples[:1], OutcomeSet(self._probe, samples).test)
+        check = newest_check(self._runs, samples[0].capture, self._store.root)
+        return MatchResult(
+            judge_membership(pick.membership, declared=pick.declared, check=check),
+            store=self._store.root,
+            captures=tuple(sample.capture.folder for sample in samples),
+            check=check,
+            membership=pick.membership,
+            last_words=pick.last_words if pick.membership.failure else "",
+            notes=(check_note(check),),
+        )
+
+    def _to_rerun(self, sample: MatchedSample) -> ShortestSample:
+        words = ["twinrun", "match", *probe_arguments(self._probe), near(Path(sample.capture))]
+        if self._store.root != DEFAULT:
+            words += ["--captures", near(self._store.root)]
+        return ShortestSample(sample.capture, command_line(words))
+
+    def _coverage_notes(
+        self, samples: Sequence[OriginalSample], listed: Sequence[MatchedSample]
+    ) -> list[str]:
+        """Say what was compared and what was not, so that a match is not taken for more than it is."""
+        spec, notes = self._engine.spec, []
+        wrapped = Counter(name for sample in listed for name in sample.wrapping_differs)
+        for name, number in wrapped.items():
+            notes.append(
+                f"In {count(number, 'sample')}, {name} differs only in its gzip wrapping, which is a match."
+            )
+        if len(samples) > 1 and len({sample.capture.result for sample in samples}) == 1:
+            notes.append(
+                "The original's outputs are the same in all samples, so they test no use of the seeds."
+            )
+        if events := sum(sample.events for sample in listed):
+            notes.append(f"Compared {count(events, 'event')} of the engine's traces too.")
+        if spec.without:
+            notes.append(f"Not compared, as `engine.without` asks: {', '.join(spec.without)}.")
+        if any(sample.capture.shapes for sample in samples):
+            notes.append("The links, empty folders and modes among the original's outputs were not compared.")
+        if unrun := len(samples) - len(listed):
+            notes.append(f"The engine hung in every run, so it was not run on {count(unrun, 'more sample')}.")
+        if absent := self._runs.inputs.absent:
+            notes.append(
+                f"This machine lacks the probe's input {', '.join(absent)}, so the engine ran without it."
+            )
+        return notes
