@@ -8,7 +8,15 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from twinrun.algorithms.protocol import Distances, Readings, RecoveredSeed, StateCheck, StateWord
+from twinrun.algorithms.protocol import (
+    Distances,
+    Readings,
+    RecoveredSeed,
+    Remarks,
+    Seeded,
+    StateCheck,
+    StatePart,
+)
 
 # A run imports this module to lay its hooks out and must not wait for NumPy, so the functions import it themselves.
 if TYPE_CHECKING:
@@ -38,6 +46,8 @@ class Mt19937:
     """The bytes in which each word of the state is kept. GCC's `std::mt19937` uses 8 on a 64-bit machine."""
 
     name = "MT19937"
+    counts_by = "counter"
+    per_thread = False
     highest_counter = WORDS + 1
     """The reference implementation marks a generator that was never seeded with this value."""
 
@@ -46,8 +56,8 @@ class Mt19937:
         return WORDS * self.word_size
 
     @property
-    def state_words(self) -> dict[str, StateWord]:
-        return {"mark": StateWord("u64", 0), "far": StateWord("u32", FAR * self.word_size)}
+    def state_parts(self) -> list[StatePart]:
+        return [StatePart("mark", size=8, offset=0), StatePart("far", size=4, offset=FAR * self.word_size)]
 
     def follower(self, direction: int) -> "TwistFollower":
         return TwistFollower(self, direction)
@@ -77,9 +87,10 @@ class TwistFollower:
         self._origin = WORDS if direction > 0 else 0
         """What the twists and the counter add up to right after a seeding, when no word has been drawn."""
 
-    def start(self, account: int, seed: int | None, state: bytes, counter: int | None) -> StateCheck | None:
+    def start(self, account: int, as_seeded: Seeded) -> StateCheck | None:
         import numpy as np
 
+        seed, state, counter, _ = as_seeded
         if len(state) != self._algorithm.state_size:
             return None
         words = np.frombuffer(state, "<u4")[:: self._algorithm.word_size // 4]
@@ -112,10 +123,13 @@ class TwistFollower:
             words = np.maximum(WORDS * (twists - 1) + 1, 0)
         return Distances(words, exact, (twists == _NO_TWISTS_LEAD_HERE) | (words < 0), recovered)
 
+    def remarks(self) -> Remarks:
+        return Remarks()
+
     def _twists_before(self, readings: Readings, index: int) -> Twists:
         """Explain a reading that is the object's first, or whose state has changed since the previous one."""
         account = int(readings.account[index])
-        mark = int(readings.mark[index])
+        mark, far = readings.state[:, index].tolist()
         is_first = readings.is_first[index]
         known_state = self._states.pop(account, None)
         if not is_first and known_state is not None and (reached := _advance(known_state, mark)):
@@ -126,7 +140,7 @@ class TwistFollower:
         assume_a_twist = not is_first and known_state is None
         if assume_a_twist and readings.drawing[index]:
             return Twists(1, exact=True)  # No single call takes so many words that it twists twice.
-        if young := recover(mark, int(readings.far[index])):
+        if young := recover(mark, far):
             seed, self._states[account], twists = young
             position = self._position(twists, int(readings.counter[index]))
             return Twists(_NO_TWISTS_LEAD_HERE, exact=True, recovered=RecoveredSeed(seed, position))

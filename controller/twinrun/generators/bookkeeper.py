@@ -51,7 +51,7 @@ class Bookkeeper:
         self._names = ObjectNames(log, generator)
         self.accounts = [AccountTally(name) for name in self._names.listed]
         self.timeline = Timeline(log, generator, self._names)
-        self.positions = Positions(generator, self.accounts)
+        self.positions = Positions(generator, self.timeline, self.accounts)
         self.regions = Regions(log, generator, self.timeline, self._names.listed)
         self.doubts = Doubts()
         self.seed_sources: dict[int, tuple[str, Checkpoint]] = {}
@@ -80,6 +80,7 @@ class Bookkeeper:
             booked = self._book(stretch)
             if observer:
                 observer(booked)
+        self.doubts.update(self.positions.remarks().doubts)
         for account in self.accounts:
             # Nothing is claimed of an object that was only seeded, so it casts no doubt.
             if account.seeding and account.unreadable_at_seeding and account.was_read:
@@ -92,7 +93,7 @@ class Bookkeeper:
             return
         account = self.accounts[number]
         account.seeding = seeding
-        account.seed = seeding.values["seed"]
+        account.seed = seeding.values.get("seed")
         end = NEVER if seeding.end is None else min(seeding.end, NEVER)
         self._seeding_ended[number] = exit_time(np.array(end))
         exits = self.log.hook(seeding.function.hook).exits
@@ -115,7 +116,7 @@ class Bookkeeper:
 
         moves = self._take_readings(stretch, open_draws, stretch.present & after_seeding)
         leaked = self._leaks.find(stretch, moves)
-        if self.generator.has_counter:
+        if self.generator.is_counted:
             explained = np.flatnonzero(moves.drawing & (moves.words > 0))
             np.add.at(calls.words, open_draws.oldest(moves.moment[explained]), moves.words[explained])
 
@@ -177,7 +178,7 @@ class Bookkeeper:
             return
         counters = stretch.calls.counter.ravel()[moments]
         # An object whose state is all zeros has not been set up yet, so its counter may be anything.
-        is_set_up = stretch.calls.mark.ravel()[moments] > 0
+        is_set_up = (stretch.calls.state[0].ravel()[moments] > 0) | (self.generator.state is None)
         if times := int(np.count_nonzero(is_set_up & ((counters < 0) | (counters > highest)))):
             self.doubts[f"the counter was outside 0 to {highest}, so its offset is probably wrong"] += times
 
@@ -206,7 +207,7 @@ class Bookkeeper:
             name = self.accounts[number].name
             self.doubts[f"two threads drew on {name} at once, so their words cannot be told apart"] += times
 
-        if self.generator.has_counter:
+        if self.generator.is_counted:
             self._check_fixed_costs(stretch, returning[~overlaps])
         else:
             self._assume_costs(stretch, returning, outermost)
@@ -218,12 +219,12 @@ class Bookkeeper:
         return finished[np.argsort(open_draws.rank[stretch.exits_of(finished)], kind="stable")]
 
     def _check_fixed_costs(self, stretch: Stretch, draws: Indices) -> None:
-        """Doubt the counter if it disagrees with the `words` that the probe gives for a function."""
+        """Doubt the count if it disagrees with the `words` that the probe gives for a function."""
         calls = stretch.calls
         functions = calls.function[draws]
         is_comparable = self._has_fixed_cost[functions] & calls.exact[draws] & ~calls.was_left[draws]
         disagrees = calls.words[draws] != self.timeline.words_per_try[functions]
-        message = "by the counter, {hook} did not take its `words: {words}`"
+        message = f"by the {self.generator.algorithm.counts_by}, {{hook}} did not take its `words: {{words}}`"
         self._doubt(message, stretch, draws[is_comparable & disagrees])
 
     def _assume_costs(self, stretch: Stretch, draws: Indices, outermost: Indices) -> None:

@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twinrun.algorithms import algorithm_named
+from twinrun.algorithms import algorithm_of
 from twinrun.algorithms.protocol import Algorithm
 from twinrun.arrays import Flags, Rows
 from twinrun.captures.capture import Capture
 from twinrun.captures.event_source import EventSource
 from twinrun.captures.log import FIELDS, FLAGS, LINK, PINNED, SEQ, THREAD, EventLog, HookLog, status
+from twinrun.errors import UsageError
 from twinrun.probe.generators.field_names import hook_name
 from twinrun.runner.job import Field
 
@@ -49,8 +50,14 @@ class Generator:
     functions: tuple[GeneratorFunction, ...]
 
     @property
-    def has_counter(self) -> bool:
-        return self.direction != 0
+    def is_counted(self) -> bool:
+        """Whether its readings tell how many words were drawn, so that draws which no hook saw are counted too."""
+        return self.direction != 0 or self.algorithm.counts_by != "counter"
+
+    @property
+    def part_names(self) -> list[str]:
+        """The fields that hold the state in a reading. There is always one, which is 0 if it is not recorded."""
+        return [part.name for part in self.algorithm.state_parts] or ["mark"]
 
     def having(self, *roles: FunctionRole) -> list[GeneratorFunction]:
         """Return its functions that have one of these roles."""
@@ -72,6 +79,8 @@ def _generator(name: str, spec: dict[str, Any]) -> Generator:
     functions = []
     if "seed" in spec:
         functions.append(GeneratorFunction("seed", "seed", hook_name(name, "seed")))
+    for key in spec.get("resets", ()):
+        functions.append(GeneratorFunction("seed", key, hook_name(name, key)))
     for key, draw in spec["draws"].items():
         functions.append(GeneratorFunction("draw", key, hook_name(name, key), draw.get("words")))
     for key in spec.get("owners", ()):
@@ -85,9 +94,16 @@ def _generator(name: str, spec: dict[str, Any]) -> Generator:
         direction = -1
     else:
         direction = 0
+    try:
+        algorithm = algorithm_of(spec)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(
+            f"The capture's generator {name} has an algorithm that cannot be read: {error}.",
+            "If a later twinrun took the capture, read it with that one. Otherwise run the probe again.",
+        ) from None
     return Generator(
         name=name,
-        algorithm=algorithm_named(spec.get("algorithm"), spec.get("word_size", 4)),
+        algorithm=algorithm,
         direction=direction,
         state=spec.get("state"),
         objects=tuple(spec.get("objects", ())),

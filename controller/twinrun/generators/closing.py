@@ -46,7 +46,7 @@ def make_ledger(log: EventLog, generators: list[Generator]) -> Ledger:
 
 def _recorded_seeds(log: EventLog, generators: list[Generator]) -> set[int]:
     functions = [function for generator in generators for function in generator.having("seed")]
-    seeds = (call.values["seed"] for call in islice(read_calls(log, functions), MAX_OBJECTS))
+    seeds = (call.values.get("seed") for call in islice(read_calls(log, functions), MAX_OBJECTS))
     return {seed for seed in seeds if seed is not None}
 
 
@@ -63,9 +63,8 @@ def _findings(keepers: dict[str, Bookkeeper], accounts: list[Account]) -> list[s
             findings.append(f"{account.name} has a remainder of at least {account.remainder:,}.")
     for account in accounts:
         if account.state_check == "differs":
-            algorithm = keepers[account.generator].generator.algorithm.name
             findings.append(
-                f"The state of {account.name} after seeding is not {algorithm}'s for the seed {account.seed:#010x}."
+                f"The state of {account.name} after seeding is not {account.algorithm}'s for the seed {account.seed:#010x}."
             )
     return findings
 
@@ -74,21 +73,23 @@ def _faults(keeper: Bookkeeper) -> list[str]:
     """Return the reasons why one generator's accounts cannot be said to balance."""
     name, accounts = keeper.generator.name, keeper.accounts
     faults = [f"In {name}, {doubt} ({count(times, 'time')})." for doubt, times in keeper.doubts.items()]
-    if not keeper.generator.has_counter:
+    if not keeper.generator.is_counted:
         faults.append(
             f"{name} has no `index` or `left`, so draws that no hook saw cannot be counted. "
-            "If its state holds a counter of words, name it. If not, the hooked calls are all that can be known."
+            "If its state holds a counter of words, name it. If not, give its `algorithm`, `lcg` or `step`."
         )
     if not any(account.leaks for account in accounts):
         sites = [site for account in accounts for site in account.sites.values()]
         if not sites:
             faults.append(f"No draw on {name} was recorded.")
         elif not any(site.words for site in sites):
-            faults.append(f"The counter of {name} never moved, so its offset is probably wrong.")
+            counts_by = keeper.generator.algorithm.counts_by
+            faults.append(f"The {counts_by} of {name} never moved, so its offset is probably wrong.")
     for account in accounts:
         if account.replaced_after_a_draw:
             faults.append(
-                f"The words of {account.name} cannot be counted across the replacement of its state."
+                f"The words of {account.name} cannot be counted across the replacement of its state. "
+                "Name the function that replaces it under `resets`."
             )
     return faults
 
@@ -96,10 +97,17 @@ def _faults(keeper: Bookkeeper) -> list[str]:
 def _notes(log: EventLog, keepers: list[Bookkeeper]) -> list[str]:
     """Return what is worth knowing but does not decide whether the ledger balances."""
     notes = [note for keeper in keepers for note in suggest_counters(log, keeper.generator)]
+    for keeper in keepers:
+        notes += [f"In {keeper.generator.name}, {note}." for note in keeper.positions.remarks().notes]
+    for keeper in keepers:
+        for account in keeper.accounts:
+            if account.first_replaced_between:
+                after, before = (_in_words(keeper, each) for each in account.first_replaced_between)
+                notes.append(
+                    f"The state of {account.name} was replaced where no hook saw, as by a load: "
+                    f"{count(account.replaced, 'time')}, first between {after} and {before}."
+                )
     accounts = [account for keeper in keepers for account in keeper.accounts]
-    for account in accounts:
-        if account.replaced:
-            notes.append(f"The state of {account.name} was replaced where no hook saw, as by a load.")
     for account in accounts:
         if account.seeding and account.unreadable_at_seeding:
             seq = account.seeding.seq
@@ -148,7 +156,7 @@ def _account(keeper: Bookkeeper, number: int) -> Account:
     """Return the finished account of one generator object, from the bookkeeper's tally of it."""
     tally = keeper.accounts[number]
     position = int(keeper.positions.latest[number])
-    is_counted = keeper.generator.has_counter and tally.was_read
+    is_counted = keeper.generator.is_counted and tally.was_read
     sites = _sites(keeper, tally.sites)
     leaks = tuple(
         Unexplained(
@@ -161,9 +169,11 @@ def _account(keeper: Bookkeeper, number: int) -> Account:
         )
         for (after, before), leak in tally.leaks.items()
     )
+    is_whole = is_counted and not tally.replaced_after_a_draw and not keeper.doubts
     return Account(
         name=tally.name,
         generator=keeper.generator.name,
+        algorithm=keeper.generator.algorithm.name,
         seed=tally.seed,
         seeded_by=keeper.log.notes.disassembled_in(tally.seeding.thread, tally.seeding.caller)
         if tally.seeding
@@ -174,7 +184,7 @@ def _account(keeper: Bookkeeper, number: int) -> Account:
         words=sum(site.words for site in sites),
         exact=all(site.exact for site in sites),
         remainder=sum(leak.words for leak in leaks) if is_counted or leaks else None,
-        remainder_exact=is_counted and not tally.replaced_after_a_draw and all(leak.exact for leak in leaks),
+        remainder_exact=is_whole and all(leak.exact for leak in leaks),
         position=position if is_counted and position != UNKNOWN_POSITION else None,
         replaced=tally.replaced,
         sites=sites,
@@ -245,7 +255,7 @@ def _region_call(keeper: Bookkeeper, visit: Visit, other_hooks: list[str]) -> Re
         words=visit.objects.total(),
         exact=visit.exact,
         unexplained=visit.unexplained,
-        measured=visit.measured_object is not None and keeper.generator.has_counter,
+        measured=visit.measured_object is not None and keeper.generator.is_counted,
         objects=objects,
         sites=_sites(keeper, visit.sites),
         events=tuple(event.as_json() for event in islice(events, _LISTED_EVENTS)),

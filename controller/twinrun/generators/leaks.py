@@ -36,7 +36,9 @@ class Leaks:
         thread = stretch.calls.thread[calls]
 
         leaks = np.flatnonzero(~moves.drawing & (moves.words > 0))
-        previous = moves.objects.previous(here, self._last_checkpoint)[leaks]
+        previous = moves.objects.previous(here, self._last_checkpoint)
+        self._place_replacements(stretch, moves, previous, here)
+        previous = previous[leaks]
         previous[moves.from_seeding[leaks]] = UNSEEN_SEEDING
         previous_seq = moves.objects.previous(seq, self._last_seq)[leaks]
         previous_thread = moves.objects.previous(thread, self._last_thread)[leaks]
@@ -50,6 +52,15 @@ class Leaks:
         )
         self._add_to_accounts(leaked, previous, here[leaks], seq[leaks])
         return leaked
+
+    def _place_replacements(self, stretch: Stretch, moves: Moves, previous: Indices, here: Indices) -> None:
+        """Remember between which checkpoints each object's state was first replaced."""
+        replaced = np.flatnonzero(moves.replaced)
+        numbers = stretch.accounts[moves.moment[replaced]]
+        for first in Groups(numbers).first.tolist():
+            account = self._accounts[numbers[first]]
+            if account.first_replaced_between is None:
+                account.first_replaced_between = int(previous[replaced[first]]), int(here[replaced[first]])
 
     def _add_to_accounts(self, leaked: Spending, previous: Indices, here: Indices, seq: Indices) -> None:
         """Total the leaks of each object between each pair of checkpoints."""

@@ -37,19 +37,25 @@ class Birth(NamedTuple):
 
 
 class ObjectKeys:
-    """Makes one number of an address and a process, since each process has its own object at an address."""
+    """Makes one number of an address and a process, since each process has its own object at an address.
 
-    def __init__(self, notes: Notes) -> None:
+    Where a library keeps a generator for each thread, the thread takes the place of the process.
+    """
+
+    def __init__(self, notes: Notes, *, per_thread: bool) -> None:
         self._notes = notes
-        self._process_numbers: dict[str, int] = {}
+        self._per_thread = per_thread
+        self._holder_numbers: dict[str | int, int] = {}
+        self.are_addresses = not (per_thread or notes.has_later_processes)
+        """Whether an address alone tells objects apart."""
 
     def of(self, address: int, thread: int) -> int:
-        process = self._notes.process_of(thread)
-        number = self._process_numbers.setdefault(process, len(self._process_numbers))
+        holder = thread if self._per_thread else self._notes.process_of(thread)
+        number = self._holder_numbers.setdefault(holder, len(self._holder_numbers))
         return (address ^ number << _ADDRESS_BITS) % 2**64
 
     def of_many(self, addresses: Rows, threads: Rows) -> Rows:
-        if not self._notes.has_later_processes:
+        if self.are_addresses:
             return addresses
         distinct, codes = np.unique(threads, return_inverse=True)
         marks = np.array([self.of(0, thread) for thread in distinct.tolist()], np.uint64)
@@ -65,7 +71,7 @@ class ObjectNames:
     def __init__(self, log: EventLog, generator: Generator, until: int | None = None) -> None:
         """If `until` is given, only the objects that appear before the call with that `seq` are sure to be named."""
         self.seedings = _all_calls(log, generator, "seed")
-        self._keys = ObjectKeys(log.notes)
+        self._keys = ObjectKeys(log.notes, per_thread=generator.algorithm.per_thread)
         births = _births(log, generator, self._keys, self.seedings, until)
         self.listed = _distinct_names(generator, births, log.notes.main_process)
         """The name of each object, by its number."""
@@ -200,7 +206,7 @@ def _names_from_owners(seedings: list[GeneratorCall], owners: list[GeneratorCall
         candidates = [owner for owner in still_open if owner.contains(seeding)]
 
         # Of the owners with this seed, only the last before the seeding and the first after it can be the nearest.
-        same_seed = by_seed[seeding.values["seed"]]
+        same_seed = by_seed[seeding.values.get("seed")]
         after = bisect_right(same_seed, seeding.seq, key=lambda owner: owner.seq)
         candidates += same_seed[max(after - 1, 0) : after + 1]
         if candidates:
@@ -243,7 +249,7 @@ def _first_uses(
                 first[key] = min(use, first.get(key, use))
             if len(first) > MAX_OBJECTS:
                 raise _too_many(generator)
-            has_one_object = column is None and not log.notes.has_later_processes
+            has_one_object = column is None and keys.are_addresses
             if has_one_object or (until is not None and rows[-1, SEQ] >= until):
                 break
     return first

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinrun.algorithms.protocol import Readings
+from twinrun.algorithms.protocol import Readings, Remarks, ResultForm, Results, Seeded
 from twinrun.arrays import Flags, Indices, Streaks
 from twinrun.generators.calls import Generator, GeneratorCall
 from twinrun.generators.tallies import AccountTally
-from twinrun.generators.timeline import Stretch
-from twinrun.probe.generators.field_names import AFTER, READINGS
+from twinrun.generators.timeline import Stretch, Timeline
+from twinrun.probe.generators.field_names import AFTER
 
 UNKNOWN_POSITION = -1
 
@@ -35,29 +35,32 @@ class Moves(NamedTuple):
 class Positions:
     """Remembers each object's last reading, so that a stretch can continue where the one before it ended."""
 
-    def __init__(self, generator: Generator, accounts: list[AccountTally]) -> None:
+    def __init__(self, generator: Generator, timeline: Timeline, accounts: list[AccountTally]) -> None:
+        self._result_forms = timeline.result_forms
         self._generator = generator
         self._accounts = accounts
         self._follower = generator.algorithm.follower(generator.direction)
         self._was_read = np.zeros(len(accounts), bool)
         self._last_counter = np.zeros(len(accounts), np.int64)
-        self._last_mark = np.zeros(len(accounts), np.uint64)
+        self._last_state = np.zeros((len(generator.part_names), len(accounts)), np.uint64)
         self.latest = np.full(len(accounts), UNKNOWN_POSITION)
         """How many words each object had given since its seeding, at its last reading."""
 
     def start(self, number: int, seeding: GeneratorCall, state: bytes) -> None:
         """Take an object's first reading from the exit of its seed function, and check its state against the seed."""
         account = self._accounts[number]
-        counter, mark, far = (seeding.values.get(name + AFTER, 0) for name in READINGS)
+        counter = seeding.values.get("counter" + AFTER, 0)
+        recorded = [seeding.values.get(name + AFTER, 0) for name in self._generator.part_names]
+        parts = [part for part in recorded if part is not None]
         self.latest[number] = 0
-        if counter is None or mark is None or far is None:
-            self._follower.start(number, account.seed, state, counter=None)
+        if counter is None or len(parts) < len(recorded):
+            self._follower.start(number, Seeded(account.seed, state, counter=None, parts=None))
             account.unreadable_at_seeding = True
             return
         self._was_read[number] = True
         self._last_counter[number] = counter
-        self._last_mark[number] = mark
-        account.state_check = self._follower.start(number, account.seed, state, counter)
+        self._last_state[:, number] = parts
+        account.state_check = self._follower.start(number, Seeded(account.seed, state, counter, parts))
         account.unreadable_at_seeding = len(state) != (self._generator.algorithm.state_size or 0)
 
     def follow(self, stretch: Stretch, moments: Indices, drawing: Flags) -> Moves:
@@ -90,20 +93,32 @@ class Positions:
             from_seeding=from_seeding,
         )
 
+    def remarks(self) -> Remarks:
+        """Return what the algorithm has to say of the readings, once all have been followed."""
+        return self._follower.remarks()
+
     def _readings(self, stretch: Stretch, moments: Indices, drawing: Flags, objects: Streaks) -> Readings:
         """Set each reading beside the previous one of its object, and remember the last of each object."""
         counter = stretch.calls.counter.ravel()[moments]
-        mark = stretch.calls.mark.ravel()[moments]
+        state = stretch.calls.state.reshape(len(self._last_state), -1).take(moments, axis=1)
         return Readings(
             account=stretch.accounts[moments],
+            site=stretch.calls.site[stretch.calls_of(moments)],
             counter=counter,
-            mark=mark,
-            far=stretch.calls.far.ravel()[moments],
+            state=state,
             drawing=drawing,
             is_first=~objects.previous(np.ones(len(moments), bool), self._was_read),
-            mark_changed=mark != objects.previous(mark, self._last_mark),
+            previous_state=np.array(list(map(objects.previous, state, self._last_state))),
             counted=self._generator.direction * (counter - objects.previous(counter, self._last_counter)),
+            results=self._results(stretch, moments)
+            if self._generator.algorithm.counts_by == "results"
+            else None,
         )
+
+    def _results(self, stretch: Stretch, moments: Indices) -> Results:
+        calls, at = stretch.calls, stretch.calls_of(moments)
+        form = np.where(calls.has_result[at], self._result_forms[calls.function[at]], ResultForm.NONE)
+        return Results(calls.result[at], form, stretch.is_exit(moments))
 
     def _advance(self, objects: Streaks, words: Indices, restarts: Indices, restart_at: Indices) -> None:
         """Bring each object's position up to date.

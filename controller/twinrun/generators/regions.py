@@ -24,7 +24,7 @@ class Regions:
     ) -> None:
         self._timeline = timeline
         self._object_names = object_names
-        self._has_counter = generator.has_counter
+        self._is_counted = generator.is_counted
         self.tallies: dict[str, RegionTally] = {}
         for region in generator.having("region"):
             first_calls = islice(read_calls(log, [region]), LISTED_VISITS)
@@ -87,7 +87,7 @@ class Regions:
         """Record the final cost of these calls, which have returned or never will."""
         calls = stretch.calls
         has_object = calls.account[ENTRY] < len(self._object_names)
-        exact = calls.exact & has_object & stretch.returns & self._has_counter
+        exact = calls.exact & has_object & stretch.returns & self._is_counted
         for number in np.unique(calls.function[region_calls]).tolist():
             tally = self.tallies[self._timeline.functions[number].name]
             own_calls = region_calls[calls.function[region_calls] == number]

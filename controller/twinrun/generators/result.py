@@ -42,6 +42,8 @@ class Account:
 
     name: str
     generator: str
+    algorithm: str
+    """The name of its algorithm, as messages print it."""
     seed: int | None
     seeded_by: str | None
     """The caller of the seed function. None for a seed that was recovered from the state."""

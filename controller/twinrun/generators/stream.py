@@ -140,7 +140,7 @@ def _stream(
     tally = keeper.accounts[number]
     # A doubt, such as a counter that disagrees with the probe, means that no count can be relied on.
     is_trusted = not keeper.doubts
-    counts_unseen = keeper.generator.has_counter
+    counts_unseen = keeper.generator.is_counted
     counts = _counts_by_readings(draws, readings) if counts_unseen else _counts_by_costs(draws, costs)
     if not is_trusted:
         counts = _Counts._make(np.full_like(column, UNKNOWN_POSITION) for column in counts)

@@ -61,6 +61,7 @@ class AccountTally:
     """Whether a draw or a region read it. The reading at its seeding does not count."""
     replaced: int = 0
     """How often its state was replaced where no hook saw."""
+    first_replaced_between: tuple[Checkpoint, Checkpoint] | None = None
     replaced_after_a_draw: bool = False
     """If so, some of its words can never be counted."""
     sites: dict[int, SiteTally] = field(default_factory=lambda: defaultdict(SiteTally))

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from twinrun.algorithms.protocol import ResultForm
 from twinrun.arrays import Flags, Indices, Rows, ranks
 from twinrun.captures.address_space import AddressSpace
 from twinrun.captures.columns import of_pointers
@@ -16,7 +17,7 @@ from twinrun.captures.log import LINK, SEQ, Calls, EventLog, HookLog, threads_of
 from twinrun.captures.merged_calls import windows
 from twinrun.generators.calls import LAST_SEQ, Generator, GeneratorFunction, field_numbers
 from twinrun.generators.names import ObjectNames
-from twinrun.probe.generators.field_names import AFTER, READINGS
+from twinrun.probe.generators.field_names import AFTER
 
 NEVER = LAST_SEQ + 2
 """The `end` of a call that did not return."""
@@ -42,13 +43,14 @@ class CallColumns:
     has_bound: Flags
     result: Rows
     """What a draw returned, or 0 if that was not recorded."""
+    has_result: Flags
 
-    # These five have two rows, `ENTRY` and `EXIT`. Flattened, they are indexed by moment.
+    # These four have two rows, `ENTRY` and `EXIT`. Flattened, they are indexed by moment.
     account: Indices
     """The number of the call's object, or `ObjectNames.unreadable`."""
     counter: Indices
-    mark: Rows
-    far: Rows
+    state: Rows
+    """Those two rows for each part of the state."""
     readable: Flags
     """Whether all of the reading could be read."""
 
@@ -143,6 +145,9 @@ class Timeline:
         self.is_draw: Flags = np.array([function.role == "draw" for function in self.functions])
         self.words_per_try: Indices = np.array([function.words or 1 for function in self.functions])
         """How many words one try of each function takes, or 1 where the probe does not say."""
+        self.result_forms: Indices = np.array(list(map(_result_form, self.functions, self.hooks)))
+        """How each function returns its word."""
+        self._part_names = generator.part_names
         self.sites: list[tuple[GeneratorFunction, str]] = []
         """The call sites that have been met so far, each a function and its caller as a disassembler shows it."""
         self._site_numbers: dict[tuple[GeneratorFunction, str], int] = {}
@@ -190,7 +195,7 @@ class Timeline:
 
         readings: dict[str, Rows] = {}
         readable = np.ones((2, count), bool)
-        for name in READINGS:
+        for name in ("counter", *self._part_names):
             at_entry, readable_at_entry = _field(hook, calls, name, readable_if_absent=True)
             at_exit, readable_at_exit = _field(hook, calls, name + AFTER, readable_if_absent=True)
             readings[name] = np.array([at_entry, at_exit])
@@ -209,15 +214,25 @@ class Timeline:
             bound=bound,
             has_bound=has_bound,
             result=np.where(has_result, result, np.uint64(0)),
+            has_result=has_result,
             account=np.array([account_at_entry, account_at_exit]),
             counter=readings["counter"].view(np.int64),
-            mark=readings["mark"],
-            far=readings["far"],
+            state=np.array([readings[name] for name in self._part_names]),
             readable=readable,
             words=np.zeros(count, np.int64),
             unexplained=np.zeros(count, np.int64),
             exact=np.ones(count, bool),
         )
+
+
+def _result_form(function: GeneratorFunction, hook: HookLog) -> ResultForm:
+    """A draw that always takes one word and has no bound is taken to return that word."""
+    if function.words != 1 or "bound" in hook.fields or "result" not in hook.fields:
+        return ResultForm.NONE
+    kind = hook.fields["result"]["type"]
+    if kind == "f64":
+        return ResultForm.FRACTION
+    return ResultForm.SIGNED if kind == "i32" else ResultForm.UNSIGNED
 
 
 def _field(hook: HookLog, calls: Calls, name: str, *, readable_if_absent: bool) -> tuple[Rows, Flags]:

@@ -14,9 +14,10 @@ _CONCLUSIONS = {
     None: "Inconclusive.",
 }
 _STATES = {
-    "twisted": "the state is MT19937's, twisted once",
-    "untwisted": "the state is MT19937's, not yet twisted",
-    "differs": "the state is NOT MT19937's",
+    "seeded": "the state is {algorithm}'s",
+    "twisted": "the state is {algorithm}'s, twisted once",
+    "untwisted": "the state is {algorithm}'s, not yet twisted",
+    "differs": "the state is NOT {algorithm}'s",
 }
 _SITE_COLUMNS = (
     TableColumn("function", "code"),
@@ -76,7 +77,7 @@ def _account(account: Account, limit: int) -> list[Block]:
     if account.seed_source:
         facts.append(f"it is {account.seed_source}")
     if account.state_check:
-        facts.append(_STATES[account.state_check])
+        facts.append(_STATES[account.state_check].format(algorithm=account.algorithm))
     return [
         Text(f"{account.name}: {'; '.join(facts)}", strong=True),
         _sites(account.sites, limit, indent="  "),
@@ -88,7 +89,7 @@ def _account(account: Account, limit: int) -> list[Block]:
 
 def _seed(account: Account) -> str:
     if account.seed is None:
-        return "seed unknown"
+        return f"reset from {account.seeded_by}" if account.seeded_by else "seed unknown"
     seed = f"seed {account.seed:#010x}"
     if account.seed_pinned:
         seed += " (pinned)"

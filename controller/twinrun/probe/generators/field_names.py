@@ -1,8 +1,10 @@
 """The names on which the hooks that record a generator and the ledger that reads them must agree."""
 
+from twinrun.algorithms.protocol import PART_NAMES
+
 AFTER = "_after"
 """This ends the name of a field that is read again when the call returns."""
-READINGS = ("counter", "mark", "far")
+READINGS = ("counter", *PART_NAMES)
 """The fields that make up one reading of an object. algorithms/protocol.py explains them."""
 BEHIND_STATE = {"behind0": 0, "behind8": 8}
 """The fields in which `index: find` looks for a counter, with their offsets from the end of the state."""

@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from twinrun.algorithms import algorithm_named
 from twinrun.errors import UsageError
 from twinrun.probe.generators.field_names import AFTER, BEHIND_STATE, address_field, hook_name
-from twinrun.probe.generators.schema import DrawSpec, GeneratorKeys, GeneratorSpec, MethodSpec
+from twinrun.probe.generators.schema import DrawSpec, GeneratorKeys, GeneratorSpec, MethodSpec, SeedSpec
 from twinrun.yamlfile import Document, Key
 
 
@@ -87,10 +86,9 @@ def _hooks_of(generator: str, spec: GeneratorSpec) -> list[GeneratedHook]:
     hooks = []
     source: Key
     if spec.seed:
-        source = (*top, "seed")
-        fields = {"seed": GeneratedField(spec.seed.value, (*source, "value"))}
-        fields |= _after_seeding(spec, *_object_in(spec.seed, source, spec, top))
-        hooks.append(GeneratedHook(hook_name(generator, "seed"), source, fields))
+        hooks.append(_seed_hook(hook_name(generator, "seed"), spec, spec.seed, top, (*top, "seed")))
+    for name, reset in spec.resets.items():
+        hooks.append(_seed_hook(hook_name(generator, name), spec, reset, top, (*top, "resets", name)))
     for name, draw in spec.draws.items():
         source = (*top, "draws", name)
         hooks.append(GeneratedHook(hook_name(generator, name), source, _draw_fields(spec, draw, top, source)))
@@ -115,13 +113,17 @@ def _object_in(function: MethodSpec, source: Key, spec: GeneratorSpec, top: Key)
     return function.object, (*source, "object")
 
 
-def _after_seeding(spec: GeneratorSpec, address: str | None, at_object: Key) -> GeneratedFields:
-    """Return the fields that show the object as its seed function leaves it."""
-    fields = _readings(spec, address, at_object, at_entry=False)
-    if size := algorithm_named(spec.algorithm, spec.word_size).state_size:
+def _seed_hook(name: str, spec: GeneratorSpec, function: SeedSpec, top: Key, source: Key) -> GeneratedHook:
+    """Return the hook of a function that seeds or resets: its seed, and the object as the function leaves it."""
+    address, at_object = _object_in(function, source, spec, top)
+    fields = {}
+    if function.value:
+        fields["seed"] = GeneratedField(function.value, (*source, "value"))
+    fields |= _readings(spec, address, at_object, at_entry=False)
+    if size := spec.make_algorithm().state_size:
         state = {"bytes": f"{address}+{spec.state}", "size": str(size), "when": "exit"}
         fields["state"] = GeneratedField(state, at_object)
-    return fields
+    return GeneratedHook(name, source, fields)
 
 
 def _draw_fields(spec: GeneratorSpec, draw: DrawSpec, top: Key, source: Key) -> GeneratedFields:
@@ -130,7 +132,7 @@ def _draw_fields(spec: GeneratorSpec, draw: DrawSpec, top: Key, source: Key) -> 
     fields = _given(source, bound=draw.bound, result=draw.result)
     fields |= _readings(spec, address, at_object, at_entry=True)
     if spec.index == "find" and spec.left is None:
-        end = (spec.state or 0) + (algorithm_named(spec.algorithm, spec.word_size).state_size or 0)
+        end = (spec.state or 0) + (spec.make_algorithm().state_size or 0)
         for label, offset in BEHIND_STATE.items():
             fields |= _at_entry_and_exit(label, f"u64({address}+{end + offset})", at_object)
     return fields
@@ -153,6 +155,13 @@ def _at_entry_and_exit(label: str, expression: str, source: Key) -> GeneratedFie
     }
 
 
+def _counter_type(wrap: int | None) -> str:
+    """Return the type as which a counter is read. One that wraps may be kept in fewer bytes than four."""
+    if wrap is None or wrap > 1 << 16:
+        return "i32"
+    return "u16" if wrap > 1 << 8 else "u8"
+
+
 def _readings(spec: GeneratorSpec, address: str | None, source: Key, *, at_entry: bool) -> GeneratedFields:
     """Return the fields that say where the object is, and hold enough of its state to tell its position."""
     if address is None:
@@ -160,10 +169,10 @@ def _readings(spec: GeneratorSpec, address: str | None, source: Key, *, at_entry
     expressions = {}
     counter = spec.index if isinstance(spec.index, int) else spec.left
     if counter is not None:
-        expressions["counter"] = f"i32({address}+{counter})"
+        expressions["counter"] = f"{_counter_type(spec.wrap)}({address}+{counter})"
     if spec.state is not None:
-        for label, word in algorithm_named(spec.algorithm, spec.word_size).state_words.items():
-            expressions[label] = f"{word.type}({address}+{spec.state + word.offset})"
+        for part in spec.make_algorithm().state_parts:
+            expressions[part.name] = f"u{8 * part.size}({address}+{spec.state + part.offset})"
 
     fields = {"object": GeneratedField(f"{address} as ptr", source)}
     if not expressions:
