@@ -14,7 +14,7 @@ from twinrun.generators.names import MAX_OBJECTS
 from twinrun.generators.position import UNKNOWN_POSITION
 from twinrun.generators.result import Account, DrawSite, Ledger, Region, RegionCall, Unexplained
 from twinrun.generators.tallies import UNSEEN_SEEDING, Checkpoint, SiteTally, Visit
-from twinrun.wording import count
+from twinrun.wording import count, in_function
 
 _LISTED_EVENTS = 20
 _SEARCHED_WORDS = 1 << 20
@@ -121,7 +121,7 @@ def _in_words(keeper: Bookkeeper, checkpoint: Checkpoint) -> str:
         return "its seeding"
     site, is_exit = divmod(checkpoint, 2)
     function, caller = keeper.timeline.sites[site]
-    call = f"{function.name} from {caller}"
+    call = f"{function.name} from {in_function(caller, keeper.log.notes.caller_function(caller))}"
     if function.role != "region":
         return call
     return f"the exit of {call}" if is_exit else f"the entry of {call}"
@@ -137,6 +137,7 @@ def _sites(keeper: Bookkeeper, tallies: dict[int, SiteTally]) -> tuple[DrawSite,
         site = DrawSite(
             function=function.name,
             caller=caller,
+            caller_function=keeper.log.notes.caller_function(caller),
             calls=tally.calls,
             words=tally.words,
             exact=tally.exact,
@@ -169,15 +170,16 @@ def _account(keeper: Bookkeeper, number: int) -> Account:
         )
         for (after, before), leak in tally.leaks.items()
     )
+    notes, seeding = keeper.log.notes, tally.seeding
+    seeded_by = notes.disassembled_in(seeding.thread, seeding.caller) if seeding else None
     is_whole = is_counted and not tally.replaced_after_a_draw and not keeper.doubts
     return Account(
         name=tally.name,
         generator=keeper.generator.name,
         algorithm=keeper.generator.algorithm.name,
         seed=tally.seed,
-        seeded_by=keeper.log.notes.disassembled_in(tally.seeding.thread, tally.seeding.caller)
-        if tally.seeding
-        else None,
+        seeded_by=seeded_by,
+        seeded_by_function=notes.caller_function(seeded_by) if seeded_by else None,
         seed_pinned=tally.seeding is not None and tally.seeding.pinned,
         state_check=tally.state_check,
         seed_source=None,

@@ -13,6 +13,8 @@ class DrawSite:
 
     function: str
     caller: str
+    caller_function: str | None
+    """The name of the function that the caller lies in, if it is known."""
     calls: int
     words: int
     exact: bool
@@ -47,6 +49,8 @@ class Account:
     seed: int | None
     seeded_by: str | None
     """The caller of the seed function. None for a seed that was recovered from the state."""
+    seeded_by_function: str | None
+    """The name of the function that this caller lies in, if it is known."""
     seed_pinned: bool
     state_check: StateCheck | None
     """How its state after the seeding compared with the algorithm's, if it could be checked."""

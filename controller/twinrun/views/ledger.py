@@ -6,7 +6,7 @@ from typing import Any
 
 from twinrun.generators.result import Account, DrawSite, Ledger, Region, RegionCall, Unexplained
 from twinrun.views.section import PAGE_ROWS, Block, Section, TableColumn, Text, TextTable, Tone
-from twinrun.wording import count, short
+from twinrun.wording import count, in_function, short
 
 _CONCLUSIONS = {
     True: "Balanced: hooked calls took every word, up to each object's last reading.",
@@ -88,13 +88,14 @@ def _account(account: Account, limit: int) -> list[Block]:
 
 
 def _seed(account: Account) -> str:
+    seeded_by = account.seeded_by and in_function(account.seeded_by, account.seeded_by_function)
     if account.seed is None:
-        return f"reset from {account.seeded_by}" if account.seeded_by else "seed unknown"
+        return f"reset from {seeded_by}" if seeded_by else "seed unknown"
     seed = f"seed {account.seed:#010x}"
     if account.seed_pinned:
         seed += " (pinned)"
-    if account.seeded_by:
-        return f"{seed} from {account.seeded_by}"
+    if seeded_by:
+        return f"{seed} from {seeded_by}"
     return f"{seed}, recovered from its state"
 
 
@@ -123,7 +124,8 @@ def _sites(sites: Sequence[DrawSite], limit: int, *, indent: str) -> TextTable:
     for site in sites:
         words = f"{site.words:,}" if site.exact else f"{site.words:,}+"
         bounds = [f"{bound} x{calls}" if calls > 1 else str(bound) for bound, calls in site.bounds.items()]
-        rows.append([site.function, site.caller, site.calls, words, site.redraws, short(", ".join(bounds))])
+        caller = in_function(site.caller, site.caller_function)
+        rows.append([site.function, caller, site.calls, words, site.redraws, short(", ".join(bounds))])
     return TextTable(_SITE_COLUMNS, rows, terminal_rows=limit, rest=_REST, indent=indent)
 
 
