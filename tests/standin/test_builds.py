@@ -37,6 +37,28 @@ def test_the_windows_build_is_relocatable_and_is_found_by_address_alone():
     assert moved.isdisjoint(range(addresses["Integrity_Checksum"], addresses["Integrity_Checksum"] + 32))
 
 
+def test_the_direct3d_build_imports_what_a_game_does_and_has_the_same_names_and_checked_code():
+    plain, game = build("windows-x86"), build("windows-x86", direct3d=True)
+    image, plain_image = lief.parse(game.executable), lief.parse(plain.executable)
+    imports = {library.name.lower(): {entry.name for entry in library.entries} for library in image.imports}
+    assert set(imports) == {
+        "msvcr100.dll",
+        "d3d9.dll",
+        "dinput8.dll",
+        "winmm.dll",
+        "user32.dll",
+        "kernel32.dll",
+    }
+    assert {"rand", "srand", "fopen", "malloc"} <= imports["msvcr100.dll"]
+    assert game.addresses.keys() == plain.addresses.keys()
+    # These bytes reach every save, so both builds write the same saves.
+    code = image.get_content_from_virtual_address(game.addresses["Integrity_Checksum"], 32)
+    plain_code = plain_image.get_content_from_virtual_address(plain.addresses["Integrity_Checksum"], 32)
+    assert bytes(code) == bytes(plain_code)
+    with pytest.raises(UsageError, match="no Direct3D build"):
+        build("linux-x86_64", direct3d=True)
+
+
 def test_builds_started_together_share_one_result(tmp_path, monkeypatch):
     monkeypatch.setenv("TWINRUN_CACHE", str(tmp_path))
     with ThreadPoolExecutor() as pool:

@@ -19,3 +19,10 @@ void StrategyApp_WriteStartingSaves(StrategyApp *self);
 #ifdef _WIN32
 void Window_Run(StrategyApp *app);
 #endif
+
+#ifdef DIRECT3D
+extern u32 g_FramePause;
+extern bool g_ExclusiveMouse;
+void Direct3D_Open(void);
+void Direct3D_PlayFrames(StrategyApp *app, int count);
+#endif

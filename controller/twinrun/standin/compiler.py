@@ -32,8 +32,18 @@ def compile_c(
     sources: Sequence[Path], output: Path, target: Target = "native", flags: Sequence[str] = ()
 ) -> Path:
     """Compile and link `sources` into `output`. `flags` come last: `-shared`, `-rdynamic`, `-O2`."""
-    command = [sys.executable, "-m", "ziglang", "cc", "-target", triple(target), *_FLAGS]
-    command += [*map(str, sources), "-o", str(output), *flags]
+    arguments = ["cc", "-target", triple(target), *_FLAGS, *map(str, sources), "-o", str(output), *flags]
+    return _make(output, arguments)
+
+
+def import_library(definition: Path, output: Path) -> Path:
+    """Make the library with which a 32-bit Windows program imports what a `.def` file lists."""
+    return _make(output, ["dlltool", "-m", "i386", "-d", str(definition), "-l", str(output)])
+
+
+def _make(output: Path, arguments: list[str]) -> Path:
+    """Run Zig with these arguments, and return the file that they make."""
+    command = [sys.executable, "-m", "ziglang", *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise UsageError(

@@ -59,12 +59,21 @@ def lay_window_probe(folder: Path) -> Path:
     return Path(shutil.copy(_PROBES / "stand-in-window.yaml", folder))
 
 
-def lay_stand_in(folder: Path, target: Target = "native", *, force: bool = False) -> Path:
+def lay_direct3d_stand_in(folder: Path) -> Path:
+    """Put the Direct3D build in `folder`, and return the probe that plays it by clicks and keys."""
+    lay_stand_in(folder, "windows-x86", direct3d=True)
+    lay_screens(folder)
+    return Path(shutil.copy(_PROBES / "stand-in-direct3d.yaml", folder))
+
+
+def lay_stand_in(
+    folder: Path, target: Target = "native", *, direct3d: bool = False, force: bool = False
+) -> Path:
     """Put the stand-in, its saves, its addresses and its probe in `folder`, and return the probe.
 
     Only with `force` is a file replaced that the user has put there or changed.
     """
-    game = build(target)
+    game = build(target, direct3d=direct3d)
     probe = (_PROBES / "stand-in.yaml").read_text("utf-8")
     contents = {
         "stand-in.yaml": probe.replace("game: stand-in", f"game: {game.executable.name}").encode(),

@@ -2,6 +2,8 @@
 #include "app.h"
 #include "gzip.h"
 
+enum { FRAMES_BEFORE_AN_ACTION = 5 };
+
 static StrategyApp app;
 
 static void obey_lines(void) {
@@ -27,6 +29,10 @@ static bool apply_setting(char ***argument) {
     if (!strcmp(**argument, "--layout")) Containers_UseLayout(value_of(argument));
     else if (!strcmp(**argument, "--hop")) g_SecondHop = strtoul(value_of(argument), NULL, 10);
     else if (!strcmp(**argument, "--slow-save")) g_WritePause = strtoul(value_of(argument), NULL, 10);
+#ifdef DIRECT3D
+    else if (!strcmp(**argument, "--slow-frames")) g_FramePause = strtoul(value_of(argument), NULL, 10);
+    else if (!strcmp(**argument, "--exclusive")) g_ExclusiveMouse = true;
+#endif
     else return false;
     return true;
 }
@@ -48,7 +54,15 @@ int main(int argc, char **argv) {
     char **actions = calloc(argc, sizeof *actions), **last = actions;
     for (char **argument = argv + 1; *argument; argument++)
         if (!apply_setting(&argument)) *last++ = *argument;
-    for (char **argument = actions; *argument; argument++) act(&argument);
+#ifdef DIRECT3D
+    Direct3D_Open();
+#endif
+    for (char **argument = actions; *argument; argument++) {
+#ifdef DIRECT3D
+        Direct3D_PlayFrames(&app, FRAMES_BEFORE_AN_ACTION);
+#endif
+        act(&argument);
+    }
 
     if (!*actions) {
 #ifdef _WIN32

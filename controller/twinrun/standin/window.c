@@ -1,107 +1,27 @@
-/* The stand-in game: its window, on Windows. Flat colours keep pictures equal between machines. */
-#ifdef _WIN32
-#include <windows.h>
-
-#include "app.h"
-#include "save.h"
-
-enum { WIDTH = 640, HEIGHT = 480, ROWS = 6, SCAN_ESCAPE = 0x01, SCAN_E = 0x12 };
-
-static const RECT whole = {0, 0, WIDTH, HEIGHT}, heading = {120, 20, 520, 60}, lamp = {560, 20, 620, 80};
-static const RECT load_button = {220, 180, 420, 220}, quit_button = {220, 260, 420, 300};
-static const RECT ok_button = {220, 400, 420, 440};
-static const COLORREF grey = RGB(192, 192, 192), yellow = RGB(255, 255, 0), white = RGB(255, 255, 255);
+/* The stand-in game: its plain window, which draws with GDI and takes its input from messages. */
+#if defined _WIN32 && !defined DIRECT3D
+#include "screens.h"
 
 static StrategyApp *app;
-static enum { MENU, SAVE_LIST, GAME } screen;
-static char saves[ROWS][MAX_PATH];
-static int save_count, chosen;
-static bool turn_ended;
 
-static RECT row(int index) { return (RECT){120, 100 + 40 * index, 520, 136 + 40 * index}; }
-
-static int by_name(const void *left, const void *right) { return strcmp(left, right); }
-
-/* Autosaves are left out, so that a row means the same save before and after a turn. */
-static void list_saves(void) {
-    WIN32_FIND_DATAA found;
-    HANDLE search = FindFirstFileA(SAVES "\\*.sav", &found);
-    save_count = 0;
-    chosen = -1;
-    if (search == INVALID_HANDLE_VALUE) return;
-    do
-        if (found.cFileName[0] != '(') strcpy(saves[save_count++], found.cFileName);
-    while (save_count < ROWS && FindNextFileA(search, &found));
-    FindClose(search);
-    qsort(saves, save_count, sizeof *saves, by_name);
-}
-
-static void box(HDC canvas, RECT place, COLORREF colour, const char *text) {
+static void box(void *canvas, RECT place, COLORREF colour, const char *text) {
+    SetBkMode(canvas, TRANSPARENT);
     SetDCBrushColor(canvas, colour);
     FillRect(canvas, &place, GetStockObject(DC_BRUSH));
     DrawTextA(canvas, text, -1, &place, DT_CENTER | DT_VCENTER | DT_SINGLELINE | DT_NOPREFIX);
-}
-
-static void paint(HDC canvas) {
-    static const COLORREF backgrounds[] = {RGB(0, 0, 128), RGB(0, 128, 128), RGB(0, 128, 0)};
-    SetBkMode(canvas, TRANSPARENT);
-    box(canvas, whole, backgrounds[screen], "");
-    box(canvas, heading, white, "Stand-in game: this is not the real game");
-    if (screen == MENU) {
-        box(canvas, load_button, grey, "Load");
-        box(canvas, quit_button, grey, "Quit");
-    } else if (screen == SAVE_LIST) {
-        for (int i = 0; i < save_count; i++) box(canvas, row(i), i == chosen ? yellow : grey, saves[i]);
-        box(canvas, ok_button, grey, "OK");
-    } else {
-        char status[TEXT];
-        snprintf(status, sizeof status, "Turn %u. E ends the turn, Esc quits to the menu.", app->sim.turn);
-        box(canvas, row(3), white, status);
-        box(canvas, lamp, turn_ended ? yellow : grey, "");
-    }
-}
-
-static void click(POINT point) {
-    if (screen == MENU) {
-        if (PtInRect(&quit_button, point)) PostQuitMessage(0);
-        if (PtInRect(&load_button, point)) {
-            list_saves();
-            screen = SAVE_LIST;
-        }
-    } else if (screen == SAVE_LIST) {
-        for (int i = 0; i < save_count; i++) {
-            RECT place = row(i);
-            if (PtInRect(&place, point)) chosen = i;
-        }
-        if (chosen >= 0 && PtInRect(&ok_button, point)) {
-            StrategyApp_LoadGame(app, saves[chosen]);
-            turn_ended = false;
-            screen = GAME;
-        }
-    }
-}
-
-static void press(u8 scan_code) {
-    if (scan_code == SCAN_E && screen == GAME) {
-        StrategyApp_EndTurn(app);
-        turn_ended = true;
-    } else if (scan_code == SCAN_ESCAPE && screen != MENU) {
-        StrategyApp_QuitToMenu(app);
-        screen = MENU;
-    }
 }
 
 static LRESULT CALLBACK on_message(HWND window, UINT message, WPARAM wparam, LPARAM lparam) {
     PAINTSTRUCT painting;
     switch (message) {
     case WM_PAINT:
-        paint(BeginPaint(window, &painting));
+        Screens_Paint(app, box, BeginPaint(window, &painting));
         EndPaint(window, &painting);
         return 0;
     case WM_DESTROY: PostQuitMessage(0); return 0;
-    case WM_LBUTTONDOWN: click((POINT){(short)LOWORD(lparam), (short)HIWORD(lparam)}); break;
+    case WM_LBUTTONDOWN: Screens_Click(app, (POINT){(short)LOWORD(lparam), (short)HIWORD(lparam)}); break;
     case WM_KEYDOWN:
-        if (!(HIWORD(lparam) & KF_REPEAT)) press(LOBYTE(HIWORD(lparam)));
+        if (!(HIWORD(lparam) & KF_REPEAT)) Screens_Press(app, LOBYTE(HIWORD(lparam)));
         break;
     default: return DefWindowProcA(window, message, wparam, lparam);
     }
@@ -110,17 +30,8 @@ static LRESULT CALLBACK on_message(HWND window, UINT message, WPARAM wparam, LPA
 }
 
 void Window_Run(StrategyApp *running) {
-    const DWORD style = WS_CAPTION | WS_SYSMENU | WS_VISIBLE;
     app = running;
-    SetProcessDPIAware(); /* Otherwise a scaled desktop moves the buttons. */
-    WNDCLASSA class = {.lpszClassName = "StandIn", .lpfnWndProc = on_message};
-    class.hCursor = LoadCursor(NULL, IDC_ARROW);
-    RECT frame = whole;
-    AdjustWindowRect(&frame, style, FALSE);
-    if (!RegisterClassA(&class) || !CreateWindowA(class.lpszClassName, "Stand-in game", style, 40, 40,
-                                                  frame.right - frame.left, frame.bottom - frame.top, NULL,
-                                                  NULL, NULL, NULL))
-        Fail("cannot open a window: use --stdin, or --load NAME --end-turn");
+    Screens_OpenWindow(on_message, WIDTH, HEIGHT);
     Say("ready");
     for (MSG message; GetMessageA(&message, NULL, 0, 0) > 0;) DispatchMessageA(&message);
 }
