@@ -7,7 +7,7 @@ vars:
   # address_files: [../../../re/addresses.json, ../../../re/addresses.d]
   # varying_save: ~/saves/turn1-state.sav
   # control_save: ~/saves/ref-turn2.sav
-  # load_varying:                  # From the game's start to the loaded save. docs/windows.md has the steps.
+  # load_varying:                  # From the game's start to the loaded save. docs/desktop.md has the steps.
   #   - wait_window
   #   - {wait_picture: menu.png, region: [X, Y, WIDTH, HEIGHT]}
   #   - click: [X, Y]

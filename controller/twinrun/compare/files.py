@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twinrun.errors import UsageError
-from twinrun.formats import binary, text
+from twinrun.formats import binary, png, text
 from twinrun.formats.base import Difference, Format, Value
 from twinrun.formats.plugged import plugged_formats, secret_names
 from twinrun.formats.wrapping import Content, read_content
@@ -106,13 +106,15 @@ def read_leaves(file: Path, path: str) -> dict[str, Value]:
 
 
 def format_of(*contents: bytes) -> Format:
-    """Return the first format that recognises all these contents: a plugged-in one, JSON, text, or else bytes."""
+    """Return the first format that recognises all these contents: a plugged-in one, PNG, JSON, text, or bytes."""
     for kind in plugged_formats():
         recognised = [kind.recognises(content) for content in contents]
         if all(recognised):
             return kind
         if kind.secrets and any(recognised):
             return binary.FORMAT  # No other plug-in is handed a file that holds passwords.
+    if all(map(png.FORMAT.recognises, contents)):
+        return png.FORMAT
     if all(map(text.looks_like_json, contents)):
         from twinrun.formats import json_keys  # Only JSON needs msgspec.
 

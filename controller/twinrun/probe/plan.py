@@ -62,7 +62,7 @@ def make_plan(probe: Probe, role: WorkloadRole = "main") -> Plan:
         "attach": spec.attach,
         "fixed_addresses": spec.fixed_addresses,
         "inputs": inputs.laid,
-        "outputs": list(spec.outputs),
+        "outputs": [output for output in spec.outputs if isinstance(output, str)],
         "protect": list(spec.protect),
         "watch": list(spec.watch),
         "steps": steps.steps,

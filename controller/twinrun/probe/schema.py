@@ -12,6 +12,7 @@ from twinrun.probe.inputs import InputSpec
 from twinrun.probe.keys import DeclaredName, NonEmptyText, Paths, PathText, listed
 from twinrun.probe.outcomes.predictions import PredictionKeys
 from twinrun.probe.outcomes.sweeps import SweepKeys
+from twinrun.probe.outputs import Outputs
 from twinrun.probe.places.schema import TargetSpec
 from twinrun.probe.steps.schema import AnyStep, Seconds
 from twinrun.probe.structures.layouts import LayoutKeys
@@ -26,8 +27,8 @@ class WorkloadSpec(Model):
     command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...], Field(min_length=1)]
     """The program and its arguments. No shell reads them."""
     inputs: Annotated[tuple[InputSpec, ...], BeforeValidator(listed)] = ()
-    outputs: Annotated[Paths, Field(min_length=1)] = ("stdout",)
-    """`stdout`, `stderr`, or paths and globs from the working directory."""
+    outputs: Outputs = ("stdout",)
+    """`stdout`, `stderr`, paths and globs from the working directory, or `{screenshot: NAME}`."""
     steps: tuple[AnyStep, ...] = ()
     """Unless the last is `stop`, twinrun then waits for the program to exit."""
     timeout: Seconds = 60

@@ -96,7 +96,7 @@ class ProgramRun:
         for step in self.job["workload"]["steps"]:
             self.say(step["label"])
             began = time.monotonic()
-            drive.deadline = began + step["timeout"]
+            drive.timeout, drive.deadline = step["timeout"], began + step["timeout"]
             try:
                 _STEPS[step["do"]](drive, **step["settings"])
             except RunFailedError as error:

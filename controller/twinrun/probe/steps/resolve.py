@@ -1,15 +1,28 @@
 """Turns the steps that a probe writes into the steps that a runner takes."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from twinrun.errors import suggest
 from twinrun.probe.load import Probe
+from twinrun.probe.outputs import ScreenshotOutput
 from twinrun.probe.schema import WorkloadSpec
-from twinrun.probe.steps.pictures import picture_settings
-from twinrun.probe.steps.schema import StepSpec, StopStep, WaitExit, WaitHook, WaitPicture
+from twinrun.probe.steps.pictures import awaited_picture
+from twinrun.probe.steps.schema import (
+    Click,
+    Drag,
+    PictureSpec,
+    Press,
+    Screenshot,
+    StepSpec,
+    StopStep,
+    WaitExit,
+    WaitHook,
+    WaitPicture,
+)
 from twinrun.runner import digests
 from twinrun.runner.job import Step
+from twinrun.runner.steps.desktop_terms import AwaitedPicture
 from twinrun.yamlfile import Key
 
 
@@ -24,14 +37,17 @@ def resolve_steps(probe: Probe, workload: WorkloadSpec, parent: Key) -> Resolved
     written: list[StepSpec] = list(workload.steps)
     steps: list[Step] = []
     pictures: dict[Path, str | None] = {}
+    outputs = _screenshot_outputs(probe, workload, parent)
     for index, step in enumerate(written):
         key = (*parent, "steps", index)
         _check(probe, step, key, is_last=index == len(written) - 1)
         settings = step.settings()
         if isinstance(step, WaitPicture):
-            path = probe.file((*key, "wait_picture"), step.wait_picture)
-            pictures[path] = digests.current(path) if path.is_file() else None
-            settings = _picture_settings(probe, step, key, path)
+            settings = {**_read_picture(probe, step.picture(), (*key, "wait_picture"), pictures)}
+        elif isinstance(step, Press | Click | Drag) and step.until:
+            settings["until"] = _read_picture(probe, step.until, (*key, "until", "picture"), pictures)
+        elif isinstance(step, Screenshot) and step.screenshot in outputs:
+            settings["is_output"] = True
         label = f"step {index + 1} ({step.label()})"
         timeout = workload.timeout if step.timeout is None else step.timeout
         steps.append({"do": step.verb(), "label": label, "timeout": timeout, "settings": settings})
@@ -47,6 +63,25 @@ def resolve_steps(probe: Probe, workload: WorkloadSpec, parent: Key) -> Resolved
     return ResolvedSteps(steps, pictures)
 
 
+def _screenshot_outputs(probe: Probe, workload: WorkloadSpec, parent: Key) -> set[str]:
+    """Return the names of the screenshots that are outputs. Exactly one step must take each."""
+    taken = [step.screenshot for step in workload.steps if isinstance(step, Screenshot)]
+    names: set[str] = set()
+    for index, output in enumerate(workload.outputs):
+        if not isinstance(output, ScreenshotOutput):
+            continue
+        key, name = (*parent, "outputs", index), output.screenshot
+        if name not in taken:
+            raise probe.error(
+                key, f"no step takes the screenshot {name!r}.", f"Add the step `screenshot: {name}`."
+            )
+        # Windows would store two names that differ only in case as one file.
+        if [other.lower() for other in taken].count(name.lower()) > 1:
+            raise probe.error(key, f"several steps take the screenshot {name!r}.", "Give each its own name.")
+        names.add(name)
+    return names
+
+
 def _check(probe: Probe, step: StepSpec, key: Key, *, is_last: bool) -> None:
     """Refuse a step that does not fit the rest of the probe."""
     if isinstance(step, WaitHook) and step.wait_hook not in probe.spec.hooks:
@@ -57,9 +92,14 @@ def _check(probe: Probe, step: StepSpec, key: Key, *, is_last: bool) -> None:
         raise probe.error(key, "`stop` must be the last step.", "Move it to the end.")
 
 
-def _picture_settings(probe: Probe, step: WaitPicture, key: Key, path: Path) -> dict[str, Any]:
+def _read_picture(
+    probe: Probe, spec: PictureSpec, key: Key, pictures: dict[Path, str | None]
+) -> AwaitedPicture:
+    """Read the picture whose file is named at `key`, and add its digest to `pictures`."""
+    path = probe.file(key, spec.picture)
+    pictures[path] = digests.current(path) if path.is_file() else None
     try:
-        return picture_settings(step, path)
+        return awaited_picture(spec, path)
     except ValueError as error:
         raise probe.error(key, f"{error}.", "Take one with `twinrun screenshot --window TITLE`.") from None
 

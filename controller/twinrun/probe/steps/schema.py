@@ -1,13 +1,14 @@
 """The steps of a workload as a probe writes them. A step's first key is its verb."""
 
-from typing import Annotated, Any, ClassVar, Literal, Union
+from typing import Annotated, Any, ClassVar, Literal, Self, Union
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
 from twinrun.probe.keys import NonEmptyText, listed
-from twinrun.yamlfile import Model
+from twinrun.runner.steps.desktop_terms import FRAMES
+from twinrun.yamlfile import MisplacedError, Model
 
 Seconds = Annotated[float, Field(ge=0, le=7 * 86400)]
 
@@ -22,6 +23,8 @@ class StepSpec(Model):
     """What the runner calls the verb's value."""
     quotable: ClassVar[bool] = True
     """Whether messages and captures may repeat that value."""
+    absent_at_default: ClassVar[tuple[str, ...]] = ()
+    """Keys that the runner is told of only if they are changed, so that they are no part of other fingerprints."""
 
     @classmethod
     def verb(cls) -> str:
@@ -30,7 +33,9 @@ class StepSpec(Model):
 
     def settings(self) -> dict[str, Any]:
         """Return the keyword arguments of the runner's function for this step."""
-        values = self.model_dump(mode="json", exclude={"timeout"})
+        fields = type(self).model_fields
+        unchanged = [key for key in self.absent_at_default if getattr(self, key) == fields[key].default]
+        values = self.model_dump(mode="json", exclude={"timeout", *unchanged})
         value = values.pop(self.verb())
         return {self.subject: value, **values} if self.subject else values
 
@@ -101,8 +106,32 @@ class StopStep(StepSpec):
 
 
 Pixels = Annotated[Integer, Field(ge=0, lt=1 << 15)]
+Position = tuple[Pixels, Pixels]
+Region = tuple[Pixels, Pixels, Pixels, Pixels]
+ScreenshotName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+_Button = Literal["left", "right", "middle"]
+_Tolerance = Annotated[Integer, Field(ge=0, lt=255)]
 _HoldSeconds = Annotated[float, Field(ge=0, le=10)]
-_HOLD = 0.05  # DirectInput polls, and misses a key that goes down and up within one frame.
+_Frames = Annotated[Integer, Field(ge=0, le=1000)]
+_HOLD = 0.05
+_TOLERANCE = 8
+
+
+class PictureSpec(Model):
+    """A picture that a part of the window must come to match."""
+
+    picture: NonEmptyText
+    """A PNG or BMP file, counted from the file that names it."""
+    region: Region | None = None
+    """The part of a screenshot of the window that must match: x, y, width, height."""
+    at: Position | None = None
+    """Where in the window the picture belongs, if it was cut out already."""
+    tolerance: _Tolerance = _TOLERANCE
+    """By how much any colour of any pixel may differ."""
+
+    @classmethod
+    def shorthand(cls, data: Any) -> Any:
+        return {"picture": data} if isinstance(data, str) else data
 
 
 class WaitWindow(StepSpec):
@@ -119,41 +148,106 @@ class Press(StepSpec):
     press: Annotated[tuple[NonEmptyText, ...], BeforeValidator(listed), Field(min_length=1)]
     """Keys such as `enter` or `ctrl+s`, named by their place on a US keyboard and sent as scan codes."""
     hold: _HoldSeconds = _HOLD
+    """The fewest seconds for which a key is down."""
+    frames: _Frames = FRAMES
+    """The fewest of the program's frames for which a key is down."""
+    until: PictureSpec | None = None
+    """The key stays down until the window shows this."""
     subject = "chords"
+    absent_at_default = ("frames", "until")
+
+    @model_validator(mode="after")
+    def _one_key_for_a_picture(self) -> Self:
+        if self.until and len(self.press) > 1:
+            raise MisplacedError("until", "`until` holds one key or chord: give that a step of its own")
+        return self
 
 
 class Type(StepSpec):
     type: NonEmptyText
-    """Characters, the same on any keyboard layout."""
+    """Characters, each sent as the keys that give it on the guest's keyboard layout."""
     hold: _HoldSeconds = _HOLD
+    frames: _Frames = FRAMES
+    keys: bool = True
+    """With `false` the characters are sent with no keys, which DirectInput cannot see."""
     subject = "text"
     quotable = False
+    absent_at_default = ("frames", "keys")
+
+
+class Move(StepSpec):
+    move: Position
+    """From the top left of the inside of the window."""
+    hold: _HoldSeconds = _HOLD
+    frames: _Frames = FRAMES
+    subject = "at"
 
 
 class Click(StepSpec):
-    click: tuple[Pixels, Pixels]
+    click: Position
     """From the top left of the inside of the window."""
-    button: Literal["left", "right", "middle"] = "left"
+    button: _Button = "left"
     hold: _HoldSeconds = _HOLD
+    frames: _Frames = FRAMES
+    until: PictureSpec | None = None
+    """The button stays down until the window shows this."""
     subject = "at"
+    absent_at_default = ("frames", "until")
+
+
+class Drag(StepSpec):
+    drag: Position
+    """Where the button goes down."""
+    to: Position
+    """Where it comes up."""
+    button: _Button = "left"
+    hold: _HoldSeconds = _HOLD
+    frames: _Frames = FRAMES
+    until: PictureSpec | None = None
+    """The button stays down at `to` until the window shows this."""
+    subject = "at"
+
+
+class Scroll(StepSpec):
+    scroll: Annotated[Integer, Field(ge=-1000, le=1000)]
+    """Notches of the wheel: up, or down if it is negative."""
+    at: Position | None = None
+    """By default where the last step left the mouse, or else the middle of the window."""
+    hold: _HoldSeconds = _HOLD
+    frames: _Frames = FRAMES
+    subject = "notches"
 
 
 class WaitPicture(StepSpec):
     wait_picture: NonEmptyText
     """A PNG or BMP file, counted from the file that names it."""
-    region: tuple[Pixels, Pixels, Pixels, Pixels] | None = None
+    region: Region | None = None
     """The part of a screenshot of the window that must match: x, y, width, height."""
-    at: tuple[Pixels, Pixels] | None = None
+    at: Position | None = None
     """Where in the window the picture belongs, if it was cut out already."""
-    tolerance: Annotated[Integer, Field(ge=0, lt=255)] = 8
+    tolerance: _Tolerance = _TOLERANCE
     """By how much any colour of any pixel may differ."""
     subject = "picture"
 
+    def picture(self) -> PictureSpec:
+        return PictureSpec.model_construct(
+            picture=self.wait_picture, region=self.region, at=self.at, tolerance=self.tolerance
+        )
+
 
 class Screenshot(StepSpec):
-    screenshot: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    screenshot: ScreenshotName
     """The window is kept as screenshots/NAME.png in the capture."""
+    region: Region | None = None
+    """The part of the window to keep: x, y, width, height."""
     subject = "name"
+    absent_at_default = ("region",)
+
+    @model_validator(mode="after")
+    def _region_has_pixels(self) -> Self:
+        if self.region and 0 in self.region[2:]:
+            raise MisplacedError("region", "the region is empty: write it as [X, Y, WIDTH, HEIGHT]")
+        return self
 
 
 VERBS = {step.verb(): step for step in StepSpec.__subclasses__()}

@@ -48,6 +48,12 @@ class OutputFiles:
         }
         self._latest: list[Path] = []
         """The files and links that were last collected."""
+        self._made: dict[str, bytes] = {}
+        """The outputs that steps have made, such as screenshots, by name."""
+
+    def add(self, name: str, content: bytes) -> None:
+        """Take an output that a step has made. It is stored with the files when they are collected."""
+        self._made[name] = content
 
     def written(self, text: str) -> list[Path]:
         """Return the files of this run that a pattern names. It need not be one of the outputs."""
@@ -76,18 +82,22 @@ class OutputFiles:
                 missing.append(text)
             for path in files:
                 name = self._name(pattern, path)
-                if sources.setdefault(name, path) != path:
+                if sources.setdefault(name, path) != path or name in self._made:
                     raise RefusedError(f"Two outputs would be stored as {name}.", "List only one of them.")
         for name, path in sources.items():
             self._store(path, folder / name)
+        for name, made in self._made.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(made)
         for link in filter(self._paths.is_users, links):
             self._taken.add_link(link)
         self._latest = [*sources.values(), *links]
         self.shapes[folder.relative_to(self._capture).as_posix()] = described
-        return Collected(sorted(sources), missing, stale)
+        return Collected(sorted([*sources, *self._made]), missing, stale)
 
     def clear(self) -> None:
         """Take away what was last collected, so that the program must write it again."""
+        self._made.clear()
         captured = self._taken.digests()
         for path in self._latest:
             if not disk.is_real_folder(path.parent) or disk.kind(path) not in ("file", "link"):

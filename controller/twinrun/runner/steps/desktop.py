@@ -7,7 +7,18 @@ from functools import partial
 from twinrun.runner.job import RefusedError, Step
 from twinrun.runner.steps.drive import Drive
 
-VERBS = ("wait_window", "focus", "press", "type", "click", "wait_picture", "screenshot")
+VERBS = (
+    "wait_window",
+    "focus",
+    "press",
+    "type",
+    "move",
+    "click",
+    "drag",
+    "scroll",
+    "wait_picture",
+    "screenshot",
+)
 NEEDS_WINDOWS = "Choose a Windows guest with --guest."
 UNLOCK = "Log on at the guest's console, and turn off its lock screen. Closing an RDP session locks it."
 
@@ -22,12 +33,12 @@ def require(steps: list[Step]) -> None:
             f"The probe's {wanted[0]['label']} needs a Windows desktop, and this guest is not Windows.",
             NEEDS_WINDOWS,
         )
-    from twinrun.runner.windows import desktop, inputs
+    from twinrun.runner.windows import desktop, keyboard
 
     for step in wanted:
         for chord in step["settings"].get("chords", ()):
             try:
-                inputs.key_names(chord)
+                keyboard.keys_of_chord(chord)
             except desktop.DesktopError as error:
                 raise RefusedError(f"The probe's {step['label']}: {error}.", "Correct it.") from None
     if not desktop.is_unlocked():
@@ -37,9 +48,9 @@ def require(steps: list[Step]) -> None:
 def keep_failure(drive: Drive) -> None:
     """Put screenshots of a run that has failed into its capture, where there is a desktop."""
     if sys.platform == "win32":
-        from twinrun.runner.windows import steps
+        from twinrun.runner.windows import window_steps
 
-        steps.keep_failure(drive)
+        window_steps.keep_failure(drive)
 
 
 def _perform(verb: str, drive: Drive, **settings: object) -> None:

@@ -30,12 +30,18 @@ class Drive:
     streams: dict[str, Path]
     rings: Rings | None
     cancelled: Event
+    timeout: float = 0.0
+    """How many seconds the current step has."""
     deadline: float = 0.0
     """When the current step times out, by `time.monotonic`."""
     seen: dict[str, int] = field(default_factory=dict)
     """How much of each stream earlier steps have matched."""
     title: str = ""
     """Part of the title of the window that desktop steps act on."""
+    pointer: tuple[int, int] | None = None
+    """Where in that window the steps have left the mouse."""
+    clicked: float = 0.0
+    """When a step last pressed a button there, by `time.monotonic`."""
 
     def until(
         self, ready: Callable[[], T | None], state: Callable[[], str] = lambda: "", *, alive: bool = True

@@ -6,8 +6,9 @@ import sys
 import time
 from collections.abc import Collection
 from ctypes import byref
-from ctypes.wintypes import BOOL, DWORD, HANDLE, HWND, INT, LPARAM, LPVOID, LPWSTR, POINT, RECT
+from ctypes.wintypes import BOOL, DWORD, HANDLE, HWND, INT, LPARAM, LPVOID, LPWSTR, POINT, RECT, UINT, WPARAM
 from dataclasses import dataclass
+from itertools import takewhile
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
@@ -16,20 +17,28 @@ import mss
 import mss.tools
 
 from twinrun.runner.windows import api
+from twinrun.runner.windows.foreground import focus_holder, foreground_window, window_owner
 from twinrun.runner.windows.picture import Picture
 
 SW_RESTORE = 9
+WM_NULL = 0
+GA_ROOT = 2
+DESKTOP_LEFT_TOP_WIDTH_HEIGHT = (76, 77, 78, 79)
 DESKTOP_SWITCHDESKTOP = 0x100
 WTS_CURRENT_SESSION, WTS_SESSION_INFO_EX, WTS_ACTIVE, WTS_LOCKED = 0xFFFFFFFF, 25, 0, 0
 
 _Visitor = ctypes.WINFUNCTYPE(BOOL, HWND, LPARAM)
 _each_window = api.bind("user32!EnumWindows", BOOL, _Visitor, LPARAM)
-_owner = api.bind("user32!GetWindowThreadProcessId", DWORD, HWND, LPVOID)
 _title = api.bind("user32!InternalGetWindowText", INT, HWND, LPWSTR, INT)
 _is_visible = api.bind("user32!IsWindowVisible", BOOL, HWND)
 _is_minimised = api.bind("user32!IsIconic", BOOL, HWND)
+_is_window = api.bind("user32!IsWindow", BOOL, HWND)
+_send_message = api.bind("user32!SendMessageTimeoutW", LPARAM, HWND, UINT, WPARAM, LPARAM, UINT, UINT, LPVOID)
+_window_rect = api.bind("user32!GetWindowRect", BOOL, HWND, LPVOID)
+_window_at = api.bind("user32!WindowFromPoint", HWND, POINT)
+_ancestor = api.bind("user32!GetAncestor", HWND, HWND, UINT)
+_metric = api.bind("user32!GetSystemMetrics", INT, INT)
 _show = api.bind("user32!ShowWindowAsync", BOOL, HWND, INT)
-_foreground = api.bind("user32!GetForegroundWindow", HWND)
 _set_foreground = api.bind("user32!SetForegroundWindow", BOOL, HWND)
 _share_input = api.bind("user32!AttachThreadInput", BOOL, DWORD, DWORD, BOOL)
 _client_rect = api.checked("user32!GetClientRect", BOOL, HWND, LPVOID)
@@ -57,6 +66,16 @@ class Area:
     width: int
     height: int
 
+    @classmethod
+    def of(cls, rect: RECT) -> "Area":
+        return cls(rect.left, rect.top, rect.right - rect.left, rect.bottom - rect.top)
+
+    def overlap(self, other: "Area") -> "Area | None":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        right = min(self.left + self.width, other.left + other.width)
+        bottom = min(self.top + self.height, other.top + other.height)
+        return Area(left, top, right - left, bottom - top) if left < right and top < bottom else None
+
 
 @dataclass(frozen=True)
 class DesktopWindow:
@@ -81,8 +100,37 @@ class DesktopWindow:
             )
         return Area(client.left + x, client.top + y, width, height)
 
+    def exists(self) -> bool:
+        return bool(_is_window(self.handle))
+
+    def thread(self) -> int:
+        return int(window_owner(self.handle, None))
+
+    def answers(self) -> bool:
+        """Return whether the window's thread reads an empty message within a quarter of a second."""
+        return bool(_send_message(self.handle, WM_NULL, 0, 0, 0, 250, None))
+
+    def obstruction(self, area: Area, pids: Collection[int]) -> str | None:
+        """Return why the screen does not show `area` of this window, if it does not. Those of `pids` may cover it."""
+        if area.overlap(whole_desktop()) != area:
+            return f"a part of {self.title!r} is off the screen; give the guest a larger one, or the step a `region`"
+        for other in takewhile(lambda window: window.handle != self.handle, windows()):
+            if other.pid not in pids and other.covers(area):
+                return f"the window {other.title!r} of another program covers {self.title!r}; close it"
+        return None
+
+    def covers(self, area: Area) -> bool:
+        """Return whether this window is on top in a part of `area`. Windows has many that are visible only in name."""
+        frame = RECT()
+        _window_rect(self.handle, byref(frame))
+        shared = area.overlap(Area.of(frame))
+        if not shared:
+            return False
+        middle = POINT(shared.left + shared.width // 2, shared.top + shared.height // 2)
+        return bool(_ancestor(_window_at(middle), GA_ROOT) == self.handle)
+
     def has_focus(self) -> bool:
-        return bool(_foreground() == self.handle and not _is_minimised(self.handle))
+        return bool(foreground_window() == self.handle and not _is_minimised(self.handle))
 
     def focus(self, timeout: float = 10) -> None:
         """Bring the window to the front, or raise DesktopError."""
@@ -93,7 +141,7 @@ class DesktopWindow:
             if _is_minimised(self.handle):
                 _show(self.handle, SW_RESTORE)
             # Only a thread that shares the input of the window in front may put another there.
-            front = _owner(_foreground(), None)
+            front = window_owner(foreground_window(), None)
             _share_input(_this_thread(), front, True)
             _set_foreground(self.handle)
             _share_input(_this_thread(), front, False)
@@ -110,7 +158,7 @@ def windows(pids: Collection[int] | None = None) -> list[DesktopWindow]:
 
     def visit(handle: int, _: int) -> bool:
         pid, title = DWORD(), ctypes.create_unicode_buffer(512)
-        _owner(handle, byref(pid))
+        window_owner(handle, byref(pid))
         if _is_visible(handle) and (pids is None or pid.value in pids):
             _title(handle, title, len(title))
             found.append(DesktopWindow(handle, pid.value, title.value))
@@ -125,6 +173,11 @@ def find_window(pids: Collection[int] | None, title: str = "") -> DesktopWindow 
     return next((window for window in windows(pids) if title.casefold() in window.title.casefold()), None)
 
 
+def whole_desktop() -> Area:
+    """Return the rectangle around all monitors."""
+    return Area(*map(_metric, DESKTOP_LEFT_TOP_WIDTH_HEIGHT))
+
+
 def grab(area: Area | None = None) -> Picture:
     """Return what the screen shows in `area`, or on all monitors."""
     try:
@@ -137,7 +190,10 @@ def grab(area: Area | None = None) -> Picture:
 
 def screenshot(window: DesktopWindow | None = None) -> bytes:
     """Return a PNG of the whole desktop, or of a window's client area, whose pixels are the positions of steps."""
-    picture = grab(window.client_area() if window else None)
+    return png(grab(window.client_area() if window else None))
+
+
+def png(picture: Picture) -> bytes:
     return mss.tools.to_png(picture.rgb, (picture.width, picture.height), level=1) or b""
 
 
@@ -157,6 +213,9 @@ def is_unlocked() -> bool:
 
 
 def _focus_advice() -> str:
-    if is_unlocked():
-        return "close whatever covers it on the guest, and run the program in a window"
-    return "the desktop is locked or disconnected: unlock it at the guest's console"
+    if not is_unlocked():
+        return "the desktop is locked or disconnected: unlock it at the guest's console"
+    usual = "close whatever covers it on the guest, and run the program in a window"
+    if holder := focus_holder():
+        return f"the focus is held by {holder}: {holder.remedy() or usual}"
+    return usual
