@@ -1,16 +1,37 @@
 import pytest
 
+from twinrun.diagnosing import direct3d
 from twinrun.diagnosing.doctor import doctor
 from twinrun.guests import install
 
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 
 
-def test_doctor_proves_a_windows_guest_by_playing_the_stand_in(windows_guest):
+@pytest.mark.long
+def test_doctor_proves_a_windows_guest_by_playing_the_direct3d_stand_in(windows_guest):
     diagnosis = doctor(guest=windows_guest)
     assert diagnosis.healthy, diagnosis
     found = {item.name: item.found for item in diagnosis.items}
-    assert list(found) == ["ssh", "python", "frida", "disk", "desktop", "stand-in"]
+    assert list(found) == ["ssh", "python", "frida", "disk", "desktop", "direct3d", "stand-in"]
+    assert found["stand-in"].endswith("through its Direct3D window")
+
+
+@pytest.mark.usefixtures("rig")
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ("WINEDLLOVERRIDES: msvcr100=", "msvcr100.dll"),
+        pytest.param("WINE_D3D_CONFIG: renderer=no3d", "absent", marks=pytest.mark.long),
+    ],
+)
+def test_doctor_says_when_direct3d_cannot_run_and_plays_the_plain_window(
+    windows_guest, monkeypatch, setting, said
+):
+    monkeypatch.setattr(direct3d, "TRIAL", f"{direct3d.TRIAL}env: {{{setting}}}")
+    diagnosis = doctor(guest=windows_guest)
+    assert diagnosis.healthy, diagnosis
+    found = {item.name: item.found for item in diagnosis.items}
+    assert said in found["direct3d"]
     assert found["stand-in"].endswith("through its window")
 
 

@@ -15,6 +15,7 @@ from twinrun import folders
 from twinrun.captures.store import Store
 from twinrun.checking.check import Check
 from twinrun.diagnosing.bug_report import write_bug_report
+from twinrun.diagnosing.direct3d import DRAWS, direct3d_item
 from twinrun.diagnosing.probe_checks import Item, probe_items
 from twinrun.errors import TwinrunError
 from twinrun.guests import bootstrap, protection, registry
@@ -26,7 +27,7 @@ from twinrun.progress import Progress, quiet
 from twinrun.runner.inspect_guest import Facts
 from twinrun.runner.steps.desktop import UNLOCK, VERBS
 from twinrun.running.scheduler import Scheduler
-from twinrun.standin.demo import guest_facts, lay_stand_in, lay_window_probe, target_of
+from twinrun.standin.demo import guest_facts, lay_direct3d_stand_in, lay_stand_in, lay_window_probe, target_of
 
 LEAST_FREE = 500 << 20
 _BAD_ENDINGS = ("crashed", "failed")
@@ -157,8 +158,18 @@ class _Examination:
                 self.subject = "program"
                 self.items += probe_items(scheduler, plan, self._progress)
             else:
-                self.subject = "stand-in"
-                self.items.append(_stand_in_item(scheduler, self.guest, facts, self._progress))
+                self._prove(scheduler, facts)
+
+    def _prove(self, scheduler: Scheduler, facts: Facts) -> None:
+        """Check the stand-in on the guest, in the build that is most like a game of those that it can run."""
+        self._progress("building the stand-in (slow only the first time)")
+        if facts["unlocked"]:
+            self.subject = "direct3d"
+            self.items.append(direct3d_item(scheduler, self._progress))
+        self.subject = "stand-in"
+        self.items.append(
+            _stand_in_item(scheduler, self.guest, facts, self._progress, direct3d=DRAWS in self.items)
+        )
 
 
 def facts_items(facts: Facts, *, desktop: bool) -> list[Item]:
@@ -193,21 +204,25 @@ def _disk_item(facts: Facts) -> Item:
     return Item("disk", f"{facts['free_bytes'] / 1e9:.1f} GB free in {facts['home']}", fix)
 
 
-def _stand_in_item(scheduler: Scheduler, guest: Guest, facts: Facts, progress: Progress) -> Item:
+def _stand_in_item(
+    scheduler: Scheduler, guest: Guest, facts: Facts, progress: Progress, *, direct3d: bool
+) -> Item:
     """Check the stand-in on the guest. Its captures are kept only if the verdict is wrong."""
-    progress("building the stand-in (slow only the first time)")
     folder = Path(tempfile.mkdtemp(prefix="twinrun-doctor-"))
     try:
-        probe = lay_stand_in(folder, target_of(facts))
-        if facts["unlocked"]:
-            probe = lay_window_probe(folder)
+        if direct3d:
+            probe = lay_direct3d_stand_in(folder)
+        else:
+            probe = lay_stand_in(folder, target_of(facts))
+            if facts["unlocked"]:
+                probe = lay_window_probe(folder)
         result = Check(load_probe(probe), scheduler, Store(folder / "captures"), progress).settle(2)
     except BaseException:
         shutil.rmtree(folder)
         raise
     runs = f"{len(result.captures)} runs"
     if facts["unlocked"]:
-        runs += ", through its window"
+        runs += ", through its Direct3D window" if direct3d else ", through its window"
     if result.verdict != "reproducible-when-pinned":
         fix = f"Its captures are in {folder}. For the reasons: twinrun check {probe} --guest {guest.name}"
         found = f"{result.verdict} in {runs}, and should be reproducible-when-pinned"
