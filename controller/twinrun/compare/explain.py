@@ -24,9 +24,9 @@ from twinrun.generators.calls import hooks_of
 from twinrun.probe.generators.field_names import is_reading
 from twinrun.wording import at_tick, count, in_function, short
 
-_EVENTS_BEFORE = 5
+EVENTS_BEFORE = 5
 _LISTED_OBJECTS = 8
-_GENERATOR_FIELDS_SHOWN = ("seed", "bound", "result", "id")
+GENERATOR_FIELDS_SHOWN = ("seed", "bound", "result", "id")
 
 
 class _Ranked(NamedTuple):
@@ -120,7 +120,7 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> Explanation:
     a, b = _event(logs[0], first.a), _event(logs[1], first.b)
     log, spot = (logs[0], first.a) if first.a else (logs[1], first.b)
     assert spot
-    before = list(islice(events_before(log, found.shared.fields, spot.seq, spot.thread), _EVENTS_BEFORE))
+    before = list(islice(events_before(log, found.shared.fields, spot.seq, spot.thread), EVENTS_BEFORE))
     before.reverse()
     generator_hooks = hooks_of(log.source)
     differing = _telling_fields(first, generator_hooks)
@@ -129,9 +129,9 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> Explanation:
         lines = [f"First divergence{at_tick(tick)}, in {', '.join(differing)} of {spot.hook}:"]
     else:
         lines = [f"First divergence{at_tick(tick)}, in which call comes next:"]
-    lines += [f"  both  {_event_line(log, event, found.shared, generator_hooks)}" for event in before]
-    lines.append(f"  a     {_event_line(logs[0], a, found.shared, generator_hooks, differing)}")
-    lines.append(f"  b     {_event_line(logs[1], b, found.shared, generator_hooks, differing)}")
+    lines += [f"  both  {event_line(log, event, found.shared, generator_hooks)}" for event in before]
+    lines.append(f"  a     {event_line(logs[0], a, found.shared, generator_hooks, differing)}")
+    lines.append(f"  b     {event_line(logs[1], b, found.shared, generator_hooks, differing)}")
     objects = None
     if generator_hooks:
         try:
@@ -158,7 +158,7 @@ def _tick_of(logs: Logs, first: Divergence) -> int | None:
     return min((tick for tick in ticks if tick is not None), default=None)
 
 
-def _event_line(
+def event_line(
     log: EventLog,
     event: Event | None,
     common: Shared,
@@ -170,7 +170,7 @@ def _event_line(
         return "no further call"
     names = [name for name in common.fields[event.hook] if not is_own(log.hooks[event.hook], name)]
     if event.hook in generator_hooks:
-        names = [name for name in names if name in _GENERATOR_FIELDS_SHOWN or name in differing]
+        names = [name for name in names if name in GENERATOR_FIELDS_SHOWN or name in differing]
     fields = "".join(f"  {name}={short(_value(log, event, name))}" for name in names)
     thread = f"thread {event.thread}"
     if log.notes.has_later_processes:

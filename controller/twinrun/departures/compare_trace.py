@@ -7,7 +7,7 @@ import numpy as np
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import SEQ, EventLog
-from twinrun.compare.explain import _GENERATOR_FIELDS_SHOWN as GENERATOR_FIELDS_SHOWN
+from twinrun.compare.explain import GENERATOR_FIELDS_SHOWN
 from twinrun.departures.explain import Explainer
 from twinrun.departures.inlined import draw_lanes, with_inlined_lines, without_inlined_lines
 from twinrun.departures.lanes import Pairing
@@ -60,7 +60,7 @@ def _compared_hooks(log: EventLog, trace: Trace, chosen: Sequence[str]) -> list[
     """
     if chosen:
         return sorted({trace.hook_names.index(log.hook(name).name) for name in chosen})
-    traced = np.unique(trace.hooks).tolist()
+    traced = np.flatnonzero(np.bincount(trace.hooks)).tolist()
     tables = {number: hook.entries for number, hook in enumerate(log.hooks.values()) if hook.entries.count}
     ends = (
         table.read(table.count - 1, table.count)[0, SEQ] for hook, table in tables.items() if hook in traced
@@ -197,5 +197,5 @@ def _doubts(original: Original) -> Iterator[str]:
                 f"The ledger cannot count all inlined draws of {draws.generator.name}, so a trace that has them "
                 "departs. `twinrun ledger` says why."
             )
-    if len(original.threads) > 1:
+    if original.has_several_threads:
         yield "The original made these calls in several threads, whose order may differ from run to run."

@@ -9,8 +9,7 @@ from twinrun.captures.events import Event
 from twinrun.captures.familiar import familiar_names
 from twinrun.captures.nearby import event_at
 from twinrun.captures.values import jsonable
-from twinrun.compare.explain import _EVENTS_BEFORE as EVENTS_BEFORE
-from twinrun.compare.explain import _event_line as event_line
+from twinrun.compare.explain import EVENTS_BEFORE, event_line
 from twinrun.compare.shared import Shared
 from twinrun.departures.lanes import Pairing, Parting
 from twinrun.departures.result import Departure, GeneratorPosition
@@ -19,7 +18,7 @@ from twinrun.departures.trace import SITE
 from twinrun.formats.base import Difference
 from twinrun.generators.calls import hooks_of
 from twinrun.generators.position import UNKNOWN_POSITION
-from twinrun.wording import count, short
+from twinrun.wording import at_tick, count, short
 
 _LABEL = re.compile(r"\[[^\]]*\]")
 
@@ -36,6 +35,7 @@ class Explainer:
         fields = [*parting.fields, SITE] if parting.wrong_site else list(parting.fields)
         differences = self._differences(parting, event)
         position = self._position(parting)
+        tick = self._tick(parting, event, before)
 
         if parting.miscount:
             subject = f"the inlined draws of {parting.miscount.lane}"
@@ -45,7 +45,9 @@ class Explainer:
             subject = f"{', '.join(fields)} of {event.hook}"
         else:
             subject = "which call comes next"
-        lines = [f"First departure, in {subject}, after {count(len(parting.before), 'event')}:"]
+        lines = [
+            f"First departure{at_tick(tick)}, in {subject}, after {count(len(parting.before), 'event')}:"
+        ]
         lines += [f"  both      {self._event_text(earlier)}" for earlier in before]
         lines.append(f"  original  {self._event_text(event, tuple(fields))}")
         lines.append(f"  engine    {self._line_text(parting.line)}")
@@ -69,12 +71,26 @@ class Explainer:
             b=None if parting.line is None else self._line_json(parting.line),
             before=tuple(earlier.as_json() for earlier in before),
             position=position,
+            tick=tick,
             lines=tuple(lines),
         )
 
     def _event(self, event: int) -> Event:
         original = self._original
         return event_at(self._log, original.hook_names[original.hooks[event]], int(original.rows[event]))
+
+    def _tick(self, parting: Parting, event: Event | None, before: list[Event]) -> int | None:
+        """Return the tick of a parting. If only the original goes on to its next tick, that is the earlier one."""
+        if not event:
+            return before[-1].tick if before else None
+        is_tick = self._log.hooks[event.hook] is self._log.tick_hook
+        if is_tick and event.tick is not None and not self._is_paired(parting):
+            return event.tick - 1
+        return event.tick
+
+    def _is_paired(self, parting: Parting) -> bool:
+        """Return whether the event and the line are counterparts, which differ in a field or in their sites."""
+        return bool(parting.fields or parting.wrong_site) and not self._is_inlined(parting)
 
     def _is_inlined(self, parting: Parting) -> bool:
         return parting.line is not None and bool(self._pairing.inlined.is_inlined[parting.line])
@@ -166,7 +182,7 @@ class Explainer:
         )
 
     def _caller(self, caller: str) -> str:
-        return "an inlined draw" if caller == INLINED else self._familiar(caller)
+        return "an inlined draw" if caller == INLINED else self._familiar(caller, is_caller=True)
 
     def _position(self, parting: Parting) -> GeneratorPosition | None:
         """Return where the generator stood before the event if that is a draw, or else after the last draw before it."""

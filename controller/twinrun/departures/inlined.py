@@ -74,8 +74,12 @@ def draw_lanes(
         lines = np.flatnonzero(np.isin(trace.hooks, hooks))
         words = _words_of(trace, draws, lines)
         unseen, at_end, objects = np.zeros(len(own), np.int64), [], np.full(len(own), -1)
+        # The last element stands for no draw, so that a search always ends on one.
+        seqs = np.append(original.seq[own], -1)
         for number, stream in enumerate(draws.streams):
-            _, positions, rows = np.intersect1d(original.seq[own], stream.seq, True, return_indices=True)
+            nearest = np.searchsorted(seqs[:-1], stream.seq)
+            rows = np.flatnonzero(seqs[nearest] == stream.seq)
+            positions = nearest[rows]
             gaps = _unseen_before(stream, rows, inlined_only=inlined_only)
             unseen[positions], objects[positions] = gaps[:-1], number
             at_end.append(gaps[-1])

@@ -64,7 +64,7 @@ class Original:
                 f"{log.source.name} has over {MAX_EVENTS:,} events to compare with a trace.",
                 "Compare fewer hooks, or record a shorter run.",
             )
-        self.threads: set[int] = set()
+        self._threads: set[int] = set()
         self._caller_numbers: dict[str, int] = {}
         parts = [part for hook in self.readers for part in self._columns(hook)]
         table = np.concatenate([np.zeros((5, 0), np.int64), *parts], axis=1)
@@ -79,6 +79,7 @@ class Original:
             :, np.argsort(table[0], kind="stable")
         ]
         self.caller_names = list(self._caller_numbers)
+        self.has_several_threads = len(self._threads) > 1
 
     def _columns(self, hook: int) -> Iterator[Indices]:
         reader = self.readers[hook]
@@ -87,7 +88,8 @@ class Original:
             end = np.maximum(calls.exits[:, SEQ].astype(np.int64), seq + 1)
             if reader.hook.exits:
                 end[calls.exit_rows < 0] = LAST_SEQ
-            self.threads.update(np.unique(threads_of(calls.entries)).tolist())
+            threads = threads_of(calls.entries)
+            self._threads.update((int(threads.min()), int(threads.max())))
             callers = reader.column(calls, CALLER)
             numbers = [
                 self._caller_numbers.setdefault(name, len(self._caller_numbers)) for name in callers.values

@@ -38,6 +38,8 @@ class Departure(Jsonable):
     """The trace's line, with its number as `line`."""
     before: tuple[dict[str, Any], ...]
     position: GeneratorPosition | None
+    tick: int | None
+    """The tick in which it lies, if the probe names one."""
     lines: tuple[str, ...]
     """All of this as text."""
 

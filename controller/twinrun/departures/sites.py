@@ -114,7 +114,7 @@ def _spellings(original: Original) -> dict[str, str]:
     familiar, notes = familiar_names(original.log), original.log.notes
     spellings = {}
     for caller in original.caller_names:
-        spellings[_normal(caller)] = spellings[_normal(familiar(caller))] = caller
+        spellings[_normal(caller)] = spellings[_normal(familiar(caller).partition(" in ")[0])] = caller
         module, _, offset = caller.rpartition("+")
         if notes.main and module == notes.main.name:
             spellings[hex(notes.linked_base + int(offset, 16))] = caller

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from itertools import compress, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,7 +23,7 @@ _OF_THE_RUN = ("seq", "thread", "process", "tick", "caller_function", "pinned_ru
 _BYTES_AT_ONCE = 1 << 20
 _SHAPE = 'Write one object on each line, such as {"hook": "draw", "bound": 6}.'
 
-Line = Mapping[str, Any]
+Line = dict[str, Any]
 
 
 class Trace:
@@ -58,19 +59,19 @@ class Trace:
     def add(self, lines: list[Line], numbers: Indices, ignored: Iterable[str] = ()) -> None:
         """Add some lines. A key that is `ignored` is dropped, unless the line's hook has such a field."""
         try:
-            hooks = np.array([self._hook_numbers[line["hook"]] for line in lines], np.int64)
+            hooks = np.fromiter(map(self._hook_numbers.__getitem__, map(itemgetter("hook"), lines)), np.int64)
         except (KeyError, TypeError):
             self._refuse_hook(lines, numbers)
         rows, sites = np.zeros(len(lines), np.int64), np.full(len(lines), NO_SITE)
-        for hook in np.unique(hooks).tolist():
+        for hook in np.flatnonzero(np.bincount(hooks)).tolist():
             is_own = hooks == hook
-            own, done = list(compress(lines, is_own.tolist())), self._counts[hook]
+            own, done = list(compress(lines, is_own.tobytes())), self._counts[hook]
             self._counts[hook] += len(own)
             rows[is_own] = np.arange(done, done + len(own))
             known = self._known_fields[self.hook_names[hook]]
             keys = set[str]().union(*own)
-            for key in sorted(keys.difference(known, ignored, ("hook", SITE))):
-                self._refuse_field(hook, key, own, numbers[is_own])
+            if unknown := keys.difference(known, ignored, ("hook", SITE)):
+                self._refuse_field(hook, min(unknown), own, numbers[is_own])
             if SITE in keys and SITE not in known:
                 sites[is_own] = self._numbered_sites(own, numbers[is_own])
             columns = self.columns[hook]
@@ -78,7 +79,7 @@ class Trace:
                 if name in keys and name not in columns:
                     columns[name] = [NOT_GIVEN] * done
                 if name in columns:
-                    columns[name] += [line.get(name, NOT_GIVEN) for line in own]
+                    columns[name] += map(dict.get, own, repeat(name), repeat(NOT_GIVEN))
         self._parts.append(np.array([hooks, rows, sites, numbers]))
 
     def fields_at(self, line: int) -> dict[str, Any]:
@@ -90,8 +91,8 @@ class Trace:
     def site_at(self, line: int) -> str | None:
         return None if self.sites[line] == NO_SITE else self.site_names[self.sites[line]]
 
-    def _numbered_sites(self, lines: list[Line], numbers: Indices) -> list[int]:
-        sites = [line.get(SITE) for line in lines]
+    def _numbered_sites(self, lines: list[Line], numbers: Indices) -> Indices:
+        sites = list(map(dict.get, lines, repeat(SITE)))
         if not set(map(type, sites)) <= {str, int, type(None)}:
             wrong = next(at for at, site in enumerate(sites) if type(site) not in (str, int, type(None)))
             raise UsageError(
@@ -100,7 +101,7 @@ class Trace:
             )
         for site in dict.fromkeys(sites):
             self._site_numbers.setdefault(site, len(self._site_numbers) - 1)
-        return list(map(self._site_numbers.__getitem__, sites))
+        return np.fromiter(map(self._site_numbers.__getitem__, sites), np.int64, len(sites))
 
     def _refuse_hook(self, lines: list[Line], numbers: Indices) -> NoReturn:
         number, line = next(
@@ -170,7 +171,7 @@ def _decoded(trace: Trace, texts: list[bytes], first: int) -> tuple[list[Line], 
     return lines, np.array(numbers, np.int64)
 
 
-def trace_of(hook: str, calls: Iterable[Line], fields: Mapping[str, Sequence[str]]) -> Trace:
+def trace_of(hook: str, calls: Iterable[Mapping[str, Any]], fields: Mapping[str, Sequence[str]]) -> Trace:
     """Return the trace whose lines are these calls of one hook, numbered from 0."""
     trace = Trace("your calls", fields)
     lines: list[Line] = [{**call, "hook": hook} for call in calls]

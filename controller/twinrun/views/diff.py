@@ -16,7 +16,7 @@ def for_terminal(result: DiffResult, limit: int) -> list[Section]:
     if result.trace and result.trace.first and len(result.trace.parts) > 1:
         from twinrun.views.trace_parts import parts_section
 
-        sections.insert(0, parts_section(result.trace.parts))
+        sections.append(parts_section(result.trace.parts))
     return sections
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from twinrun.departures.result import TracePart
 from twinrun.views.section import Section, TableColumn, TextTable
+from twinrun.wording import at_tick
 
 _COLUMNS = (
     TableColumn("part"),
@@ -20,7 +21,7 @@ def parts_section(parts: Sequence[TracePart]) -> Section:
             f"{part.kind} {part.name}",
             part.events,
             part.first.agreed if part.first else part.events,
-            part.first.path if part.first else "none",
+            part.first.path + at_tick(part.first.tick) if part.first else "none",
         ]
         for part in parts
     ]
