@@ -6,7 +6,16 @@ from importlib import import_module
 from figures import Figure
 from timing import own_home
 
-BENCHMARKS = ("recording", "memory", "processes", "fleet", "save_diff", "capture_diff", "startup")
+BENCHMARKS = (
+    "recording",
+    "memory",
+    "processes",
+    "fleet",
+    "save_diff",
+    "capture_diff",
+    "trace_diff",
+    "startup",
+)
 
 
 def _ratio(value: float) -> str:

@@ -255,12 +255,13 @@ def test_values_are_compared_by_type_and_bits(compared, wrong):
         ('{"hook": ["turn"]}\n', "has no hook"),
         ('{"hook": "turn", "site": {}}\n', "`site` is neither"),
         ('{"hook": "MT.next", "words": -1}\n', "trace.jsonl:3: `words` is not a count"),
+        pytest.param('{"hook": "turn", "id": ' + "[" * 700 + "]" * 700 + "}\n", "too deeply", id="deep"),
         ("turn 1\n", "trace.jsonl:3: the line is not JSON"),
     ],
 )
 def test_a_misspelt_trace_is_refused_with_its_line(capture, tmp_path, text, error):
     path = tmp_path / "trace.jsonl"
-    path.write_text('\ufeff{"hook": "turn"}\r\n\r\n' + text, "utf-8")
+    path.write_text('\ufeff{"hook": "MT.seed"}\r\n\r\n' + text, "utf-8")
     with pytest.raises(twinrun.UsageError, match=error):
         twinrun.diff(capture.folder, path)
 

@@ -32,7 +32,12 @@ def compare_trace(
     those to compare, by default the ones that the trace has.
     """
     log = hooked_log(capture)
-    return compare_lines(log, read_trace(trace, comparable_fields(log)), sites or {}, hooks)
+    try:
+        return compare_lines(log, read_trace(trace, comparable_fields(log)), sites or {}, hooks)
+    except RecursionError:
+        raise UsageError(
+            f"A value in {trace} is nested too deeply.", "Give it the shape of its field."
+        ) from None
 
 
 def hooked_log(capture: Capture) -> EventLog:
@@ -76,7 +81,9 @@ def _pairings(original: Original, trace: Trace, sites: Sites) -> Iterator[Pairin
     everything = np.arange(len(original.seq))
     is_nested = np.zeros(len(everything), bool)
     for draws in original.draws:
-        is_nested |= np.isin(original.seq, draws.seq[draws.nested > 0])
+        # The draws that a seed function makes are in no stream, and count as nested too.
+        is_outermost = np.isin(original.seq, draws.seq[draws.nested == 0])
+        is_nested |= np.isin(original.hooks, draws.hooks) & ~is_outermost
     for events in (everything, everything[~is_nested]) if is_nested.any() else (everything,):
         lanes = list(draw_lanes(original, trace, events, inlined_only=True))
         if any(lane.unseen.any() for lane in lanes):
@@ -156,7 +163,7 @@ def _left_out(pairing: Pairing) -> list[str]:
             and (name not in generator_hooks or field in GENERATOR_FIELDS_SHOWN)
         ]
     if nested := len(original.seq) - len(pairing.whole.events):
-        left_out.append(f"{count(nested, 'draw')} that other draws made")
+        left_out.append(f"{count(nested, 'draw')} that other draws or a seeding made")
     return [*left_out, *pairing.fields.values.left_out, *pairing.inlined.left_out]
 
 

@@ -105,7 +105,8 @@ def _unseen_before(stream: Stream, rows: Indices, *, inlined_only: bool) -> Indi
         or len(stream.seq) == 0
         or UNKNOWN_POSITION in (stream.start.min(), stream.stop.min(), stream.end)
     ):
-        return np.diff(np.cumsum(unseen)[rows_and_end], prepend=0)
+        inlined: Indices = np.diff(np.cumsum(unseen)[rows_and_end], prepend=0)
+        return inlined
     reached = np.maximum.accumulate(np.append(stream.start[0] - unseen[0], stream.stop[rows]))
     gaps: Indices = (np.append(stream.start, stream.end)[rows_and_end] - reached).clip(min=0)
     return gaps
