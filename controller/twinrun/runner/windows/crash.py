@@ -20,7 +20,7 @@ EXCEPTION_EVENT, CREATE_PROCESS_EVENT, EXIT_PROCESS_EVENT, LOAD_DLL_EVENT = 1, 3
 DBG_CONTINUE, DBG_EXCEPTION_NOT_HANDLED = 0x10002, 0x80010001
 STATUS_INVALID_HANDLE = 0xC0000008
 BREAKPOINTS = (0x80000003, 0x4000001F)
-PROCESS_BASIC_INFORMATION, PROCESS_WOW64_INFORMATION = 0, 26
+PROCESS_WOW64_INFORMATION = 26
 PEB_BEING_DEBUGGED = 2
 THREAD_GET_CONTEXT = 0x8
 # This dump has threads, stacks and modules. Fuller dumps hold the environment block, and with it people's secrets.
@@ -48,7 +48,6 @@ _debug_object = api.bind("ntdll!DbgUiGetThreadDebugObject", HANDLE)
 _attach = api.bind("ntdll!NtDebugActiveProcess", DWORD, HANDLE, HANDLE)
 _next_event = api.checked("kernel32!WaitForDebugEvent", BOOL, LPVOID, DWORD)
 _continue = api.bind("kernel32!ContinueDebugEvent", BOOL, DWORD, DWORD, DWORD)
-_query_process = api.bind("ntdll!NtQueryInformationProcess", LONG, HANDLE, INT, LPVOID, DWORD, LPVOID)
 _write = api.bind("kernel32!WriteProcessMemory", BOOL, HANDLE, LPVOID, LPVOID, c_size_t, LPVOID)
 _query_memory = api.bind("kernel32!VirtualQueryEx", c_size_t, HANDLE, LPVOID, LPVOID, c_size_t)
 _mapped_file = api.bind("kernel32!K32GetMappedFileNameW", DWORD, HANDLE, LPVOID, LPWSTR, DWORD)
@@ -185,8 +184,8 @@ class CrashWatch:
     def _clear_debugged_flag(self) -> None:
         # The flag turns on the debug heap, whose fill patterns would make uninitialised memory agree.
         basic, peb32 = (c_size_t * 6)(), c_size_t()
-        _query_process(self._process, PROCESS_BASIC_INFORMATION, basic, sizeof(basic), None)
-        _query_process(self._process, PROCESS_WOW64_INFORMATION, byref(peb32), sizeof(peb32), None)
+        api.query_process(self._process, api.PROCESS_BASIC_INFORMATION, basic, sizeof(basic), None)
+        api.query_process(self._process, PROCESS_WOW64_INFORMATION, byref(peb32), sizeof(peb32), None)
         for peb in filter(None, (basic[1], peb32.value)):
             _write(self._process, peb + PEB_BEING_DEBUGGED, b"\0", 1, None)
 

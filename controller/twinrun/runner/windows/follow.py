@@ -4,6 +4,7 @@ Frida has a hooked program create its children suspended, and tells the runner o
 processes, which shows those that were started in some other way.
 """
 
+import os
 import sys
 import threading
 from contextlib import suppress
@@ -22,6 +23,7 @@ from twinrun.runner.hooks.inject import DEADLINE
 from twinrun.runner.job import ATTACHED_LATE, RunFailedError
 from twinrun.runner.windows import api
 from twinrun.runner.windows.crash import UNDER_WINE
+from twinrun.runner.windows.initialise import initialise_dlls
 from twinrun.runner.windows.newcomers import Newcomers
 from twinrun.runner.windows.process import Process, kept_suspended, named
 
@@ -139,16 +141,28 @@ class ProcessFollower:
     def _see_children_of(self, launcher: int) -> None:
         """Have Frida hold and announce what a launcher starts, without hooking the launcher."""
         self._launchers.add(launcher)
-        with suppress(
-            *frida_calls.FRIDA_ERRORS
-        ):  # The program is then found by its name, and is said to be hooked late.
+        # After a failure the program is found by its name, and is said to be hooked late.
+        with suppress(OSError, RunFailedError, *frida_calls.FRIDA_ERRORS):
+            self._initialise_dlls(launcher)
             session = frida_calls.attach(launcher)
             self._sessions.append(session)
             session.enable_child_gating()
 
+    def _initialise_dlls(self, pid: int) -> None:
+        """Have a process that the runner or Frida holds initialise its DLLs. Call it before Frida attaches."""
+        parent = api.parent(pid)
+        if parent == os.getpid():
+            initialise_dlls(pid, DEADLINE)
+        elif parent in self._names or parent in self._launchers:
+            # Frida's agent in the parent resumes the child when it tires of waiting. That must not come while
+            # the child is running anyway, since the hold that it was meant to end would then last for ever.
+            with kept_suspended(parent, for_good_on_failure=False):
+                initialise_dlls(pid, DEADLINE)
+
     def _hook(self, hooking: Hooking, pid: int, parent: str | None) -> None:
         try:
             program = hooking.started(pid, Path(api.image(pid)), parent)
+            self._initialise_dlls(pid)
         except OSError as error:
             raise RunFailedError(f"a program has ended, or runs elevated: {error.strerror}") from None
         self._names[pid] = program.name
@@ -168,7 +182,7 @@ class ProcessFollower:
         assert self._hooking
         try:
             # Frida holds a child for only about 25 s, and hooking one can take longer on a busy guest.
-            with kept_suspended(pid):
+            with kept_suspended(pid, for_good_on_failure=True):
                 self._follow(self._hooking, pid, parent)
             self._device.resume(pid)
         except RunFailedError as error:

@@ -32,7 +32,6 @@ _assign = api.checked("kernel32!AssignProcessToJobObject", BOOL, HANDLE, HANDLE)
 _terminate_job = api.checked("kernel32!TerminateJobObject", BOOL, HANDLE, UINT)
 _exit_code = api.checked("kernel32!GetExitCodeProcess", BOOL, HANDLE, LPVOID)
 _list_processes = api.checked("kernel32!K32EnumProcesses", BOOL, LPVOID, DWORD, LPVOID)
-_wait = api.bind("kernel32!WaitForSingleObject", DWORD, HANDLE, DWORD)
 _set_error_mode = api.bind("kernel32!SetErrorMode", UINT, UINT)
 _open_file = api.bind("kernel32!CreateFileW", c_ssize_t, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
 _suspend = api.bind("ntdll!NtSuspendProcess", LONG, HANDLE)
@@ -74,12 +73,17 @@ def named(name: str) -> set[int]:
 
 
 @contextmanager
-def kept_suspended(pid: int) -> Iterator[None]:
-    """Keep a process's present threads from running, whoever else resumes them. After a failure they stay so."""
+def kept_suspended(pid: int, *, for_good_on_failure: bool) -> Iterator[None]:
+    """Keep a process's present threads from running, whoever else resumes them."""
     handle = api.open_process(api.PROCESS_ALL_ACCESS, False, pid)
     try:
         _suspend(handle)
         yield
+    except BaseException:
+        if not for_good_on_failure:
+            _resume(handle)
+        raise
+    else:
         _resume(handle)
     finally:
         api.close_handle(handle)
@@ -151,7 +155,7 @@ class Process:
         """Make `pid`, which a launcher started, the process that `wait` waits for and `close` also ends."""
         try:
             self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
-            has_ended = _wait(self._handles[-1], 0) == 0
+            has_ended = api.wait(self._handles[-1], 0) == 0
             if not self._jobs or not (has_ended or pid in self.pids()):
                 # A job of its own, since only an empty one can take a process that is in another's job.
                 self._jobs.append(_create_job(None, None))
@@ -189,7 +193,7 @@ class Process:
 
     def wait(self, timeout: float) -> int | None:
         """Return the exit code (unsigned, so a crash reads 0xC0000005), or None if the time ran out."""
-        if self._code is None and _wait(self._handles[-1], round(timeout * 1000)) == 0:
+        if self._code is None and api.wait(self._handles[-1], round(timeout * 1000)) == 0:
             code = DWORD()
             _exit_code(self._handles[-1], byref(code))
             self._code = code.value
