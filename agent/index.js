@@ -1,9 +1,12 @@
 // Starts the agent with the hooks that the runner sends as data. It knows no program, and reports only through the rings.
-import { addModules, removeModule } from "./frames/frames.js";
+import { forgetFrames } from "./frames/frames.js";
 import { isDetourLibrary } from "./hooking/detours.js";
 import { forget } from "./hooking/patches.js";
-import { install, isOptional, slotOf, startWatching, watch } from "./install.js";
+import { awaitsCopies, forgetCopies, install, isOptional, slotOf, startWatching, watch } from "./install.js";
 import { allocate } from "./memory.js";
+import { observeDlls } from "./places/late_dlls.js";
+import { addModules, isIn, isSystemDll, removeModule } from "./places/modules.js";
+import { loadDemangler } from "./places/names.js";
 import { linkedBase, similar } from "./places/places.js";
 import { identify, identity, isTarget } from "./processes/processes.js";
 import { compile, note } from "./recorder/recorder.js";
@@ -16,7 +19,10 @@ import { exact } from "./x87.js";
  * @param {Module} module
  * @returns {object} The note that says where the module is.
  */
-const describe = ({ name, base, size }) => ({ note: "module", name, base, size });
+function describe(module) {
+  const { name, base, size } = module;
+  return { note: "module", name, base, size, is_system_dll: isSystemDll(module) || undefined };
+}
 
 /**
  * @param {ExceptionDetails} exception
@@ -61,6 +67,7 @@ function noteModules() {
   const program = { note: "process", arch: Process.arch, linked_base: linkedBase(main), is_target: isTarget() };
   note(program, ...modules.map(describe));
   addModules(modules);
+  forgetFrames();
   return modules;
 }
 
@@ -87,25 +94,37 @@ function noteUnfound(settings, slots, pending, modules) {
  * @param {Set<number>} pending
  */
 function followModules(settings, slots, pending) {
+  /** @param {Module} module */
+  const onAdded = (module) => {
+    late.add(module);
+    note(describe(module));
+    addModules([module]);
+    forgetFrames();
+    if (pending.size > 0 || awaitsCopies()) install(settings, slots, pending, [module]);
+  };
+  /** @param {Module} module If it is loaded again it will have lost its hooks, so its places are looked for anew. */
+  const onRemoved = (module) => {
+    removeModule(module);
+    forgetFrames();
+    forgetCopies(module);
+    forget({ start: module.base, end: module.base.add(module.size) });
+    for (const place of settings.places.keys()) {
+      if (isIn(module, slotOf(slots, place).readPointer())) pending.add(place);
+    }
+  };
+  if (Process.platform === "windows") {
+    // The name of a C++ function may have to be read while its DLL loads, which is no time to load another.
+    if ([...pending].some((place) => settings.places[place].kind === "symbol" && !isOptional(settings.hooks, place))) loadDemangler();
+    observeDlls({ onAdded, onRemoved });
+    return;
+  }
   // Frida first reports the modules that are there already.
   let observing = false;
   Process.attachModuleObserver({
     onAdded: exact((module) => {
-      if (!observing) return;
-      late.add(module);
-      note(describe(module));
-      addModules([module]);
-      if (pending.size > 0) install(settings, slots, pending, [module]);
+      if (observing) onAdded(module);
     }),
-    // A module that is loaded again has lost its hooks, so its places are looked for anew.
-    onRemoved: exact((module) => {
-      removeModule(module);
-      forget({ start: module.base, end: module.base.add(module.size) });
-      for (const place of settings.places.keys()) {
-        const offset = slotOf(slots, place).readPointer().sub(module.base);
-        if (offset.compare(module.size) < 0) pending.add(place);
-      }
-    }),
+    onRemoved: exact(onRemoved),
   });
   observing = true;
 }

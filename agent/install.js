@@ -1,7 +1,8 @@
 // Puts the hooks at their places, and ties each watchpoint to the hooks that arm and drop it.
 import { whenEntered } from "./hooking/gates.js";
 import { reserve } from "./hooking/patches.js";
-import { copiesOf, leadPastHooks } from "./places/copies.js";
+import { copiesOf } from "./places/copies.js";
+import { moduleAt } from "./places/modules.js";
 import { locateEvery, similar, UnclearPlaceError } from "./places/places.js";
 import { attach, note, rowWriter } from "./recorder/recorder.js";
 import { hookable } from "./places/vdso.js";
@@ -13,6 +14,8 @@ import { exact } from "./x87.js";
 
 /** @type {{spec: NonNullable<Hook["watchpoint"]>, watcher: import("./watchpoints/watchpoints.js").Watcher}[]} */
 const watched = [];
+/** @type {Map<string, Match & {copies: Copies}>} The functions that have copies, by their place and their symbol. */
+const copied = new Map();
 
 /** @type {(slots: NativePointer, place: number) => NativePointer} Where the recorder reads a place's address. */
 export const slotOf = (slots, place) => slots.add(place * Process.pointerSize);
@@ -50,7 +53,7 @@ function armNewThreads() {
   /** @param {InvocationArguments} args Both systems take the routine third. */
   const onEnter = (args) => {
     // Frida starts threads of its own to set a watchpoint, and may hide its module.
-    const own = Process.findModuleByAddress(args[2])?.name.startsWith("frida-") ?? true;
+    const own = moduleAt(args[2])?.name.startsWith("frida-") ?? true;
     if (own || routines.has(`${args[2]}`)) return;
     routines.add(`${args[2]}`);
     Interceptor.attach(args[2], exact(armThisThread));
@@ -89,7 +92,7 @@ function attachWatchers(here, address) {
  */
 function hookAt(hooks, { place, address, name, symbol, copies }, isOfWildcard) {
   try {
-    if (copies) leadPastHooks(address, copies);
+    if (copies) copies.leadPastHooks(address);
     const target = hookable(symbol, address);
     attachWatchers(hooks.filter((hook) => hook.at === place), target);
     const way = attach(hooks, place, target, name);
@@ -102,14 +105,29 @@ function hookAt(hooks, { place, address, name, symbol, copies }, isOfWildcard) {
 }
 
 /**
- * @param {Match} match
- * @param {Place} place
+ * @param {Match[]} matches What has just been found in the modules.
+ * @param {Place[]} places
  * @param {Module[]} modules
- * @returns {Match[]} One for each copy that the system has of the function.
+ * @returns {Match[]} One for each address to hook. The modules may also bring copies of what was found earlier.
  */
-function withCopies(match, place, modules) {
-  const copies = copiesOf(place, match, modules);
-  return copies ? copies.addresses.map((address) => ({ ...match, address, copies })) : [match];
+function withCopies(matches, places, modules) {
+  const single = [];
+  for (const match of matches) {
+    const key = `${match.place} ${match.symbol}`;
+    const copies = copiesOf(places[match.place], match, modules);
+    if (!copies) single.push(match);
+    else if (!copied.has(key)) copied.set(key, { ...match, copies });
+  }
+  const ofCopies = [...copied.values()].flatMap((match) => match.copies.take(modules).map((address) => ({ ...match, address })));
+  return [...single, ...ofCopies];
+}
+
+/** @returns {boolean} Whether a module that loads may bring another copy of a function that is hooked. */
+export const awaitsCopies = () => copied.size > 0;
+
+/** @param {Module} unloaded */
+export function forgetCopies(unloaded) {
+  for (const { copies } of copied.values()) copies.forget(unloaded);
 }
 
 /** @type {(hooks: Hook[], place: number) => boolean} Whether a program need not have the place. */
@@ -153,9 +171,8 @@ export function install({ places, hooks }, slots, pending, modules) {
     });
   }
   note(...notes);
-  const hooked = found
-    .filter(({ place }) => hooks.some((hook) => hook.at === place && !hook.watchpoint))
-    .flatMap((match) => withCopies(match, places[match.place], modules));
+  const toHook = found.filter(({ place }) => hooks.some((hook) => hook.at === place && !hook.watchpoint));
+  const hooked = withCopies(toHook, places, modules);
   reserve(hooked.map(({ address }) => address));
   // A function's start is patched before its middle. At one address, what is patched last runs first.
   // So a call that one copy of a function hands to another goes past only the hooks that are at both.

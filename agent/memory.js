@@ -2,6 +2,8 @@
 
 /** @type {unknown[]} */
 const kept = [];
+/** It is looked up once, since the lock on Frida's list of modules must not be taken while a DLL loads. */
+const kernel32 = Process.platform === "windows" ? Process.getModuleByName("kernel32.dll") : null;
 
 /**
  * Keeps memory or code for as long as the process lives. Frida frees what JavaScript no longer holds.
@@ -29,9 +31,8 @@ export function allocate(size) {
  * @returns {(...values: any[]) => any}
  */
 export function system(name, returns, takes) {
-  const library = Process.platform === "windows" ? Process.getModuleByName("kernel32.dll") : null;
-  const address = library?.getExportByName(name) ?? Module.getGlobalExportByName(name);
-  const abi = library && Process.arch === "ia32" ? "stdcall" : "default";
+  const address = kernel32?.getExportByName(name) ?? Module.getGlobalExportByName(name);
+  const abi = kernel32 && Process.arch === "ia32" ? "stdcall" : "default";
   return new NativeFunction(address, returns, /** @type {any} */ (takes), abi);
 }
 

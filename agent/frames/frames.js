@@ -1,10 +1,10 @@
 // Tells frames.c the shape of the stack frame at a return address, or that it cannot be known.
 import { allocate } from "../memory.js";
+import { listedModuleAt } from "../places/modules.js";
 import { exact } from "../x87.js";
 import { dwarfFrame } from "./dwarf.js";
 import { x64WindowsFrame } from "./x64_windows.js";
 import { followsCall, x86WindowsFrame } from "./x86_windows.js";
-import { holds } from "../hooking/functions.js";
 
 /** As in frames.c. */
 const [NOT_A_CALLER, LAST_KNOWN, FROM_STACK_POINTER, FROM_FRAME_POINTER] = [0, 1, 2, 3];
@@ -17,20 +17,11 @@ export const FRAME_POINTER = { arm64: "c->fp", x64: "c->rbp", ia32: "c->ebp" }[/
 
 const IS_X86_WINDOWS = Process.platform === "windows" && Process.pointerSize === 4;
 
-/** @type {Module[]} Frida's own list has a lock, which a thread that is loading a module holds as it waits for JavaScript. */
-let modules = [];
 /** @type {NativePointer} The `frames` of frames.c. */
 let frames;
 
-/** @param {Module[]} loaded Modules that the program has from now on. */
-export function addModules(loaded) {
-  modules.push(...loaded);
-  frames.writeU32(1);
-}
-
-/** @param {Module} unloaded */
-export function removeModule(unloaded) {
-  modules = modules.filter(({ base }) => !base.equals(unloaded.base));
+/** Call it when a module has come or gone, since an address may then mean something else. */
+export function forgetFrames() {
   frames.writeU32(1);
 }
 
@@ -53,7 +44,7 @@ function frameAt(module, address) {
  * @returns {number[]} The `Frame` of frames.c.
  */
 function describe(address) {
-  const module = modules.find(({ base, size }) => holds({ start: base, end: base.add(size) }, address));
+  const module = listedModuleAt(address);
   if (!module || (IS_X86_WINDOWS && !followsCall(address))) return [NOT_A_CALLER];
   const frame = frameAt(module, address);
   if (!frame) return [LAST_KNOWN];

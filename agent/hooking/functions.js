@@ -1,5 +1,6 @@
 // What the tables in a module say about its code: where it lies, and where each function starts and ends.
 import { system } from "../memory.js";
+import { moduleAt } from "../places/modules.js";
 
 /** @typedef {{start: NativePointer, end: NativePointer}} Span */
 
@@ -44,7 +45,7 @@ export function relocatedData(module) {
  * @returns {Span} Memory around the address that can all be read.
  */
 export function surroundings(address) {
-  const module = Process.findModuleByAddress(address);
+  const module = moduleAt(address);
   if (module && Process.platform === "windows") return { start: module.base, end: module.base.add(module.size) };
   const segment = module && segments(module).find((each) => each.type === PT_LOAD && holds(each, address));
   if (segment) return segment;
@@ -97,6 +98,6 @@ export function windowsFunction(address) {
  */
 export function listedFunction(address) {
   if (Process.platform === "windows") return Process.pointerSize === 8 ? windowsFunction(address) : null;
-  const module = Process.findModuleByAddress(address);
+  const module = moduleAt(address);
   return module && elfFunction(module, address);
 }

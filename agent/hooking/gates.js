@@ -1,5 +1,6 @@
 // Hooks a place: the way into the mechanism from the rest of the agent. docs/hooks.md describes the mechanism.
 import { allocate } from "../memory.js";
+import { isInWindowsFolder, moduleAt } from "../places/modules.js";
 import { exact } from "../x87.js";
 import { emit, emitRoutines, flushCode, processor } from "./code.js";
 import { MOST_DETOURS, prepareDetours } from "./detours.js";
@@ -88,9 +89,9 @@ export function startHooking(compiled, needs) {
  * @returns {boolean} Whether it lies in a library of the system, which Frida calls too, or in the agent's own code.
  */
 function isUsedByFrida(address) {
-  const module = Process.findModuleByAddress(address);
+  const module = moduleAt(address);
   if (!module) return true;
-  if (WINDOWS) return /\\(system32|syswow64|winsxs)\\/i.test(module.path);
+  if (WINDOWS) return isInWindowsFolder(module);
   return /^(libc|libm|libdl|libpthread|librt|libresolv|ld)[.-]/.test(module.name);
 }
 

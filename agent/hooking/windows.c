@@ -1,4 +1,4 @@
-/* Where a Windows thread's stack is, the calls that exceptions and `longjmp` leave, and the hooks' own exceptions. */
+/* Where a Windows thread's stack is, the calls that exceptions and `longjmp` leave, the hooks' own exceptions, and DLLs. */
 #ifdef WINDOWS
 
 /* The TEB has the bounds of the running fiber's stack. */
@@ -44,5 +44,29 @@ static gint32 on_exception (Exception *exception) {
 
 /* TinyCC decorates the name of a stdcall function, so JavaScript finds it here. */
 void *const exception_handler = on_exception;
+
+typedef struct {
+  guint8 (*is_exiting) (void);
+  void *callback;
+} DllObserver;
+
+/* Tells JavaScript of a DLL that the loader has loaded or will unload. Hooks do not see what that calls. */
+#if WORD == 4
+__attribute__ ((stdcall))
+#endif
+static void on_dll (guint32 reason, void *notice, DllObserver *observer) {
+  Thread *thread;
+  gboolean was_busy;
+
+  /* At the program's exit its other threads have been killed, perhaps with JavaScript's lock. */
+  if (observer->is_exiting ()) return;
+  FIND_THREAD (thread);
+  was_busy = thread->is_busy;
+  thread->is_busy = TRUE;
+  OUTSIDE (observer->callback, reason, notice, 0);
+  thread->is_busy = was_busy;
+}
+
+void *const dll_notification = on_dll;
 
 #endif

@@ -18,21 +18,29 @@ const isMangled = (symbol) => /^(_?_Z|\?)/.test(symbol);
 let undecorate;
 
 /**
- * Demangles a name of Visual C++, with Windows' own library for that.
- * @param {string} symbol
- * @returns {Name | null}
+ * Loads Windows' own library for demangling, unless that has been done.
+ * @returns {(...values: any[]) => number} Its `UnDecorateSymbolName`.
  */
-function demangleVisual(symbol) {
-  // These flags leave out keywords, the result, the calling convention, access, `static` and `virtual`.
-  const [BRIEF, LONGEST] = [0x2 | 0x4 | 0x10 | 0x80 | 0x200, 8192];
+export function loadDemangler() {
   if (!undecorate) {
     const library = system("LoadLibraryA", "pointer", ["pointer"])(Memory.allocUtf8String("dbghelp.dll"));
     const address = system("GetProcAddress", "pointer", ["pointer", "pointer"])(library, Memory.allocUtf8String("UnDecorateSymbolName"));
     const abi = Process.arch === "ia32" ? "stdcall" : "default";
     undecorate = new NativeFunction(address, "uint", ["pointer", "pointer", "uint", "uint"], abi);
   }
+  return undecorate;
+}
+
+/**
+ * Demangles a name of Visual C++.
+ * @param {string} symbol
+ * @returns {Name | null}
+ */
+function demangleVisual(symbol) {
+  // These flags leave out keywords, the result, the calling convention, access, `static` and `virtual`.
+  const [BRIEF, LONGEST] = [0x2 | 0x4 | 0x10 | 0x80 | 0x200, 8192];
   const text = Memory.alloc(LONGEST);
-  if (undecorate(Memory.allocUtf8String(symbol), text, LONGEST, BRIEF) === 0) return null;
+  if (loadDemangler()(Memory.allocUtf8String(symbol), text, LONGEST, BRIEF) === 0) return null;
   return split(text.readCString() ?? symbol);
 }
 

@@ -2,7 +2,8 @@
 
 import { system } from "../memory.js";
 import { isTarget } from "../processes/processes.js";
-import { distinct, hasFixedAddress, isCode, isMain, named, similarNames } from "./symbols.js";
+import { isMain, moduleAt } from "./modules.js";
+import { distinct, EVERY_MODULE, exportedAs, hasFixedAddress, isCode, named, similarNames } from "./symbols.js";
 
 /** @typedef {import("./symbols.js").Candidate} Candidate */
 
@@ -115,7 +116,7 @@ function match(module, pattern) {
  * @returns {string} The address as a place.
  */
 function inModule(address) {
-  const module = Process.findModuleByAddress(address);
+  const module = moduleAt(address);
   return module ? `${module.name}+${address.sub(module.base)}` : `${address}`;
 }
 
@@ -127,7 +128,8 @@ function inModule(address) {
  * @returns {Candidate[]}
  */
 function symbols({ module: moduleName, name, pieces = [name] }, modules, prefersExport) {
-  if (moduleName === null) return named(pieces, { modules, owner: modules.find(isMain), prefersExport });
+  if (moduleName === EVERY_MODULE && pieces.length === 1) return exportedAs(name, modules);
+  if (moduleName === null || moduleName === EVERY_MODULE) return named(pieces, { modules, owner: modules.find(isMain), prefersExport });
   const module = moduleNamed(moduleName, modules);
   if (!module) return [];
   const found = named(pieces, { modules: [module], owner: module, prefersExport });

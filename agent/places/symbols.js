@@ -1,5 +1,7 @@
 // Finds all that a name may mean, among the exports of modules and the symbols of one of them.
+import { isMain, ownModules } from "./modules.js";
 import { demangle, Wanted } from "./names.js";
+import { importSlots } from "./pe.js";
 
 /**
  * @typedef {object} Candidate
@@ -14,12 +16,11 @@ import { demangle, Wanted } from "./names.js";
 
 const WINDOWS = Process.platform === "windows";
 const MOST_SIMILAR = 200;
+/** The module of a place such as `*!rand`, which stands for the export of that name in every module. */
+export const EVERY_MODULE = "*";
 
 /** @type {WeakSet<Module>} The modules that were loaded after the program started. */
 export const late = new WeakSet();
-
-/** @type {(module: Module) => boolean} */
-export const isMain = (module) => module.base.equals(Process.mainModule.base);
 
 /**
  * @param {Module} module One of Linux.
@@ -46,6 +47,22 @@ function oncePerModule(list) {
 
 const exportsOf = oncePerModule((module) => module.enumerateExports());
 const importsOf = oncePerModule((module) => module.enumerateImports());
+const importSlotsOf = oncePerModule(importSlots);
+
+/** @type {(module: Module, name: string) => NativePointer | null} What a Windows module gets for a name that it imports. */
+export const importedBy = (module, name) => importSlotsOf(module).get(name)?.readPointer() ?? null;
+
+/**
+ * @param {string} name
+ * @returns {NativePointer | null} What a Windows executable imports under the name, or else the first of its own DLLs.
+ */
+export function importedByProgram(name) {
+  for (const module of ownModules()) {
+    const address = importedBy(module, name);
+    if (address) return address;
+  }
+  return null;
+}
 
 /** The symbols that a module defines, if it was not stripped of them. */
 const ownSymbols = oncePerModule((module) => {
@@ -78,9 +95,11 @@ const listedExport = (name, module) => exportsOf(module).find((entry) => entry.n
  * @returns {NativePointer | null}
  */
 function exported(name, module) {
+  // On Windows each module names the DLL that it takes a function from, so the first to export it may be another's.
+  if (WINDOWS && isMain(module)) return module.findExportByName(name) ?? importedByProgram(name) ?? Module.findGlobalExportByName(name);
+  if (WINDOWS) return module.findExportByName(name);
   // Asking the loader for an export would keep the module from ever being unloaded.
   if (late.has(module)) return listedExport(name, module);
-  if (WINDOWS) return (isMain(module) ? Module.findGlobalExportByName(name) : null) ?? module.findExportByName(name);
   // On Linux, never ask a linked library itself: Frida would open it, which runs its initialisers with no hooks yet.
   // All of them are in the global scope, so what is not there is in none. The C library is initialised already.
   const global = Module.findGlobalExportByName(name);
@@ -124,6 +143,16 @@ function firstExport(name, modules) {
 function candidate({ name: symbol, address, type = "function", file }) {
   const { name, parameters } = demangle(symbol);
   return { address, name: name + (parameters ?? ""), symbol, file, isFunction: WINDOWS ? undefined : type === "function" };
+}
+
+/**
+ * @param {string} name
+ * @param {Module[]} modules
+ * @returns {Candidate[]} The export that is spelled just so, if any of the modules has one.
+ */
+export function exportedAs(name, modules) {
+  const address = firstExport(name, modules);
+  return address ? [candidate({ name, address })] : [];
 }
 
 /**

@@ -1,6 +1,7 @@
 // Finds the callers of the code at which an exception has stopped a thread.
 import { holds, listedFunction } from "../hooking/functions.js";
 import { native } from "../hooking/native.js";
+import { moduleAt } from "../places/modules.js";
 
 const MOST_RECORDS = 16;
 
@@ -55,7 +56,7 @@ export function callersAt(context, most) {
   const callers = [];
   for (const frame of frames) {
     const caller = native.trueCaller(frame);
-    if (!caller.equals(callers[callers.length - 1] ?? context.pc) && Process.findModuleByAddress(caller)) callers.push(caller);
+    if (!caller.equals(callers[callers.length - 1] ?? context.pc) && moduleAt(caller)) callers.push(caller);
     if (callers.length === most) break;
   }
   return callers;

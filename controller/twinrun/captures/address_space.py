@@ -13,6 +13,7 @@ class Module:
     base: int
     size: int
     name: str
+    is_system_dll: bool = False
 
 
 class AddressSpace:
@@ -20,7 +21,9 @@ class AddressSpace:
 
     def __init__(self, notes: list[Note]) -> None:
         loaded = [
-            Module(int(note.base, 16), note.size, note.name) for note in notes if isinstance(note, ModuleNote)
+            Module(int(note.base, 16), note.size, note.name, note.is_system_dll)
+            for note in notes
+            if isinstance(note, ModuleNote)
         ]
         self.places = {note.place: int(note.address, 16) for note in notes if isinstance(note, PlaceNote)}
         """The address of each place that was found, by its number in the instrument."""

@@ -27,6 +27,8 @@ class ModuleNote(Note, frozen=True):
     name: str
     base: str
     size: int
+    is_system_dll: bool = False
+    """Whether it belongs to Windows or to Microsoft's compiler, rather than to the program."""
 
 
 class ThreadNote(Note, frozen=True):
