@@ -44,8 +44,11 @@ class VariationSource(Model):
 class Catalogue(Model):
     """All the sources that a hunt watches on one system."""
 
-    libraries: str
-    """A pattern that matches the modules that use ids to address threads and locks, and so must see the real ones."""
+    libraries: str | None = None
+    """A pattern that matches the modules that use ids to address threads and locks, and so must see the real ones.
+
+    Windows needs none, since there a run says which DLLs are the system's.
+    """
     pointer_size: Integer | None = None
     """If set, the clocks' fields are right only for programs whose pointers have this size."""
     sources: dict[str, VariationSource]

@@ -83,6 +83,7 @@ class Hunt:
     def _search(self, sure: int) -> SearchResult[Site]:
         """Search among the known sites, and again whenever pinned values lead the program to new ones.
 
+        Callers in system DLLs join in only once the program's own have proved not to suffice.
         `sure` is how many runs must agree before a site is held to need no pin.
         """
         trials = self._trials
@@ -96,7 +97,11 @@ class Hunt:
             if not found.disagreement:
                 return found
             watched = trials.watch([site for site in roots + derived if site not in trials.refused])
-            if not trials.learn([watched, *(trials.by_result[result] for result in found.disagreement)]):
+            if trials.learn([watched, *(trials.by_result[result] for result in found.disagreement)]):
+                continue
+            has_more_to_try = any(site not in trials.refused for site in trials.set_aside())
+            trials.tries_system_dlls = True
+            if not has_more_to_try:
                 return found
 
     def _confirm(self, found: SearchResult[Site], keeping: Sequence[Site] = ()) -> HuntResult:
@@ -165,6 +170,8 @@ class Hunt:
         """Add what became of the sites that the result has not `named`, and of the probe's own pins."""
         trials = self._trials
         tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
+        set_aside = trials.set_aside()
+        refused = {site: why for site, why in trials.refused.items() if site not in set_aside}
         notes = list(result.notes)
         if notice := script_notice(trials.first):
             notes.append(notice)
@@ -172,8 +179,8 @@ class Hunt:
             notes.append(f"Every run had the probe's own {count(len(given), 'pin')}: {', '.join(given)}.")
         return replace(
             result,
-            ruled_out=tuple(described(trials, site) for site in tried if site not in named),
-            not_pinned=tuple(described(trials, site, why) for site, why in trials.refused.items()),
+            ruled_out=tuple(described(trials, site) for site in tried + set_aside if site not in named),
+            not_pinned=tuple(described(trials, site, why) for site, why in refused.items()),
             notes=tuple(notes),
         )
 

@@ -1,5 +1,6 @@
 """Finds the sites of a run: the places from which it called the sources of variation."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ class Site:
 
     source: str
     caller: str | None
+    in_system_dll: bool = dataclasses.field(default=False, compare=False)
+    """Whether the caller belongs to Windows or to a C library there, rather than to the program."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def sites_called(capture: Capture, hooks: Mapping[str, WatchedField]) -> dict[Si
             # Where Frida hides its own module, its calls seem to come from nowhere.
             module = space.module_at(address)
             if module and not module.name.startswith("frida-"):
-                site = Site(source, space.name(address))
+                site = Site(source, space.name(address), module.is_system_dll)
                 seen[site] = _added(seen[site], calls, field) if site in seen else calls
     return seen
 
@@ -143,7 +146,8 @@ def objection(catalogue: Catalogue, site: Site, calls: SiteCalls, pointer_size: 
     """Return why a site must never be pinned, or None if it may be."""
     kind = catalogue.sources[site.source].kind
     module = str(site.caller).rpartition("+")[0]
-    if kind in ("process", "thread") and re.search(catalogue.libraries, module, re.I):
+    in_library = site.in_system_dll or (catalogue.libraries and re.search(catalogue.libraries, module))
+    if kind in ("process", "thread") and in_library:
         return "a library may use the id to address a thread or a lock"
     if kind == "thread" and calls.threads > 1:
         return "several threads would get one id"

@@ -50,6 +50,8 @@ class Trials:
         """The sites that must not be pinned, each with the reason."""
         self.sometimes: set[Site] = set()
         """The pinned sites that some run did not reach."""
+        self.tries_system_dlls = False
+        """Whether callers in system DLLs are candidates. Graphics, sound and COM read clocks all the time."""
         self.runs = 0
         self._scratch = scratch
         self._slowest_step = 0.0
@@ -68,11 +70,16 @@ class Trials:
         """Return the sites of these kinds that were reached and may be pinned.
 
         The callers of one function are neighbours, so that the search can rule them out together.
+        Those in system DLLs come last, since the search prefers the earlier ones.
         """
         sources = list(self.pinning.catalogue.sources)
         reached = [site for site in self.own if self.first.calls[site.source]]
-        reached += sorted(self.pinning.seen, key=lambda site: sources.index(site.source))
+        reached += sorted(self._in_play(), key=lambda site: (site.in_system_dll, sources.index(site.source)))
         return [site for site in reached if self._kind(site) in kinds and site not in self.refused]
+
+    def set_aside(self) -> list[Site]:
+        """Return the sites in system DLLs, for as long as they are no candidates."""
+        return [site for site in self.pinning.seen if site.in_system_dll and not self.tries_system_dlls]
 
     def baseline(self, runs: int) -> list[Capture]:
         """Run the probe with nothing added, up to that many times. Return two sound runs that disagree, or none."""
@@ -97,8 +104,8 @@ class Trials:
         return capture
 
     def learn(self, captures: Iterable[Capture]) -> bool:
-        """Note the sites that these runs reached, and return whether any of them is new."""
-        before = self.pinning
+        """Note the sites that these runs reached, and return whether any is new and not set aside."""
+        before, in_play = self.pinning, len(self._in_play())
         for capture in captures:
             seen = merged([self.pinning.seen, sites_called(capture, before.hooks)])
             self.pinning = replace(before, seen=seen)
@@ -106,7 +113,7 @@ class Trials:
             for site, calls in seen.items():
                 if why := objection(before.catalogue, site, calls, pointer_size):
                     self.refused[site] = why
-        return len(self.pinning.seen) > len(before.seen)
+        return len(self._in_play()) > in_play
 
     def __call__(self, pinned: Collection[Site], *, shaken: bool = False, later: bool = False) -> str | None:
         """Take a run for the search, and return its result, or None if it broke. `Experiment` has the options."""
@@ -144,6 +151,10 @@ class Trials:
                 "Make room, or choose another with --captures.",
             ) from None
         return list(map(open_capture, copies))
+
+    def _in_play(self) -> list[Site]:
+        set_aside = set(self.set_aside())
+        return [site for site in self.pinning.seen if site not in set_aside]
 
     def _kind(self, site: Site) -> SourceKind:
         return self.pinning.catalogue.sources[site.source].kind if site.caller else "hook"
