@@ -1,4 +1,4 @@
-"""Hooks in real 32-bit programs that Visual C++ 2010 optimised. They come from packages, and are cached."""
+"""twinrun on real 32-bit programs that Visual C++ 2010 optimised. They come from packages, and are cached."""
 
 import io
 import json
@@ -14,9 +14,10 @@ import pytest
 import twinrun
 from support.programs import needs
 from twinrun import folders
+from twinrun.captures.notes import read_notes
 from twinrun.captures.values import Gap
 
-pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
+pytestmark = pytest.mark.timeout(900)
 
 WHEELS = ["distlib==0.3.1", "kiwisolver==1.1.0", "numpy==1.15.4"]
 PYTHON = "conda-forge/win-32/python-3.5.3-3.tar.bz2"
@@ -31,9 +32,19 @@ for attempt in range(2):
 solver.removeConstraint(constraint)
 solver.addConstraint(constraint)
 
-mtrand, state = _ctypes.LoadLibrary("mtrand.pyd"), bytes(3000)
-_ctypes.call_cdeclfunction(mtrand + 0x525c0, (1, state))
-print(_ctypes.call_cdeclfunction(mtrand + 0x52650, (state,)) & 0xffffffff)
+call, mtrand, state = _ctypes.call_cdeclfunction, _ctypes.LoadLibrary("mtrand.pyd"), bytes(3000)
+rk_seed, rk_random = mtrand + 0x525c0, mtrand + 0x52650
+call(rk_seed, (1, state))
+print(call(rk_random, (state,)) & 0xffffffff)
+for draw in range(700):
+    call(rk_random, (state,))
+"""
+UNSEEDED_SCRIPT = """
+import _ctypes
+call, mtrand, state = _ctypes.call_cdeclfunction, _ctypes.LoadLibrary("mtrand.pyd"), bytes(3000)
+rk_randomseed, rk_random = mtrand + 0x52f20, mtrand + 0x52650
+call(rk_randomseed, (state,))
+print(call(rk_random, (state,)))
 """
 PROBE = """
     command: [./launcher.exe]
@@ -46,8 +57,17 @@ PROBE = """
       add: {at: kiwisolver.pyd!0x1000eb80, fields: {solver: this, constraint: u32(arg0), result: ret}}
       search: kiwisolver.pyd!0x100096d0
       search_to_add: {at: kiwisolver.pyd!0x100096d0, within: add}
-      seed: {at: mtrand.pyd!0x100525c0, fields: {seed: arg0}, pin: {field: seed, value: 5489}}
-      draw: {at: mtrand.pyd!0x10052650, fields: {word: ret, index: {value: u32(arg0+0x9c0), when: exit}}}"""
+      rk.seed: {pin: {field: seed, value: 5489}}
+      allocate: {at: msvcr100.dll!malloc, within: add}
+    generators:
+      rk:
+        algorithm: mt19937
+        object: arg0
+        state: 0
+        index: 0x9c0
+        seed: {at: mtrand.pyd!0x100525c0, value: arg0, object: arg1}
+        draws: {random: {at: mtrand.pyd!0x10052650, words: 1, result: ret}}
+        regions: {adding: kiwisolver.pyd!0x1000eb80}"""
 FIRST_WORD_OF_5489 = 3499211612
 
 
@@ -111,7 +131,8 @@ def functions_by_prologue(path):
     return hot_patch, seh
 
 
-def test_a_launcher_a_method_that_throws_and_a_pinned_generator_work_under_hooks(lab, windows_guest):
+@pytest.mark.windows
+def test_a_rebased_launcher_a_method_that_throws_and_a_pinned_generator_work_under_hooks(lab, windows_guest):
     packages = fetched()
     lay_python(packages)
     lay_launcher(packages)
@@ -128,8 +149,16 @@ def test_a_launcher_a_method_that_throws_and_a_pinned_generator_work_under_hooks
 
     assert result.faults == []
     assert result.capture.output("stdout").read_text().split() == ["duplicate", str(FIRST_WORD_OF_5489)]
-    assert [event.fields["observed"] for event in events("seed")] == [1]
-    assert [event.fields for event in events("draw")] == [{"word": FIRST_WORD_OF_5489, "index": 1}]
+    assert [event.fields["observed"] for event in events("rk.seed")] == [1]
+    assert events("rk.random")[0].fields["result"] == FIRST_WORD_OF_5489
+
+    ledger = twinrun.ledger(result.capture)
+    (account,), (region,) = ledger.accounts, ledger.regions
+    assert ledger.balanced
+    assert (account.seed, account.words, account.position, account.remainder) == (5489, 701, 701, 0)
+    assert account.state_check == "untwisted"
+    # Had the exception left the region open, the draws after it would count as its cost.
+    assert (region.calls, region.words) == (3, 0)
 
     added = events("add")
     assert [event.fields["result"] == Gap("left without returning") for event in added] == [
@@ -140,8 +169,41 @@ def test_a_launcher_a_method_that_throws_and_a_pinned_generator_work_under_hooks
     assert len({(event.caller, event.fields["solver"], event.fields["constraint"]) for event in added}) == 1
     # Removing the constraint searches too, just after the throw.
     assert 3 <= len(events("search_to_add")) < len(events("search"))
+    # The C library came only as a dependency of kiwisolver, and its `operator new` calls its own `malloc`.
+    assert "msvcr100.dll" in {event.caller.lower().partition("+")[0] for event in events("allocate")}
 
+    launcher = read_notes(result.capture).space_in("launcher.exe")
+    assert launcher.main.base != launcher.linked_base
     launched = events("launcher")
     assert {event.fields["function"].split("_")[1] for event in launched} == {"hot", "seh"}
     assert Gap("left without returning") not in [event.fields["result"] for event in launched]
     assert all(event.caller.startswith("launcher.exe+") for event in launched)
+
+
+def test_scan_finds_where_the_real_generator_is_seeded_and_twisted(lab):
+    lab.write("addresses.json", json.dumps({"rk_seed": "0x100525c0", "rk_random": "0x10052650"}))
+    mtrand = fetched() / "site/numpy/random/mtrand.pyd"
+    found = lab.json("scan", mtrand, "0x6c078965", "0x9908b0df", "--addresses", "addresses.json")
+    assert [(hit["place"], hit["function"], hit["instruction"]) for hit in found["hits"][:2]] == [
+        ("mtrand.pyd+0x525d7", "rk_seed+0x17", "imul edi, edi, 0x6c078965"),
+        ("mtrand.pyd+0x52680", "rk_random+0x30", "and esi, 0x9908b0df"),
+    ]
+
+
+@pytest.mark.windows
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+def test_a_hunt_finds_where_the_real_generator_seeds_itself(lab, windows_guest):
+    lay_python(fetched())
+    lab.write("script.py", UNSEEDED_SCRIPT)
+    probe = lab.probe("""
+        command: [./python.exe, -S, -E, script.py]
+        inputs: [python.exe, python35.dll, python35.zip, script.py, _ctypes.pyd, mtrand.pyd]
+        timeout: 400""")
+
+    result = twinrun.hunt(probe, runs=2, guest=windows_guest)
+
+    assert result.verdict == "reproducible-when-pinned", result
+    assert [(found.function, found.caller) for found in result.inputs + result.latent] == [
+        ("CryptGenRandom", "mtrand.pyd+0x52f59")
+    ]
