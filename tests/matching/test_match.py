@@ -128,13 +128,15 @@ def test_a_trace_shows_the_cause_before_any_output_does(lab):
     assert match("untraced", probe, seeds=1).groups[0].place == "the engine wrote no trace.jsonl"
 
 
-def test_the_engine_is_told_of_the_export_a_template_and_the_copied_leaves(lab, sampled):
+def test_the_engine_is_told_of_the_exports_a_template_and_the_copied_leaves(lab, sampled):
     lab.write("told.txt.j2", "{{ arm }} {{ capture }}\n")
-    files = "'${original.json}', '${original.template}', '${original.copied}'"
+    files = "'${original.json}', '${original.events}', '${original.template}', '${original.copied}'"
     probe = amended(lab, f"engine: {{command: [cp, {files}, .], template: told.txt.j2, copied: /turn}}")
     (sample,) = match("none", probe, seeds=1, keep_in="kept").samples
     kept, capture = Path(sample.kept), twinrun.open_capture(sample.capture)
     assert json.loads((kept / "original.json").read_bytes()) == twinrun.export_document(capture)
+    hooks = [json.loads(line)["hook"] for line in (kept / "events.jsonl").read_text().splitlines()]
+    assert hooks == ["seed", "draw", "draw", "draw"]
     assert (kept / "told.txt").read_text() == f"pin {capture.request.id}\n"
     assert json.loads((kept / "copied.json").read_bytes()) == {"out.json": {"/turn": 2}}
 

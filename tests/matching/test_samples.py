@@ -47,7 +47,7 @@ def test_a_checks_runs_are_samples_its_twins_count_once_and_it_vouches(lab):
     assert len(result.samples) == len(logged)
 
     # The check and the stored runs are about the earlier binary.
-    lab.probe("", GAME.replace("turn", "round"))
+    lab.probe("", GAME.replace("name", "title"))
     lab.write("probe.yaml", PROBE)
     result = twinrun.match("probe.yaml", seeds=1)
     assert (result.verdict, result.vouched, result.taken) == ("departs", False, 1)

@@ -8,6 +8,8 @@ generators:
     draws:
       NextInt: {result: ret}
 
+exported_seeds: {hook: RunAI, key: net_id}
+
 engine:
   command: ["${python}", engine.py, "${save}", --ai-seed, "${original.ai_seed}", --copied, "${original.copied}"]
   inputs: [engine.py]

@@ -28,7 +28,7 @@ def report(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Write a check, a hunt or a sweep as a page to share."""
+    """Write a check, a hunt, a sweep or a match as a page to share."""
     from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)

@@ -32,6 +32,7 @@ class SampleComparison(NamedTuple):
     leaves: Counter[str]
     """How many modelled leaves remain in each group."""
     regressed: Counter[str]
+    untouched: Counter[str]
     last_words: str
 
 
@@ -47,9 +48,12 @@ class _Found:
     agreed: dict[str, int] = field(default_factory=dict)
     parts: dict[str, str] = field(default_factory=dict)
     events: int = 0
+    not_compared: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
     wrapping_differs: list[str] = field(default_factory=list)
     scores: dict[str, Score] = field(default_factory=dict)
+    untouched: list[str] = field(default_factory=list)
+    """The remaining leaves that the engine left as the input has them."""
     unscored: list[str] = field(default_factory=list)
     """The paths of the differences that no score counts, such as ranges of bytes."""
     notes: list[str] = field(default_factory=list)
@@ -109,7 +113,9 @@ class Comparer:
             return
         found.differences += trace.differences
         found.events, found.faults = trace.events_compared, tuple(trace.faults)
-        found.notes += trace.notes
+        found.not_compared = trace.not_compared
+        if not trace.equal:
+            found.notes += trace.notes
         if trace.first:
             found.place, found.departure = trace.first.place, tuple(trace.first.lines)
             found.agreed[TRACE] = trace.first.agreed
@@ -153,15 +159,20 @@ class Comparer:
         return [replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences]
 
     def _score(self, name: str, oracle: Path, mine: Path, found: _Found) -> Score | None:
+        start = self._start_of(name)
         try:
-            return (
-                score_files(oracle, mine, self._start_of(name), self._spec.copied)
-                if has_leaves(oracle)
-                else None
-            )
+            if not has_leaves(oracle):
+                return None
+            score = score_files(oracle, mine, start, self._spec.copied)
+            if start and score.remaining > score.regressed:
+                touched = {*score_files(start, mine).remaining_leaves, *score.regressed_leaves}
+                found.untouched += [
+                    f"{name}:{path}" for path in score.remaining_leaves if path not in touched
+                ]
         except UsageError as error:
             found.notes.append(f"{name} has no score. {error.cause}")
             return None
+        return score
 
     def _start_of(self, output: str) -> Path | None:
         """Return the input that an output is a later state of: the one that it replaces, or else `engine.from`.
@@ -209,13 +220,20 @@ class Comparer:
             wrapping_differs=tuple(found.wrapping_differs),
             faults=found.faults,
             events=found.events,
+            not_compared=found.not_compared,
             score=total_score(found.scores.values()) if found.scores and is_whole else None,
             remaining=dict(remaining),
             grouped=grouped,
             notes=tuple(map(public, found.notes)),
         )
         regressed = (f"{name}:{path}" for name, score in scores for path in score.regressed_leaves)
-        return SampleComparison(listed, groups, Counter(map(place_group, regressed)), run.last_words)
+        return SampleComparison(
+            listed,
+            groups,
+            Counter(map(place_group, regressed)),
+            Counter(map(place_group, found.untouched)),
+            run.last_words,
+        )
 
 
 def _add(found: _Found, differences: Sequence[Difference]) -> None:

@@ -61,6 +61,8 @@ class MatchedSample(Standing, frozen=True, kw_only=True):
     """The outputs that are equal but for their gzip wrapping."""
     faults: tuple[str, ...] = ()
     """Why it cannot be called equal, though nothing may differ."""
+    not_compared: tuple[str, ...] = ()
+    """What the original recorded, and the trace does not give."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -85,6 +87,8 @@ class SpoilingLeaves(Struct, frozen=True):
     """How many samples have such a leaf."""
     leaves: int
     regressed: int
+    untouched: int
+    """How many of the leaves the engine left as the input has them, though the original changed them."""
 
 
 class ShortestSample(Struct, frozen=True):

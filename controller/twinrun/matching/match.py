@@ -39,6 +39,7 @@ from twinrun.matching.vouching import newest_check
 from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
 from twinrun.running.guest_choice import GuestChoice
+from twinrun.sweeping.outcome_set import some
 from twinrun.sweeping.seeds import MAX_SAMPLES, derive
 from twinrun.verdicts.findings import command_line, keep, near, probe_arguments
 from twinrun.wording import count
@@ -239,8 +240,12 @@ class _Match:
             notes.append(
                 "The original's outputs are the same in all samples, so they test no use of the seeds."
             )
-        if events := sum(sample.events for sample in listed):
-            notes.append(f"Compared {count(events, 'event')} of the engine's traces too.")
+        if events := sum(sample.events for sample in listed if sample.equal):
+            notes.append(f"The samples that match agree in {count(events, 'event')} of their traces too.")
+        if untraced := list(
+            dict.fromkeys(what for sample in listed if sample.equal for what in sample.not_compared)
+        ):
+            notes.append(f"Not in the trace, and so not compared: {some(untraced)}.")
         if spec.without:
             notes.append(f"Not compared, as `engine.without` asks: {', '.join(spec.without)}.")
         if any(sample.capture.shapes for sample in samples):

@@ -31,14 +31,16 @@ def take_missing(
     with choice.scheduler(f"a match of {probe.path.name}", [plan], store, progress) as scheduler:
         for _ in range(_ROUNDS):
             orders = _orders(plan, pool, wanted, store)
-            gained = False
+            gained = hopeless = False
             for done, (_, capture) in enumerate(scheduler.take_all(orders, halt_on=_would_fail_again), 1):
                 taken += 1
                 progress(f"the original: {done} of {count(len(orders), 'run')}")
                 # A sweep's order names the store by its whole path, and the user may not have.
                 if pool.add(replace(capture, folder=store.root / capture.folder.name)):
                     gained = True
-            if not gained or not pool.lacking(wanted):
+                elif _would_fail_again(capture) or taken >= _ROUNDS:
+                    hopeless = True
+            if (hopeless and not gained) or not pool.lacking(wanted):
                 break
     return taken
 

@@ -33,12 +33,14 @@ def spoiling_leaves(comparisons: Sequence[SampleComparison]) -> list[SpoilingLea
     samples: Counter[str] = Counter()
     leaves: Counter[str] = Counter()
     regressed: Counter[str] = Counter()
+    untouched: Counter[str] = Counter()
     for comparison in comparisons:
         samples.update(comparison.leaves.keys())
         leaves.update(comparison.leaves)
         regressed.update(comparison.regressed)
+        untouched.update(comparison.untouched)
     ranked = sorted(samples, key=lambda path: (-samples[path], -leaves[path]))
     return [
-        SpoilingLeaves(path, samples[path], leaves[path], regressed[path])
+        SpoilingLeaves(path, samples[path], leaves[path], regressed[path], untouched[path])
         for path in ranked[:MAX_LEAF_GROUPS]
     ]

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.events import readers
+from twinrun.captures.log import EventLog
 from twinrun.captures.values import jsonable
 from twinrun.compare.files import format_of, read_leaves
 from twinrun.errors import suggest
 from twinrun.exports.document import added_by_games, origin
+from twinrun.exports.rows import json_lines
 from twinrun.formats.wrapping import read_content
 from twinrun.plugins import games
 from twinrun.probe.engine import EngineSpec
@@ -22,7 +25,7 @@ if TYPE_CHECKING:
     from twinrun.exports.template import Template
 
 _VALUE = re.compile(r"\$\{original\.([^}]*)\}")
-_OWN = ("seeds", "json", "template", "copied")
+_OWN = ("seeds", "json", "events", "template", "copied")
 
 
 class Telling:
@@ -74,6 +77,10 @@ class Telling:
             values["template"] = _written(
                 folder / "made" / self._template_name, self._template.fill(document)
             )
+        if "events" in self.names:
+            with (folder / "events.jsonl").open("wb") as file:
+                file.writelines(_event_lines(capture))
+            values["events"] = file.name
         if "copied" in self.names:
             values["copied"] = _written(folder / "copied.json", json.dumps(self._copied_leaves(capture)))
         return values
@@ -97,12 +104,21 @@ class Telling:
             told.append(added_by_games(capture).keys)
         if "copied" in self.names:
             told.append(self._copied_leaves(capture))
-        return hashlib.sha256(json.dumps(told).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(told).encode())
+        if "events" in self.names:
+            for lines in _event_lines(capture):
+                digest.update(lines)
+        return digest.hexdigest()
 
 
 def filled(text: str, values: dict[str, str]) -> str:
     """Return a word of the command, or a variable of the environment, with a sample's values in it."""
     return _VALUE.sub(lambda found: values[found[1]], text)
+
+
+def _event_lines(capture: Capture) -> Iterable[bytes]:
+    """Return the text of the export as JSON Lines, in pieces."""
+    return json_lines(readers(EventLog(capture)), pinned=capture.arm == "pin")
 
 
 def _written(path: Path, text: str) -> str:

@@ -46,11 +46,6 @@ class MatchView(FindingView[MatchResult, MatchFinding]):
             _every_sample(finding.samples),
         ]
 
-    def limits(self, finding: MatchFinding, medium: Medium) -> list[str]:
-        """Return the match's notes, with those on the samples that agree if no other section shows them."""
-        own_notes = [note for sample in finding.samples if not finding.shortest for note in sample.notes]
-        return [*finding.notes, *list(dict.fromkeys(own_notes))[:_TERMINAL_ROWS]]
-
     def recheck(self, recheck: Recheck[MatchFinding]) -> None:
         recheck_match(recheck)
 
@@ -141,9 +136,13 @@ def _score(finding: MatchFinding) -> Section:
         TableColumn("samples spoiled", "number"),
         TableColumn("leaves", "number"),
         TableColumn("regressed", "number", optional=True),
+        TableColumn("never written", "number", optional=True),
         TableColumn("path", "code"),
     ]
-    rows = [[group.samples, group.leaves, group.regressed or None, group.path] for group in finding.leaves]
+    rows = [
+        [group.samples, group.leaves, group.regressed or None, group.untouched or None, group.path]
+        for group in finding.leaves
+    ]
     blocks.append(TextTable(columns, rows, terminal_rows=_TERMINAL_ROWS))
     return Section(blocks, title="The score", titled_in_terminal=False)
 
