@@ -90,6 +90,8 @@ def _pairings(original: Original, trace: Trace, sites: Sites) -> Iterator[Pairin
             yield Pairing(original, trace, sites, events, lanes, with_inlined_lines(trace, lanes))
         yield Pairing(original, trace, sites, events, lanes, without_inlined_lines(trace, lanes))
         # An engine that traces only its innermost draw function has lines for the words of the others too.
+        if all(hook in original.readers for draws in original.draws for hook in draws.hooks):
+            continue
         wider = list(draw_lanes(original, trace, events, inlined_only=False))
         if any((lane.unseen != other.unseen).any() for lane, other in zip(lanes, wider, strict=True)):
             yield Pairing(original, trace, sites, events, wider, with_inlined_lines(trace, wider))

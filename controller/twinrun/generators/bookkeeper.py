@@ -6,7 +6,7 @@ call site, and to the regions around it.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -71,15 +71,18 @@ class Bookkeeper:
         self._seeding_ended = np.append(np.zeros(len(self.accounts), np.int64), _END_OF_TIME)
         self._first_draw_began = np.full(len(self.accounts) + 1, _END_OF_TIME)
 
-    def read_log(self, observer: Callable[[Booked], None] | None = None) -> None:
-        """Book all of the generator's calls. An `observer` is shown each stretch, for detail that totals lose."""
+    def read_log(self) -> None:
+        """Book all of the generator's calls, and total them by call site, leak and region."""
+        for booked in self.booked_stretches():
+            self._add_to_totals(booked)
+
+    def booked_stretches(self) -> Iterator[Booked]:
+        """Book all of the generator's calls, and yield each stretch with the detail that totals lose."""
         seedings = self._names.seedings
         for seeding, number in zip(seedings, self._names.of(seedings), strict=True):
             self._open_account(number, seeding)
         for stretch in self.timeline.stretches():
-            booked = self._book(stretch)
-            if observer:
-                observer(booked)
+            yield self._book(stretch)
         self.doubts.update(self.positions.remarks().doubts)
         for account in self.accounts:
             # Nothing is claimed of an object that was only seeded, so it casts no doubt.
@@ -115,12 +118,16 @@ class Bookkeeper:
         np.minimum.at(self._first_draw_began, stretch.accounts[draws], stretch.times[draws])
 
         moves = self._take_readings(stretch, open_draws, stretch.present & after_seeding)
-        leaked = self._leaks.find(stretch, moves)
         if self.generator.is_counted:
             explained = np.flatnonzero(moves.drawing & (moves.words > 0))
             np.add.at(calls.words, open_draws.oldest(moves.moment[explained]), moves.words[explained])
 
-        finished = self._finish_draws(stretch, open_draws)
+        return Booked(stretch, moves, draws, self._finish_draws(stretch, open_draws))
+
+    def _add_to_totals(self, booked: Booked) -> None:
+        stretch, moves, _, finished = booked
+        calls, leaked = stretch.calls, self._leaks.find(stretch, moves)
+        is_draw = self.timeline.is_draw[calls.function]
         accounts = stretch.accounts[finished]
         add_to_sites(self.accounts, accounts, calls, finished, self.timeline.words_per_try)
         if not is_draw.all():
@@ -132,7 +139,6 @@ class Bookkeeper:
                 since=calls.seq[finished],
             )
             self.regions.charge(stretch, np.flatnonzero(~is_draw), drawn, leaked)
-        return Booked(stretch, moves, draws, finished)
 
     def _doubt(self, message: str, stretch: Stretch, calls: Indices) -> None:
         self.doubts.add_calls(message, self.timeline.functions, stretch.calls.function[calls])

@@ -111,7 +111,8 @@ class _Collector:
 def streams(log: EventLog, generator: Generator) -> list[Stream]:
     """Return the stream of each of a generator's objects, in the order of the ledger's accounts."""
     keeper, found = Bookkeeper(log, generator, seeds=set()), _Collector()
-    keeper.read_log(found.add)
+    for booked in keeper.booked_stretches():
+        found.add(booked)
     objects = len(keeper.accounts)
     by_object = zip(
         _by_object(found.draws, objects),
@@ -125,7 +126,8 @@ def streams(log: EventLog, generator: Generator) -> list[Stream]:
 def _by_object(parts: list[_Table], objects: int) -> list[_Table]:
     """Join the parts of a table, and cut it into a table for each object. Rows keep their order."""
     columns = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
+    # NumPy sorts small integers by their digits, which is several times quicker.
+    order = np.argsort(columns[0].astype(np.min_scalar_type(objects)), kind="stable")
     columns = [column[order] for column in columns]
     cuts = np.searchsorted(columns[0], np.arange(objects + 1)).tolist()
     return [
