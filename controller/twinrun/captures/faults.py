@@ -1,6 +1,7 @@
 """Says why a run cannot be evidence. Two runs that both produced nothing must not count as agreeing."""
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.left_out import has_anything_kept
 from twinrun.captures.note_kinds import WatchedSecondNote
 from twinrun.captures.notes import read_notes
 from twinrun.captures.reloads import Reload, samples_of
@@ -45,7 +46,24 @@ def _result_faults(capture: Capture) -> list[str]:
     ]
     if found:
         return found + _terminal_advice(run.ending)
-    return [] if _has_output(capture) else ["every output is empty"]
+    return _nothing_to_compare(capture)
+
+
+def _nothing_to_compare(capture: Capture) -> list[str]:
+    """Return a fault if the run's files, or the events that are its output, are nothing at all."""
+    workload = capture.request.workload
+    if workload.events and capture.calls:
+        hooks = workload.events["hooks"]
+        if not any(capture.calls.get(hook) for hook in hooks):
+            return [f"the events of {', '.join(hooks)} are an output, and there are none"]
+    if workload.events and not workload.outputs and not capture.outputs:
+        return []
+    other = " but the events" if workload.events else ""
+    if not _has_output(capture):
+        return [f"every output{other} is empty"]
+    if not has_anything_kept(capture):
+        return [f"`leave_out` leaves nothing of any output{other} to compare"]
+    return []
 
 
 def _has_output(capture: Capture) -> bool:
@@ -59,6 +77,8 @@ def _reload_faults(capture: Capture, *, pins: bool) -> list[str]:
             break
         if not _has_output(sample):
             return [f"every output of sample {sample.number + 1} is empty"]
+        if not has_anything_kept(sample):
+            return [f"`leave_out` leaves nothing of sample {sample.number + 1} to compare"]
         if pins and not _reached_a_pin(sample):
             return [f"no pin fired for sample {sample.number + 1}"]
     return []

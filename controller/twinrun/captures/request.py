@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from twinrun.runner.job import Arm, Field, Hook, Input, Instrument
+from twinrun.runner.job import Arm, EventsOutput, Field, Hook, Input, Instrument, LeaveOutRule
 
 
 class PredictionsOnRecord(Struct, frozen=True):
@@ -41,6 +41,9 @@ class PublicWorkload(Struct, frozen=True, kw_only=True):
     terminal: bool = False
     inputs: list[Input]
     outputs: list[str]
+    """The files and streams. There may be none if `events` are an output."""
+    events: EventsOutput | None = None
+    leave_out: list[LeaveOutRule] = []
     protect: list[str]
     watch: list[str]
     steps: list[str]

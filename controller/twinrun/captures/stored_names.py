@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from twinrun import numbers
 from twinrun.captures.capture import Capture, damaged
 from twinrun.captures.function_names import GIVEN_NAMES, GivenName, ModuleFunctions
 from twinrun.formats.wrapping import read_content
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from twinrun.captures.notes import Notes
 
 _WITH_OFFSET = re.compile(r"\+\s*[0-9a-fA-F]\w*$")
+_AN_ADDRESS = re.compile(r"(^|[!:])(0x)?[a-f]*\d[0-9a-f]*h?$", re.IGNORECASE)
 
 
 def stored_names(capture: Capture, notes: "Notes") -> dict[str, ModuleFunctions]:
@@ -61,10 +61,7 @@ def _is_a_name(place: Place) -> bool:
         return False
     if text == place.get("pattern") or text.startswith("the callee at "):
         return False
-    try:
-        return numbers.address(text.rpartition("!")[2]) is None
-    except ValueError:
-        return True
+    return not _AN_ADDRESS.search(text)
 
 
 def _module_named(written: str | None, notes: "Notes") -> str | None:

@@ -27,6 +27,8 @@ class Confidence:
     """The chance of this agreement in a program with two equally likely outcomes."""
     unseen_rate: float | None
     """A variation at least this frequent would have shown 19 times in 20."""
+    output_events: int = 0
+    """How many of `events` are an output, so that the verdict rests on them."""
 
 
 class ListedRun(Struct, frozen=True):

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from twinrun.checking.event_outputs import by_files
 from twinrun.checking.finding import CheckFinding
+from twinrun.diffing.results import events_part
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
 from twinrun.verdicts.evidence import Run, agree, run_of
@@ -33,9 +35,15 @@ def refute_check(verdict: Verdict, runs: Sequence[Run], *, whole: bool) -> Refut
         return None
     if refutation := refute_by_faults(runs):
         return refutation
+    # A bare run has no events, so where those are an output the hooked runs are compared apart as well.
+    with_events = [run for run in runs if events_part(run.result)]
+    comparisons = [list(map(by_files, runs)), with_events] if with_events else [list(runs)]
     if verdict in ("reproducible", "reproducible-when-pinned"):
-        return _refute_agreement(verdict, runs, whole=whole)
-    return _refute_disagreement(runs) if whole else None
+        return next(
+            filter(None, (_refute_agreement(verdict, alike, whole=whole) for alike in comparisons)), None
+        )
+    refutations = list(map(_refute_disagreement, comparisons))
+    return refutations[0] if whole and all(refutations) else None
 
 
 def _refute_agreement(verdict: Verdict, runs: Sequence[Run], *, whole: bool) -> Refutation | None:

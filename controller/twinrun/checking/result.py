@@ -8,9 +8,9 @@ from twinrun.captures.log import EventLog
 from twinrun.captures.script import script_notice
 from twinrun.captures.unhooked import unhooked
 from twinrun.checking.finding import CheckFinding, Confidence, ListedRun
-from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
 from twinrun.compare.files import Difference
+from twinrun.diffing.results import compare_results, result_notes, result_of
 from twinrun.structures.walk_settings import walk_settings
 from twinrun.verdicts.conclusion import Conclusion
 from twinrun.verdicts.judgement import Judgement
@@ -80,8 +80,8 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     """Add to a judgement what its captures show: where runs differ, and how much the agreeing ones compared."""
     by_name = {capture.folder.name: capture for capture in history + captures}
     agreeing = [by_name[name] for name in judgement.agreeing]
-    one_per_result = list({by_name[name].result: by_name[name] for name in judgement.differing}.values())
-    pairs = [compare_outputs(one_per_result[0], other) for other in one_per_result[1 : 1 + _PAIRS]]
+    one_per_result = list({result_of(by_name[name]): by_name[name] for name in judgement.differing}.values())
+    pairs = [compare_results(one_per_result[0], other) for other in one_per_result[1 : 1 + _PAIRS]]
     places = {frozenset(difference.path for difference in pair.differences) for pair in pairs}
     hooked = [capture for capture in agreeing if capture.arm == agreeing[-1].arm and capture.calls]
     differing_events, event_notes = _compare_events(hooked)
@@ -90,6 +90,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     notes = list(judgement.notes)
     if pairs:
         notes += pairs[0].notes
+    notes += result_notes([capture for capture in captures if not faults(capture)])
     notes += [*event_notes, *unlisted_notes(unlisted)]
     if judgement.verdict != "inconclusive" and (silent := _never_called(captures)):
         notes.append(f"Never called: {', '.join(silent)}.")
@@ -114,12 +115,14 @@ def _never_called(captures: list[Capture]) -> list[str]:
 
 def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
     last = agreeing[-1]
+    output = last.request.workload.events
     return Confidence(
         runs=len(agreeing),
         replayed=(agreeing[0].arm, last.arm) == ("log", "pin"),
         files=len(last.outputs),
         bytes=sum(digest["size"] for digest in last.outputs.values()),
         events=sum(last.calls.values()),
+        output_events=sum(last.calls[hook] for hook in output["hooks"]) if output and last.calls else 0,
         coincidence=judgement.coincidence,
         two_outcomes=0.5 ** (len(agreeing) - 1),
         unseen_rate=unseen_rate(len(agreeing)),
@@ -131,7 +134,8 @@ def _compare_events(hooked: list[Capture]) -> tuple[tuple[str, ...], list[str]]:
 
     The verdict is about outputs, but a user who logs a generator's state wants to know if that agrees too.
     """
-    if not hooked:
+    output = hooked[0].request.workload.events if hooked else None
+    if not hooked or (output and set(output["hooks"]) == set(hooked[0].calls)):
         return (), []
     first, *others = map(EventLog, hooked)
     differences = [difference for other in others for difference in differing_fields(first, other)]
@@ -146,6 +150,7 @@ def _compare_events(hooked: list[Capture]) -> tuple[tuple[str, ...], list[str]]:
         note = f"The {arm} runs' events differ in {what}."
     else:
         note = f"The events of the {arm} runs are equal too."
-    if walk_settings(hooked[0]):
-        note += " Walks were not compared: `twinrun diff` does that."
+    in_outputs = output["hooks"] if output else []
+    if any(walk["hook"] not in in_outputs for walk in walk_settings(hooked[0])):
+        note += f" {'Other walks' if output else 'Walks'} were not compared: `twinrun diff` does that."
     return (*fields, *uneven_hooks), [note]

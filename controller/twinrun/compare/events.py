@@ -1,6 +1,7 @@
 """Finds where the events of two runs differ, thread by thread."""
 
 from collections import Counter
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -52,9 +53,9 @@ class _ThreadDiffs:
     unexamined: int = 0
 
 
-def diff_events(a: EventLog, b: EventLog) -> EventDiff:
-    """Compare the hooks and fields that two runs share, except their walks."""
-    common = shared(a, b)
+def diff_events(a: EventLog, b: EventLog, hooks: Collection[str] | None = None) -> EventDiff:
+    """Compare the hooks and fields that two runs share, except their walks. `hooks` narrows that down."""
+    common = shared(a, b, hooks)
     threads = _compare_threads(a, b, common)
     fields, calls, unpaired = {}, {}, Counter[str]()
     for hook, names in common.fields.items():

@@ -33,7 +33,11 @@ class FileDiff:
 
 def compare_files(a: Path, b: Path) -> FileDiff:
     """Compare two files by their bytes, and let their format say where they differ."""
-    left, right = _read_both(a, b)
+    return compare_contents(*_read_both(a, b))
+
+
+def compare_contents(left: Content, right: Content) -> FileDiff:
+    """Compare what two files hold."""
     kind = format_of(left.inflated, right.inflated)
     if left.stored == right.stored:
         return FileDiff(True, kind.name)

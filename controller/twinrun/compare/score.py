@@ -11,6 +11,7 @@ from twinrun.compare.files import format_of
 from twinrun.errors import UsageError
 from twinrun.formats import binary
 from twinrun.formats.base import Difference, Format, UnequalLeaf
+from twinrun.formats.leaf_paths import leaf_pattern
 from twinrun.formats.wrapping import read_content
 from twinrun.jsonable import Jsonable
 
@@ -186,14 +187,7 @@ def _distinct_paths(leaves: _Leaves) -> _Leaves:
 
 def _pattern(path: str) -> re.Pattern[str]:
     """Return an expression that matches the leaves at or under a path, in which steps are as `read_leaves` takes them."""
-    if not path.startswith("/") or path == "/":
-        raise UsageError(
-            f"{path!r} is not the path of a leaf or a frame.",
-            "Write it as `twinrun diff` prints it: /Frame/Leaf.",
-        )
-    steps = []
-    for step in path.rstrip("/").split("/")[1:]:
-        name, bracket, rest = step.partition("[")
-        written = re.escape(bracket + rest).replace(r"\*", r"[^\]]*")
-        steps.append("/" + ("[^/]*" if name == "*" else re.escape(name)) + written + r"(\[[^/]*)?")
-    return re.compile("".join(steps) + "(/|$)")
+    try:
+        return leaf_pattern(path)
+    except ValueError as error:
+        raise UsageError(f"{error}.", "Write it as `twinrun diff` prints it: /Frame/Leaf.") from None

@@ -1,5 +1,6 @@
 """Works out which hooks and fields of two runs can be compared, and why the others cannot."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from twinrun.captures.log import EventLog, HookLog
@@ -31,8 +32,8 @@ def is_own(hook: HookLog, name: str) -> bool:
     return name == CALLER or (name == PROCESS and name not in hook.fields)
 
 
-def shared(a: EventLog, b: EventLog) -> Shared:
-    """Return what can be compared of two runs' events, and what is left out."""
+def shared(a: EventLog, b: EventLog, hooks: Collection[str] | None = None) -> Shared:
+    """Return what can be compared of two runs' events, of these hooks or of all, and what is left out."""
     if bool(a.hooks) != bool(b.hooks):
         return Shared({}, [f"the events (only in {'a' if a.hooks else 'b'})"])
     left_out = [f"the hook {name} (only in a)" for name in a.hooks if name not in b.hooks]
@@ -40,7 +41,7 @@ def shared(a: EventLog, b: EventLog) -> Shared:
     draws = {function.hook for generator in declared(a.source) for function in generator.having("draw")}
     fields = {}
     for hook in a.hooks:
-        if hook in b.hooks:
+        if hook in b.hooks and (hooks is None or hook in hooks):
             fields[hook], reasons = _shared_fields(a, b, hook, is_draw=hook in draws)
             left_out += reasons
     return Shared(fields, left_out)

@@ -83,7 +83,12 @@ def survey(log: EventLog, fields: dict[str, list[str]]) -> Surveys:
 
 @lru_cache(4)  # A check compares one log with each of its twins.
 def _survey(log: EventLog, hooks: tuple[tuple[str, tuple[str, ...]], ...]) -> Surveys:
-    side = Side(log)
+    return survey_side(Side(log), hooks)
+
+
+def survey_side(side: Side, hooks: tuple[tuple[str, tuple[str, ...]], ...]) -> Surveys:
+    """Survey a run's threads as `side` reads them. Each hook comes with the fields to go by."""
+    log = side.log
     surveys: Surveys = defaultdict(ThreadSurvey)
     for window in windows([log.hooks[hook] for hook, _ in hooks], CHUNK):
         batches = {number: Batch.of(calls) for number, calls in window.parts}

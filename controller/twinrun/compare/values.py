@@ -1,6 +1,8 @@
 """Reads the values that predictions and sweeps name: a leaf, an output's text, a hook's field or a region's cost."""
 
 import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from twinrun.captures.capture import Capture
@@ -21,6 +23,7 @@ ABSENT = {"gap": "absent"}
 """The value of what matched nothing. It equals no real value."""
 MAX_TEXT = 4096
 MAX_CALLS = 10_000
+_CALLS_AT_ONCE = 256
 
 
 def read_value(capture: Capture, spec: ValueSpec) -> Any:
@@ -69,6 +72,10 @@ def field_storage(capture: Capture, hook_name: str, field_name: str) -> Storage:
 def _only_output(capture: Capture) -> str:
     """Return the output that a leaf without a `file` is in. A stream counts only if there is no file."""
     files = [name for name in capture.outputs if name not in ("stdout", "stderr")] or list(capture.outputs)
+    if not files:
+        raise UsageError(
+            "A leaf lies in a file, and only events are outputs.", "List the file under `outputs`."
+        )
     if len(files) != 1:
         raise UsageError(
             f"The leaf could be in any of {len(files)} outputs.", f"Name one as `file`: {', '.join(files)}."
@@ -86,33 +93,63 @@ def _text(capture: Capture, name: str) -> str:
 
 
 def _calls(capture: Capture, spec: ValueSpec) -> list[Any]:
-    """Return the field, or the cost in words, of each call that meets the value's `where`."""
-    from twinrun.captures.events import read_events  # NumPy is slow to import.
-    from twinrun.captures.log import EventLog
+    """Return the field, or the cost in words, of each call that meets the value's `where` and `call`."""
+    from twinrun.captures.log import EventLog  # NumPy is slow to import.
 
     log, hook = EventLog(capture), spec.hook or spec.words
     assert hook
     costs = _costs(log, capture, hook) if spec.words else None
-    span = capture.span(hook) if isinstance(capture, Reload) else slice(None)
-    storages = {name: field_storage(capture, hook, name) for name in spec.where}
     found = []
-    for event in itertools.islice(read_events(log, [hook]), span.start, span.stop):
-        fields = made_whole(event.as_json())
-        if unknown := next((name for name in (spec.field, *spec.where) if name and name not in fields), None):
-            raise UsageError(f"The hook {hook} has no field {unknown!r}.", suggest(unknown, list(fields)))
-        if all(matches(fields[name], written, storages[name]) for name, written in spec.where.items()):
-            if costs is not None and event.seq not in costs:
-                raise UsageError(
-                    f"The ledger has the cost of only the first {len(costs)} calls of {hook}.",
-                    "Narrow the region with `only`.",
-                )
-            found.append(fields[str(spec.field)] if costs is None else costs[event.seq])
+    for fields in _chosen_calls(log, capture, hook, spec):
+        if costs is not None and fields["seq"] not in costs:
+            raise UsageError(
+                f"The ledger has the cost of only the first {len(costs)} calls of {hook}.",
+                "Narrow the region with `only`.",
+            )
+        found.append(fields[str(spec.field)] if costs is None else costs[fields["seq"]])
         if len(found) > MAX_CALLS:
             raise UsageError(
                 f"Over {MAX_CALLS:,} calls of {hook} match, too many to be a value.",
-                "Narrow it with `where`.",
+                f"Narrow it with `where`, or take one call, as in {hook}[last].FIELD.",
             )
     return found
+
+
+def _chosen_calls(log: "EventLog", capture: Capture, hook: str, spec: ValueSpec) -> Iterable[dict[str, Any]]:
+    """Return the calls that the value is about, each as JSON."""
+    rows = range(log.hook(hook).entries.count)
+    if isinstance(capture, Reload):
+        rows = rows[capture.span(hook)]
+    if spec.call is None:
+        return _matching_calls(log, capture, hook, spec, rows)
+    one = slice(spec.call, spec.call + 1 or None)
+    if not spec.where:
+        return _matching_calls(log, capture, hook, spec, rows[one])
+    matching = _matching_calls(log, capture, hook, spec, rows)
+    if abs(spec.call) > len(rows):
+        return []
+    if spec.call >= 0:
+        return itertools.islice(matching, one.start, one.stop)
+    return list(deque(matching, maxlen=-spec.call))[one]
+
+
+def _matching_calls(
+    log: "EventLog", capture: Capture, hook: str, spec: ValueSpec, rows: range
+) -> Iterator[dict[str, Any]]:
+    """Yield, as JSON, those of the calls with these numbers that meet the value's `where`."""
+    from twinrun.captures.events import HookReader
+
+    reader = HookReader(log, log.hook(hook))
+    storages = {name: field_storage(capture, hook, name) for name in spec.where}
+    for start in rows[::_CALLS_AT_ONCE]:
+        for event in reader.events(reader.hook.span(start, min(start + _CALLS_AT_ONCE, rows.stop))):
+            fields = made_whole(event.as_json())
+            if unknown := next(
+                (name for name in (spec.field, *spec.where) if name and name not in fields), None
+            ):
+                raise UsageError(f"The hook {hook} has no field {unknown!r}.", suggest(unknown, list(fields)))
+            if all(matches(fields[name], written, storages[name]) for name, written in spec.where.items()):
+                yield fields
 
 
 def _costs(log: "EventLog", capture: Capture, name: str) -> dict[int, Any]:

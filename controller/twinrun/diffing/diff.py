@@ -40,7 +40,12 @@ class DiffResult(Jsonable):
     def partial(self) -> bool:
         """Whether something that was recorded, or could have been, was left out of the comparison."""
         walks = self.details.get("walks", {})
-        return bool(self.details.get("not_compared") or walks.get("left_out") or walks.get("masked_bytes"))
+        return bool(
+            self.details.get("not_compared")
+            or self.details.get("left_out")
+            or walks.get("left_out")
+            or walks.get("masked_bytes")
+        )
 
     @property
     def exit_status(self) -> int:
@@ -146,11 +151,12 @@ def _diff_captures(a: Path, b: Path, mask: Path | str | None, layouts: Path | st
 
     from twinrun.captures.faults import faults
     from twinrun.captures.opening import opened
+    from twinrun.compare.captures import what_was_left_out
     from twinrun.compare.shapes import same_outputs
 
     with ThreadPoolExecutor(2) as pool:  # Hashing releases the GIL.
         runs = list(pool.map(lambda folder: opened(folder, layouts, verified=True), (a, b)))
-    parts = _compare(runs[0], runs[1], mask)
+    parts = [*_compare(runs[0], runs[1], mask), *what_was_left_out(*runs)]
     differences = tuple(difference for part in parts for difference in part.differences)
     notes = [note for part in parts for note in part.notes]
     if differences and runs[0].outputs and same_outputs(*runs):
@@ -177,10 +183,10 @@ def _compare(a: "Capture", b: "Capture", mask: Path | str | None) -> list["Compa
     if not (mask or walk_fields(a) or walk_fields(b)):
         return [compare_events(a, b), compare_outputs(a, b)]
     from twinrun.structures.compare_walks import compare_walks
-    from twinrun.structures.masks import read_mask
+    from twinrun.structures.masks import read_mask, recorded_mask
 
     alike = same_layouts(b, a)
-    walks = compare_walks(a, alike, read_mask(mask) if mask else None)
+    walks = compare_walks(a, alike, read_mask(mask) if mask else recorded_mask(a) or None)
     parts = [walks]
     if alike != b and walks.details["walks"]["compared"]:
         note = f"The captures have different layouts. Both were read with those of {a.folder.name}."

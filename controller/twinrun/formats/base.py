@@ -1,6 +1,6 @@
 """What every format provides, built in or plugged in through the `twinrun.formats` entry points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +30,15 @@ class UnequalLeaf(NamedTuple):
     """For a leaf that only the second file has, a name that does not depend on its position among its siblings."""
 
 
+class Blanked(NamedTuple):
+    """A file with one and the same value in place of each leaf or frame that is left out."""
+
+    content: bytes
+    left_out: int
+    kept: int
+    """These two count leaves."""
+
+
 @dataclass(frozen=True)
 class Format:
     """A kind of file. Its functions get whole contents, already inflated.
@@ -51,6 +60,8 @@ class Format:
 
     Without it, each difference that `compare` yields counts as one leaf.
     """
+    without_leaves: Callable[[bytes, Sequence[str]], Blanked] | None = None
+    """Blanks what lies at or under these paths, for a probe's `leave_out`. Without it, files are compared whole."""
 
 
 def shorten(a: str | None, b: str | None) -> tuple[str | None, str | None]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from twinrun.captures.capture import Capture
 from twinrun.checking.result import CheckResult
-from twinrun.compare.captures import compare_outputs
 from twinrun.compare.files import Difference
+from twinrun.diffing.results import compare_results
 from twinrun.hunting.finding import HuntFinding, HuntInput
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
@@ -92,7 +92,7 @@ def explained(trials: Trials, needed: Needed[Site]) -> HuntInput:
     found = described(trials, needed.candidate)
     if needed.results is None:
         return found
-    moves = compare_outputs(*(trials.by_result[result] for result in needed.results)).differences
+    moves = compare_results(*(trials.by_result[result] for result in needed.results)).differences
     return replace(found, moves=moves[:LISTED], moved=len(moves))
 
 

@@ -59,4 +59,6 @@ def _subject(value: ValueSpec) -> str:
         subject = f"the word cost of {value.words}"
     else:
         subject = f"{value.hook}.{value.field}"
+    if value.call is not None:
+        subject += " in the last call" if value.call == -1 else f" in call {value.call}"
     return f"{subject} where {spelled(value.where)}" if value.where else subject

@@ -65,6 +65,8 @@ def _fit(prediction: PredictionSpec, capture: Capture) -> _Fit:
 
 def _fit_of_digest(wanted: str, output: str | None, capture: Capture) -> _Fit:
     """Test whether an output's SHA-256 starts with the wanted digits. A sole output need not be named."""
+    if not capture.outputs:
+        return _Fit(None, "only events are outputs, and a `sha256` is that of a file")
     if output is None and len(capture.outputs) > 1:
         return _Fit(None, f"there are several outputs; name one as `output`: {', '.join(capture.outputs)}")
     name = output or next(iter(capture.outputs))

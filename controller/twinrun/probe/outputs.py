@@ -1,10 +1,11 @@
-"""What a probe may list under `outputs`: a stream or a path as text, or a mapping for an output of another kind."""
+"""What a probe may list under `outputs`, and under `leave_out`. An output that is no stream or path is a mapping."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from twinrun.probe.keys import PathText, listed
+from twinrun.formats.leaf_paths import leaf_pattern
+from twinrun.probe.keys import DeclaredName, PathText, listed, one_of
 from twinrun.probe.steps.schema import ScreenshotName
 from twinrun.yamlfile import Model
 
@@ -16,13 +17,61 @@ class ScreenshotOutput(Model):
     """The name that a `screenshot` step gives it."""
 
 
+class EventsOutputSpec(Model):
+    """Makes the events of these hooks an output."""
+
+    events: Annotated[tuple[DeclaredName, ...], BeforeValidator(listed), Field(min_length=1)]
+    mask: PathText | None = None
+    """A file from `twinrun mask`, under which the walks of these hooks are compared."""
+
+
 def _kind(output: Any) -> str:
     """Return an output's tag. It is in brackets so that `yamlfile` leaves it out of the key that an error names."""
-    return "(screenshot)" if isinstance(output, dict | ScreenshotOutput) else "(path)"
+    if isinstance(output, ScreenshotOutput) or (isinstance(output, dict) and "screenshot" in output):
+        return "(screenshot)"
+    return "(events)" if isinstance(output, dict | EventsOutputSpec) else "(path)"
 
 
 _Output = Annotated[
-    Annotated[PathText, Tag("(path)")] | Annotated[ScreenshotOutput, Tag("(screenshot)")],
+    Annotated[PathText, Tag("(path)")]
+    | Annotated[ScreenshotOutput, Tag("(screenshot)")]
+    | Annotated[EventsOutputSpec, Tag("(events)")],
     Discriminator(_kind),
 ]
 Outputs = Annotated[tuple[_Output, ...], BeforeValidator(listed), Field(min_length=1)]
+
+
+def _line_text(text: str) -> str:
+    if not text.replace("*", "").strip():
+        raise ValueError(f"{text!r} would leave out every line: write some of the line's text")
+    if "\n" in text or "\r" in text:
+        raise ValueError("this is matched within one line: give each line as an item of a list")
+    return text
+
+
+def _leaf_path(text: str) -> str:
+    try:
+        leaf_pattern(text)
+    except ValueError as error:
+        raise ValueError(f"{error}: write it as `twinrun diff` prints it, such as /Frame/Leaf") from None
+    return text
+
+
+_Lines = tuple[Annotated[str, AfterValidator(_line_text)], ...]
+_Leaves = tuple[Annotated[str, AfterValidator(_leaf_path)], ...]
+
+
+class LeaveOutSpec(Model):
+    """Parts of an output that no comparison looks at. Every verdict says how much that was."""
+
+    file: PathText = "*"
+    """The output, in which `*` stands for any text. By default it is every output."""
+    lines: Annotated[_Lines, BeforeValidator(listed), Field(min_length=1)] | None = None
+    """The lines that contain any of these texts, in which `*` stands for any text."""
+    leaves: Annotated[_Leaves, BeforeValidator(listed), Field(min_length=1)] | None = None
+    """The leaves at or under any of these paths of a JSON output or a save."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        one_of(self, "lines", "leaves")
+        return self

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from twinrun.probe.compared import events_output, leave_out_rules
 from twinrun.probe.hooks.instrument import lay_out
 from twinrun.probe.inputs import resolve_inputs
 from twinrun.probe.load import Probe
@@ -72,4 +73,12 @@ def make_plan(probe: Probe, role: WorkloadRole = "main") -> Plan:
     }
     if spec.terminal:
         workload["terminal"] = True
+    if spec.leave_out:
+        workload["leave_out"] = leave_out_rules(spec)
+    # The control is there to be compared with its bare runs, so its events are never an output.
+    if role == "main" and (events := events_output(probe)):
+        workload["events"] = events
+    if role == "control" and not spec.has_bare_outputs:
+        cause = "the control is compared with its bare runs, which have no events."
+        raise probe.error(("control",), cause, "Give it `outputs` of its own, such as stdout or a file.")
     return Plan(probe, role, workload, lay_out(probe, places), places, inputs.blobs, steps.pictures)

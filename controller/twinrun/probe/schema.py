@@ -12,7 +12,7 @@ from twinrun.probe.inputs import InputSpec
 from twinrun.probe.keys import DeclaredName, NonEmptyText, Paths, PathText, listed
 from twinrun.probe.outcomes.predictions import PredictionKeys
 from twinrun.probe.outcomes.sweeps import SweepKeys
-from twinrun.probe.outputs import Outputs
+from twinrun.probe.outputs import EventsOutputSpec, LeaveOutSpec, Outputs
 from twinrun.probe.places.schema import TargetSpec
 from twinrun.probe.steps.schema import AnyStep, Seconds
 from twinrun.probe.structures.layouts import LayoutKeys
@@ -28,7 +28,9 @@ class WorkloadSpec(Model):
     """The program and its arguments. No shell reads them."""
     inputs: Annotated[tuple[InputSpec, ...], BeforeValidator(listed)] = ()
     outputs: Outputs = ("stdout",)
-    """`stdout`, `stderr`, paths and globs from the working directory, or `{screenshot: NAME}`."""
+    """`stdout`, `stderr`, paths and globs from the working directory, `{screenshot: NAME}` or `{events: HOOKS}`."""
+    leave_out: Annotated[tuple[LeaveOutSpec, ...], BeforeValidator(listed)] = ()
+    """Lines or leaves of the outputs that are not compared."""
     steps: tuple[AnyStep, ...] = ()
     """Unless the last is `stop`, twinrun then waits for the program to exit."""
     timeout: Seconds = 60
@@ -50,6 +52,11 @@ class WorkloadSpec(Model):
     """Files that the program changes, to be restored after the run."""
     watch: Paths = ()
     """Files, folders or globs on the guest that belong to the fingerprint, such as the game's data."""
+
+    @property
+    def has_bare_outputs(self) -> bool:
+        """Whether a bare run has any of the outputs. It has no events."""
+        return not all(isinstance(output, EventsOutputSpec) for output in self.outputs)
 
 
 class ProbeSpec(PredictionKeys, SweepKeys, GeneratorKeys, LayoutKeys, WorkloadSpec):

@@ -139,6 +139,24 @@ class Step(TypedDict):
     """On a `wait_hook`: the call that it waits for is the last one to be recorded."""
 
 
+class EventsOutput(TypedDict):
+    """The events that are an output. Only the controller reads this."""
+
+    hooks: list[str]
+    mask: dict[str, list[list[int]]]
+    """The first and the last offset of each masked range of their walks, by its place."""
+    layouts: str | None
+    """If they have walks, a digest of the layouts, under which the same bytes could give another result."""
+
+
+class LeaveOutRule(TypedDict):
+    """The lines or leaves of some outputs that are not compared. Only the controller reads this."""
+
+    file: str
+    lines: list[str]
+    leaves: list[str]
+
+
 class Workload(TypedDict):
     """The program, its files and its steps, which are the same in every arm."""
 
@@ -152,6 +170,9 @@ class Workload(TypedDict):
     """Left out unless it is true, so that it is no part of other probes' fingerprints."""
     inputs: list[Input]
     outputs: list[str]
+    events: NotRequired[EventsOutput]
+    leave_out: NotRequired[list[LeaveOutRule]]
+    """These two are absent unless the probe has them. Runs that differ in them have no results in common."""
     protect: list[str]
     watch: list[str]
     steps: list[Step]

@@ -12,6 +12,7 @@ from twinrun.captures.faults import faults
 from twinrun.captures.opening import opened
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.compare.shapes import same_outputs
+from twinrun.diffing.results import result_of
 from twinrun.errors import UsageError, suggest
 from twinrun.guests import registry
 from twinrun.jsonable import Jsonable
@@ -101,7 +102,14 @@ def run(
     found = faults(capture)
     reproduced = None
     if source and not found and stored_source(plan, capture, source):
-        reproduced = same_outputs(source, capture)
+        reproduced = _same_result(source, capture)
     return RunResult(
         capture, found, reproduced, evaluate(plan.probe.spec, [capture], withheld=plan.probe.withheld)
     )
+
+
+def _same_result(source: Capture, capture: Capture) -> bool:
+    workload = capture.request.workload
+    if workload.events or workload.leave_out:
+        return result_of(source) == result_of(capture)
+    return same_outputs(source, capture)

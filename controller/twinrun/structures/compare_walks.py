@@ -66,13 +66,18 @@ def _unmasked(loose: LooseBytes, mask: Mask | None, counts: _WalkCounts) -> froz
     """Return the offsets that differ and that the mask does not cover, and count the bytes that it covers."""
     if not mask:
         return loose.differing
-    for_known_roles = tuple(mask.get(loose.mask_key(ByteRole.SPARE), ()))
-    for_unnamed = tuple(mask.get(loose.mask_key(ByteRole.UNNAMED), ()))
-    masked, without_layout = _covered(loose.roles, for_known_roles, for_unnamed)
+    masked, without_layout = masked_offsets(loose, mask)
     counts.masked_bytes += len(masked)
     counts.masked_bytes_that_differ += len(masked & loose.differing)
     counts.masked_bytes_without_layout += without_layout
     return loose.differing - masked
+
+
+def masked_offsets(loose: LooseBytes, mask: Mask) -> tuple[frozenset[int], int]:
+    """Return the loose bytes that the mask covers, and how many of them no layout describes."""
+    for_known_roles = tuple(mask.get(loose.mask_key(ByteRole.SPARE), ()))
+    for_unnamed = tuple(mask.get(loose.mask_key(ByteRole.UNNAMED), ()))
+    return _covered(loose.roles, for_known_roles, for_unnamed)
 
 
 @lru_cache(1 << 10)

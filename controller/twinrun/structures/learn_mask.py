@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
+from twinrun.captures.left_out import kept_result
 from twinrun.captures.opening import CaptureOrPath, opened, same_layouts
 from twinrun.captures.output_file import write_output
 from twinrun.captures.values import ByteRole
@@ -153,7 +154,7 @@ def _refuse_unless_twins(runs: list[Capture]) -> None:
             raise UsageError(f"{run.folder} has no walk, so there is nothing to mask.", fix)
         if found := faults(run):
             raise UsageError(f"{run.folder} is no evidence: {found[0]}.", fix)
-        if run.result != runs[0].result:
+        if kept_result(run) != kept_result(runs[0]):
             raise UsageError(
                 f"{run.folder} and {runs[0].folder} have different outputs, so what varies between them may matter.",
                 fix,

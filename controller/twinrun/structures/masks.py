@@ -1,42 +1,30 @@
 """Reads and writes masks. A mask lists the bytes of recorded elements that vary between runs which agree."""
 
 import json
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator
-
-from twinrun import yamlfile
-from twinrun.numbers import integer
-from twinrun.probe.keys import listed
-from twinrun.probe.structures.walks import MAX_SIZE
+from twinrun.captures.capture import Capture, damaged
+from twinrun.probe.structures.mask_file import read_mask_file
 
 Mask = dict[str, list[range]]
 """The masked offsets, by the place of the elements in which they count. `LooseBytes.mask_key` names the places."""
 
 
-def _first_and_last(text: object) -> tuple[int, int]:
-    found = re.fullmatch(r"\s*(\w+)\s*(?:-\s*(\w+)\s*)?", str(text))
-    if not found:
-        raise ValueError(f"{text!r} is neither a byte nor a range: write 0x09, or 0x09-0x0b")
-    first, last = integer(found[1]), integer(found[2] or found[1])
-    if not first <= last < MAX_SIZE:
-        raise ValueError(f"{text} must run upwards, and end below {MAX_SIZE:#x}")
-    return first, last
-
-
-_WrittenRange = Annotated[tuple[int, int], BeforeValidator(_first_and_last)]
-
-
-class MaskFile(yamlfile.Model):
-    learned_from: tuple[str, ...] = ()
-    mask: dict[str, Annotated[tuple[_WrittenRange, ...], BeforeValidator(listed)]]
-
-
 def read_mask(path: Path | str) -> Mask:
-    written = yamlfile.load(Path(path), MaskFile).mask
+    return _as_ranges(read_mask_file(Path(path)))
+
+
+def recorded_mask(capture: Capture) -> Mask:
+    """Return the mask that the capture's probe gave for the events that are its output. It may be empty."""
+    output = capture.request.workload.events
+    try:
+        return _as_ranges(output["mask"]) if output else {}
+    except ValueError:
+        raise damaged(capture.folder, "its mask is malformed") from None
+
+
+def _as_ranges(written: Mapping[str, Iterable[Sequence[int]]]) -> Mask:
     return {place: [range(first, last + 1) for first, last in spans] for place, spans in written.items()}
 
 

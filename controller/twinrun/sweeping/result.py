@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.reloads import samples_of
 from twinrun.captures.script import script_notice
 from twinrun.captures.store import Store
+from twinrun.diffing.results import NOT_CLEARED, result_notes
 from twinrun.predictions.evaluate import Trial, evaluate_trials
 from twinrun.predictions.on_record import Stated
 from twinrun.sweeping.dissent import SweepDissent, dissent_notes
@@ -182,7 +184,22 @@ def conclude(
     notes = [*judgement.notes, *unlisted_notes(unlisted), *_estimates(result), *_course_notes(result)]
     if tally.samples and (notice := script_notice(open_capture(store.root / tally.samples[0].run.name))):
         notes.append(notice)
+    notes += _result_notes(tally, store)
     return replace(result, notes=tuple(notes), differing_unlisted=unlisted)
+
+
+def _result_notes(tally: SweepTally, store: Store) -> list[str]:
+    """Say what the samples' results do not cover. Most probes leave nothing out, and then one sample is opened."""
+    if not tally.samples:
+        return []
+    workload = open_capture(store.root / tally.samples[0].run.name).request.workload
+    if not workload.events and not workload.leave_out:
+        return []
+    captures = [open_capture(store.root / sample.run.name) for sample in tally.samples if not sample.crash]
+    notes = result_notes([sample for capture in captures for sample in samples_of(capture)])
+    if workload.events:
+        notes.append(f"{NOT_CLEARED} `twinrun check` can, with another output or a `control`.")
+    return notes
 
 
 def _differing_unlisted(tally: SweepTally, store: Store) -> tuple[str, ...]:

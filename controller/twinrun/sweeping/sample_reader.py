@@ -9,6 +9,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.equality import Storage
 from twinrun.captures.reloads import samples_of
 from twinrun.compare.values import read_value, storage_of
+from twinrun.diffing.results import result_of
 from twinrun.predictions.on_record import Stated
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.verdicts.evidence import run_of
@@ -37,7 +38,7 @@ class SampleReader:
             return taken
         samples = samples_of(stated.applied_to(capture))
         if len(samples) > 1:
-            results = "".join(sample.result for sample in samples)
+            results = "".join(result_of(sample) for sample in samples)
             contents = "".join(sample.contents for sample in samples)
             run = replace(run, result=_digest(results), contents=_digest(contents))
         outcomes = tuple(self._outcome(point.setting, sample) for sample in samples)
@@ -57,6 +58,8 @@ class SampleReader:
     def _outcome(self, setting: Setting, sample: Capture) -> str:
         """Return a sample's outcome as JSON: its named values, or if the probe names none a digest of its outputs."""
         named = self._stated[setting].sweep.outcome
+        if not named and (sample.request.workload.events or sample.request.workload.leave_out):
+            return json.dumps(_digest(result_of(sample)))
         if not named:
             first, *others = sample.outputs.values()
             return json.dumps(sample.result if others or sample.shapes else first["sha256"])

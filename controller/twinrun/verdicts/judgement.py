@@ -47,6 +47,8 @@ class Judgement:
     """The chance that luck alone gave the runs that the verdict rests on."""
     wants: Wanted | None = None
     """The run to take next, if one more could settle it."""
+    clears_hooks: bool = False
+    """Whether a control workload has shown the hooks to be neutral."""
 
     def noting(self, *notes: str) -> "Judgement":
         """Return the same judgement with these notes added."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
+from twinrun.captures.left_out import kept_digests, kept_result
+from twinrun.diffing.results import event_digest
 from twinrun.views.section import CaptionedImage, Section, ShellCommand, TableColumn, Text, TextTable
 from twinrun.wording import count
 
@@ -16,10 +18,19 @@ _LAST_WORDS_BYTES = 600
 
 
 def hashes(capture: Capture) -> str:
+    """Return the start of the hashes of what is compared: the files, and then the events if they are an output."""
+    events = event_digest(capture)
+    if not events:
+        return _file_hashes(capture)
+    of_events = f"events {events.sha256[:10]}"
+    return f"{_file_hashes(capture)}, {of_events}" if capture.outputs else of_events
+
+
+def _file_hashes(capture: Capture) -> str:
     """Return the start of each output's hash or, where that would be long, of one hash of them all."""
-    digests = [digest["sha256"] for digest in capture.outputs.values()]
+    digests = list(kept_digests(capture).values())
     if len(digests) > 2 or capture.shapes:
-        return f"{capture.result[:10]} ({count(len(digests), 'file')})"
+        return f"{kept_result(capture)[:10]} ({count(len(digests), 'file')})"
     digits = 12 if len(digests) == 1 else 10
     return " ".join(digest[:digits] for digest in digests) or "(none)"
 

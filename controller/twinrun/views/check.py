@@ -88,7 +88,10 @@ def _what_agreed(confidence: Confidence) -> str:
     if confidence.replayed:
         who = f"{confidence.runs - 1} pinned runs and the logged run that they replay"
     amount = f"{count(confidence.files, 'file')} of {count(confidence.bytes, 'byte')}"
-    if confidence.events:
+    if confidence.output_events:
+        events = count(confidence.output_events, "event")
+        amount = f"{events} and {amount}" if confidence.files else events
+    elif confidence.events:
         amount += f", with {count(confidence.events, 'event')} compared"
     return f"{who} agree on {amount}."
 

@@ -10,6 +10,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
+from twinrun.diffing.results import result_of
 from twinrun.views.captures import hashes
 from twinrun.views.section import Bar, BarPart, Block, Chart, Medium, Section, TableColumn, Text, TextTable
 from twinrun.wording import count, short
@@ -66,7 +67,7 @@ def twins(captures: Iterable[Capture]) -> list[Twins]:
     groups: dict[tuple[str, str | None], list[Capture]] = {}
     for capture in sorted(captures, key=lambda capture: (capture.request.role == "control", capture.arm)):
         arm = f"control {capture.arm}" if capture.request.role == "control" else capture.arm
-        result = None if faults(capture) else capture.result
+        result = None if faults(capture) else result_of(capture)
         groups.setdefault((arm, result), []).append(capture)
     return [Twins(arm, tuple(group), result) for (arm, result), group in groups.items()]
 

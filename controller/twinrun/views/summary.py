@@ -2,6 +2,7 @@
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
+from twinrun.captures.left_out import left_out_notes
 from twinrun.captures.note_kinds import ExceptionNote
 from twinrun.captures.notes import read_notes
 from twinrun.captures.script import script_notice
@@ -35,6 +36,7 @@ def summary(capture: Capture) -> list[Text]:
         lines.append(Text(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})"))
     for name, shape in (capture.shapes or {}).items():
         lines.append(Text(f"{'':16}  {name} ({shape})"))
+    lines += map(Text, left_out_notes([capture]))
     return [*lines, *_trouble(capture)]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from twinrun.captures.capture import Capture
-from twinrun.compare.captures import compare_outputs
+from twinrun.diffing.results import compare_results
 from twinrun.sweeping.finding import FileDigests, ListedFailure, ListedOutcome, SweepFinding
 from twinrun.sweeping.recheck import recheck_sweep
 from twinrun.sweeping.result import SweepResult
@@ -158,7 +158,7 @@ def _differing_repeat(finding: SweepFinding, captures: Sequence[Capture]) -> Sec
     pair = [capture for capture in captures if capture.folder.name in names]
     if len(pair) != 2:
         return Section()
-    return where_runs_differ(compare_outputs(*pair).differences, captures)
+    return where_runs_differ(compare_results(*pair).differences, captures)
 
 
 def _label(outcome: ListedOutcome) -> str:

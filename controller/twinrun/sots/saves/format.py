@@ -3,9 +3,9 @@
 Every comparison of files loads this module, so the reader, which needs NumPy, is imported only for a save.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from twinrun.formats.base import Difference, Format, UnequalLeaf, Value
+from twinrun.formats.base import Blanked, Difference, Format, UnequalLeaf, Value
 
 BEGIN = (0xBEEFBEEF).to_bytes(4, "little")
 END = (0x41104110).to_bytes(4, "little")
@@ -39,6 +39,19 @@ def _read(data: bytes, path: str) -> dict[str, Value]:
     return leaves.read(data, path)
 
 
+def _without_leaves(data: bytes, paths: Sequence[str]) -> Blanked:
+    from twinrun.sots.saves import leaves
+
+    return leaves.without_leaves(data, paths)
+
+
 FORMAT = Format(
-    "save", recognises, _compare, _read, secrets=(PASSWORD,), untyped=True, unequal_leaves=_unequal_leaves
+    "save",
+    recognises,
+    _compare,
+    _read,
+    secrets=(PASSWORD,),
+    untyped=True,
+    unequal_leaves=_unequal_leaves,
+    without_leaves=_without_leaves,
 )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from twinrun.formats.align import gaps
-from twinrun.formats.base import HIDDEN, Difference, UnequalLeaf, Value, shorten
+from twinrun.formats.base import HIDDEN, Blanked, Difference, UnequalLeaf, Value, shorten
 from twinrun.sots.saves.heads import Save
 from twinrun.sots.saves.items import Frame, ItemKind
 from twinrun.sots.saves.passwords import Passwords
@@ -143,15 +143,46 @@ def _shown(frame: Frame, index: int | None, passwords: Passwords, counterpart: b
 def read(data: bytes, path: str) -> dict[str, Value]:
     """Return the leaves that a path matches, each under its full path. Passwords are left out."""
     *parents, last = path.split("/")[1:]
-    frames = {"": Frame(Save(data))}
-    for step in parents:
-        frames = {where: frame.enter(index) for where, frame, index in _matches(frames, step, ItemKind.FRAME)}
+    frames = _frames_at(Frame(Save(data)), parents)
     passwords = Passwords(data)
     return {
         where: decode(frame.value(index))
         for where, frame, index in _matches(frames, last, ItemKind.LEAF)
         if not passwords.within(frame.name(index), frame.value(index))
     }
+
+
+def _frames_at(root: Frame, steps: list[str]) -> dict[str, Frame]:
+    """Return the frames that these steps lead to, by their paths."""
+    frames = {"": root}
+    for step in steps:
+        frames = {where: frame.enter(index) for where, frame, index in _matches(frames, step, ItemKind.FRAME)}
+    return frames
+
+
+def without_leaves(data: bytes, paths: Sequence[str]) -> Blanked:
+    """Make each leaf or frame that a path matches a leaf of the same name, whose value is 0."""
+    save = Save(data)
+    if save.is_cut_short:
+        raise ValueError("the save is cut short, so its paths may be wrong")
+    root, names = Frame(save), {}
+    for path in paths:
+        *parents, last = path.rstrip("/").split("/")[1:]
+        frames = _frames_at(root, parents)
+        for kind in (ItemKind.LEAF, ItemKind.FRAME):
+            names |= {
+                frame.span(index): frame.name(index) for _, frame, index in _matches(frames, last, kind)
+            }
+    leaf_starts = save.starts[save.ends == 0]
+    pieces, copied_to, left_out = [], 0, 0
+    for span in sorted(names, key=lambda span: span.start):
+        if span.start < copied_to:
+            continue  # It lies in a frame that is left out already.
+        head_size = 4 + len(names[span])
+        pieces += [data[copied_to : span.start + head_size], bytes(4 + -head_size % 4)]
+        copied_to = span.stop
+        left_out += int(leaf_starts.searchsorted(span.stop) - leaf_starts.searchsorted(span.start))
+    return Blanked(b"".join([*pieces, data[copied_to:]]), left_out, len(leaf_starts) - left_out)
 
 
 def _matches(frames: dict[str, Frame], step: str, kind: ItemKind) -> Iterator[tuple[str, Frame, int]]:
