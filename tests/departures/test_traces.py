@@ -220,6 +220,25 @@ def test_a_missing_or_extra_inlined_draw_at_the_very_end_departs(compared):
     assert compared([*lines, lines[-1]], hooks=hooks).exit_status == 1
 
 
+@pytest.mark.parametrize(("change", "path"), [(-1, "events/world/inlined"), (1, "events/order[")])
+def test_a_wrong_draw_at_the_end_of_a_region_comes_before_what_the_region_returns(compared, change, path):
+    lines, hooks = engine()[:-1], ["MT.next", "MT.below", "turn"]
+    last_turn = next(line for line in lines if line.get("id") == 9)
+    last_turn["counter_after"] = -1
+    assert compared(lines, hooks=hooks).trace.first.path == "events/turn[9]/counter_after"
+    changed = lines[:-1] if change < 0 else [*lines, lines[-1]]
+    found = compared(changed, hooks=hooks).trace
+    assert found.first.path.startswith(path)
+    assert {part.first.path for part in found.parts if part.name == "turn"} == {
+        "events/turn[9]/counter_after"
+    }
+
+
+def test_a_region_by_itself_has_its_inlined_draws(compared):
+    (region,) = (part for part in compared(engine("inlined site")).trace.parts if part.kind == "region")
+    assert region.first.path == "events/MT.next/inlined/site"
+
+
 def test_half_a_last_line_never_agrees(capture, tmp_path):
     path = written(tmp_path, engine())
     path.write_text(path.read_text() + '{"hook": "MT.ne')

@@ -92,6 +92,9 @@ class Pairing:
         if in_order < max(len(events), len(lines)):
             found.append(self._at(events, in_order, _item(lines, in_order)))
         first = min(found, key=lambda parting: (parting.time, -len(parting.before)), default=None)
+        if first:
+            inside = (other for other in found if self._is_draw_within(first, other, lane))
+            first = min(inside, key=lambda parting: parting.time, default=first)
 
         # Sites are paired only as far as all else agrees, and in the call where it stops doing so.
         learned_from = in_order
@@ -114,11 +117,31 @@ class Pairing:
         if not wrong:
             return first
         at = self._at(lane.events, int(np.searchsorted(lines, wrong.pair.line)), wrong.pair.line)
-        if first and first.time < at.time:
+        if first and first.time < at.time and not self._is_draw_within(first, at, lane):
             return first
         if at.event is None or self.inlined.is_inlined[wrong.pair.line]:
             return replace(at, wrong_site=wrong)
         return replace(at, fields=self._all_fields(at.event, wrong.pair.line), wrong_site=wrong)
+
+    def _is_draw_within(self, outer: Parting, other: Parting, lane: Lane) -> bool:
+        """Return whether `outer` is in what a region returns, and `other` in a draw at the end of that call.
+
+        Such a draw has no event of its own, so it shows only at the next one, but it came before the return.
+        """
+        original = self.original
+        if outer.event is None or outer.time % 2 or original.hooks[outer.event] not in original.regions:
+            return False
+        if other.fields or not (other.miscount or self._is_draw(other.line)):
+            return False
+        pair = (
+            len(other.before) if other.line is None else np.searchsorted(self.hooked(lane.lines), other.line)
+        )
+        return bool(
+            len(outer.before) < pair <= np.searchsorted(original.seq[lane.events], original.end[outer.event])
+        )
+
+    def _is_draw(self, line: int | None) -> bool:
+        return line is not None and self.original.draws_of(int(self.trace.hooks[line])) is not None
 
     def _at(self, events: Indices, pair: int, line: int | None) -> Parting:
         event = _item(events, pair)
@@ -130,7 +153,8 @@ class Pairing:
         original = self.original
         hooks, is_open = original.hooks[events], 2 * original.end[events] >= equal_until
         for hook in original.readers:
-            pairs = np.flatnonzero((hooks == hook) & is_open)
+            # A draw at the end of a region is put before the region's return, which may then differ too.
+            pairs = np.flatnonzero((hooks == hook) & (is_open | (hook in original.regions)))
             for found in self.fields.unequal(hook, events[pairs], lines[pairs]):
                 pair = int(pairs[found.pair])
                 event, line = int(events[pair]), int(lines[pair])

@@ -64,6 +64,9 @@ class Original:
                 f"{log.source.name} has over {MAX_EVENTS:,} events to compare with a trace.",
                 "Compare fewer hooks, or record a shorter run.",
             )
+        regions = [region.hook for generator in declared(log.source) for region in generator.having("region")]
+        self.regions = [hook for hook in self.readers if self.hook_names[hook] in regions]
+        """Those of the hooks that are regions of a generator."""
         self._threads: set[int] = set()
         self._caller_numbers: dict[str, int] = {}
         parts = [part for hook in self.readers for part in self._columns(hook)]

@@ -8,7 +8,6 @@ import numpy as np
 from twinrun.departures.inlined import in_stretches
 from twinrun.departures.lanes import Lane, Pairing
 from twinrun.departures.result import PartKind
-from twinrun.generators.calls import declared
 
 
 class PartLane(NamedTuple):
@@ -28,10 +27,9 @@ def part_lanes(pairing: Pairing) -> Iterator[PartLane]:
         )
         for draws in pairing.draw_lanes
     ]
-    for generator in declared(original.log.source):
-        for region in generator.having("region"):
-            if (hook := original.hook_names.index(region.hook)) in original.readers:
-                parts.append(PartLane("region", region.name, _inside(pairing, hook)))
+    parts += [
+        PartLane("region", original.hook_names[hook], _inside(pairing, hook)) for hook in original.regions
+    ]
     for hook in original.readers:
         events = whole.events[original.hooks[whole.events] == hook]
         parts.append(
@@ -58,4 +56,7 @@ def _inside(pairing: Pairing, hook: int) -> Lane:
     their_starts = their_calls[np.append(is_outermost, np.ones(beyond, bool))[: len(their_calls)]]
     sizes = np.append(stops - starts, np.ones(beyond, np.int64))[: len(their_starts)]
     their_stops = np.minimum(their_starts + sizes, np.append(their_starts[1:], len(hooked))[: len(sizes)])
-    return Lane(in_stretches(events, starts, stops), in_stretches(hooked, their_starts, their_stops), [])
+    # The lines of inlined draws go with the line before them.
+    among_all = np.append(np.searchsorted(lines, hooked), len(lines))
+    inside = in_stretches(lines, among_all[their_starts], among_all[their_stops])
+    return Lane(in_stretches(events, starts, stops), inside, [])
