@@ -161,6 +161,13 @@ def test_stepping_finds_every_gap_up_to_the_limit_and_none_beyond(modulus, many)
     assert "within 1,000 words" in remarks.notes[0]
 
 
+def test_a_load_leaves_later_gaps_countable_and_many_loads_shorten_the_search_with_a_note():
+    keys = {"lcg": {"multiplier": 48271, "modulus": 2**31 - 1}, "max_gap": 1000}
+    found, remarks = stepped(keys, [5000, 900, 5000, 900, 200])
+    assert found.replaced.tolist() == [True, False, True, True, False]
+    assert "1 more were looked for within only 256" in remarks.notes[0]
+
+
 def test_a_gap_in_a_short_cycle_is_only_a_lower_bound_unless_max_gap_is_shorter():
     keys = {"lcg": {"multiplier": 25173, "increment": 13849, "modulus": 65536}}
     found, remarks = stepped(keys, [65536 + 5, 1], drawing=[False, True])

@@ -73,3 +73,26 @@ def test_without_a_counter_only_hooked_words_of_known_cost_are_counted(lab, cost
         assert stream.end == np.count_nonzero(outer) + np.count_nonzero(stream.nested)
     else:
         assert stream.end == -1
+
+
+def test_a_stream_starts_at_a_load_before_its_first_draw_but_not_at_a_gap_of_unknown_length(lab):
+    source = """
+        int counters[2];
+        void reset(int *counter) { *counter = 100; }
+        void next(int *counter) { ++*counter; }
+        int main(void) {
+            reset(counters), counters[0] = 50, next(counters), counters[0] += 2, next(counters);
+            puts("done");
+        }
+    """
+    keys = "object: arg0, index: 0, seed: reset, draws: {next: {at: next, words: 1}}"
+    (loaded,) = streams_of(twinrun.run(lab.probe(f"generators: {{G: {{{keys}}}}}", source)).capture)
+    assert (loaded.from_seeding, loaded.start.tolist(), loaded.unseen.tolist()) == (False, [0, 3], [0, 2])
+    (wrapped,) = streams_of(
+        twinrun.run(lab.probe(f"generators: {{G: {{{keys}, wrap: 256}}}}", source)).capture
+    )
+    assert (wrapped.from_seeding, wrapped.start.tolist(), wrapped.unseen.tolist()) == (
+        True,
+        [-1, -1],
+        [-1, -1],
+    )

@@ -42,7 +42,7 @@ class LibraryGenerator(ABC):
 
         if self.result_bits < _FEWEST_TELLING_BITS:
             return None
-        return np.fromiter(self.words(seed), np.uint64, count) >> (self.word_bits - self.result_bits)
+        return np.fromiter(self.words(seed), np.uint64, count) >> np.uint64(self.word_bits - self.result_bits)
 
 
 @dataclass(frozen=True, kw_only=True)

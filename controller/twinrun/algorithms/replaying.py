@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _SPARE_BITS = 16
 """A gap is believed if the odds that chance put the results there are below 1 in 2 to this power."""
+_SHORT_SEARCH = 256
 _LOW_32 = 0xFFFFFFFF
 
 
@@ -88,9 +89,9 @@ class ResultFollower:
     """Finds each recorded result among the words of its object's seed."""
 
     def __init__(self, algorithm: ReplayedAlgorithm) -> None:
-        self._algorithm = algorithm
         self._library = algorithm.library
         self._replays: dict[int, _Replay] = {}
+        self._max_gap = algorithm.max_gap
         self._in_a_draw: dict[int, bool] = {}
         """Whether each object's last reading with a result was the entry of a draw."""
 
@@ -118,11 +119,11 @@ class ResultFollower:
             for index, value, width in zip(
                 entries.tolist(), values[entries].tolist(), bits[entries].tolist(), strict=True
             ):
-                gap = replay.gap_before(
-                    value, self._library.word_bits - width, width, self._algorithm.max_gap
-                )
+                gap = replay.gap_before(value, self._library.word_bits - width, width, self._max_gap)
                 if gap is None:
                     exact[index : last + 1] = False
+                    # No count of this generator is relied on now, so another long search would be wasted.
+                    self._max_gap = min(self._max_gap, _SHORT_SEARCH)
                     break
                 if gap:
                     words[index] = gap
@@ -155,7 +156,7 @@ class ResultFollower:
         import numpy as np
 
         word_bits = self._library.word_bits
-        values = results.value & _LOW_32
+        values = results.value & np.uint64(_LOW_32)
         bits = np.where(results.form == ResultForm.NONE, 0, self._library.result_bits)
         # Only the `drand48` family has words so wide that its functions return them in several ways.
         if word_bits > 32:

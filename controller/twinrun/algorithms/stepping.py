@@ -3,6 +3,7 @@
 This serves any generator with a small state and a known step, and it needs neither a counter nor the seed.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,8 +29,9 @@ MAX_STATE_BYTES = 32
 _NOT_FOUND = -1
 _SHORT_SEARCH = 256
 """How many steps a search always gets, however many have failed before it."""
-_MOST_FAILED_SITES = 8
-"""A search that fails is slow. So once one has failed at a site, or at this many sites, only short ones follow there."""
+_MOST_FAILURES = 8
+_MOST_FAILURES_AT_A_SITE = 2
+"""A search that fails is slow. After so many in all, or at one call site, only short ones follow."""
 _FEWEST_TOGETHER = 24
 """With fewer searches than this, stepping them as arrays is slower than stepping each by itself."""
 _WIDE_STATE_BITS = 40
@@ -62,7 +64,8 @@ class StateLayout:
     @cached_property
     def parts(self) -> list[StatePart]:
         """The fewest reads that cover the state, and nothing behind it. Each read costs the program a system call."""
-        parts, offset = [], 0
+        parts: list[StatePart] = []
+        offset = 0
         while offset < self.size:
             size = next(size for size in (8, 4, 2, 1) if offset + size <= self.size)
             parts.append(StatePart(PART_NAMES[len(parts)], size, offset))
@@ -117,7 +120,9 @@ class StepFollower:
 
     def __init__(self, algorithm: SteppedAlgorithm) -> None:
         self._algorithm = algorithm
-        self._failed_sites: set[int] = set()
+        self._failures: Counter[int] = Counter()
+        """How many searches of full length have failed at each call site."""
+        self._short_failures = 0
         self._failed_in_draws = 0
         self._cycle_is_tested = False
         self._cycle: int | None = None
@@ -156,7 +161,12 @@ class StepFollower:
         if self._failed_in_draws:
             doubt = f"a draw left a state that {name} does not lead to, so it or `state` is probably wrong"
             remarks.doubts[doubt] = self._failed_in_draws
-        elif self._failed_sites:
+        elif self._short_failures:
+            remarks.notes.append(
+                f"after several states were not found within {max_gap:,} words, {self._short_failures:,} more were "
+                f"looked for within only {_SHORT_SEARCH} before they counted as replaced"
+            )
+        elif self._failures:
             remarks.notes.append(
                 f"a state counts as replaced if it is not found within {max_gap:,} words. "
                 "If more can go between two readings, raise `max_gap` or add a region"
@@ -187,14 +197,20 @@ class StepFollower:
 
         for index, state, wanted in zip(waiting.tolist(), states.T.tolist(), after.T.tolist(), strict=True):
             site, reach = int(sites[index]), self._algorithm.max_gap
-            if site in self._failed_sites or len(self._failed_sites) >= _MOST_FAILED_SITES:
-                reach = min(reach, _SHORT_SEARCH)
-            further = self._steps_between(tuple(state), tuple(wanted), reach - steps)
-            if further is None:
-                self._failed_sites.add(site)
-            else:
+            is_short = reach > _SHORT_SEARCH and self._has_failed_too_often(site)
+            further = self._steps_between(
+                tuple(state), tuple(wanted), (_SHORT_SEARCH if is_short else reach) - steps
+            )
+            if further is not None:
                 found[index] = steps + further
+            elif is_short:
+                self._short_failures += 1
+            else:
+                self._failures[site] += 1
         return found
+
+    def _has_failed_too_often(self, site: int) -> bool:
+        return self._failures[site] >= _MOST_FAILURES_AT_A_SITE or self._failures.total() >= _MOST_FAILURES
 
     def _steps_between(self, state: Words, wanted: Words, most: int) -> int | None:
         step = self._algorithm.step

@@ -70,8 +70,8 @@ class _ReadingRows(NamedTuple):
     is_exit: Flags
     words: Indices
     drawing: Flags
-    broken: Flags
-    """Whether the words since the previous reading cannot be counted exactly."""
+    exact: Flags
+    replaced: Flags
     from_seeding: Flags
 
 
@@ -85,7 +85,9 @@ class _Collector:
         none, no_flags = np.zeros(0, np.int64), np.zeros(0, bool)
         self.draws = [_DrawRows(none, none, none)]
         self.costs = [_CostRows(none, none, none, none, no_flags)]
-        self.readings = [_ReadingRows(none, none, none, no_flags, none, no_flags, no_flags, no_flags)]
+        self.readings = [
+            _ReadingRows(none, none, none, no_flags, none, no_flags, no_flags, no_flags, no_flags)
+        ]
 
     def add(self, booked: Booked) -> None:
         stretch, moves, draws, finished = booked
@@ -102,7 +104,8 @@ class _Collector:
                 is_exit=stretch.is_exit(moves.moment),
                 words=moves.words,
                 drawing=moves.drawing,
-                broken=moves.replaced | ~moves.exact,
+                exact=moves.exact,
+                replaced=moves.replaced,
                 from_seeding=moves.from_seeding,
             )
         )
@@ -131,7 +134,7 @@ def _by_object(parts: list[_Table], objects: int) -> list[_Table]:
     columns = [column[order] for column in columns]
     cuts = np.searchsorted(columns[0], np.arange(objects + 1)).tolist()
     return [
-        parts[0]._make(column[cuts[number] : cuts[number + 1]] for column in columns)
+        type(parts[0])._make(column[cuts[number] : cuts[number + 1]] for column in columns)
         for number in range(objects)
     ]
 
@@ -143,14 +146,15 @@ def _stream(
     # A doubt, such as a counter that disagrees with the probe, means that no count can be relied on.
     is_trusted = not keeper.doubts
     counts_unseen = keeper.generator.is_counted
+    readings, was_loaded = _since_last_load(draws, readings)
     counts = _counts_by_readings(draws, readings) if counts_unseen else _counts_by_costs(draws, costs)
     if not is_trusted:
         counts = _Counts._make(np.full_like(column, UNKNOWN_POSITION) for column in counts)
-    was_seeded = tally.seeding is not None or bool(readings.from_seeding.any())
+    seeding_was_seen = tally.seeding is not None and not was_loaded
     return Stream(
         name=tally.name,
         seed=tally.seed,
-        from_seeding=was_seeded and _origin(draws, readings) == 0,
+        from_seeding=seeding_was_seen or bool(readings.from_seeding.any()),
         counts_unseen=counts_unseen,
         end=int(counts.start[-1]),
         unseen_at_end=int(counts.unseen[-1]),
@@ -175,26 +179,25 @@ def _before_each(values: Indices | Flags) -> Indices:
     return np.append(0, np.cumsum(values))
 
 
-def _origin(draws: _DrawRows, readings: _ReadingRows) -> int:
-    """Return how many readings lie before position 0. A state that is loaded before the first draw starts afresh."""
-    is_early = readings.time <= entry_time(draws.seq[:1]).min(initial=np.iinfo(np.int64).max)
-    loads = np.flatnonzero(readings.broken & ~readings.from_seeding & is_early)
-    return int(loads[-1]) + 1 if len(loads) else 0
+def _since_last_load(draws: _DrawRows, readings: _ReadingRows) -> tuple[_ReadingRows, bool]:
+    """Return the readings from position 0 on, and whether a load made that: one before the first draw starts afresh."""
+    first_draw = entry_time(draws.seq[:1]).min(initial=np.iinfo(np.int64).max)
+    loads = np.flatnonzero(readings.replaced & (readings.time <= first_draw))
+    if len(loads) == 0:
+        return readings, False
+    later = _ReadingRows._make(column[loads[-1] :] for column in readings)
+    return later._replace(replaced=later.replaced & (later.time > first_draw)), True
 
 
 def _counts_by_readings(draws: _DrawRows, readings: _ReadingRows) -> _Counts:
-    origin = _origin(draws, readings)
-    time, words, drawing = readings.time[origin:], readings.words[origin:], readings.drawing[origin:]
-    broken = readings.broken[origin:].copy()
-    if len(draws.seq):
-        broken[time <= entry_time(draws.seq[0])] = False  # What is left there is a seeding, found afterwards.
-    breaks = _before_each(broken)
+    time, words, drawing = readings.time, readings.words, readings.drawing
+    breaks = _before_each(readings.replaced | ~readings.exact)
     positions = np.where(breaks == 0, _before_each(words), UNKNOWN_POSITION)
 
     at_entry = np.append(np.searchsorted(time, entry_time(draws.seq), "right"), len(time))
     # Several calls may return at the same time, so a draw's exit is found by its `seq`. One that never came is unknown.
-    exits = np.flatnonzero(readings.is_exit[origin:])
-    seq = readings.seq[origin:][exits]
+    exits = np.flatnonzero(readings.is_exit)
+    seq = readings.seq[exits]
     _, returned, found = np.intersect1d(draws.seq, seq, return_indices=True)
     stop = np.full(len(draws.seq), UNKNOWN_POSITION)
     stop[returned] = positions[exits[found] + 1]
