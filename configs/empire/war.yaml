@@ -9,6 +9,7 @@ outputs: [empsave.dat]
 fixed_addresses: true # The save holds pointers.
 generators:
   rand:
+    algorithm: glibc
     seed: {at: srand, value: arg0}
     draws:
       rand: {at: rand, words: 1, result: ret}

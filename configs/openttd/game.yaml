@@ -14,20 +14,9 @@ generators:
         old = a
         a += rotr32(b ^ 0x1234567f, 7) + 1
         b = rotr32(old, 3) - 1
-    # The game seeds inline: just before StartupEconomy, and twice for each kind of vehicle in StartupEngines.
-    resets:
-      Economy: {at: StartupEconomy, object: _random}
-      Engines: {at: StartupEngines, object: _random}
     draws:
       Next: {at: "Randomizer::Next()", words: 1, result: ret as u32}
       Below: {at: "Randomizer::Next(unsigned int)", words: 1, bound: arg0 as u32, result: ret as u32}
     objects: {game: _random, interface: _interactive_random}
-    regions:
-      Landscape: {at: GenerateLandscape, object: _random}
-      ClearTile: {at: GenerateClearTile, object: _random}
-      Towns: {at: GenerateTowns, object: _random}
-      Industries: {at: GenerateIndustries, object: _random}
-      Trees: {at: GenerateTrees, object: _random}
-      Tick: {at: StateGameLoop, object: _random}
 hooks:
   seed: {at: SetRandomSeed, fields: {seed: arg0 as u32}, pin: seed}

@@ -27,7 +27,7 @@ def test_empire_repeats_its_war_when_srand_is_pinned(ssh_guest):
     ledger = twinrun.ledger(capture)
     (seeding,) = twinrun.events(capture, ["rand.seed"])
     assert [account.seed for account in ledger.accounts] == [seeding.fields["seed"]]
-    assert ledger.balanced is None
+    assert ledger.balanced is True
 
     swept = twinrun.sweep(probe, 4, guest=ssh_guest).as_json()
     assert swept["verdict"] == "reproducible-when-pinned"

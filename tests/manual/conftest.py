@@ -64,6 +64,16 @@ shutil.copyfile(run.capture.output("SavedGames/(Autosave).sav"), given.save)
 
 
 @pytest.fixture
+def given_doom():
+    needs("/usr/games/crispy-doom", "crispy-doom")
+
+
+@pytest.fixture
+def given_openttd():
+    needs("/usr/games/openttd", "openttd")
+
+
+@pytest.fixture
 def given_address(monkeypatch):
     monkeypatch.setenv("HOST", "127.0.0.1")
     monkeypatch.setenv("PORT", str(free_port()))
