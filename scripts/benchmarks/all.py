@@ -14,6 +14,7 @@ BENCHMARKS = (
     "save_diff",
     "capture_diff",
     "trace_diff",
+    "engine_match",
     "startup",
 )
 

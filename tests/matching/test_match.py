@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -88,13 +89,14 @@ def test_an_engine_that_hangs_is_ended_and_is_not_given_every_sample(lab):
     assert "The engine hung in every run, so it was not run on 2 more samples." in result.notes
 
 
-def test_ctrl_c_ends_the_engine_and_what_it_started(lab):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_match_ends_the_engine_and_what_it_started(lab, stop):
     children = lab.write("children", "")
     probe = amended(lab, f"engine: {{env: {{CHILDREN: '{children}'}}}}")
     process = lab.start("match", probe, "--set", "bug=hang", "--cores", 1)
     child = psutil.Process(int(until(children.read_text)))
     engine = child.parent()
-    process.send_signal(2)
+    process.send_signal(stop)
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     until(lambda: ended(child) and ended(engine))
@@ -126,6 +128,25 @@ def test_a_trace_shows_the_cause_before_any_output_does(lab):
     assert {sample.differences[0].path for sample in result.samples} == {"events/draw[1]/bound"}
     assert len(result.groups) == 1
     assert match("untraced", probe, seeds=1).groups[0].place == "the engine wrote no trace.jsonl"
+
+
+def test_what_the_probe_has_since_left_out_is_neither_compared_nor_scored(lab):
+    probe = amended(lab, "leave_out: [{leaves: /rolls}]")
+    result = match("rolls", probe, seeds=2)
+    assert (result.verdict, result.score.baseline, result.score.remaining) == ("matches", 4, 0)
+    assert "Left out of the comparison: 2 of 5 leaves of out.json." in result.notes
+    assert not any("gzip" in note for note in result.notes)
+    assert [group.path for group in match("rolls name", probe, seeds=1).leaves] == ["out.json:/name"]
+
+
+def test_events_that_are_an_output_must_be_in_the_trace_and_are_given_by_tick(lab):
+    with pytest.raises(twinrun.UsageError, match="has no trace"):
+        match("none", amended(lab, "outputs: [out.json, {events: draw}]"))
+    probe = amended(lab, "outputs: [out.json, {events: draw}]\ntick: draw\nengine: {trace: trace.jsonl}")
+    assert match("none", probe, seeds=1).verdict == "matches"
+    assert "at tick 1" in match("bound", probe, seeds=1).samples[0].departure[0]
+    probe = amended(lab, "outputs: [out.json, {events: [seed, draw]}]\nengine: {trace: trace.jsonl}")
+    assert match("none", probe, seeds=1).verdict == "departs"
 
 
 def test_the_engine_is_told_of_the_exports_a_template_and_the_copied_leaves(lab, sampled):

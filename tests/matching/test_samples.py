@@ -1,12 +1,14 @@
 """Which runs of the original count as samples, and what vouches for them."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 import twinrun
 from support.engines import GAME, PROBE, SAMPLES, amended, lay_game
+from support.programs import CONFIGS, needs
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,15 @@ def test_a_checks_runs_are_samples_its_twins_count_once_and_it_vouches(lab):
     assert twinrun.sweep("probe.yaml", 1, repeats=0).reused == 1
 
 
+def test_a_game_without_saves_is_matched_on_its_events_alone(lab):
+    lay_game(lab)
+    probe = amended(lab, "outputs: [{events: draw}]\nengine: {trace: trace.jsonl}")
+    assert twinrun.match(probe, seeds=2).matching == 2
+    assert twinrun.match(probe, variables={"bug": "bound"}).matching == 0
+    lab.write("engine.py", "open('trace.jsonl', 'w')")
+    assert twinrun.match(probe).verdict == "departs"
+
+
 def test_an_original_that_disagrees_with_itself_is_no_oracle(lab):
     lay_game(lab)
     lab.probe("", GAME.replace("roll, draw", "getpid(), draw"))
@@ -87,3 +98,23 @@ def test_logged_seeds_are_enough_and_a_seed_that_crashes_the_original_is_passed_
         "matches",
         {"log"},
     )
+
+
+PERL_ENGINE = """
+    import sys
+    seed = int(sys.argv[1].split(",")[-1], 16)  # Perl seeds once for itself, and again at the first `rand`.
+    state = (0x5DEECE66D * (seed << 16 | 0x330E) + 11) % 2**48
+    print(int(state / 2**48 * 1e9), end="")
+"""
+
+
+def test_an_engine_for_perls_rand_matches_on_samples_from_any_guest(lab, guest):
+    needs("perl", "perl")
+    lab.write("engine.py", PERL_ENGINE)
+    engine = f"{{command: ['{sys.executable}', engine.py, '${{original.seeds}}'], inputs: engine.py}}"
+    probe = lab.probe(f"include: {CONFIGS / 'perl-rand.yaml'}\nengine: {engine}")
+    result = twinrun.match(probe, seeds=2, guest=guest)
+    assert result.matching == 2
+    assert {twinrun.open_capture(folder).request.guest for folder in result.captures} == {guest}
+    lab.write("engine.py", PERL_ENGINE.replace("0x330E", "0"))
+    assert [group.place for group in twinrun.match(probe).groups] == ["stdout:line *"]

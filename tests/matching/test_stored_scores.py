@@ -42,6 +42,11 @@ def test_an_earlier_departure_in_any_part_of_the_trace_is_worse():
     assert "hook move now departs" in what_got_worse(before, sample(agreed={"trace": 5, "hook move": 90}))
 
 
+def test_a_trace_that_loses_a_hook_is_worse_though_it_still_matches():
+    stored = StoredScore([sample(events=9)])
+    assert status_of("matches", against_baseline(Path("score"), stored, [sample(events=4)], None)) == 1
+
+
 def test_a_file_that_is_written_for_the_first_time_is_no_loss():
     assert what_got_worse(sample(["a.sav"]), sample(["a.sav:/X"])) is None
     assert what_got_worse(sample(["a.sav:/X"]), sample(["a.sav"]))

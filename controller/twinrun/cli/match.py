@@ -1,5 +1,6 @@
 """The arguments of `twinrun match`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def match(
 
     if common.is_piped(save_score, json=json):
         raise typer.BadParameter("name a file, or use --json.", param_hint="--save-score")
+    # The engine's processes are in sessions of their own, so only twinrun can end them when a CI job is cancelled.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with live_progress() as progress:
         result = twinrun.match(
             probe,

@@ -80,7 +80,9 @@ _remembered: dict[str, EventDigest] = {}
 def digest_events(capture: Capture, hooks: list[str]) -> EventDigest:
     """Return the digest of the events of these hooks, which are the run's output."""
     key = hashlib.sha256(
-        ascii([capture.request.id, capture.run.files, capture.request.probe]).encode()
+        ascii(
+            [capture.request.id, capture.run.files, capture.request.probe, capture.request.workload.events]
+        ).encode()
     ).hexdigest()
     if key not in _remembered:
         if len(_remembered) == _MOST_REMEMBERED:

@@ -5,18 +5,24 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from twinrun.captures.capture import Capture
-from twinrun.compare.files import Difference, compare_files
+from twinrun.captures.left_out import Rules, kept_of, rules_for
+from twinrun.compare.files import Difference
+from twinrun.compare.leave_out import compare_kept
 from twinrun.compare.score import LeafCounts, Score, has_leaves, leaf_group, score_files
 from twinrun.errors import UsageError, suggest
 from twinrun.matching.engine import Engine, EngineRun
 from twinrun.matching.finding import MatchedSample, MatchScore
 from twinrun.matching.samples import OriginalSample
 from twinrun.probe.load import Probe
+from twinrun.probe.outputs import EventsOutputSpec
 from twinrun.runner import digests
 from twinrun.verdicts.findings import command_line
+
+if TYPE_CHECKING:
+    from twinrun.departures.result import TraceComparison
 
 MAX_LISTED = 100
 MAX_PATHS = 2_000
@@ -74,6 +80,11 @@ class Comparer:
             if hook not in probe.spec.hooks:
                 cause = f"there is no hook {hook!r}."
                 raise probe.error(("engine", "hooks"), cause, suggest(hook, list(probe.spec.hooks)))
+        if not self._spec.trace and any(
+            isinstance(output, EventsOutputSpec) for output in probe.spec.outputs
+        ):
+            cause = "events are an output, and the engine has no trace to compare with them."
+            raise probe.error(("engine",), cause, "Have it write one, and name that under `engine.trace`.")
         if self._spec.trace and not probe.spec.is_instrumented:
             raise probe.error(
                 ("engine", "trace"), "there is no hook to compare it with.", "Add some under `hooks`."
@@ -89,16 +100,12 @@ class Comparer:
         if self._spec.trace:
             self._compare_trace(capture, run, found)
         for name in dict.fromkeys([*names, *run.outputs]):
-            self._compare_output(capture, name, run.outputs.get(name), found)
+            self._compare_output(capture, name, run.outputs.get(name), run.work.parent, found)
         if found.failure:
             found.place = f"the engine {found.failure}"
         return self._summed_up(sample, run, found, kept=kept)
 
     def _compare_trace(self, capture: Capture, run: EngineRun, found: _Found) -> None:
-        from twinrun.departures.compare_trace import (
-            compare_trace,
-        )  # Only an engine with a trace waits for this.
-
         if not capture.calls:
             found.faults = ("It was run without hooks, so the trace cannot be compared.",)
             return
@@ -106,7 +113,7 @@ class Comparer:
             found.failure = found.failure or f"wrote no {self._spec.trace}"
             return
         try:
-            trace = compare_trace(capture, run.trace, self._spec.sites, self._spec.hooks)
+            trace = self._trace_comparison(capture, run.trace)
         except UsageError as error:
             found.failure = found.failure or "wrote a trace that cannot be read"
             found.notes.append(f"{error.cause} {error.fix}")
@@ -126,21 +133,37 @@ class Comparer:
                 found.agreed[f"{part.kind} {part.name}"] = part.first.agreed
                 found.parts[f"{part.kind} {part.name}"] = part.first.path
 
-    def _compare_output(self, capture: Capture, name: str, mine: Path | None, found: _Found) -> None:
+    def _trace_comparison(self, capture: Capture, path: Path) -> "TraceComparison":
+        """Compare the chosen hooks, or else those that the trace has. Those whose events are an output always count."""
+        # Only an engine with a trace waits for this import.
+        from twinrun.departures.compare_trace import compare_trace
+
+        output = capture.request.workload.events
+        required = set(output["hooks"]) if output else set()
+        chosen = sorted(required.union(self._spec.hooks)) if self._spec.hooks else []
+        found = compare_trace(capture, path, self._spec.sites, chosen)
+        compared = {part.name for part in found.parts if part.kind == "hook"}
+        if any(capture.calls[hook] for hook in required - compared):
+            return compare_trace(capture, path, self._spec.sites, sorted(required | compared))
+        return found
+
+    def _compare_output(
+        self, capture: Capture, name: str, mine: Path | None, scratch: Path, found: _Found
+    ) -> None:
         if mine is None or name not in capture.outputs:
             sides = ("a file", None) if mine is None else (None, "a file")
             _add_unscored(found, [Difference(name, *sides)])
             return
-        oracle, differences = capture.output(name), []
+        differences = []
         if digests.digest(mine) != capture.outputs[name]:
             try:
-                differences = self._differences(name, oracle, mine, found)
+                differences = self._differences(capture, name, mine, found)
             except UsageError as error:
                 found.failure = found.failure or f"wrote a damaged {name}"
                 found.notes.append(error.cause)
                 _add_unscored(found, [Difference(name, "a file", "a damaged file")])
                 return
-        score = self._score(name, oracle, mine, found)
+        score = self._score(capture, name, mine, scratch, found)
         if score:
             found.scores[name] = score
         if score and (score.remaining or score.copied.remaining):
@@ -148,9 +171,11 @@ class Comparer:
         else:
             _add_unscored(found, differences)
 
-    def _differences(self, name: str, oracle: Path, mine: Path, found: _Found) -> list[Difference]:
-        """Return how two files with different bytes differ. That is in nothing if only their wrapping does."""
-        diff = compare_files(oracle, mine)
+    def _differences(self, capture: Capture, name: str, mine: Path, found: _Found) -> list[Difference]:
+        """Return how two files with different bytes differ. That may be only in their wrapping, or in what is left out."""
+        diff = compare_kept(capture, name, capture.output(name), mine)
+        if diff.equal:
+            return []
         if not diff.differences:
             found.wrapping_differs.append(name)
             return []
@@ -158,9 +183,13 @@ class Comparer:
         found.notes += [f"{name}: {note}" for note in diff.notes]
         return [replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences]
 
-    def _score(self, name: str, oracle: Path, mine: Path, found: _Found) -> Score | None:
-        start = self._start_of(name)
+    def _score(self, capture: Capture, name: str, mine: Path, scratch: Path, found: _Found) -> Score | None:
+        oracle, start = capture.output(name), self._start_of(name)
         try:
+            if rules := rules_for(name, capture.request.workload.leave_out):
+                oracle = _kept_copy(oracle, rules, scratch / "kept-original")
+                mine = _kept_copy(mine, rules, scratch / "kept-output")
+                start = start and _kept_copy(start, rules, scratch / "kept-input")
             if not has_leaves(oracle):
                 return None
             score = score_files(oracle, mine, start, self._spec.copied)
@@ -234,6 +263,12 @@ class Comparer:
             Counter(map(place_group, found.untouched)),
             run.last_words,
         )
+
+
+def _kept_copy(file: Path, rules: Rules, copy: Path) -> Path:
+    """Write a file without what the probe leaves out, so that no score counts that."""
+    copy.write_bytes(kept_of(file, rules).content)
+    return copy
 
 
 def _add(found: _Found, differences: Sequence[Difference]) -> None:

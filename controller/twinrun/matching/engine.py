@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.left_out import kept_outputs
 from twinrun.errors import suggest
 from twinrun.matching.processes import EngineProcesses, failure_of
 from twinrun.matching.samples import OriginalSample
@@ -82,8 +83,10 @@ class Engine:
                     cause = f"the original has no output {name!r}."
                     raise self._probe.error(("engine", key), cause, suggest(name, known))
         for capture in captures:
+            emptied = [name for name, kept in kept_outputs(capture).items() if kept.left_out.is_everything]
             if not self.spec.trace and not any(
-                capture.outputs[name]["size"] for name in self.compared_outputs(capture)
+                capture.outputs[name]["size"] and name not in emptied
+                for name in self.compared_outputs(capture)
             ):
                 raise self._probe.error(
                     ("engine",),

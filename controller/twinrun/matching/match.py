@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.left_out import left_out_notes
 from twinrun.captures.opening import CaptureOrPath
 from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
@@ -38,7 +39,6 @@ from twinrun.matching.told import Telling
 from twinrun.matching.vouching import newest_check
 from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
-from twinrun.running.guest_choice import GuestChoice
 from twinrun.sweeping.outcome_set import some
 from twinrun.sweeping.seeds import MAX_SAMPLES, derive
 from twinrun.verdicts.findings import command_line, keep, near, probe_arguments
@@ -76,9 +76,8 @@ def match(
     _require_sensible(named, seeds, cores)
     stored_score = read_score(Path(baseline)) if baseline else None
     loaded, store = load_probe(probe, variables), Store(captures)
-    choice = GuestChoice(guest, jobs, cluster)
     matching = _Match(loaded, store, cores or usable_cores(), Path(keep_in) if keep_in else None, progress)
-    result = matching.on_named(named) if named else matching.on_stored(seeds, choice)
+    result = matching.on_named(named) if named else matching.on_stored(seeds, guest, jobs, cluster)
     result = replace(
         result, predictions=evaluate_match(loaded.spec.predictions, result.verdict, result.samples)
     )
@@ -95,7 +94,7 @@ def match(
         operands=[near(one.folder if isinstance(one, Capture) else Path(one)) for one in named],
         seeds=seeds,
         baseline=Path(baseline) if baseline else None,
-        **choice.options(),
+        guest=guest,
     )
 
 
@@ -152,18 +151,21 @@ class _Match:
             result = self._by_comparison(samples, twins=samples, wanted=1)
         return replace(result, notes=(*result.notes, *self._pool.notes(named=True)))
 
-    def on_stored(self, seeds: int | None, choice: GuestChoice) -> MatchResult:
+    def on_stored(
+        self, seeds: int | None, guest: str | Sequence[str], jobs: int, cluster: str | None
+    ) -> MatchResult:
         pool, taken = self._pool, 0
         pool.add_stored(self._store)
         wanted = seeds or (1 if pool.current() else FIRST_SAMPLES)
         if pool.lacking(wanted):
-            from twinrun.matching.taking import (
-                take_missing,
-            )  # An engine's CI never needs the guests' libraries.
+            # The guests' libraries are slow to import, and an engine's CI never needs them.
+            from twinrun.matching.taking import take_missing
+            from twinrun.running.guest_choice import GuestChoice
 
+            choice = GuestChoice(guest, jobs, cluster)
             taken = take_missing(self._probe, pool, wanted, self._store, choice, self._progress)
         runs = pool.current()
-        if self._may_test_membership and len({run.capture.result for run in runs}) > 1:
+        if self._may_test_membership and len({run.result for run in runs}) > 1:
             result = self._by_membership(runs)
         else:
             samples = without_twins(runs)
@@ -236,7 +238,7 @@ class _Match:
             notes.append(
                 f"In {count(number, 'sample')}, {name} differs only in its gzip wrapping, which is a match."
             )
-        if len(samples) > 1 and len({sample.capture.result for sample in samples}) == 1:
+        if len(samples) > 1 and len({sample.result for sample in samples}) == 1:
             notes.append(
                 "The original's outputs are the same in all samples, so they test no use of the seeds."
             )
@@ -246,6 +248,7 @@ class _Match:
             dict.fromkeys(what for sample in listed if sample.equal for what in sample.not_compared)
         ):
             notes.append(f"Not in the trace, and so not compared: {some(untraced)}.")
+        notes += left_out_notes([sample.capture for sample in samples])
         if spec.without:
             notes.append(f"Not compared, as `engine.without` asks: {', '.join(spec.without)}.")
         if any(sample.capture.shapes for sample in samples):

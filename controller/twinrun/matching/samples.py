@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twinrun.captures.capture import INCOMPLETE, Capture, open_capture
-from twinrun.captures.faults import faults
 from twinrun.captures.opening import CaptureOrPath, opened
 from twinrun.captures.store import Store
-from twinrun.compare.shapes import same_outputs
+from twinrun.diffing.results import result_faults, result_of
 from twinrun.errors import UsageError
 from twinrun.matching.seeds import read_seeds, seed_hooks
 from twinrun.matching.stored import ProbeRuns
 from twinrun.matching.told import Telling
-from twinrun.predictions.on_record import declarations
 from twinrun.running.given_seeds import fixed_calls
 from twinrun.wording import count
 
@@ -28,11 +26,13 @@ class OriginalSample:
     seeds: tuple[str, ...]
     given: str
     """Runs that share this had the same seeds, or else would tell the engine the same. They should agree."""
+    result: str
+    """A digest of all that is compared of it."""
 
     @property
     def id(self) -> str:
         """The name of the sample in a stored score. It is the same for twins, and in any store."""
-        return hashlib.sha256(f"{self.given} {self.capture.contents}".encode()).hexdigest()[:16]
+        return hashlib.sha256(f"{self.given} {self.result}".encode()).hexdigest()[:16]
 
     @property
     def sweep_seed(self) -> int | None:
@@ -59,7 +59,6 @@ class SamplePool:
         pinned = {name for name, hook in probe.spec.hooks.items() if hook.pin}
         self.can_be_swept = bool(pinned.difference(fixed_calls(runs.plan)))
         """Whether the probe has a pin through which a new sample can be given new seeds."""
-        self._declares = declarations(probe.spec, probe.withheld)
         self._sound: list[OriginalSample] = []
         self._left_out: Counter[str] = Counter()
         self.unsound: list[Capture] = []
@@ -101,7 +100,8 @@ class SamplePool:
         if capture.file_problems():
             self._left_out["with damaged files"] += 1
             return None
-        if faults(capture):
+        capture = self._runs.as_read_now(capture)
+        if result_faults(capture):
             self.unsound.append(capture)
             if capture.request.pins and capture.request.pins.sweep_seed is not None:
                 self.tried_seeds.add(capture.request.pins.sweep_seed)
@@ -109,13 +109,13 @@ class SamplePool:
         if capture.arm == "log" and self._other_pins and not named:
             self._left_out[f"in which {self._other_pins[0]} was not pinned"] += 1
             return None
-        # The probe's layouts and generators may have been corrected since the run.
-        capture = capture.declaring(self._declares)
         seeds = read_seeds(capture, self.seed_hooks)
         if not seeds and self.seed_hooks and self._telling.names:
             self._left_out["without seeds"] += 1
             return None
-        sample = OriginalSample(capture, seeds, ",".join(seeds) or self._telling.digest(capture))
+        sample = OriginalSample(
+            capture, seeds, ",".join(seeds) or self._telling.digest(capture), result_of(capture)
+        )
         self._sound.append(sample)
         return sample
 
@@ -144,7 +144,7 @@ class SamplePool:
             last = self.unsound[-1]
             notes.append(
                 f"Left out {count(len(self.unsound), 'unsound run')} of the original. "
-                f"In {last.folder.name}, {faults(last)[0]}."
+                f"In {last.folder.name}, {result_faults(last)[0]}."
             )
         return notes
 
@@ -171,11 +171,9 @@ def first_samples(samples: Sequence[OriginalSample], sweep_seeds: Sequence[int])
 
 def disagreeing_twins(samples: Iterable[OriginalSample]) -> tuple[Capture, Capture] | None:
     """Return two runs that have the same seeds and different results, if there are such. No engine matches both."""
-    first: dict[str, Capture] = {}
+    first: dict[str, OriginalSample] = {}
     for sample in samples:
-        twin = first.setdefault(sample.given, sample.capture)
-        if twin.run.files_before == sample.capture.run.files_before and not same_outputs(
-            twin, sample.capture
-        ):
-            return twin, sample.capture
+        twin = first.setdefault(sample.given, sample)
+        if twin.capture.run.files_before == sample.capture.run.files_before and twin.result != sample.result:
+            return twin.capture, sample.capture
     return None

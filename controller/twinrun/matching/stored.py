@@ -10,6 +10,7 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.concealed import DIGESTS
 from twinrun.captures.publishable import public_workload
 from twinrun.errors import UsageError
+from twinrun.predictions.on_record import declarations
 from twinrun.probe.inputs import resolve_inputs
 from twinrun.probe.load import Probe
 from twinrun.probe.plan import make_plan
@@ -22,7 +23,8 @@ from twinrun.running.setup_digest import setup_of
 class ProbeRuns:
     """Tells which captures are runs of a probe as it stands now.
 
-    An input that this machine lacks, such as the original program, is taken to be as each capture had it.
+    An input that this machine lacks, such as the original program, is taken to be as each capture had it. What
+    the probe leaves out of a comparison, and which events it makes an output, changes no run, and so may differ.
     """
 
     def __init__(self, probe: Probe) -> None:
@@ -30,7 +32,15 @@ class ProbeRuns:
         self.inputs = resolve_inputs(probe, probe.spec.inputs, (), may_be_absent=True)
         self.plan = make_plan(replace(probe, spec=probe.spec.model_copy(update={"inputs": ()})))
         """The probe's plan without its inputs, which cannot be run."""
+        self._declares = declarations(probe.spec, probe.withheld)
         self._present = {probe.withheld.from_part("inputs", file["path"]): file for file in self.inputs.laid}
+
+    def as_read_now(self, capture: Capture) -> Capture:
+        """Return a run as it reads with the probe's present layouts, generators and rules of comparison."""
+        now = self.plan.workload
+        compared = {"leave_out": now.get("leave_out", []), "events": now.get("events")}
+        manifest = capture.manifest | {"workload": capture.manifest["workload"] | compared}
+        return replace(capture, manifest=manifest).declaring(self._declares)
 
     def misfit(self, capture: Capture) -> str | None:
         """Return how a capture differs from a run of this probe, or None if it is one."""
@@ -45,6 +55,12 @@ class ProbeRuns:
         if inputs is None:
             return "with other inputs"
         workload: Workload = {**self.plan.workload, "inputs": inputs}
+        workload.pop("leave_out", None)
+        workload.pop("events", None)
+        if request.workload.leave_out:
+            workload["leave_out"] = request.workload.leave_out
+        if request.workload.events:
+            workload["events"] = request.workload.events
         if DIGESTS in capture.run.files and capture.file_problem(DIGESTS):
             # It has withheld values and came without its private folder, so this is all there is to go by.
             same = request.workload == public_workload(workload, self.probe.withheld)

@@ -42,6 +42,8 @@ def _check_in(path: Path, runs: ProbeRuns, sample: Capture) -> StoredCheck | Non
     telling = open_capture(stored.folder(hooked_first[0].capture))
     if runs.misfit(telling) or telling.run.files_before != sample.run.files_before:
         return None
+    if runs.as_read_now(telling).request.workload != telling.request.workload:
+        return None  # It compared other things than the match does.
     captures = [open_capture(stored.folder(name)) for name in finding.captures]
     if refute_check(finding.verdict, list(map(run_of, captures)), whole=not finding.refuted_by):
         return None

@@ -52,7 +52,7 @@ class EngineSpec(Model):
     trace: _EnginePath | None = None
     """The file in which the engine lists its events, as JSON Lines."""
     hooks: Annotated[tuple[DeclaredName, ...], BeforeValidator(listed)] = ()
-    """The hooks that the trace must have. By default those that it has are compared."""
+    """The hooks to compare the trace with. By default those that it has."""
     sites: dict[NonEmptyText, _Callers] = Field(default_factory=dict)
     """For a `site` of the trace, the original's callers that it stands for. Others are learned."""
     start: PathText | None = Field(None, alias="from")

@@ -27,6 +27,7 @@ from twinrun.views.section import (
 from twinrun.wording import ABSENT, capture_name, count, short
 
 _TERMINAL_ROWS = 8
+_PAGE_DIFFERENCES = 25
 _BARS = 12
 _BAR_LABEL_WIDTH = 36
 _SIDES = (TableColumn("where", "code"), TableColumn("original", "code"), TableColumn("engine", "code"))
@@ -111,9 +112,10 @@ def _shortest(finding: MatchFinding) -> Section:
         [one.path, ABSENT if one.a is None else one.a, ABSENT if one.b is None else one.b]
         for one in sample.differences
     ]
-    blocks.append(SidesTable(_SIDES, rows, terminal_rows=_TERMINAL_ROWS))
-    if sample.unlisted:
-        blocks.append(Text(f"{count(sample.unlisted, 'more difference')} not listed."))
+    blocks.append(SidesTable(_SIDES, rows[:_TERMINAL_ROWS], only="terminal"))
+    blocks.append(SidesTable(_SIDES, rows[:_PAGE_DIFFERENCES], only="page"))
+    if (differences := len(rows) + sample.unlisted) > _TERMINAL_ROWS:
+        blocks.append(Text(f"It has {differences:,} differences, and --json lists {len(rows):,}."))
     if len(sample.parts) > 1:
         columns = [TableColumn("by itself"), TableColumn("first departs at", "code")]
         blocks.append(TextTable(columns, list(sample.parts.items()), terminal_rows=_TERMINAL_ROWS))
