@@ -7,7 +7,8 @@ from itertools import product
 import pytest
 
 from twinrun.checking.judge import judge
-from twinrun.checking.plan import gather
+from twinrun.checking.plan import Planner
+from twinrun.checking.slot import Prerequisites
 from twinrun.verdicts.evidence import Evidence, Run
 from twinrun.verdicts.luck import unseen_rate
 
@@ -19,14 +20,15 @@ NO_RUNS = Evidence((), ALL_ARMS)
 def simulate(result, cost, lot, start=NO_RUNS, *, runs=None, replays=False):
     """Return the evidence of one check. `result` gives a run's result from its role, arm and number."""
 
-    def take(evidence, role, arm, after):
+    def take(evidence, slots):
+        ((role, arm),) = [(slot.role, slot.arm) for slot in slots]
         n = len(evidence.runs)
         source = "0" if replays and arm == "pin" else None
         outcome = str(result(role, arm, n))
         run = Run(str(n), arm, outcome, 2 * n + 0.5, 2 * n + 0.6, role, cost=cost, replays=source)
         return replace(evidence, runs=(*evidence.runs, run))
 
-    return gather(start, take, runs, lot)
+    return Planner(runs, lot, ["local"], Prerequisites(replays)).gather(start, take)
 
 
 def verdicts(result, cost, checks, start=NO_RUNS, **options):

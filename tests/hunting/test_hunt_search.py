@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.simulated import on_guests
 from twinrun.hunting.search import BrokenError, narrow, search
 
 
@@ -36,9 +37,13 @@ class Simulated:
             return -1
         return self.luck.randrange(1, self.outcomes) if self.luck.random() < self.moves[each] else 0
 
-    def hunt(self, candidates, sure=8):
+    def hunt(self, candidates, sure=8, guests=1):
         return search(
-            self, list(candidates), list(self.seeds), {each: str(each) for each in self.clocks}, sure
+            on_guests(self, guests),
+            list(candidates),
+            list(self.seeds),
+            {each: str(each) for each in self.clocks},
+            sure,
         )
 
 
@@ -143,12 +148,12 @@ def test_a_pin_that_changes_a_steady_output_is_not_kept():
     def program(pinned, **_):
         return f"{0 if 1 in pinned else luck.random()} {'signal lost' if 2 in pinned else 'signal caught'}"
 
-    assert found(search(program, range(4), [], {}, 5)) == {1}
+    assert found(search(on_guests(program), range(4), [], {}, 5)) == {1}
 
 
 def test_a_program_that_breaks_with_no_pin_ends_the_search():
     with pytest.raises(BrokenError):
-        search(lambda *_, **__: None, range(4), [], {}, 5)
+        search(on_guests(lambda *_, **__: None), range(4), [], {}, 5)
 
 
 def test_two_reads_that_time_something_too_short_to_show_are_latent():
@@ -159,7 +164,9 @@ def test_two_reads_that_time_something_too_short_to_show_are_latent():
         took = luck.random() if len(reads) == 1 or (shaken and not reads) else 0
         return f"{0 if 'seed' in pinned else luck.random()} {took}"
 
-    outcome = search(program, ["seed", "start", "stop"], [], {"start": "clock", "stop": "clock"}, 5)
+    outcome = search(
+        on_guests(program), ["seed", "start", "stop"], [], {"start": "clock", "stop": "clock"}, 5
+    )
     assert {each.candidate: each.latent for each in outcome.needed} == {
         "seed": False,
         "start": True,

@@ -1,12 +1,19 @@
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 from distributed import LocalCluster
 
-from support.die import Die, until
+import twinrun
+from support.die import Die, ended, runner_of, until
 from support.sshd import free_port
+from twinrun.captures.store import Store
 from twinrun.errors import GuestError
+from twinrun.probe.load import load_probe
+from twinrun.probe.plan import make_plan
+from twinrun.running.guest_choice import GuestChoice
+from twinrun.running.order import Order
 from twinrun.sweeping.sweep import sweep
 
 
@@ -71,3 +78,53 @@ def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):
         result = running.result()
     assert (result.verdict, len(result.captures)) == ("inconclusive", 1)
     assert "The cluster lost a run" in result.judgement.reason
+
+
+def test_a_hunt_and_its_check_run_on_a_cluster_and_leave_nothing_in_the_store_but_their_evidence(lab):
+    probe = lab.probe("", 'int main(void) { unsigned drawn; getentropy(&drawn, 4); printf("%u", drawn); }')
+    with local_cluster(lab, n_workers=1, processes=False) as cluster:
+        result = twinrun.hunt(probe.name, runs=2, cluster=cluster.scheduler_address)
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) == result.runs
+    assert result.verdict == "reproducible-when-pinned"
+    assert not list(lab.captures.glob(".*"))
+
+
+def test_a_worker_that_joins_late_is_checked_before_it_takes_a_run(lab, monkeypatch):
+    plan, store = make_plan(load_probe(lab.probe("command: [echo, same]"))), Store(lab.captures)
+    with (
+        local_cluster(lab, n_workers=1, processes=False) as cluster,
+        GuestChoice(cluster=cluster.scheduler_address).scheduler("a test", [plan], store) as scheduler,
+    ):
+        cluster.scale(0)
+        until(lambda: not cluster.scheduler.workers)
+        monkeypatch.setattr("twinrun.running.cluster_worker.__version__", "0.0.1")
+        cluster.scale(1)
+        with pytest.raises(twinrun.UsageError, match=r"The worker .* has twinrun 0\.0\.1"):
+            scheduler.take(Order(plan, "bare", store))
+    assert not store.captures()
+
+
+def test_a_killed_controller_leaves_no_runner_and_a_frozen_worker_does_not_block_ctrl_c(lab):
+    die = Die(lab)
+    with local_cluster(lab, n_workers=1) as cluster:
+        (worker,) = (psutil.Process(each.pid) for each in cluster.workers.values())
+        command = ("check", die.probe, "--cluster", cluster.scheduler_address)
+        try:
+            die.stop_at(1)
+            killed = lab.start(*command)
+            program = die.stopped()
+            runner = runner_of(program)
+            killed.kill()
+            killed.communicate()
+            until(lambda: all(map(ended, [program, *runner])))
+
+            die.stop_at(2)
+            interrupted = lab.start(*command)
+            die.stopped()
+            worker.suspend()
+            interrupted.send_signal(signal.SIGINT)
+            assert "Traceback" not in interrupted.communicate(timeout=90)[1]
+            assert interrupted.returncode == 130
+        finally:
+            worker.resume()
+            die.go_on()

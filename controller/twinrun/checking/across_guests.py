@@ -1,10 +1,13 @@
-"""Says what a check shows when its twins ran on different guests."""
+"""Decides what part the machines had in a verdict, when twins ran on different guests."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+from twinrun.guests.registry import machine_of
+from twinrun.runner.job import Arm
+from twinrun.verdicts import machines
 from twinrun.verdicts.evidence import Evidence, Run, agree, differing_files
-from twinrun.verdicts.judgement import Judgement
+from twinrun.verdicts.judgement import Judgement, Wanted
 
 
 class AcrossGuests(NamedTuple):
@@ -13,37 +16,77 @@ class AcrossGuests(NamedTuple):
     note: str | None = None
 
 
-def across_guests(judgement: Judgement, evidence: Evidence, guests: Mapping[str, str]) -> AcrossGuests:
-    """Return what part the machines had in a verdict. `guests` has each run's guest, by the run's name."""
-    if len(set(guests.values())) < 2:
+def blame_machines(judgement: Judgement, evidence: Evidence) -> Judgement:
+    """Put a disagreement down to the machines if every guest agrees with itself, beyond chance.
+
+    Until that is shown, or some guest disagrees with itself, the judgement asks for more runs.
+    """
+    if judgement.verdict != "varies":
+        return judgement
+    arm, runs = _disagreeing(evidence)
+    results = _results_by_guest(runs)
+    if agree(runs) or not machines.each_agrees_with_itself(results):
+        return judgement
+    chance = machines.chance_of_keeping_to_guests(results)
+    if chance > evidence.standard.pinned_luck:
+        can_tell = any(guest not in evidence.absent for guest in results)
+        return replace(judgement, wants=Wanted("main", (arm,))) if can_tell else judgement
+    which = "pinned runs" if arm == "pin" else "runs"
+    most, *others = machines.alike(results)
+    step = "Compare the guests' paths, environments and libraries, or check on one guest."
+    if len(most) > 1:
+        unlike = ", ".join(guest for group in others for guest in group)
+        step = f"Compare the paths, environment and libraries of {unlike} with the others', or check without."
+    reason = (
+        f"The {which} differ between machines, not between processes: {machines.how_they_differ(results)}."
+    )
+    return replace(judgement, reason=reason, next_step=step, coincidence=chance)
+
+
+def across_guests(judgement: Judgement, evidence: Evidence) -> AcrossGuests:
+    """Return whether agreement held across machines, with a sentence that says so."""
+    if len({run.guest for run in evidence.runs}) < 2:
         return AcrossGuests(None)
     if judgement.verdict in ("reproducible", "reproducible-when-pinned"):
-        agreeing = dict.fromkeys(guests[name] for name in judgement.agreeing)
-        if len(agreeing) < 2:
-            return AcrossGuests(
-                None, "The runs that agree were on one guest, so they say nothing of the others."
-            )
-        return AcrossGuests(True, f"Agreement held across machines: {', '.join(agreeing)}.")
+        return _agreement(judgement, evidence)
     if failed := [run for run in evidence.runs if run.faults]:
-        return AcrossGuests(None, f"The run that failed was on {guests[failed[0].name]}.")
-    main = _by_guest([run for run in evidence.runs if run.role == "main"], guests)
-    if differing_files(runs[0] for runs in main.values()):
-        return AcrossGuests(None, f"The binary or a watched file is not the same on {', '.join(main)}.")
-    runs = evidence.of("pin") or evidence.of("bare")
+        return AcrossGuests(None, f"The run that failed was on {failed[0].guest}.")
+    one_of_each = {run.guest: run for run in evidence.of(*evidence.arms)}
+    if differing_files(one_of_each.values()):
+        files = {guest: [str(run.files)] for guest, run in one_of_each.items()}
+        note = f"The binary or a watched file is not the same on {', '.join(one_of_each)}"
+        if len(machines.alike(files)[0]) > 1:
+            note += f": {machines.how_they_differ(files)}"
+        return AcrossGuests(None, f"{note}.")
+    _, runs = _disagreeing(evidence)
     if judgement.verdict != "varies" or agree(runs):
         return AcrossGuests(None)
-    groups = _by_guest(runs, guests)
-    if not all(map(agree, groups.values())):
+    results = _results_by_guest(runs)
+    if not machines.each_agrees_with_itself(results):
         why = "runs on one and the same guest differ too"
-    elif all(len(group) > 1 for group in groups.values()):
-        why = "each guest agrees with itself, so compare their paths, environments and libraries"
+    elif machines.chance_of_keeping_to_guests(results) <= evidence.standard.pinned_luck:
+        why = "each guest agrees with itself"
     else:
         why = "check on one guest to see whether the machines are the cause"
-    return AcrossGuests(False, f"Agreement did not hold across {', '.join(groups)}: {why}.")
+    return AcrossGuests(False, f"Agreement did not hold across {', '.join(results)}: {why}.")
 
 
-def _by_guest(runs: list[Run], guests: Mapping[str, str]) -> dict[str, list[Run]]:
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(guests[run.name], []).append(run)
-    return groups
+def _agreement(judgement: Judgement, evidence: Evidence) -> AcrossGuests:
+    """Name the machines on which the runs that carry the verdict agreed."""
+    if len({machine_of(run.guest) for run in evidence.runs}) < 2:
+        return AcrossGuests(None)
+    agreeing = dict.fromkeys(machine_of(run.guest) for run in evidence.runs if run.name in judgement.agreeing)
+    if len(agreeing) < 2:
+        return AcrossGuests(None, "The runs that agree were on one guest, so they say nothing of the others.")
+    return AcrossGuests(True, f"Agreement held across machines: {', '.join(agreeing)}.")
+
+
+def _disagreeing(evidence: Evidence) -> tuple[Arm, list[Run]]:
+    """Return the runs whose disagreement would make the verdict `varies`, and the arm that could add to them."""
+    if evidence.of("pin"):
+        return "pin", evidence.pinned_group()
+    return "bare", evidence.of("bare", "log")
+
+
+def _results_by_guest(runs: list[Run]) -> dict[str, list[str]]:
+    return machines.by_guest((run.guest, run.result) for run in runs)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from twinrun.runner.job import Arm
-from twinrun.verdicts.evidence import Evidence, Run, agree, results
+from twinrun.verdicts.evidence import Evidence, Run, agree, independent, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
 from twinrun.verdicts.luck import coincidence
 from twinrun.verdicts.standard import PERTURBED_LUCK
@@ -22,7 +22,10 @@ def blame_hooks(evidence: Evidence, arm: Arm, role: str) -> Judgement:
     facts = f"{len(bare)} bare runs{_where(role)} agree, and {len(odd)} of {len(hooked)} hooked runs differ from them"
     differing = names([bare[0], *odd])
     # The test assumes that each run could as well have been in the other arm.
-    chance = coincidence(results(bare), results(run for run in hooked if run.drawn))
+    # A hooked run on a guest that had no bare one may differ because of the machine.
+    guests = {run.guest for run in bare}
+    rivals = [run for run in hooked if run.drawn and run.guest in guests]
+    chance = coincidence(results(independent(bare)), results(rivals))
     if chance > PERTURBED_LUCK:
         reason = f"{facts}: that could be the hooks, or a program that seldom varies."
         return replace(undecided(reason, role, "bare", arm), differing=differing)

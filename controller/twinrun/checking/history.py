@@ -20,11 +20,13 @@ class Dissent:
     """The environment variables in which it differed."""
     guessed_wait: bool
     """Whether it was a bare run that waited for a time of its own choosing, in place of a hook."""
+    other_guest: bool
+    """Whether it was on a guest that has no run today, and all of whose stored runs agree with it."""
 
     @property
     def refutes(self) -> bool:
         """Whether it was a true twin of today's runs, as far as anything on record shows."""
-        return not (self.libraries or self.variables or self.guessed_wait)
+        return not (self.libraries or self.variables or self.guessed_wait or self.other_guest)
 
     def differences(self) -> str:
         """Say in words how its surroundings differed from those of today's runs."""
@@ -35,6 +37,8 @@ class Dissent:
             parts.append(f"its environment ({_listed(self.variables)})")
         if self.guessed_wait:
             parts.append("how long it waited in place of a hook")
+        if self.other_guest:
+            parts.append(f"its guest ({self.run.guest})")
         return " and ".join(parts)
 
 
@@ -100,7 +104,15 @@ def _compared(stored: Run, today: list[Run], evidence: Evidence) -> Dissent:
         tuple(libraries_unlike(stored.libraries, [run.libraries for run in today])),
         tuple(variables_unlike(stored.environment, [run.environment for run in today])),
         guessed_wait=stored.arm == "bare" and stored.role in evidence.guessed_waits,
+        other_guest=_only_its_guest_differs(stored, evidence),
     )
+
+
+def _only_its_guest_differs(stored: Run, evidence: Evidence) -> bool:
+    """Return whether a stored run's result could be that of its machine, which no run of today's has tried."""
+    if any(run.guest == stored.guest for run in evidence.runs):
+        return False
+    return agree(run for run in evidence.stored(stored.arm, role=stored.role) if run.guest == stored.guest)
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from twinrun.checking.across_guests import blame_machines
 from twinrun.checking.blame import blame_failure, blame_guessed_wait, blame_hooks
 from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
 from twinrun.runner.job import Arm
-from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, results
+from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, independent, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
 from twinrun.verdicts.luck import coincidence
 
 
 def judge(evidence: Evidence) -> Judgement:
     """Return the verdict that the evidence carries, naming every stored run that contradicts it."""
-    judgement = _unsound(evidence) or _judge_sound_runs(evidence)
+    judgement = _unsound(evidence) or blame_machines(_judge_sound_runs(evidence), evidence)
     stored = all_dissent(evidence)
     unnamed = [dissent for dissent in stored if dissent.run.name not in judgement.reason]
     refuted_by = tuple(dissent.run.name for dissent in stored if dissent.refutes)
@@ -71,6 +72,8 @@ def _without_twins(evidence: Evidence, role: str, arms: Sequence[Arm]) -> Judgem
     if lacking := [arm for arm in arms if len(evidence.of(arm, role=role)) < 2]:
         return undecided(f"The {lacking[0]} arm has fewer than two runs.", role, *lacking)
     twins = {arm: evidence.of(arm, role=role) for arm in arms}
+    if role == "main" and "pin" in arms and agree(evidence.pinned_group()):
+        twins["pin"] = evidence.pinned_group()
     if close := [arm for arm, runs in twins.items() if agree(runs) and not apart(runs)]:
         return undecided(f"The {close[0]} runs agree, but shared a second of the clock.", role, *close)
     return None
@@ -79,22 +82,19 @@ def _without_twins(evidence: Evidence, role: str, arms: Sequence[Arm]) -> Judgem
 def _too_few(evidence: Evidence, agreeing: list[Run], role: str, arms: Sequence[Arm]) -> Judgement | None:
     """Ask for a run in one of these arms if the agreement could too easily be luck. Otherwise return None."""
     needed = runs_to_agree(evidence, *arms, role=role)
-    if len(agreeing) < needed:
-        return undecided(f"Only {len(agreeing)} runs agree, of the {needed} that are needed.", role, *arms)
+    if (counted := len(independent(agreeing))) < needed:
+        return undecided(f"Only {counted} runs agree, of the {needed} that are needed.", role, *arms)
+    untried = {run.guest for run in evidence.runs} - {run.guest for run in agreeing} - evidence.absent
+    if role == "main" and untried:
+        return undecided(f"None of the runs that agree was on {', '.join(sorted(untried))}.", role, *arms)
     return None
-
-
-def _pinned_group(evidence: Evidence) -> list[Run]:
-    """Return the pinned runs, after today's logged run that they replay, which had the very same values."""
-    pinned = evidence.of("pin")
-    return [run for run in evidence.of("log") if run.name == pinned[0].replays] + pinned
 
 
 def _pins_fail(evidence: Evidence) -> Judgement | None:
     """Return why the pinned runs fail, or None if they agree with each other, their source and history."""
     if short := _without_twins(evidence, "main", ["pin"]):
         return short
-    pinned, group = evidence.of("pin"), _pinned_group(evidence)
+    pinned, group = evidence.of("pin"), evidence.pinned_group()
     step = "Run `twinrun hunt` on the probe to find what else must be pinned."
     if not agree(pinned):
         distinct = len(set(results(group)))
@@ -147,14 +147,17 @@ def _varying_program(evidence: Evidence, cause: str) -> Judgement:
         return Judgement("varies", f"{cause}, and the probe pins nothing.", step)
     if failure := _pins_fail(evidence):
         return failure.noting(f"{cause}.")
-    group = _pinned_group(evidence)
+    group = evidence.pinned_group()
     if short := _too_few(evidence, group, "main", ["pin"]):
         return short
     # Runs that could differ from the pinned ones for another reason would flatter a useless pin. So
     # stored runs do not count here, and neither do bare runs that guessed at a wait.
     rivals: list[Arm] = ["log"] if "main" in evidence.guessed_waits else _unpinned_arms(evidence)
     others = [run for run in evidence.of(*rivals) if run not in group]
-    chance = coincidence(results(group), results(others))
+    # Nor do those on a guest that had no pinned run, since it may be the machine that sets them apart.
+    guests = {run.guest for run in group}
+    others = [run for run in others if run.guest in guests]
+    chance = coincidence(results(independent(group)), results(others))
     facts = f"{cause}; {len(evidence.of('pin'))} pinned runs agree"
     if chance > evidence.standard.pinned_luck:
         reason = f"{facts}, but so would {chance:.0%} of such groups if the pins did nothing."

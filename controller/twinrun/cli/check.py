@@ -17,6 +17,8 @@ def check(
     pin_from: common.PinFrom = None,
     settings: common.Settings = None,
     guest: common.GuestNames = None,
+    jobs: common.Jobs = 1,
+    cluster: common.Cluster = None,
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
@@ -32,6 +34,8 @@ def check(
             pin_from=pin_from,
             variables=common.variables(settings),
             guest=guest or "local",
+            jobs=jobs,
+            cluster=cluster,
             captures=captures,
             progress=progress,
         )

@@ -23,7 +23,9 @@ def hunt(
         ),
     ] = None,
     settings: common.Settings = None,
-    guest: common.GuestName = "local",
+    guest: common.GuestNames = None,
+    jobs: common.Jobs = 1,
+    cluster: common.Cluster = None,
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
@@ -39,7 +41,9 @@ def hunt(
             force=force,
             runs=runs,
             variables=common.variables(settings),
-            guest=guest,
+            guest=guest or "local",
+            jobs=jobs,
+            cluster=cluster,
             captures=captures,
             progress=progress,
         )

@@ -12,7 +12,7 @@ from twinrun.runner.job import PRIVATE
 from twinrun.runner.record import Ending
 from twinrun.running.order import Order
 from twinrun.running.scheduler import Scheduler
-from twinrun.running.scratch import ScratchStore
+from twinrun.running.scratch import ScratchStore, scratch_folder
 from twinrun.standin.demo import lay_stand_in
 
 DRAWS = Item("direct3d", "Direct3D 9 and DirectInput start")
@@ -27,7 +27,10 @@ TRIAL = "command: [./stand-in.exe, --menu]\ninputs: [stand-in.exe]\ntimeout: 180
 def direct3d_item(scheduler: Scheduler, progress: Progress) -> Item:
     """Have the Direct3D stand-in draw a few frames without hooks, and say what became of that."""
     progress("trying Direct3D")
-    with TemporaryDirectory(prefix="twinrun-doctor-") as folder, closing(ScratchStore("doctor")) as scratch:
+    with (
+        TemporaryDirectory(prefix="twinrun-doctor-") as folder,
+        closing(ScratchStore(scratch_folder("doctor"))) as scratch,
+    ):
         lay_stand_in(Path(folder), "windows-x86", direct3d=True)
         probe = Path(folder, "direct3d.yaml")
         probe.write_text(TRIAL)

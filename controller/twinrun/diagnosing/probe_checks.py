@@ -12,7 +12,7 @@ from twinrun.progress import Progress
 from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
 from twinrun.running.scheduler import Scheduler
-from twinrun.running.scratch import ScratchStore
+from twinrun.running.scratch import ScratchStore, scratch_folder
 from twinrun.wording import count
 
 
@@ -32,7 +32,7 @@ def probe_items(scheduler: Scheduler, plan: Plan, progress: Progress) -> list[It
     The program is ended as soon as it is hooked, unless a place waits for a later module or program.
     """
     progress("starting the program")
-    with closing(ScratchStore("doctor")) as scratch:
+    with closing(ScratchStore(scratch_folder("doctor"))) as scratch:
 
         def trial(tried: Plan) -> Capture:
             order = Order(tried, "log", scratch, allow_misplaced=True)

@@ -9,6 +9,7 @@ from twinrun import folders
 from twinrun.errors import GuestError
 from twinrun.guests.registry import LOCAL, Guest
 from twinrun.guests.streams import CHUNK, StreamLink, Streams
+from twinrun.runner.leases import JOBS_FOLDER
 
 # Ctrl-C must reach the controller alone, so that the runner lives to put the user's files back.
 # Frida needs a console on Windows, and CREATE_NO_WINDOW gives it a hidden one.
@@ -20,7 +21,7 @@ else:
 
 def open_link(guest: Guest) -> StreamLink:
     # Each further job has a home of its own, and so its own working folder and lock.
-    home = folders.state() if guest == LOCAL else folders.state() / "jobs" / guest.name.partition("#")[2]
+    home = folders.state() if guest == LOCAL else folders.state() / JOBS_FOLDER / guest.name.partition("#")[2]
     # -P: a file in the user's folder named like a module must not take its place.
     return StreamLink(guest.name, start([sys.executable, "-P", "-m", "twinrun.runner", str(home)]))
 

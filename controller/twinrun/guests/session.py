@@ -12,7 +12,7 @@ import msgspec
 from twinrun.errors import GuestError, InternalError, UsageError
 from twinrun.guests import notices
 from twinrun.guests.channel import Channel, garbled
-from twinrun.guests.registry import Guest
+from twinrun.guests.registry import Guest, machine_of
 from twinrun.guests.waiting import WAITING, BusyError, LeaseSighting, describe_lease, given_token, whoami
 from twinrun.progress import Progress, quiet
 from twinrun.runner import wire
@@ -45,7 +45,7 @@ class Session:
     def __init__(self, guest: Guest, purpose: str | None = None, *, patient: bool = True) -> None:
         self.guest, self.purpose, self.patient = guest, purpose, patient
         self.holder = whoami()
-        self.token = given_token(guest.name)
+        self.token = given_token(machine_of(guest.name))
         """The token of the hold that the session acts under, if there is one."""
         self.tell: Callable[[list[str]], None] = partial(notices.tell, guest.name)
         """Gets the runner's notices about files that may be the user's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 
 from twinrun.captures.capture import Capture
@@ -19,8 +20,10 @@ from twinrun.hunting.probe_file import PinnedProbeFile
 from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
 from twinrun.hunting.search import BrokenError, Disagreement, SearchResult, search
 from twinrun.hunting.sites import Site
-from twinrun.hunting.trials import Trials
+from twinrun.hunting.trials import WATCHED_RUNS, Trials
 from twinrun.probe.load import Probe
+from twinrun.progress import Notice
+from twinrun.running.estimate import announce
 from twinrun.verdicts.findings import command_line, near
 from twinrun.verdicts.standard import FULL
 from twinrun.verdicts.unlisted import unlisted_notes
@@ -31,7 +34,8 @@ _LEAST_RUNS = FULL.agreeing - 1
 _CHEAP_SECONDS = 2.0
 """More must agree if they fit in these seconds, up to `_MOST_RUNS`."""
 _MOST_RUNS = 16
-_WATCHED_RUNS = 2
+_TYPICAL_RUNS, _LEAST_ROUNDS = 30, 8
+"""What a hunt takes if two inputs matter. Some runs need the results of others, however many guests there are."""
 _SEARCHES = 3
 
 
@@ -46,15 +50,13 @@ class Hunt:
         trials = self._trials
         if faults(trials.first):
             return self._unsound(trials.first, "As it is")
-        if disagreeing := trials.baseline(self._runs_to_agree(trials.first)):
-            # As history, these keep a later check from taking a rare variation for none.
-            trials.publish(disagreeing, self._store)
-        else:
+        self._announce()
+        if not self._varies():
             # The runs agree, so a check of the probe with no new pins may settle it.
             steady = self._confirm(SearchResult(), keeping=trials.own)
             if steady.verdict != "varies":
                 return steady
-        for _ in range(_WATCHED_RUNS):
+        for _ in range(WATCHED_RUNS):
             watched = trials.watch()
             if faults(watched, pins=False):
                 return self._unsound(watched, "With the sources watched")
@@ -63,6 +65,25 @@ class Hunt:
             return self._search_and_confirm(self._runs_to_agree(watched))
         except BrokenError:
             return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
+
+    def _announce(self) -> None:
+        runs = self._trials.runs
+        guests = len(runs.scheduler.guests)
+        rounds = max(ceil(_TYPICAL_RUNS / guests), _LEAST_ROUNDS)
+        what = f"watch the sources, search among them and check the pins: {_TYPICAL_RUNS} runs or more for two inputs"
+        announce(
+            runs.progress, what, rounds=rounds, guests=guests, seconds_each=self._trials.first.run.seconds
+        )
+
+    def _varies(self) -> bool:
+        """Return whether runs of the probe as it is have been seen to disagree, today or in the store."""
+        trials = self._trials
+        if trials.varied_before(self._store):
+            return True
+        disagreeing = trials.baseline(self._runs_to_agree(trials.first))
+        # As history, these keep a later check from taking a rare variation for none.
+        trials.publish(disagreeing, self._store)
+        return bool(disagreeing)
 
     def _runs_to_agree(self, typical: Capture) -> int:
         """Return how many runs must agree before an input is held to be idle. Quick programs get more."""
@@ -92,7 +113,7 @@ class Hunt:
             roots = trials.candidates("random", "clock", "process", "thread")
             derived = trials.candidates("hook", "seed")
             clocks = {site: site.source for site in trials.candidates("clock")}
-            found = search(trials, roots, derived, clocks, sure)
+            found = search(trials.questions, roots, derived, clocks, sure)
             trials.refused |= dict.fromkeys(found.harmful, "pinning it breaks the program")
             if not found.disagreement:
                 return found
@@ -139,10 +160,16 @@ class Hunt:
         return self._with_other_sites(result, [*pinned, *found.covered])
 
     def _check(self, probe: Probe) -> CheckResult:
-        trials = self._trials
-        check = Check(probe, trials.scheduler, self._store, lambda text: trials.progress(f"check, {text}"))
+        runs, guests = self._trials.runs, self._trials.questions.guests
+
+        def progress(text: str) -> None:
+            if not isinstance(text, Notice):  # The hunt's plan includes the check's.
+                runs.progress(f"check, {text}")
+
+        without = [guest for guest in runs.scheduler.guests if guest not in guests]
+        check = Check(probe, runs.scheduler, self._store, progress, journal=runs.journal, without=without)
         result = check.settle(None)
-        trials.runs += len(result.captures)
+        runs.taken += len(result.captures)
         return result
 
     def _unsolved(self, disagreement: Disagreement) -> HuntResult:

@@ -4,12 +4,13 @@ A disagreement is proof and an agreement may be luck, so nothing here rests on o
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
+
+from twinrun.hunting.questions import Question, Questions
 
 C = TypeVar("C", bound=Hashable)
-C_contra = TypeVar("C_contra", bound=Hashable, contravariant=True)
 
 _ROUNDS = 4
 """How often the search starts to narrow again, with four times the runs, after an agreement proves to be luck."""
@@ -17,19 +18,6 @@ _TWINS = 2
 
 Disagreement = tuple[str, str]
 """Two results that differ."""
-
-
-class Experiment(Protocol[C_contra]):
-    """Runs the program with some of the candidates pinned."""
-
-    def __call__(
-        self, pinned: Collection[C_contra], *, shaken: bool = False, later: bool = False
-    ) -> str | None:
-        """Return the result of a fresh process, or None if it broke.
-
-        If `shaken`, the clocks that are not pinned show another date and race. If `later`, it starts in
-        a later second than the last run with the same pins.
-        """
 
 
 @dataclass(frozen=True)
@@ -78,7 +66,7 @@ def narrow(candidates: Sequence[C], suffices: Callable[[list[C]], bool], base: S
 
 
 def search(
-    run: Experiment[C], roots: Sequence[C], derived: Sequence[C], clocks: Mapping[C, str], sure: int
+    run: Questions[C], roots: Sequence[C], derived: Sequence[C], clocks: Mapping[C, str], sure: int
 ) -> SearchResult[C]:
     """Find the fewest candidates that must be pinned for runs to agree.
 
@@ -87,6 +75,7 @@ def search(
     `clocks` says which clock each candidate reads, for those that read one. `sure` is how many runs must agree
     before an input is held to be idle.
     """
+    run.forget()
     searcher = _Searcher(run, clocks, sure)
     among_roots = searcher.among(roots)
     if not derived:
@@ -105,10 +94,21 @@ def _all_but(candidates: Sequence[C], *left_out: C) -> list[C]:
     return [candidate for candidate in candidates if candidate not in left_out]
 
 
+def _split(candidates: Sequence[C], parts: int) -> list[list[C]]:
+    """Cut the candidates into that many groups of neighbours, or into two at least. No group is empty."""
+    total = len(candidates)
+    parts = min(max(parts, 2), total)
+    return [list(candidates[part * total // parts : (part + 1) * total // parts]) for part in range(parts)]
+
+
+def _without_each(everything: Sequence[C], groups: Iterable[list[C]]) -> list[Question[C]]:
+    return [Question(frozenset(_all_but(everything, *group)), shaken=True) for group in groups]
+
+
 class _Searcher(Generic[C]):
     """Asks the program questions of the form: with these pinned, do runs give the reference result?"""
 
-    def __init__(self, run: Experiment[C], clocks: Mapping[C, str], sure: int) -> None:
+    def __init__(self, run: Questions[C], clocks: Mapping[C, str], sure: int) -> None:
         self._run, self._clocks, self._sure = run, clocks, sure
         self.harmful: list[C] = []
         self._reference = ""
@@ -116,14 +116,73 @@ class _Searcher(Generic[C]):
 
     def among(self, candidates: Sequence[C], fewer_than: int | None = None) -> SearchResult[C]:
         """Find which of these candidates are needed. The result is empty if they are not `fewer_than` that."""
-        everything = self._drop_harmful(_all_but(candidates, *self.harmful))
-        found: list[C] = []
+        everything = _all_but(candidates, *self.harmful)
+        on_each_guest = [Question(frozenset(everything))] * max(self._run.guests_to_compare(), _TWINS)
+        with self._run.expecting(
+            [*on_each_guest, *_without_each(everything, self._first_groups(everything))]
+        ):
+            everything = self._drop_harmful(everything)
+        on_the_guests = self._run.compare_guests(everything)
+        if len(on_the_guests) > 1:
+            return SearchResult(
+                harmful=tuple(self.harmful), disagreement=(on_the_guests[0], on_the_guests[1])
+            )
+        if on_the_guests:
+            self._reference = on_the_guests[0]
+        with self._run.expecting([Question(frozenset(everything), later=True)]):
+            found = self._indispensable(everything) if len(self._run.guests) > 1 else []
+            with self._run.expecting(self._to_confirm(found, everything, doubtful=fewer_than is not None)):
+                return self._complete(found, everything, fewer_than)
+
+    def _first_groups(self, everything: list[C]) -> list[list[C]]:
+        """Return a group of candidates for each guest but one, which takes the reference's later twin."""
+        return _split(everything, len(self._run.guests) - 1)
+
+    def _indispensable(self, everything: list[C]) -> list[C]:
+        """Return the candidates without which all the others do not suffice.
+
+        Each guest leaves out one group, and only the groups that are missed are split further. Where one candidate
+        can stand in for another, this finds neither.
+        """
+        found: set[C] = set()
+        groups = self._first_groups(everything)
+        while groups:
+            with self._run.expecting(_without_each(everything, groups)):
+                missed = [
+                    group
+                    for group in groups
+                    if not self._suffices(_all_but(everything, *group), 1, shake=True)
+                ]
+            found.update(group[0] for group in missed if len(group) == 1)
+            larger = [group for group in missed if len(group) > 1]
+            groups = [
+                part for group in larger for part in _split(group, len(self._run.guests) // len(larger))
+            ]
+        return [candidate for candidate in everything if candidate in found]
+
+    def _to_confirm(self, found: list[C], everything: list[C], *, doubtful: bool) -> list[Question[C]]:
+        """Return what `_complete` will ask if these candidates are the answer. If that is `doubtful`, add others."""
+        questions = [Question(frozenset(found), shaken=True)]
+        if doubtful:
+            questions += [
+                Question(frozenset([*found, other]), shaken=True) for other in _all_but(everything, *found)
+            ]
+        others = {candidate: frozenset(_all_but(found, candidate)) for candidate in found}
+        questions += [Question(rest) for rest in others.values() for _ in range(_TWINS)]
+        questions += [Question(frozenset(found))] * self._sure
+        questions += [Question(rest, later=True) for rest in others.values()]
+        return questions + [
+            Question(rest, shaken=True) for candidate, rest in others.items() if candidate in self._clocks
+        ]
+
+    def _complete(self, found: list[C], everything: list[C], fewer_than: int | None) -> SearchResult[C]:
+        """Add to those `found` until they suffice, and then make sure that each of them is needed."""
         other_result = self._other_result(everything, _TWINS)
         for number in range(_ROUNDS):
             if other_result:
                 return SearchResult(harmful=tuple(self.harmful), disagreement=(self._reference, other_result))
             patience = 4**number
-            found += self._narrow(_all_but(everything, *found), found, patience)
+            found = found + self._narrow(_all_but(everything, *found), found, patience)
             if fewer_than is not None and len(found) >= fewer_than:
                 return SearchResult()
             if self._suffices(found, max(self._sure, 2 * patience), shake=False):
@@ -152,10 +211,11 @@ class _Searcher(Generic[C]):
 
     def _other_result(self, pinned: list[C], runs: int) -> str | None:
         """Return the first result of these runs that is not the reference, or None if there is none."""
-        for number in range(runs):
-            result = self._run(pinned, later=number == 1)
-            if result not in (self._reference, None):
-                return result
+        with self._run.expecting([Question(frozenset(pinned))] * (runs - 1)):
+            for number in range(runs):
+                result = self._run(pinned, later=number == 1)
+                if result not in (self._reference, None):
+                    return result
         return None
 
     def _narrow(self, rest: list[C], found: list[C], patience: int) -> list[C]:
@@ -175,16 +235,19 @@ class _Searcher(Generic[C]):
         If `shake`, the first has its other clocks shaken, which shows at once what a real clock might show one
         time in a hundred. Should that break the program, a plain run takes its place.
         """
-        for number in range(runs):
-            result = self._run(pinned, shaken=True) if shake and number == 0 else None
-            if (result or self._run(pinned)) != self._reference:
-                return False
+        with self._run.expecting([Question(frozenset(pinned))] * (runs - 1 if shake else runs)):
+            for number in range(runs):
+                result = self._run(pinned, shaken=True) if shake and number == 0 else None
+                if (result or self._run(pinned)) != self._reference:
+                    return False
         return True
 
     def _leave_each_out(self, found: list[C]) -> Iterator[Needed[C]]:
         """Leave each candidate out in turn, which shows what it moves, or that it was blamed for another's doing."""
         # All the first runs go first, so that their twins need not each wait for a new second.
-        firsts = {candidate: self._run_with_retry(_all_but(found, candidate)) for candidate in found}
+        twins = [Question(frozenset(_all_but(found, candidate))) for candidate in found] * _TWINS
+        with self._run.expecting(twins):
+            firsts = {candidate: self._run_with_retry(_all_but(found, candidate)) for candidate in found}
         for candidate in list(found):
             rest = _all_but(found, candidate)
             first = firsts.get(candidate) or self._run_with_retry(rest)
@@ -197,8 +260,11 @@ class _Searcher(Generic[C]):
         """Return why a candidate is needed, or None if runs with only the `rest` pinned all give the result `first`."""
         if first is None:
             return Needed(candidate, None)
-        for number in range(max(self._sure, _TWINS)):
-            result = self._run(rest, later=number == 1)
+        runs = max(self._sure, _TWINS)
+        for number in range(runs):
+            # Once twins have agreed, the remaining runs will probably all be needed.
+            with self._run.expecting([Question(frozenset(rest))] * (runs - number if number > 1 else 0)):
+                result = self._run(rest, later=number == 1)
             if result and result != first:
                 return Needed(candidate, (first, result))
             if number == 1 and candidate in self._clocks:

@@ -1,44 +1,47 @@
-"""Takes the runs of a hunt. They go to a scratch store, since they are questions and no evidence about any probe."""
+"""Turns what a hunt wants to know into trial runs, and reads their captures."""
 
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.faults import faults
 from twinrun.captures.notes import read_notes
 from twinrun.captures.store import Store
+from twinrun.checking.plan import needs_pace
 from twinrun.errors import UsageError
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
+from twinrun.hunting.questions import Answer, Question, Questions
 from twinrun.hunting.sites import Site, merged, objection, sites_called
+from twinrun.hunting.trial_runs import Trial, TrialRuns
 from twinrun.probe.hooks.schema import HookSpec
 from twinrun.probe.load import Probe
-from twinrun.probe.plan import Plan, digest_of, make_plan
-from twinrun.progress import Progress
+from twinrun.probe.plan import Plan, make_plan
 from twinrun.runner.job import Arm
-from twinrun.running.order import Order, Placement
+from twinrun.running.misplaced import misplaced
 from twinrun.running.pins import bind_pins
-from twinrun.running.scheduler import Scheduler
-from twinrun.running.scratch import ScratchStore
-from twinrun.verdicts.evidence import Run, run_of
+from twinrun.verdicts.surroundings import differing_libraries, environment_of, libraries_of
 from twinrun.wording import count
 
 _SLOWDOWN = 8
 """A pinned run is stuck if a step takes this many times as long as in a watched one, and `_GRACE` seconds more."""
 _GRACE = 5.0
+WATCHED_RUNS = 2
+"""How many runs list the candidates."""
 
 
 class Trials:
-    """Runs a probe with chosen sites pinned, and remembers what the runs showed. It is the search's `Experiment`.
+    """Runs a probe with chosen sites pinned, and remembers what the runs showed.
 
     Making one takes the first run, of the probe as it is.
     """
 
-    def __init__(self, probe: Probe, scheduler: Scheduler, scratch: ScratchStore, progress: Progress) -> None:
-        self.probe, self.scheduler, self.progress = probe, scheduler, progress
+    def __init__(self, probe: Probe, runs: TrialRuns) -> None:
+        self.probe, self.runs = probe, runs
         hooks = probe.spec.hooks
         self.given = [name for name, hook in hooks.items() if any(pin.has_values for pin in hook.pin)]
         """The probe's hooks whose pins have values. They are the user's experiment, so every trial has them."""
@@ -52,14 +55,13 @@ class Trials:
         """The pinned sites that some run did not reach."""
         self.tries_system_dlls = False
         """Whether callers in system DLLs are candidates. Graphics, sound and COM read clocks all the time."""
-        self.runs = 0
-        self._scratch = scratch
+        self.questions = Questions(self._answer, runs.scheduler.guests)
+        """What the search asks."""
         self._slowest_step = 0.0
-        self._last_run: dict[str, Run] = {}
-        """The last run with each set of hooks and pins."""
-        self._pace: list[float] = []
-        self.first = self._take(make_plan(probe), "log" if probe.spec.is_instrumented else "bare", "as it is")
-        self._pace = self.first.run.step_seconds
+        self._early_baseline: list[Capture] = []
+        self._early_watches: list[Capture] = []
+        """Runs that idle guests took beside the first, before they were asked for."""
+        self.first = self._take_first()
 
     @cached_property
     def pinning(self) -> Pinning:
@@ -81,13 +83,25 @@ class Trials:
         """Return the sites in system DLLs, for as long as they are no candidates."""
         return [site for site in self.pinning.seen if site.in_system_dll and not self.tries_system_dlls]
 
+    def varied_before(self, store: Store) -> bool:
+        """Return whether the store has a true twin of the first run with another result, as after a check."""
+        first = self.first
+        own = {capture.folder.name for capture in self.runs.journal.resumed}
+        return not self.given and any(
+            stored.result != first.result
+            and stored.folder.name not in own
+            and stored.request.guest == first.request.guest
+            and environment_of(stored) == environment_of(first)
+            and not differing_libraries(libraries_of(stored), libraries_of(first))
+            and not faults(stored)
+            for stored in store.matching(first.fingerprint)
+        )
+
     def baseline(self, runs: int) -> list[Capture]:
         """Run the probe with nothing added, up to that many times. Return two sound runs that disagree, or none."""
-        plan = self._plan((), {}) if self.given else make_plan(self.probe)
         # If the probe has hooks, the first run had them too, and so is no twin of these.
         reference = None if self.probe.spec.is_instrumented else self.first
-        for number in range(runs):
-            capture = self._take(plan, "pin" if self.given else "bare", "as it is", later=number == 1)
+        for capture in self._baseline_runs(runs):
             if faults(capture):
                 break
             if reference is None:
@@ -97,9 +111,11 @@ class Trials:
         return []
 
     def watch(self, pinned: Collection[Site] = ()) -> Capture:
-        """Take a run that logs every source, with these sites pinned."""
-        plan = self._plan(pinned, self.pinning.write(pinned, watching=True))
-        capture = self._take(plan, _hooked_arm(plan), "watching the sources")
+        """Return a run that logs every source, with these sites pinned."""
+        if self._early_watches and not pinned:
+            capture = self._early_watches.pop(0)
+        else:
+            (capture,) = self._take([self._watching(self.pinning, pinned)])
         self._slowest_step = max([self._slowest_step, *capture.run.step_seconds])
         return capture
 
@@ -115,36 +131,10 @@ class Trials:
                     self.refused[site] = why
         return len(self._in_play()) > in_play
 
-    def __call__(self, pinned: Collection[Site], *, shaken: bool = False, later: bool = False) -> str | None:
-        """Take a run for the search, and return its result, or None if it broke. `Experiment` has the options."""
-        hooks = self.pinning.write(pinned, shaken=self.candidates("clock") if shaken else ())
-        plan = self._plan(pinned, hooks)
-        for step in plan.workload["steps"]:
-            step["timeout"] = min(step["timeout"], _SLOWDOWN * self._slowest_step + _GRACE)
-        try:
-            capture = self._take(plan, _hooked_arm(plan), count(len(pinned), "pin"), later=later)
-        except UsageError:
-            # The probe was sound when it was watched, so a caller's module has not loaded this time.
-            if not hooks:
-                raise
-            return None
-        if faults(capture, pins=False):
-            self._scratch.discard(capture)
-            return None
-        if not shaken:
-            self._note_unreached(capture, hooks)
-        if capture.result in self.by_result:
-            shutil.rmtree(capture.folder)
-        else:
-            self.by_result[capture.result] = capture
-        return capture.result
-
     def publish(self, captures: Iterable[Capture], store: Store) -> list[Capture]:
         """Copy runs that are evidence after all into the user's store, and return the copies."""
         try:
-            copies = [
-                shutil.copytree(capture.folder, store.root / capture.folder.name) for capture in captures
-            ]
+            copies = [_copy(capture.folder, store.root / capture.folder.name) for capture in captures]
         except OSError as error:
             raise UsageError(
                 f"Cannot write a capture in {store.root}: {error.strerror}.",
@@ -176,17 +166,97 @@ class Trials:
         hooks |= {name: HookSpec.model_validate(hook) for name, hook in added.items()}
         return make_plan(replace(self.probe, spec=self.probe.spec.model_copy(update={"hooks": hooks})))
 
-    def _take(self, plan: Plan, arm: Arm, what: str, *, later: bool = False) -> Capture:
-        """Take one run. If `later`, it starts in a later second than the last with the same hooks and pins."""
-        self.runs += 1
-        self.progress(f"run {self.runs}, {what}")
-        pins = bind_pins(plan, logged=self.first) if arm == "pin" else None
-        setup = digest_of([arm, pins.instrument if pins else plan.instrument])
-        twins = [self._last_run[setup]] if later and setup in self._last_run else []
-        order = Order(plan, arm, self._scratch, pins, Placement(later_than=twins), self._pace)
-        capture = self.scheduler.take(order)
-        self._last_run[setup] = run_of(capture)
+    def _take_first(self) -> Capture:
+        """Take a run of the probe as it is. Other guests meanwhile take the runs that are likely to be wanted next."""
+        plan = make_plan(self.probe)
+        first = Trial(plan, "log" if self.probe.spec.is_instrumented else "bare", "as it is")
+        idle = len(self.questions.guests) - 1
+        # The probe's own pins may take values from the first run, and a bare run its pace.
+        can_watch = idle and not self.given
+        system = self.runs.scheduler.system() if can_watch else None
+        watches = []
+        if system:
+            watching = self._watching(Pinning(catalogue_for(system), self.probe.spec.hooks, {}), ())
+            watches = [replace(watching, may_break=True)] * min(idle, WATCHED_RUNS)
+        bare = []
+        if can_watch and not needs_pace(plan):
+            bare = [Trial(plan, "bare", "as it is")] * (idle - len(watches))
+        capture, *others = self._take([first, *watches, *bare])
+        self._early_baseline = others[len(watches) :]
+        for trial, watched in zip(watches, others, strict=False):
+            if watched.run.system == capture.run.system == system and not misplaced(trial.plan, watched):
+                self._early_watches.append(watched)
+        # A slow guest must not pass for a program that a pin has stalled.
+        self._slowest_step = max((seconds for run in others for seconds in run.run.step_seconds), default=0.0)
         return capture
+
+    def _baseline_runs(self, runs: int) -> Iterator[Capture]:
+        """Yield that many runs with nothing added, or more if guests had the time. One is in a later second."""
+        plan = self._plan((), {}) if self.given else make_plan(self.probe)
+        trial = self._trial(plan, "pin" if self.given else "bare", "as it is")
+        taken, has_waited = len(self._early_baseline), False
+        yield from self._early_baseline
+        while taken < runs:
+            trials = [trial] * min(runs - taken, len(self.questions.guests))
+            if taken and not has_waited:
+                trials[0], has_waited = replace(trial, later=True), True
+            yield from self._take(trials)
+            taken += len(trials)
+
+    def _watching(self, pinning: Pinning, pinned: Collection[Site]) -> Trial:
+        plan = self._plan(pinned, pinning.write(pinned, watching=True))
+        return self._trial(plan, _hooked_arm(plan), "watching the sources")
+
+    def _answer(self, asked: list[tuple[Question[Site], str]]) -> list[Answer]:
+        """Take a run for each of the search's questions, at the same time."""
+        answers = [Answer(guest, None) for _, guest in asked]
+        hooks = [self._hooks_for(question) for question, _ in asked]
+        trials = {}
+        for number, (question, _) in enumerate(asked):
+            if trial := self._experiment(question, hooks[number]):
+                trials[number] = trial
+        guests = [asked[number][1] for number in trials]
+        captures = self.runs.take(list(trials.values()), guests, among=self.questions.guests)
+        for (number, trial), capture in zip(trials.items(), captures, strict=True):
+            # The probe was sound when it was watched, so a misplaced hook's module has not loaded this time.
+            if faults(capture, pins=False) or misplaced(trial.plan, capture):
+                answers[number] = Answer(capture.request.guest, None)
+                continue
+            if not asked[number][0].shaken:
+                self._note_unreached(capture, hooks[number])
+            if capture.result in self.by_result:
+                self.runs.scratch.share_outputs(capture, self.by_result[capture.result])
+            else:
+                self.by_result[capture.result] = capture
+            answers[number] = Answer(capture.request.guest, capture.result)
+        return answers
+
+    def _hooks_for(self, question: Question[Site]) -> dict[str, dict[str, Any]]:
+        return self.pinning.write(question.pinned, shaken=self.candidates("clock") if question.shaken else ())
+
+    def _experiment(self, question: Question[Site], hooks: Mapping[str, Any]) -> Trial | None:
+        """Return the trial that answers a question, or None if these pins cannot be given their values."""
+        plan = self._plan(question.pinned, hooks)
+        for step in plan.workload["steps"]:
+            step["timeout"] = min(step["timeout"], _SLOWDOWN * self._slowest_step + _GRACE)
+        try:
+            trial = self._trial(plan, _hooked_arm(plan), count(len(question.pinned), "pin"))
+        except UsageError:
+            if not hooks:
+                raise
+            return None
+        return replace(trial, later=question.later, may_break=bool(hooks))
+
+    def _trial(self, plan: Plan, arm: Arm, what: str) -> Trial:
+        return Trial(plan, arm, what, bind_pins(plan, logged=self.first) if arm == "pin" else None)
+
+    def _take(self, trials: Sequence[Trial]) -> list[Capture]:
+        return self.runs.take(trials, self.questions.guests, among=self.questions.guests)
+
+
+def _copy(folder: Path, copy: Path) -> Path:
+    """Copy a capture. A hunt that resumes may have done so before."""
+    return Path(shutil.copytree(folder, copy, dirs_exist_ok=True))
 
 
 def _hooked_arm(plan: Plan) -> Arm:

@@ -18,6 +18,8 @@ TERM = 300.0
 """How long a controller's hold lasts after its last sign of life."""
 FROZEN = 60.0
 """How long a runner that has the guest may give no sign of life before one that waits ends it."""
+JOBS_FOLDER = "further-jobs"
+"""The folder, in the local runner's home, with a home for each job after the first."""
 _POLL = 0.02
 _TURN = 0.1
 """For how many seconds a newcomer leaves the guest to one who was already waiting."""
@@ -96,7 +98,9 @@ class Leases:
 
     def __init__(self, home: Path) -> None:
         self.home = home
-        self._file, self._running = home / "lease.json", home / "running.json"
+        # A hold is of the whole machine, so it binds the further jobs too.
+        self._machines_home = home.parent.parent if home.parent.name == JOBS_FOLDER else home
+        self._file, self._running = self._machines_home / "lease.json", home / "running.json"
         self._witnessed: _Witnessed | None = None
         self._last_beat: _Beat | None = None
 
@@ -248,9 +252,9 @@ class Leases:
     def _state(self) -> Iterator[_LeaseFile]:
         """Lock the lease file and yield what it says. If the block changes that, it is written back."""
         deadline = time.monotonic() + FROZEN
-        while not (guard := lock.try_lock(self.home / "lease.lock")):
+        while not (guard := lock.try_lock(self._machines_home / "lease.lock")):
             if time.monotonic() > deadline:
-                raise TimeoutError(f"a runner has stopped while it had {self.home / 'lease.lock'}")
+                raise TimeoutError(f"a runner has stopped while it had {self._machines_home / 'lease.lock'}")
             time.sleep(0.001)
         with guard:
             stored = _read(self._file)

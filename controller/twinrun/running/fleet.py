@@ -2,10 +2,13 @@
 
 import contextlib
 import itertools
+import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.faults import faults
@@ -13,9 +16,14 @@ from twinrun.errors import GuestError, TwinrunError, UsageError
 from twinrun.guests.registry import Guest
 from twinrun.guests.session import Session, StoppedError
 from twinrun.guests.waiting import BusyError
-from twinrun.progress import Progress, quiet
+from twinrun.progress import GuestStatus, Progress, quiet
+from twinrun.running.misplaced import MisplacedError
 from twinrun.running.order import Order, Placement
 from twinrun.running.take import take
+from twinrun.verdicts.evidence import CLOCK_LAG
+
+if TYPE_CHECKING:
+    from twinrun.runner.inspect_guest import Facts
 
 REST = 5.0
 """Seconds before a guest that was set aside is tried again. The first wait doubles each time that it is set aside."""
@@ -23,6 +31,10 @@ _LONGEST_REST = 600.0
 _STRIKES = 3
 """A guest is set aside after this many inconclusive runs in a row."""
 _POLL = 0.05
+_CONNECT_PATIENCE = 30.0
+"""How long an order waits for the guest that it is meant for to answer, before it goes to another."""
+_START_LAG = 0.15
+"""How long after it is handed out a run may start. One that is handed out later in a second starts in the next."""
 
 
 class Fleet:
@@ -38,6 +50,7 @@ class Fleet:
         patient = len(guests) == 1 and outage is None
         self.sessions = {guest.name: Session(guest, purpose, patient=patient) for guest in guests}
         self._say = say
+        self._shown: dict[str, str] = {}
         self._said: dict[str, str] = {}
         self._free = set(self.sessions)
         self._freed = threading.Condition()
@@ -53,31 +66,56 @@ class Fleet:
         self._down_since: float | None = None
         self._draining = False
         self._connecting_began = False
+        self._connecting: set[str] = set()
+        self._hooks_worked = False
         self._stopped = threading.Event()
 
     def take(self, order: Order, not_before: float, progress: Progress = quiet) -> Capture:
         """Carry out the order on the best guest that will have it, starting no sooner than `not_before`."""
         self._connect_all()
+        placement, handed_out = order.placement, time.time()
         while not (self._draining or self._stopped.is_set()):
             if len(self._aside) == len(self.sessions):
                 self._bear_outage()
-            name = self._borrow(order.placement)
+            if placement.on and placement.on in self._connecting:
+                self._show(placement.on, "connecting")
+                if time.time() - handed_out > _CONNECT_PATIENCE:
+                    placement = replace(placement, on=None)
+            name = self._borrow(placement)
             if name is None:
                 continue
             try:
-                capture = take(self.sessions[name], order, not_before, progress)
+                self._wait_out_delay(placement.delay, handed_out)
+                capture = self._take_on(name, order, not_before, progress)
             except BusyError as busy:
+                placement = replace(placement, on=None)
                 self._give_back(name, next(self._tickets))
                 self._tell(name, str(busy))
             except BaseException as error:
-                if self.outage is None or not isinstance(error, GuestError | UsageError):
+                if not (isinstance(error, TwinrunError) and self._is_guests_failure(error)):
                     self._give_back(name)
                     raise
                 self._set_aside(name, error)
             else:
-                self._after_run(name, capture)
+                self._after_run(name, order, capture)
                 return capture
         raise StoppedError
+
+    def system(self) -> str | None:
+        """Return the system of the first guest that answers, as a capture names it, or None if that one fails."""
+        self._connect_all()
+        name = None
+        while name is None and len(self._aside) < len(self.sessions):
+            name = self._borrow(Placement())
+        if name is None:
+            return None
+        try:
+            facts: Facts = self.sessions[name].ask({"op": "inspect", "what": "facts"})
+        except GuestError:
+            return None
+        finally:
+            self._give_back(name)
+        return f"{'Windows' if facts['system'] == 'win32' else 'Linux'} {facts['machine']}"
 
     def drain(self) -> None:
         """Let the orders that have a guest go on, and make the others raise StoppedError."""
@@ -93,6 +131,11 @@ class Fleet:
         for session in self.sessions.values():
             session.stop()
 
+    def wait_until_idle(self, seconds: float) -> None:
+        """Wait until no guest has an order, for at most that long."""
+        with self._freed:
+            self._freed.wait_for(lambda: len(self._free | self._aside) == len(self.sessions), seconds)
+
     def close(self) -> None:
         self.stop()
         for session in self.sessions.values():
@@ -102,6 +145,40 @@ class Fleet:
         """Return the last failure of each guest that was ever set aside."""
         return dict(self._failures)
 
+    def _wait_out_delay(self, delay: int, handed_out: float) -> None:
+        """Sleep until just after the start of the second that lies `delay` after the one of `handed_out`."""
+        if delay:
+            start = math.floor(handed_out + _START_LAG) + delay + 2 * CLOCK_LAG
+            if self._stopped.wait(max(start - time.time(), 0)):
+                raise StoppedError
+
+    def _take_on(self, name: str, order: Order, not_before: float, progress: Progress) -> Capture:
+        """Take a run on a guest that has been borrowed, and keep its status up to date."""
+        what = f"{order.arm} run" if order.plan.role == "main" else f"{order.arm} run of the control"
+
+        def report_phase(text: str) -> None:
+            progress(text)
+            self._show(name, f"{what}, {text}")
+
+        self._show(name, what)
+        try:
+            return take(self.sessions[name], order, not_before, report_phase)
+        finally:
+            self._show(name, "idle")
+
+    def _show(self, name: str, doing: str) -> None:
+        if len(self.sessions) > 1 and self._shown.get(name) != doing:
+            self._shown[name] = doing
+            self._say(GuestStatus.of(name, doing))
+
+    def _is_guests_failure(self, error: TwinrunError) -> bool:
+        """Return whether another guest should be tried. A hook that two cannot place is the probe's fault."""
+        if self.outage is None or not isinstance(error, GuestError | UsageError):
+            return False
+        if isinstance(error, MisplacedError) and not self._hooks_worked:
+            return all(error.cause != earlier.cause for earlier in self.failures().values())
+        return True
+
     def _connect_all(self) -> None:
         """Begin to connect to every guest at the same time, before the first run. Each is free once it answers."""
         with self._freed:
@@ -109,6 +186,7 @@ class Fleet:
                 return
             self._connecting_began = True
             self._free.clear()
+            self._connecting.update(self.sessions)
         for name in self.sessions:
             threading.Thread(target=self._connect, args=(name,), daemon=True).start()
 
@@ -120,6 +198,8 @@ class Fleet:
             return
         except Exception:  # The order that gets this guest meets the same bug, and reports it.
             self.sessions[name].close()
+        finally:
+            self._connecting.discard(name)
         if self._stopped.is_set():
             self.sessions[name].close()
         self._give_back(name)
@@ -128,6 +208,8 @@ class Fleet:
         """Take the free guest that suits an order best. If none is free, wait a moment and return None."""
         usable = [name for name in self.sessions if name not in self._aside]
         allowed = [name for name in usable if name not in placement.other_guest_than] or usable
+        if placement.on in usable:
+            allowed = [name for name in usable if name == placement.on]
         with self._freed:
             free = [name for name in allowed if name in self._free]
             if not free:
@@ -143,10 +225,11 @@ class Fleet:
             self._free.add(name)
             self._freed.notify_all()
 
-    def _after_run(self, name: str, capture: Capture) -> None:
+    def _after_run(self, name: str, order: Order, capture: Capture) -> None:
         """Give the guest back, unless its runs keep failing and there is another to use."""
         self._worked, self._down_since = True, None
-        fault = None if self.outage is None else _guests_fault(capture)
+        self._hooks_worked |= order.arm != "bare"
+        fault = None if self.outage is None or order.may_break else _guests_fault(capture)
         if fault:
             self._strikes[name] += 1
         else:
@@ -180,6 +263,7 @@ class Fleet:
         self.sessions[name].close()
         self._failures[name] = error
         self._aside.add(name)
+        self._show(name, "set aside")
         if len(self.sessions) > 1 or self._worked:
             self._tell(name, f"{name} is set aside: {error.cause}")
         if isinstance(error, GuestError):  # One that refused the job would refuse it again.
@@ -197,6 +281,7 @@ class Fleet:
                     return
                 self._aside.discard(name)
                 self._give_back(name, next(self._tickets))
+                self._show(name, "idle")
                 self._tell(name, f"{name} answers again")
                 return
 

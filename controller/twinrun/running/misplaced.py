@@ -8,9 +8,13 @@ from twinrun import numbers
 from twinrun.captures.capture import Capture
 from twinrun.captures.note_kinds import MisplacedNote, PendingNote, RefusedNote, UnresolvedNote, UnsuitedNote
 from twinrun.captures.notes import Notes, read_notes
-from twinrun.errors import suggest
+from twinrun.errors import UsageError, suggest
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import NOT_INSTRUMENTED, Place
+
+
+class MisplacedError(UsageError):
+    """A run has found that a hook is not where the probe says."""
 
 
 @dataclass(frozen=True)

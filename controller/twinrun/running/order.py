@@ -22,6 +22,10 @@ class Placement:
     """It goes to none of these guests, even if that means waiting, unless there is no other."""
     spread_from: Sequence[str] = ()
     """The guest of each of its twins. Of the free guests, it goes to the one that is named least often here."""
+    on: str | None = None
+    """The guest that it is meant for. It goes to another only if that one has failed or someone else has it."""
+    delay: int = 0
+    """It starts this many seconds of the clock after the one in which it is handed out."""
     freshly_reset: bool = False
     """Whether the guest's reset command is run first."""
 
@@ -42,6 +46,8 @@ class Order:
     """What goes into the capture's name, in place of the probe's name and the arm."""
     allow_misplaced: bool = False
     """Whether to return the capture, and not raise an error, when a hook is not where the probe says."""
+    may_break: bool = False
+    """Whether the run is an experiment that may well break the program, which then says nothing of the guest."""
     described: ProbeOnRecord = field(init=False)
     """What the capture will say of the probe. It is worked out at once, where the probe's files are."""
 

@@ -47,6 +47,7 @@ class Scheduler:
         self._fleet = Fleet(guests, purpose, progress, outage)
         self._progress = progress
         self._workers: Workers = ThreadWorkers(self._fleet)
+        self.on_cluster = False
         self._running: dict[Future[Capture], Order] = {}
         self._filled: WeakKeyDictionary[Order, Capture] = WeakKeyDictionary()
         """The capture of each order of a batch, for as long as a later order may name it."""
@@ -58,6 +59,15 @@ class Scheduler:
         with contextlib.closing(self._fleet), contextlib.closing(self._workers):
             if self._running:
                 self.stop()
+
+    @property
+    def guests(self) -> list[str]:
+        """The guests' names. As many runs go on at once as there are guests."""
+        return list(self._fleet.sessions)
+
+    def system(self) -> str | None:
+        """Return a guest's system as a capture would name it, or None if that takes a run to find out."""
+        return None if self.on_cluster else self._fleet.system()
 
     def session(self, guest: Guest) -> Session:
         """Return the session with a guest, for questions that are not runs. No batch may be under way."""
@@ -73,10 +83,20 @@ class Scheduler:
         from twinrun.running.cluster import ClusterWorkers
 
         self._workers = ClusterWorkers(address, self._fleet, store, self._progress)
+        self.on_cluster = True
 
     def take(self, order: Order, progress: Progress = quiet) -> Capture:
         """Carry out one order, and wait for it. `progress` is told of each phase of the run."""
+        if self.on_cluster:
+            (filled,) = self.take_all([order])
+            return filled.capture
         return self._fleet.take(order, self._earliest_start(order), progress)
+
+    def take_round(self, orders: Sequence[Order], progress: Progress = quiet) -> Iterator[FilledOrder]:
+        """Carry out orders that do not wait for each other. On a single guest, `progress` is told of each phase."""
+        if len(self.guests) > 1:
+            return self.take_all(orders)
+        return (FilledOrder(order, self.take(order, progress)) for order in orders)
 
     def take_all(
         self, orders: Iterable[Order], *, halt_on: Callable[[Capture], bool] | None = None
@@ -120,7 +140,7 @@ class Scheduler:
     def stop(self) -> None:
         """Cancel the runs under way, and wait while the runners end their programs and put the user's files back."""
         self._workers.on_each_fleet(Fleet.stop)
-        wait(self._running, _CANCEL_SECONDS)
+        self._workers.wait_for(self._running, _CANCEL_SECONDS)
         self._running.clear()
 
     def set_aside(self) -> dict[str, TwinrunError]:
@@ -129,6 +149,10 @@ class Scheduler:
         for failures in self._workers.on_each_fleet(Fleet.failures):
             found |= failures
         return found
+
+    def notes(self) -> list[str]:
+        """Return a sentence about each guest that was set aside, for the result of the command."""
+        return [f"{name} was set aside: {error.cause}" for name, error in self.set_aside().items()]
 
     def _start_orders(self, queue: "_OrderQueue") -> None:
         """Start orders until there is one for each guest, or none is ready."""

@@ -6,29 +6,48 @@ import shutil
 from pathlib import Path
 
 from twinrun import folders
-from twinrun.captures.capture import Capture, open_capture
+from twinrun.captures.capture import Capture, member, open_capture
 from twinrun.captures.concealed import StoreKey
 from twinrun.captures.store import Store, new_id
 from twinrun.errors import UsageError
 from twinrun.running.users_files import has_users_files
 
 _log = logging.getLogger("twinrun")
+_IN_THE_STATE = "trials"
+_IN_A_STORE = ".trials"
+
+
+def scratch_folder(label: str, within: Store | None = None) -> Path:
+    """Return a new name for a scratch store. One that a cluster's workers must see lies `within` the user's store."""
+    parent = within.root.absolute() / _IN_A_STORE if within else folders.state() / _IN_THE_STATE
+    return parent / new_id(label)
+
+
+def is_scratch_folder(path: Path) -> bool:
+    return path.parent.name in (_IN_A_STORE, _IN_THE_STATE) and path.name[:8].isdigit()
 
 
 class ScratchStore(Store):
     """Holds one command's trial runs. Those that are copied to the store `home` count there as its own."""
 
-    def __init__(self, label: str, home: Store | None = None) -> None:
-        super().__init__(folders.state() / "trials" / new_id(label))
-        self._home = home
+    def __init__(self, root: Path, home: Store | None = None) -> None:
+        assert is_scratch_folder(root)  # Closing the store empties it.
+        super().__init__(root)
+        self._home = Store(home.root.absolute()) if home else None
 
     def key(self) -> StoreKey:
         return self._home.key() if self._home else super().key()
 
-    def discard(self, capture: Capture) -> None:
-        """Delete a capture, unless it may hold the only copy of a user's file."""
-        if not has_users_files(capture):
-            shutil.rmtree(capture.folder)
+    def share_outputs(self, capture: Capture, twin: Capture) -> None:
+        """Save the room that a capture's outputs take, by linking those of a twin that has the same bytes."""
+        for name, digest in capture.run.files.items():
+            if name.startswith("outputs/") and twin.run.files.get(name) == digest:
+                link = self.root / "link"
+                with contextlib.suppress(OSError):  # Some file systems have no links.
+                    link.unlink(missing_ok=True)
+                    link.hardlink_to(member(twin.folder, name))
+                    link.replace(member(capture.folder, name))
+                    link.unlink(missing_ok=True)  # It stays if the two were one file already.
 
     def close(self) -> None:
         """Delete all but one capture of each result that came from the user's folders, and say where those are."""
@@ -48,6 +67,8 @@ class ScratchStore(Store):
         else:
             with contextlib.suppress(OSError):
                 self.root.rmdir()
+                if self.root.parent.name == _IN_A_STORE:
+                    self.root.parent.rmdir()
 
 
 def _users_contents(folder: Path) -> str | None:

@@ -21,7 +21,7 @@ from twinrun.progress import Progress, quiet
 from twinrun.runner.record import RunRecord
 from twinrun.running.given_names import with_given_names
 from twinrun.running.job import PreparedJob, prepare_job
-from twinrun.running.misplaced import misplaced
+from twinrun.running.misplaced import MisplacedError, misplaced
 from twinrun.running.order import Order
 from twinrun.running.users_files import has_users_files, make_durable
 
@@ -127,7 +127,7 @@ def _refuse_misplaced(order: Order, capture: Capture) -> None:
         shutil.rmtree(capture.folder)
     wrong = found[0]
     subject = wrong.subject if wrong.place is None else f"cannot use {wrong.subject}"
-    raise UsageError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
+    raise MisplacedError(f"{wrong.line}: {subject}: {wrong.cause}.", wrong.fix)
 
 
 @contextlib.contextmanager

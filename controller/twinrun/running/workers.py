@@ -1,7 +1,7 @@
 """The workers that carry out a batch's orders side by side."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Protocol, TypeVar
 
 from twinrun.captures.capture import Capture
@@ -20,6 +20,9 @@ class Workers(Protocol):
     def on_each_fleet(self, action: Callable[[Fleet], T]) -> list[T]:
         """Apply a function to the fleet of each process that takes runs."""
 
+    def wait_for(self, runs: Collection[Future[Capture]], seconds: float) -> None:
+        """Wait until these runs have ended, for at most that long."""
+
     def close(self) -> None:
         """End the workers' sessions with the guests."""
 
@@ -36,6 +39,9 @@ class ThreadWorkers:
 
     def on_each_fleet(self, action: Callable[[Fleet], T]) -> list[T]:
         return [action(self._fleet)]
+
+    def wait_for(self, runs: Collection[Future[Capture]], seconds: float) -> None:
+        wait(runs, seconds)
 
     def close(self) -> None:
         self._fleet.close()

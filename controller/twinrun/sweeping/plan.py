@@ -38,8 +38,7 @@ def plan_sweep(
         loaded = load_probe(probe, {**variables, **dict(setting)})
         plan = make_plan(loaded) if per_process == 1 else _reloading(loaded, per_process)
         _require_known_names(plan)
-        # A cluster's workers have another current folder.
-        plans[setting] = replace(plan, blobs={sha256: path.absolute() for sha256, path in plan.blobs.items()})
+        plans[setting] = plan
     return plans
 
 

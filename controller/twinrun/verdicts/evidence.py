@@ -13,6 +13,8 @@ from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
 
 CLOCK_LAG = 0.02
 """How far the coarse clock that programs read may trail the one that the runner reads."""
+QUICK_SECONDS = 0.25
+"""Runs that are shorter than this need not each have a second of their own to start in."""
 _BYTES_A_SECOND = 100e6
 
 
@@ -46,6 +48,7 @@ class Run:
     """Whether those were recorded. Format 1 has none."""
     program_failed: bool = False
     """Whether one of its faults is the program's own, such as a crash."""
+    guest: str = "local"
 
 
 def run_of(capture: Capture) -> Run:
@@ -66,6 +69,7 @@ def run_of(capture: Capture) -> Run:
         contents=capture.contents,
         has_shapes=capture.shapes is not None,
         program_failed=program_failed(capture),
+        guest=capture.request.guest,
     )
 
 
@@ -86,10 +90,19 @@ class Evidence:
     """The stored run of the same workload whose values were all that the pins used."""
     guessed_waits: tuple[str, ...] = ()
     """The roles whose bare runs act after waiting for a time, where hooked runs wait for a hook."""
+    absent: frozenset[str] = frozenset()
+    """The guests that can take no more runs, because they have failed or someone else has them."""
 
     def of(self, *arms: Arm, role: str = "main") -> list[Run]:
         """Return today's runs of one workload in these arms."""
         return [run for run in self.runs if run.arm in arms and run.role == role]
+
+    def pinned_group(self) -> list[Run]:
+        """Return the pinned runs, after today's logged run that they replay, which had the very same values."""
+        pinned = self.of("pin")
+        if not pinned:
+            return []
+        return [run for run in self.of("log") if run.name == pinned[0].replays] + pinned
 
     def stored(self, *arms: Arm, role: str = "main") -> list[Run]:
         """Return the earlier runs of one workload in these arms."""
@@ -117,6 +130,26 @@ def differing_files(runs: Iterable[Run]) -> list[str]:
 def next_second(runs: Iterable[Run]) -> float:
     """Return the earliest time at which a program would see a later second than any of these runs saw."""
     return max((floor(run.ended) + 1 + 2 * CLOCK_LAG for run in runs), default=0.0)
+
+
+def independent(runs: Iterable[Run]) -> list[Run]:
+    """Return the runs without those that share their luck: that began in one second with another, and ran beside it.
+
+    Very quick runs all count, since one guest would take them within a second too.
+    """
+    kept: list[Run] = []
+    by_second: dict[int, list[Run]] = {}
+    for run in runs:
+        same_second = by_second.setdefault(floor(run.started), [])
+        is_quick = run.ended - run.started < QUICK_SECONDS
+        if is_quick or not any(_side_by_side(run, other) for other in same_second):
+            kept.append(run)
+            same_second.append(run)
+    return kept
+
+
+def _side_by_side(a: Run, b: Run) -> bool:
+    return a.guest != b.guest and a.started < b.ended and b.started < a.ended
 
 
 def apart(runs: list[Run]) -> bool:

@@ -3,11 +3,12 @@
 import json
 import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING
 
-from twinrun.progress import Progress
+from twinrun.progress import GuestStatus, Notice, Progress
 from twinrun.wording import plain
 
 if TYPE_CHECKING:
@@ -51,20 +52,44 @@ def until_closed() -> Iterator[None]:
 
 @contextmanager
 def live_progress() -> Iterator[Progress]:
-    """Show progress on standard error: as one line that keeps changing or, in a log, as a line for each run."""
+    """Show progress on standard error: as lines that keep changing or, in a log, as a line for each step."""
     if sys.stderr.isatty():
-        from rich.text import Text
-
-        with console(stderr=True).status("") as status:
-            yield lambda text: status.update(Text(plain(text)))
+        with _changing_lines() as show:
+            yield show
         return
     last = ""
 
     def log(text: str) -> None:
         nonlocal last
         is_detail_of_last = bool(last) and text.startswith(f"{last}:")
-        if not is_detail_of_last:
+        if not is_detail_of_last and not isinstance(text, GuestStatus):
             last = text
             print(plain(text), file=sys.stderr)
 
     yield log
+
+
+@contextmanager
+def _changing_lines() -> Iterator[Progress]:
+    """Show the command's latest message, and below it a line for each guest. A notice stays above them."""
+    from rich.text import Text
+
+    headline = ""
+    guests: dict[str, str] = {}
+    showing = threading.Lock()
+    terminal = console(stderr=True)
+    with terminal.status("") as status:
+
+        def show(text: str) -> None:
+            nonlocal headline
+            with showing:
+                if isinstance(text, Notice):
+                    terminal.print(plain(text))
+                elif isinstance(text, GuestStatus):
+                    guests[text.guest] = text
+                else:
+                    headline = text
+                lines = [headline, *(f"  {guests[name]}" for name in sorted(guests))]
+                status.update(Text(plain("\n".join(lines))))
+
+        yield show
