@@ -75,3 +75,8 @@ def test_a_reimplemented_function_of_openttd_matches_and_departs_at_the_right_dr
     assert sorted(sample["differences"][0]["path"] for sample in result["samples"]) == sorted(
         f"events/Random.Next[{capture.calls['Random.Next'] - 1}]/site" for capture in samples
     )
+
+    # With one too many, every draw that a hook sees is right, and the first of the inlined ones goes to the wrong site.
+    engine.write_text(engine.read_text().replace("rough_tiles - 1", "rough_tiles + 1"))
+    (sample,) = lab.json("match", "clear-tile.yaml", folders[0], status=1)["samples"]
+    assert (sample["differences"][0]["a"], sample["differences"][0]["b"]) == ("inlined", "rough tile")
