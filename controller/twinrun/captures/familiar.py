@@ -1,7 +1,29 @@
 """Spells pointers for sentences and tables as their user knows them. JSON keeps `module+0xRVA`."""
 
+import re
+
+from twinrun.captures.events import Event
 from twinrun.captures.log import EventLog
 from twinrun.wording import in_function
+
+_RETURN_ADDRESS = re.compile(r"caller\d?")
+"""The names under which events have the addresses that calls return to."""
+
+
+def function_of(log: EventLog, event: Event, name: str) -> str | None:
+    """Return the function that an event's caller, or one of its pointer fields, lies in. Other fields have none."""
+    if name == "caller":
+        return event.caller_function
+    field, pointer = log.hooks[event.hook].fields.get(name), event.fields.get(name)
+    if not field or field["type"] != "ptr" or not isinstance(pointer, str):
+        return None
+    return (
+        log.notes.functions.calling(pointer) if is_return_address(name) else log.notes.functions.at(pointer)
+    )
+
+
+def is_return_address(field: str) -> bool:
+    return bool(_RETURN_ADDRESS.fullmatch(field))
 
 
 class FamiliarNames:

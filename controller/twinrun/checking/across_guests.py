@@ -85,6 +85,8 @@ def _disagreeing(evidence: Evidence) -> tuple[Arm, list[Run]]:
     """Return the runs whose disagreement would make the verdict `varies`, and the arm that could add to them."""
     if evidence.of("pin"):
         return "pin", evidence.pinned_group()
+    if evidence.compares_events or "bare" not in evidence.arms:
+        return "log", evidence.of("log")
     return "bare", evidence.of("bare", "log")
 
 

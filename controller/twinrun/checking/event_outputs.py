@@ -62,6 +62,9 @@ def judge_with_files(evidence: Evidence, judge: Callable[[Evidence], Judgement])
         return events.noting(
             f"In the other outputs, {bare} agree with the logged ones, which clears the hooks."
         )
-    if files.clears_hooks:
-        return files
-    return replace(files, reason=f"{files.reason} {NOT_CLEARED}")
+    return files if files.clears_hooks else not_cleared(files)
+
+
+def not_cleared(judgement: Judgement) -> Judgement:
+    """Return an agreement whose reason says that it has not cleared the hooks."""
+    return replace(judgement, reason=f"{judgement.reason} {NOT_CLEARED}")

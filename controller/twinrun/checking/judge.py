@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from twinrun.checking.across_guests import blame_machines
 from twinrun.checking.blame import blame_failure, blame_guessed_wait, blame_hooks
+from twinrun.checking.event_outputs import HOW_TO_CLEAR, judge_with_files, not_cleared, of_hooked_runs
 from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, independent, results
@@ -14,6 +15,8 @@ from twinrun.verdicts.luck import coincidence
 
 def judge(evidence: Evidence) -> Judgement:
     """Return the verdict that the evidence carries, naming every stored run that contradicts it."""
+    if evidence.compares_events:
+        return _unsound(evidence) or _judge_with_events(evidence)
     judgement = _unsound(evidence) or blame_machines(_judge_sound_runs(evidence), evidence)
     stored = all_dissent(evidence)
     unnamed = [dissent for dissent in stored if dissent.run.name not in judgement.reason]
@@ -35,6 +38,19 @@ def _unsound(evidence: Evidence) -> Judgement | None:
     return None
 
 
+def _judge_with_events(evidence: Evidence) -> Judgement:
+    """Judge sound runs whose events are an output. With no other output, only a control can clear the hooks."""
+    if "bare" in evidence.arms:
+        return judge_with_files(evidence, judge)
+    judgement = judge(of_hooked_runs(evidence))
+    if not judgement.agreeing:
+        return judgement
+    if not evidence.has_control:
+        return not_cleared(judgement).noting(HOW_TO_CLEAR)
+    judgement = _with_control(replace(evidence, arms=(*evidence.arms, "bare")), judgement)
+    return not_cleared(judgement) if judgement.agreeing and not judgement.clears_hooks else judgement
+
+
 def _judge_sound_runs(evidence: Evidence) -> Judgement:
     """Decide whether the program is steady, is disturbed by the hooks, or varies, and judge it as that."""
     if short := _without_twins(evidence, "main", _unpinned_arms(evidence)):
@@ -46,19 +62,21 @@ def _judge_sound_runs(evidence: Evidence) -> Judgement:
             return guessed
         if agree(bare + logged):
             return _steady_program(evidence)
-        if agree(bare):
+        if bare and agree(bare):
             return blame_hooks(evidence, "log", "main")
-    if agree(bare):
+    # Where events are compared, no bare run takes part.
+    plainest = bare or logged
+    if agree(plainest):
         cause = f"Today's runs agree, but the stored run {stored[-1].name} has the same fingerprint and another result"
-        differing = names([*bare, stored[-1]])
+        differing = names([*plainest, stored[-1]])
     else:
         distinct = len(set(results(bare + logged)))
         cause = f"{len(bare + logged)} unpinned runs gave {distinct} different results"
-        differing = names(bare)
+        differing = names(plainest)
     judgement = _varying_program(evidence, cause)
     if not judgement.differing:
         judgement = replace(judgement, differing=differing)
-    if judgement.verdict == "inconclusive" or not logged:
+    if judgement.verdict == "inconclusive" or not logged or not bare:
         return judgement
     return _with_control(evidence, judgement)
 
@@ -123,7 +141,7 @@ def _steady_program(evidence: Evidence) -> Judgement:
     if "pin" in evidence.arms:
         if failure := _pins_fail(evidence):
             return failure.noting("The unpinned runs agreed.")
-        if agree(bare + evidence.of("pin")):
+        if agree(bare + logged + evidence.of("pin")):
             notes.append("The pins leave the result as it is.")
         elif short := _too_few(evidence, evidence.of("pin"), "main", ["pin"]):
             return short
@@ -132,7 +150,9 @@ def _steady_program(evidence: Evidence) -> Judgement:
     if short := _too_few(evidence, bare + logged, "main", _unpinned_arms(evidence)):
         return short
     reason = f"{len(bare)} bare runs agree"
-    if logged:
+    if not bare:
+        reason = f"{len(logged)} logged runs agree"
+    elif logged:
         reason += f", and {len(logged)} logged runs with them"
     step = "Use any of these captures as the reference."
     return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(bare + logged))
@@ -142,7 +162,7 @@ def _varying_program(evidence: Evidence, cause: str) -> Judgement:
     """Judge a program whose unpinned runs disagree, with each other or with history."""
     if "pin" not in evidence.arms:
         step = "Run `twinrun hunt` on the probe to find what to pin."
-        if agree(evidence.of("bare")):
+        if agree(evidence.of("bare") or evidence.of("log")):
             step += " If something outside the probe has changed since, list it under `watch`."
         return Judgement("varies", f"{cause}, and the probe pins nothing.", step)
     if failure := _pins_fail(evidence):
@@ -191,7 +211,8 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
         return judgement.noting("The control disagrees with a stored run, so it cannot clear the hooks.")
     if short := _too_few(evidence, runs, "control", evidence.arms):
         return short
-    return judgement.noting(f"On the control, {_what_ran(evidence)} neutral: all {len(runs)} runs agree.")
+    cleared = replace(judgement, clears_hooks=True)
+    return cleared.noting(f"On the control, {_what_ran(evidence)} neutral: all {len(runs)} runs agree.")
 
 
 def _what_ran(evidence: Evidence) -> str:

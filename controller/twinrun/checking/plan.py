@@ -35,12 +35,15 @@ def before_any_run(plans: Mapping[str, Plan]) -> Evidence:
         runs=(),
         arms=_arms_of(plans["main"]),
         has_control="control" in plans,
+        compares_events="events" in plans["main"].workload,
         guessed_waits=tuple(role for role, plan in plans.items() if _acts_on_a_guess(plan)),
     )
 
 
 def _arms_of(plan: Plan) -> tuple[Arm, ...]:
     """Return the probe's arms. The log arm goes first, so that a wrong hook shows at once."""
+    if not plan.probe.spec.has_bare_outputs:
+        return ("log", "pin") if plan.has_pins else ("log",)
     if plan.has_pins:
         return ("log", "bare", "pin")
     if plan.probe.spec.is_instrumented:
@@ -143,7 +146,9 @@ class Planner:
             return []
         ready = [slot for slot in foreseen if self._is_ready(evidence, slot)]
         if not ready:
-            ready = [Slot("main", "bare")]  # The foreseen runs rest on a disagreement that has yet to show.
+            ready = [
+                Slot("main", "bare" if "bare" in evidence.arms else "log")
+            ]  # The foreseen runs rest on a disagreement that has yet to show.
         if not evidence.runs:
             ready = self._opening(evidence, ready, len(guests))
         elif self._extras is not None and judge(evidence).verdict == "varies":
@@ -156,7 +161,8 @@ class Planner:
 
     def _is_ready(self, evidence: Evidence, slot: Slot) -> bool:
         """Return whether a run can be taken now. The control is of use only once the program is seen to vary."""
-        if slot.role == "control" and agree(evidence.of("bare")) and not refuting(evidence, "bare", "log"):
+        is_steady = "bare" in evidence.arms and agree(evidence.of("bare"))
+        if slot.role == "control" and is_steady and not refuting(evidence, "bare", "log"):
             return False
         return self._prerequisites.met(evidence, slot)
 

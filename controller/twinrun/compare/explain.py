@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from twinrun.captures.events import Event
-from twinrun.captures.familiar import familiar_names
+from twinrun.captures.familiar import familiar_names, function_of
 from twinrun.captures.log import EventLog
 from twinrun.captures.nearby import event_at, events_before
 from twinrun.captures.upper_halves import is_upper_name
@@ -83,10 +83,12 @@ def _field_differences(logs: Logs, found: EventDiff) -> list[_Ranked]:
 
 
 def _difference_at(logs: Logs, spots: SpotPair, name: str) -> Difference:
-    values = [
-        json.dumps(jsonable(_value(log, event_at(log, spot.hook, spot.row), name)))
-        for log, spot in zip(logs, spots, strict=True)
-    ]
+    values = []
+    for log, spot in zip(logs, spots, strict=True):
+        event = event_at(log, spot.hook, spot.row)
+        values.append(
+            in_function(json.dumps(jsonable(_value(log, event, name))), function_of(log, event, name))
+        )
     return Difference(f"events/{spots.a.hook}[{spots.a.row}]/{name}", *shorten(*values))
 
 
@@ -171,7 +173,10 @@ def event_line(
     names = [name for name in common.fields[event.hook] if not is_own(log.hooks[event.hook], name)]
     if event.hook in generator_hooks:
         names = [name for name in names if name in GENERATOR_FIELDS_SHOWN or name in differing]
-    fields = "".join(f"  {name}={short(_value(log, event, name))}" for name in names)
+    shown = {
+        name: in_function(short(_value(log, event, name)), function_of(log, event, name)) for name in names
+    }
+    fields = "".join(f"  {name}={value}" for name, value in shown.items())
     thread = f"thread {event.thread}"
     if log.notes.has_later_processes:
         thread += f" of {log.notes.process_of(event.thread)}"

@@ -13,7 +13,7 @@ from twinrun.running.misplaced import misplaced
 from twinrun.running.order import Order
 from twinrun.running.scheduler import Scheduler
 from twinrun.running.scratch import ScratchStore, scratch_folder
-from twinrun.wording import count
+from twinrun.wording import count, in_function
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ def _place_items(plan: Plan, capture: Capture) -> list[Item]:
             items.append(Item(name, f"{fault.line}: {fault.cause}", fault.fix))
         elif (space := notes.space_with(number)) and number not in refused:
             found = space.name(space.places[number])
+            if (function := notes.functions.at(found)) != place["text"] and place["kind"] != "symbol":
+                found = in_function(found, function)
             if place.get("every"):
                 matches = sum(note.matches for note in notes.of(PlaceNote) if note.place == number)
                 found = count(matches, "function")

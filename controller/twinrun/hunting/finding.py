@@ -7,6 +7,7 @@ from twinrun.checking.finding import CheckFinding
 from twinrun.compare.files import MAX_LISTED, Difference
 from twinrun.hunting.catalogue import SourceKind
 from twinrun.verdicts.conclusion import Finding
+from twinrun.wording import in_function
 
 _NAMED_PLACES = 3
 
@@ -30,9 +31,16 @@ class HuntInput:
     """How many such places there are."""
     why: str | None = None
     """Why it was not pinned."""
+    caller_function: str | None = None
+    """The name of the function that `caller` lies in, if that is known."""
 
     def __str__(self) -> str:
-        return f"{self.name} from {self.caller}" if self.caller else self.name
+        return f"{self.name} from {self.called_from}" if self.caller else self.name
+
+    @property
+    def called_from(self) -> str | None:
+        """The caller with its function's name."""
+        return self.caller and in_function(self.caller, self.caller_function)
 
     @property
     def name(self) -> str:

@@ -12,8 +12,8 @@ from twinrun.captures.script import script_notice
 from twinrun.captures.store import Store
 from twinrun.checking.check import Check
 from twinrun.checking.result import CheckResult
-from twinrun.compare.captures import compare_outputs
 from twinrun.compare.events import differing_fields
+from twinrun.diffing.results import compare_results, result_notes
 from twinrun.hunting.finding import HuntInput
 from twinrun.hunting.judge import judge_checked, judge_unsolved, judge_unsound, worth_keeping
 from twinrun.hunting.probe_file import PinnedProbeFile
@@ -176,7 +176,7 @@ class Hunt:
         """Return the result of a hunt that no pins could settle, with the two runs that show it."""
         trials = self._trials
         a, b = trials.publish((trials.by_result[result] for result in disagreement), self._store)
-        differences = compare_outputs(a, b).differences
+        differences = compare_results(a, b).differences
         on_linux = a.run.system.startswith("Linux")
         leads = _own_differing_fields(trials.probe, a, b)
         result = HuntResult(
@@ -200,6 +200,7 @@ class Hunt:
         set_aside = trials.set_aside()
         refused = {site: why for site, why in trials.refused.items() if site not in set_aside}
         notes = list(result.notes)
+        notes += result_notes([capture for capture in result.captures if not faults(capture)])
         if notice := script_notice(trials.first):
             notes.append(notice)
         if given := trials.given:

@@ -84,6 +84,7 @@ def described(trials: Trials, site: Site, why: str | None = None) -> HuntInput:
         source.kind,
         trials.pinning.seen[site].calls,
         why=why,
+        caller_function=trials.caller_functions.get(site),
     )
 
 

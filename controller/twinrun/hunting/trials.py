@@ -12,6 +12,7 @@ from twinrun.captures.faults import faults
 from twinrun.captures.notes import read_notes
 from twinrun.captures.store import Store
 from twinrun.checking.plan import needs_pace
+from twinrun.diffing.results import result_of
 from twinrun.errors import UsageError
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
@@ -51,6 +52,8 @@ class Trials:
         """One sound run for each result that the search has met."""
         self.refused: dict[Site, str] = {}
         """The sites that must not be pinned, each with the reason."""
+        self.caller_functions: dict[Site, str] = {}
+        """The name of the function that each site lies in, where that is known."""
         self.sometimes: set[Site] = set()
         """The pinned sites that some run did not reach."""
         self.tries_system_dlls = False
@@ -88,7 +91,7 @@ class Trials:
         first = self.first
         own = {capture.folder.name for capture in self.runs.journal.resumed}
         return not self.given and any(
-            stored.result != first.result
+            result_of(stored) != result_of(first)
             and stored.folder.name not in own
             and stored.request.guest == first.request.guest
             and environment_of(stored) == environment_of(first)
@@ -106,7 +109,7 @@ class Trials:
                 break
             if reference is None:
                 reference = capture
-            elif capture.result != reference.result:
+            elif result_of(capture) != result_of(reference):
                 return [capture, reference]
         return []
 
@@ -125,9 +128,11 @@ class Trials:
         for capture in captures:
             seen = merged([self.pinning.seen, sites_called(capture, before.hooks)])
             self.pinning = replace(before, seen=seen)
-            pointer_size = read_notes(capture).pointer_size
+            notes = read_notes(capture)
             for site, calls in seen.items():
-                if why := objection(before.catalogue, site, calls, pointer_size):
+                if site.caller and (function := notes.functions.calling(site.caller)):
+                    self.caller_functions[site] = function
+                if why := objection(before.catalogue, site, calls, notes.pointer_size):
                     self.refused[site] = why
         return len(self._in_play()) > in_play
 
@@ -180,7 +185,7 @@ class Trials:
             watches = [replace(watching, may_break=True)] * min(idle, WATCHED_RUNS)
         bare = []
         if can_watch and not needs_pace(plan):
-            bare = [Trial(plan, "bare", "as it is")] * (idle - len(watches))
+            bare = [Trial(plan, _plainest_arm(plan), "as it is")] * (idle - len(watches))
         capture, *others = self._take([first, *watches, *bare])
         self._early_baseline = others[len(watches) :]
         for trial, watched in zip(watches, others, strict=False):
@@ -193,7 +198,7 @@ class Trials:
     def _baseline_runs(self, runs: int) -> Iterator[Capture]:
         """Yield that many runs with nothing added, or more if guests had the time. One is in a later second."""
         plan = self._plan((), {}) if self.given else make_plan(self.probe)
-        trial = self._trial(plan, "pin" if self.given else "bare", "as it is")
+        trial = self._trial(plan, "pin" if self.given else _plainest_arm(plan), "as it is")
         taken, has_waited = len(self._early_baseline), False
         yield from self._early_baseline
         while taken < runs:
@@ -224,11 +229,11 @@ class Trials:
                 continue
             if not asked[number][0].shaken:
                 self._note_unreached(capture, hooks[number])
-            if capture.result in self.by_result:
-                self.runs.scratch.share_outputs(capture, self.by_result[capture.result])
+            if result_of(capture) in self.by_result:
+                self.runs.scratch.share_outputs(capture, self.by_result[result_of(capture)])
             else:
-                self.by_result[capture.result] = capture
-            answers[number] = Answer(capture.request.guest, capture.result)
+                self.by_result[result_of(capture)] = capture
+            answers[number] = Answer(capture.request.guest, result_of(capture))
         return answers
 
     def _hooks_for(self, question: Question[Site]) -> dict[str, dict[str, Any]]:
@@ -257,6 +262,11 @@ class Trials:
 def _copy(folder: Path, copy: Path) -> Path:
     """Copy a capture. A hunt that resumes may have done so before."""
     return Path(shutil.copytree(folder, copy, dirs_exist_ok=True))
+
+
+def _plainest_arm(plan: Plan) -> Arm:
+    """Return the arm that adds the least to the program and still gives a whole result."""
+    return "log" if "events" in plan.workload else "bare"
 
 
 def _hooked_arm(plan: Plan) -> Arm:

@@ -17,7 +17,7 @@ MAX_SETTINGS = 1_000
 MAX_PER_PROCESS = 1_000
 _QUIET = 0.25
 """The seconds for which the outputs must be still before a sample is kept, unless the last step says otherwise."""
-_OF_EVERY_EVENT = ("seq", "thread", "caller", "used", "pinned")
+_OF_EVERY_EVENT = ("seq", "tick", "thread", "caller", "caller_function", "used", "pinned")
 
 
 def plan_sweep(
@@ -72,6 +72,11 @@ def _reloading(probe: Probe, samples: int) -> Plan:
             "Write there the steps that make it load again and give its outputs.",
         )
     plan = make_plan(probe)
+    if "events" in plan.workload:
+        cause = "events are an output of a whole process, so --per-process cannot compare them."
+        raise probe.error(
+            ("outputs",), cause, "Leave out --per-process, or name their fields under `sweep.outcome`."
+        )
     *first, ending = plan.workload["steps"]
     if ending["do"] not in ("stop", "wait_exit"):
         raise probe.error(

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from math import floor
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.faults import faults, file_label, program_failed
+from twinrun.captures.faults import file_label, program_failed
+from twinrun.diffing.results import result_faults, result_of
 from twinrun.runner.job import Arm
 from twinrun.verdicts.counterparts import counterpart
 from twinrun.verdicts.standard import FULL, Standard
@@ -56,11 +57,11 @@ def run_of(capture: Capture) -> Run:
     return Run(
         name=capture.folder.name,
         arm=capture.arm if capture.request.instrument else "bare",
-        result=capture.result,
+        result=result_of(capture),
         started=capture.run.started,
         ended=capture.run.ended,
         role=capture.request.role,
-        faults=tuple(faults(capture)),
+        faults=tuple(result_faults(capture)),
         files=tuple(sorted(capture.run.files_before.items())),
         pinned=any(rule.tally.pinned for rule in capture.tallies),
         replays=capture.request.pins.replays if capture.request.pins else None,
@@ -92,6 +93,8 @@ class Evidence:
     """The roles whose bare runs act after waiting for a time, where hooked runs wait for a hook."""
     absent: frozenset[str] = frozenset()
     """The guests that can take no more runs, because they have failed or someone else has them."""
+    compares_events: bool = False
+    """Whether events are an output of the main workload, so that its bare runs have only a part of a result."""
 
     def of(self, *arms: Arm, role: str = "main") -> list[Run]:
         """Return today's runs of one workload in these arms."""

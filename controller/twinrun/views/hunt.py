@@ -78,7 +78,7 @@ VIEW = HuntView()
 
 
 def _input_cells(found: HuntInput) -> list[object]:
-    return [str(found), found.name, found.caller, found.kind, found.calls]
+    return [str(found), found.name, found.called_from, found.kind, found.calls]
 
 
 def _moves_table(inputs: Sequence[HuntInput]) -> TextTable:

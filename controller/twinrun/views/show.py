@@ -5,7 +5,7 @@ from itertools import islice
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import Event, events
-from twinrun.captures.familiar import familiar_names
+from twinrun.captures.familiar import familiar_names, is_return_address
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.generators.calls import hooks_of
@@ -62,7 +62,7 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
             if isinstance(value, dict):
                 shown = spelled(value)
             elif isinstance(value, str) and log.hooks[event.hook].fields[name]["type"] == "ptr":
-                shown = familiar(value)
+                shown = familiar(value, is_caller=is_return_address(name))
             fields.append(f"{name}={short(shown)}")
         if event.fields.get("pinned"):
             fields.append(f"(pinned; observed {short(event.fields['observed'])})")
