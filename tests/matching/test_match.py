@@ -181,6 +181,13 @@ def test_the_score_counts_every_sample_and_ranks_the_leaves_by_the_samples_that_
     ]
 
 
+def test_the_score_counts_from_the_only_input_with_the_outputs_ending_and_says_so(lab):
+    lab.write("probe.yaml", Path("probe.yaml").read_text().replace("from: in.json", ""))
+    result = match(seeds=1)
+    assert result.score.closed == 4
+    assert "The score counts from in.json. `engine.from` can name another input." in result.notes
+
+
 def test_copied_leaves_are_counted_apart_and_must_still_be_equal(lab):
     result = match("rolls", amended(lab, "engine: {copied: /rolls}"), seeds=1)
     assert (result.score.closed, result.score.remaining) == (2, 0)

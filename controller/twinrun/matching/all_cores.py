@@ -87,5 +87,5 @@ def _scratch_folder(keep: Path | None) -> Path:
         return Path(tempfile.mkdtemp(prefix="match-", dir=keep)).absolute()
     except OSError as error:
         raise UsageError(
-            f"Cannot write in {keep}: {error.strerror}.", "Give --keep a folder of yours."
+            f"Cannot write in {keep}: {error.strerror}.", "Give --keep-in a folder of yours."
         ) from None

@@ -65,7 +65,7 @@ class _Found:
     notes: list[str] = field(default_factory=list)
 
 
-class Comparer:
+class SampleComparer:
     """Compares the runs of one engine. Several threads may use it at once."""
 
     def __init__(self, probe: Probe, engine: Engine) -> None:
@@ -184,7 +184,8 @@ class Comparer:
         return [replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences]
 
     def _score(self, capture: Capture, name: str, mine: Path, scratch: Path, found: _Found) -> Score | None:
-        oracle, start = capture.output(name), self._start_of(name)
+        oracle, start_name = capture.output(name), self.start_of(name)
+        start = self._engine.inputs[start_name].source if start_name else None
         try:
             if rules := rules_for(name, capture.request.workload.leave_out):
                 oracle = _kept_copy(oracle, rules, scratch / "kept-original")
@@ -203,17 +204,22 @@ class Comparer:
             return None
         return score
 
-    def _start_of(self, output: str) -> Path | None:
-        """Return the input that an output is a later state of: the one that it replaces, or else `engine.from`.
+    def start_of(self, output: str) -> str | None:
+        """Return the input that an output is a later state of, if one is known.
 
-        `from` is about the outputs that end as it does, unless the probe has only one.
+        That is `engine.from` for the outputs that end as it does, or for a probe's only one. Otherwise it is the input
+        that the output replaces, or else the original's only input with the output's file ending.
         """
-        inputs = self._engine.inputs
-        if self._start:
-            is_only = len(self._probe.spec.outputs) == 1
-            if is_only or PurePosixPath(self._start).suffix == PurePosixPath(output).suffix:
-                return inputs[self._start].source
-        return inputs[output].source if output in inputs else None
+        ending = PurePosixPath(output).suffix
+        if self._start and (
+            len(self._probe.spec.outputs) == 1 or PurePosixPath(self._start).suffix == ending
+        ):
+            return self._start
+        inputs = self._engine.inputs_of_original
+        if output in inputs:
+            return output
+        alike = [name for name in inputs if ending and PurePosixPath(name).suffix == ending]
+        return alike[0] if len(alike) == 1 else None
 
     def _summed_up(
         self, sample: OriginalSample, run: EngineRun, found: _Found, *, kept: bool

@@ -73,6 +73,7 @@ class Engine:
             for file in inputs.laid
         }
         """The files to lay, by their paths in the engine's folder."""
+        self.inputs_of_original = [_within(file["path"]) for file in runs.inputs.laid]
 
     def require_something_to_compare(self, captures: Sequence[Capture]) -> None:
         """Raise an error if the engine's keys name an output that the original does not have, or leave it none."""

@@ -13,7 +13,7 @@ from twinrun.captures.store import DEFAULT, Store
 from twinrun.errors import UsageError
 from twinrun.matching.all_cores import run_on_all, usable_cores
 from twinrun.matching.baseline import against_baseline, read_score, write_score
-from twinrun.matching.comparing import Comparer
+from twinrun.matching.comparing import SampleComparer
 from twinrun.matching.engine import Engine
 from twinrun.matching.finding import MatchedSample, ShortestSample
 from twinrun.matching.judge import (
@@ -136,7 +136,7 @@ class _Match:
         self._runs = ProbeRuns(probe)
         self._telling = Telling(probe, probe.spec.engine)
         self._engine = Engine(self._runs, probe.spec.engine, self._telling)
-        self._comparer = Comparer(probe, self._engine)
+        self._comparer = SampleComparer(probe, self._engine)
         self._pool = SamplePool(self._runs, self._telling)
         self._run_on_all = partial(run_on_all, self._engine, cores=cores, keep=keep_in, progress=progress)
         self._keeps = keep_in is not None
@@ -248,6 +248,13 @@ class _Match:
             dict.fromkeys(what for sample in listed if sample.equal for what in sample.not_compared)
         ):
             notes.append(f"Not in the trace, and so not compared: {some(untraced)}.")
+        starts = {self._comparer.start_of(name) for name in self._engine.compared_outputs(samples[0].capture)}
+        if (
+            not spec.start
+            and (guessed := sorted(filter(None, starts)))
+            and any(sample.score for sample in listed)
+        ):
+            notes.append(f"The score counts from {some(guessed)}. `engine.from` can name another input.")
         notes += left_out_notes([sample.capture for sample in samples])
         if spec.without:
             notes.append(f"Not compared, as `engine.without` asks: {', '.join(spec.without)}.")
