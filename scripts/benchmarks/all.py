@@ -11,6 +11,7 @@ BENCHMARKS = (
     "memory",
     "processes",
     "fleet",
+    "verdicts",
     "save_diff",
     "capture_diff",
     "trace_diff",

@@ -82,7 +82,7 @@ def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):
 
 def test_a_hunt_and_its_check_run_on_a_cluster_and_leave_nothing_in_the_store_but_their_evidence(lab):
     probe = lab.probe("", 'int main(void) { unsigned drawn; getentropy(&drawn, 4); printf("%u", drawn); }')
-    with local_cluster(lab, n_workers=1, processes=False) as cluster:
+    with local_cluster(lab, n_workers=1, processes=False, protocol="tcp://") as cluster:
         result = twinrun.hunt(probe.name, runs=2, cluster=cluster.scheduler_address)
         assert sum(worker.state.executed_count for worker in cluster.workers.values()) == result.runs
     assert result.verdict == "reproducible-when-pinned"
@@ -92,7 +92,7 @@ def test_a_hunt_and_its_check_run_on_a_cluster_and_leave_nothing_in_the_store_bu
 def test_a_worker_that_joins_late_is_checked_before_it_takes_a_run(lab, monkeypatch):
     plan, store = make_plan(load_probe(lab.probe("command: [echo, same]"))), Store(lab.captures)
     with (
-        local_cluster(lab, n_workers=1, processes=False) as cluster,
+        local_cluster(lab, n_workers=1, processes=False, protocol="tcp://") as cluster,
         GuestChoice(cluster=cluster.scheduler_address).scheduler("a test", [plan], store) as scheduler,
     ):
         cluster.scale(0)

@@ -10,6 +10,7 @@ from twinrun.matching.samples import SamplePool
 from twinrun.probe.load import Probe
 from twinrun.probe.plan import Plan
 from twinrun.progress import Progress
+from twinrun.running.estimate import announce_batch
 from twinrun.running.guest_choice import GuestChoice
 from twinrun.running.order import Order, Placement
 from twinrun.sweeping.outcomes import Point
@@ -34,6 +35,8 @@ def take_missing(
             gained = hopeless = False
             for done, (_, capture) in enumerate(scheduler.take_all(orders, halt_on=_would_fail_again), 1):
                 taken += 1
+                if taken == 1:
+                    announce_batch(progress, capture, len(orders), len(scheduler.guests))
                 progress(f"the original: {done} of {count(len(orders), 'run')}")
                 # A sweep's order names the store by its whole path, and the user may not have.
                 if pool.add(replace(capture, folder=store.root / capture.folder.name)):

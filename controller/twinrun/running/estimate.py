@@ -2,8 +2,9 @@
 
 import contextlib
 from itertools import islice
+from math import ceil
 
-from twinrun.captures.capture import open_capture
+from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.store import Store
 from twinrun.errors import UsageError
 from twinrun.probe.plan import Plan
@@ -38,6 +39,12 @@ def announce(progress: Progress, what: str, *, rounds: int, guests: int, seconds
         )
     )
     return True
+
+
+def announce_batch(progress: Progress, first: Capture, runs: int, guests: int) -> None:
+    """Print the plan for the rest of a batch of that many runs, going by the first that has finished."""
+    what = count(runs - 1, "more run")
+    announce(progress, what, rounds=ceil((runs - 1) / guests), guests=guests, seconds_each=first.run.seconds)
 
 
 def _duration(seconds: float) -> str:

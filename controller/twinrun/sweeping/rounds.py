@@ -7,6 +7,7 @@ from twinrun.captures.faults import faults
 from twinrun.captures.store import StoreError
 from twinrun.errors import GuestError
 from twinrun.progress import Progress
+from twinrun.running.estimate import announce_batch
 from twinrun.running.order import Order, Placement
 from twinrun.running.scheduler import Scheduler
 from twinrun.sweeping.dissent import Surroundings, SweepDissent
@@ -136,6 +137,8 @@ class Rounds:
         filled = self._scheduler.take_all(orders(), halt_on=None if self._keep_going else _has_faults)
         for done, (order, capture) in enumerate(filled, 1):
             self._fresh.append(self._samples.read(point_of.pop(order), capture))
+            if done == 1:
+                announce_batch(self._progress, capture, len(points), len(self._scheduler.guests))
             self._progress(f"{done} of {len(points)} {noun}")
 
     def _reusable(self) -> list[SweepRun]:
