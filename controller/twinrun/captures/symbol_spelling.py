@@ -15,7 +15,8 @@ def as_in_source(symbol: str) -> str:
     """Return `Dice::roll` for a C++ symbol of it, without the result and the parameters. Other names stay as they are."""
     if not _MANGLED.match(symbol) or len(symbol) > _LONGEST_SYMBOL or not symbol.isascii():
         return symbol
-    from pydemumble import demangle  # Most programs have no C++ names.
+    # Most programs have no C++ names, so this is imported late.
+    from pydemumble import demangle  # type: ignore[import-untyped]
 
     # A compiler adds `.cold` or `.part.0` to the symbol of a function's piece.
     declaration: str = demangle(symbol.partition(".")[0])

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from twinrun.formats.leaf_paths import leaf_pattern
 from twinrun.probe.keys import DeclaredName, PathText, listed, one_of
 from twinrun.probe.steps.schema import ScreenshotName
 from twinrun.yamlfile import Model
@@ -50,10 +49,8 @@ def _line_text(text: str) -> str:
 
 
 def _leaf_path(text: str) -> str:
-    try:
-        leaf_pattern(text)
-    except ValueError as error:
-        raise ValueError(f"{error}: write it as `twinrun diff` prints it, such as /Frame/Leaf") from None
+    if not text.startswith("/") or not text.strip("/"):
+        raise ValueError(f"{text!r} is not the path of a leaf: write it as `twinrun diff` does, such as /Frame/Leaf")
     return text
 
 

@@ -165,7 +165,8 @@ def without_leaves(data: bytes, paths: Sequence[str]) -> Blanked:
     save = Save(data)
     if save.is_cut_short:
         raise ValueError("the save is cut short, so its paths may be wrong")
-    root, names = Frame(save), {}
+    root = Frame(save)
+    names: dict[range, bytes] = {}
     for path in paths:
         *parents, last = path.rstrip("/").split("/")[1:]
         frames = _frames_at(root, parents)
