@@ -12,7 +12,8 @@ from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.captures.opening import opened
-from twinrun.compare.files import compare_files, read_leaves
+from twinrun.compare.files import read_leaves
+from twinrun.compare.leave_out import compare_kept
 from twinrun.departures.compare_trace import compare_lines, compare_trace, hooked_log
 from twinrun.departures.original import comparable_fields
 from twinrun.departures.result import TraceComparison
@@ -61,6 +62,8 @@ class Reference:
 
     def output(self, name: str | None = None) -> Path:
         """Return the path of an output. `name` may be left out if there is only one."""
+        if not self.capture.outputs:
+            raise UsageError(f"Only events are outputs of {self.capture.folder}.", "Assert on its events.")
         if name is None and len(self.capture.outputs) > 1:
             raise UsageError(
                 f"{self.capture.folder} has several outputs.", f"Name one: {', '.join(self.capture.outputs)}."
@@ -77,7 +80,10 @@ class Reference:
     def assert_output(
         self, actual: Path | str | bytes, name: str | None = None, *, inflate: bool = False
     ) -> None:
-        """Assert that a file, or these bytes, equal the output. With `inflate`, the gzip wrapping may differ."""
+        """Assert that a file, or these bytes, equal the output in all that its probe does not leave out.
+
+        With `inflate`, the gzip wrapping may differ.
+        """
         __tracebackhide__ = True
         expected = self.output(name)
         with tempfile.TemporaryDirectory() as scratch:
@@ -86,7 +92,7 @@ class Reference:
                 ours.write_bytes(actual)
             else:
                 ours = Path(actual)
-            diff = compare_files(expected, ours)
+            diff = compare_kept(self.capture, name or next(iter(self.capture.outputs)), expected, ours)
             if diff.equal or (inflate and _inflated_digest(expected) == _inflated_digest(ours)):
                 return
         lines = [

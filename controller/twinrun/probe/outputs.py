@@ -50,7 +50,9 @@ def _line_text(text: str) -> str:
 
 def _leaf_path(text: str) -> str:
     if not text.startswith("/") or not text.strip("/"):
-        raise ValueError(f"{text!r} is not the path of a leaf: write it as `twinrun diff` does, such as /Frame/Leaf")
+        raise ValueError(
+            f"{text!r} is not the path of a leaf: write it as `twinrun diff` does, such as /Frame/Leaf"
+        )
     return text
 
 
