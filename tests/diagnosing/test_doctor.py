@@ -47,7 +47,8 @@ def test_a_sound_probe_has_each_place_listed_and_leaves_no_capture(lab):
     game = lay_sots(lab)
     text = lab.cli("doctor", "pin-seed.yaml").stdout
     assert f"ok    place RNG_Seed: stand-in+{game.addresses['RNG_Seed']:#x}, hooked" in text
-    assert f"StrategyClient_SeedReturn: stand-in+{game.addresses['StrategyClient_SeedReturn']:#x}\n" in text
+    place = f"stand-in+{game.addresses['StrategyClient_SeedReturn']:#x}"
+    assert f"StrategyClient_SeedReturn: {place} in StrategyClient_Construct\n" in text
     assert not lab.captures.exists()
 
 
