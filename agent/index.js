@@ -12,6 +12,7 @@ import { identify, identity, isTarget } from "./processes/processes.js";
 import { compile, note } from "./recorder/recorder.js";
 import { late } from "./places/symbols.js";
 import { runScript, scriptHandles } from "./script/script.js";
+import { traceModule } from "./tracing/stalker.js";
 import { handle } from "./watchpoints/watchpoints.js";
 import { exact } from "./x87.js";
 
@@ -99,6 +100,7 @@ function followModules(settings, slots, pending) {
     late.add(module);
     note(describe(module));
     addModules([module]);
+    traceModule(module);
     forgetFrames();
     if (pending.size > 0 || awaitsCopies()) install(settings, slots, pending, [module]);
   };

@@ -70,7 +70,9 @@ static void translate_own (GumStalkerIterator *iterator, Writer *writer, Tracer 
 }
 
 static void mark_lost (Tracer *tracer) {
-  if (!tracer->is_lost) put_mark (tracer, LOST, 0);
+  if (tracer->is_lost || tracer->is_muted) return;
+  put_mark (tracer, LOST, 0);
+  g_atomic_int_add (&tracing.pool->lost, 1);
   tracer->is_lost = TRUE;
 }
 

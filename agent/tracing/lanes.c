@@ -34,7 +34,7 @@ enum { SPAN = 1 << 16, CHUNK_SIZE = 4 * SPAN, WORDS_AT = 64, ROWS_AT = SPAN + 96
 /* The chunks follow this, in the runner's memory. */
 typedef struct {
   volatile gint clock; /* Goes up with every mark and every chunk, so that it orders the rows of different lanes. */
-  volatile gint lanes, holders, turned_away;
+  volatile gint lanes, holders, turned_away, lost;
   guint32 chunks, most_holders;
 } Pool;
 

@@ -5,6 +5,7 @@ import { openGate, stub, whenEntered } from "../hooking/gates.js";
 import { symbol } from "../hooking/native.js";
 import { watchPatches } from "../hooking/patches.js";
 import { allocate } from "../memory.js";
+import { isMain, isRuntime, isSystemDll, moduleAt } from "../places/modules.js";
 import { onFork } from "../processes/forks.js";
 import { isTarget } from "../processes/processes.js";
 import { note } from "../recorder/recorder.js";
@@ -18,9 +19,8 @@ const [STATE_SIZE, SCRATCH_SIZE] = [1 << 19, 6 << 16];
 /** A word has 28 bits for an offset in the program's own code. */
 const MOST_CODE = 1 << 28;
 
-const SYSTEM_FOLDER = WINDOWS ? /^(\\\\\?\\)?[a-z]:\\windows\\/i : /^(\/usr)?\/lib(32|64)?\/|^[^/]|^\/memfd:/;
-/** These call back into the program, as `qsort` does, so on Windows they are followed like all libraries on Linux. */
-const C_RUNTIME = /^(msvc[rp]|ucrtbase|vcruntime|api-ms-win-crt)/i;
+/** The paths of the libraries that come with Linux, and of those that have no file. */
+const OF_LINUX = /^(\/usr)?\/lib(32|64)?\/|^\/memfd:|^\/proc\/|^linux-/;
 /** The system's functions that do not come back to their caller, and what each means for the trace. */
 const NO_RETURN = WINDOWS
   ? { RaiseException: ABANDONED, RtlRaiseException: ABANDONED, RtlUnwindEx: ABANDONED, ExitProcess: EXITS, RtlExitUserProcess: EXITS }
@@ -44,13 +44,18 @@ const isFridas = (module) => module.name.startsWith("frida-");
 
 /** @type {(module: Module) => boolean} Whether its blocks are recorded. */
 function isOwn(module) {
-  if (module.base.equals(Process.mainModule.base)) return true;
+  if (isMain(module)) return true;
   if (trace?.modules.some((name) => name.toLowerCase() === module.name.toLowerCase())) return true;
-  return !SYSTEM_FOLDER.test(module.path) && !C_RUNTIME.test(module.name) && !isFridas(module) && !isDetourLibrary(module);
+  const isSystems = WINDOWS ? isSystemDll(module) : OF_LINUX.test(module.path);
+  return !isSystems && !isFridas(module) && !isDetourLibrary(module);
 }
 
-/** @type {(module: Module | null) => boolean} Stalker hangs in Wine's system calls, and drivers would fill the memory. */
-const runsNatively = (module) => WINDOWS && module !== null && !isOwn(module) && !C_RUNTIME.test(module.name);
+/**
+ * On Linux every library is followed, so that calls back into the program are seen. On Windows only the C library is,
+ * since Stalker hangs in Wine's system calls, and the translation of a graphics driver would fill the memory.
+ * @type {(module: Module | null) => boolean}
+ */
+const runsNatively = (module) => WINDOWS && module !== null && !isOwn(module) && !isRuntime(module);
 
 /** @returns {Record<string, NativePointer>} What the tracer's C links to. */
 export function tracerSymbols() {
@@ -81,16 +86,19 @@ export function prepareTracing(settings, shared) {
   trace = settings.trace;
   // The program's code is taken not to change, so that Stalker never compares it with its copy.
   Stalker.trustThreshold = 0;
+  // Stalker takes this function for the end of its thread. But `exit` calls it too, before the program's exit handlers.
+  const destructors = WINDOWS ? null : Module.findGlobalExportByName("__call_tls_dtors");
+  if (destructors) Stalker.exclude({ base: destructors, size: 1 });
   const within = settings.hooks.find((hook) => hook.name === trace?.within);
   const prepare = new NativeFunction(symbol("prepare_tracing"), "void", ["pointer", "pointer", "pointer", "uint", "uint"]);
   const pool = shared.add(settings.memory.chunks);
   prepare(pool, allocate(SCRATCH_SIZE), stub(null, "on_full", "return"), settings.rings.length, within?.entry.ring ?? 0);
   addRange = new NativeFunction(symbol("add_range"), "void", ["pointer", "pointer", "uint", "uint"]);
   new NativeFunction(symbol("keep_agent_native"), "void", [])();
-  // The program comes first in its own code. Frida then reports the modules that are there already, and later ones.
+  // The program comes first in its own code.
   offsets.set(Process.mainModule.path, 0);
   codeSize = Process.mainModule.size;
-  Process.attachModuleObserver({ onAdded: exact(addModule) });
+  Process.enumerateModules().forEach(traceModule);
   watchPatches(followIntoHook);
   noteMemory();
 }
@@ -99,7 +107,8 @@ export function prepareTracing(settings, shared) {
  * Tells the tracer what to do about the code of a module that has loaded.
  * @param {Module} module
  */
-function addModule(module) {
+export function traceModule(module) {
+  if (!trace) return;
   if (isOwn(module)) addOwn(module);
   else if (WINDOWS) addRange(module.base, ptr(module.size), runsNatively(module) ? NATIVE : FOLLOWED, 0);
   if (!/^(libc\.so|kernel32|kernelbase|ntdll)/i.test(module.name)) return;
@@ -126,7 +135,7 @@ function addOwn(module) {
  * @type {Parameters<typeof watchPatches>[0]}
  */
 function followIntoHook({ address, island, moved }) {
-  if (!runsNatively(Process.findModuleByAddress(address))) return;
+  if (!runsNatively(moduleAt(address))) return;
   treat(address, FOLLOWED);
   if (island) treat(island, FOLLOWED);
   treat(moved, NATIVE);
@@ -163,7 +172,7 @@ function followNewThreads() {
   /** @param {NativePointer} registers Both systems take the routine third. */
   const onCreate = (registers) => {
     const routine = thirdArgument(registers);
-    const module = Process.findModuleByAddress(routine);
+    const module = moduleAt(routine);
     if (!module || isFridas(module) || runsNatively(module) || routines.has(`${routine}`)) return;
     routines.add(`${routine}`);
     try {

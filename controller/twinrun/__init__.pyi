@@ -38,6 +38,8 @@ from .sots.api import check_commands as check_commands
 from .structures.learn_mask import mask as mask
 from .sweeping.result import SweepResult as SweepResult
 from .sweeping.sweep import sweep as sweep
+from .tracing.result import TraceResult as TraceResult
+from .tracing.trace import trace as trace
 from .views.report import report as report
 
 __version__: str

@@ -59,6 +59,12 @@ class ModuleFunctions:
             return None
         return self.starting_at(start)
 
+    def start_of(self, rva: int) -> int | None:
+        """Return where the function starts that is known to hold this byte, whether or not it has a name."""
+        return max(
+            (start for start, size in self._sizes.items() if start <= rva < start + size), default=None
+        )
+
     def starting_at(self, rva: int) -> str | None:
         name = self._names.get(rva)
         return as_in_source(name) if name else None
@@ -86,6 +92,14 @@ class FunctionNames:
             return None
         functions, rva = self._modules[found[1]], int(found[2], 16)
         return functions.holding(rva) or functions.starting_at(rva)
+
+    def start_of(self, pointer: str) -> str | None:
+        """Return the start of the function that has the instruction at this address, if its bounds are known."""
+        found = _POINTER.fullmatch(pointer)
+        if not found or found[1] not in self._modules:
+            return None
+        start = self._modules[found[1]].start_of(int(found[2], 16))
+        return None if start is None else f"{found[1]}+{start:#x}"
 
     def calling(self, return_address: str) -> str | None:
         """Return the name of the function that made a call, if that is known.

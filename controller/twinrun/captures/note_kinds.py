@@ -108,6 +108,30 @@ class ScriptFailedNote(Note, frozen=True):
     """The error, after its file and its line."""
 
 
+class TracedNote(Note, frozen=True):
+    """A module's blocks are recorded in the run's trace."""
+
+    name: str
+    base: str
+    size: int
+    offset: int
+    """Where it starts in the program's own code, which is all such modules one after another."""
+    system: str
+
+
+class UntracedNote(Note, frozen=True):
+    """Something could not be traced."""
+
+    what: str
+
+
+class MemoryNote(Note, frozen=True):
+    """A traced process has this memory."""
+
+    ranges: list[tuple[str, int]]
+    """The start of each piece, in hexadecimal, and its size."""
+
+
 _KINDS: dict[str, type[Note]] = {
     "process": ProgramNote,
     "module": ModuleNote,
@@ -122,6 +146,9 @@ _KINDS: dict[str, type[Note]] = {
     "watched_a_second": WatchedSecondNote,
     "script_ran": ScriptRanNote,
     "script_failed": ScriptFailedNote,
+    "traced": TracedNote,
+    "untraced": UntracedNote,
+    "memory": MemoryNote,
 }
 
 

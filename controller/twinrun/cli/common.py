@@ -72,13 +72,13 @@ def is_piped(output: Path | None, *, json: bool) -> bool:
     return True
 
 
-def variables(settings: list[str] | None) -> dict[str, str]:
-    """Return the values of `--set` by their names."""
+def variables(settings: list[str] | None, option: str = "--set") -> dict[str, str]:
+    """Return the values of `--set`, or of an option like it, by their names."""
     values = {}
     for setting in settings or []:
         name, sign, value = setting.partition("=")
         if not sign:
-            raise UsageError(f"--set {name} has no value.", f"Write --set {name}=VALUE.")
+            raise UsageError(f"{option} {name} has no value.", f"Write {option} {name}=VALUE.")
         values[name] = value
     return values
 

@@ -19,6 +19,7 @@ VERBS = [
     "show",
     "diff",
     "hunt",
+    "trace",
     "sweep",
     "match",
     "ledger",

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ConclusionT = TypeVar("ConclusionT", bound=Conclusion)
 
-KINDS = ("check", "hunt", "sweep", "match")
+KINDS = ("check", "hunt", "sweep", "match", "trace")
 """The commands that store a finding. Each has a module of its name in `views/`."""
 _MAX_BYTES = 256 << 20
 
@@ -178,7 +178,7 @@ def newest(store: Path) -> Path:
     if not found:
         raise UsageError(
             f"{store} holds no finding.",
-            "Run `twinrun check`, `hunt`, `sweep` or `match` first, or name the store with --captures.",
+            "Run `twinrun check`, `hunt`, `sweep`, `match` or `trace` first, or name the store with --captures.",
         )
     return found[0]
 
@@ -192,7 +192,8 @@ def newest_with(capture: Path) -> Path:
         if mention in path.read_bytes():
             return path
     raise UsageError(
-        f"{capture} belongs to no stored check, hunt, sweep or match.", "Look at one run with `twinrun show`."
+        f"{capture} belongs to no stored check, hunt, sweep, match or trace.",
+        "Look at one run with `twinrun show`.",
     )
 
 
@@ -202,7 +203,7 @@ def _newest_first(store: Path) -> list[Path]:
 
 def open_finding(path: Path) -> FindingFile:
     """Read a stored finding. Raise UsageError if the file is none, or is too new for this version."""
-    fix = "Name a file in the store that ends in .check.json, .hunt.json, .sweep.json or .match.json."
+    fix = "Name a file in the store that ends in .check.json, .hunt.json, .sweep.json, .match.json or .trace.json."
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise UsageError(f"{path} is not a finding.", fix)
     try:

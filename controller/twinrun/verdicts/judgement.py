@@ -8,7 +8,15 @@ from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Run
 
 Verdict = Literal[
-    "reproducible", "reproducible-when-pinned", "varies", "perturbed", "matches", "departs", "inconclusive"
+    "reproducible",
+    "reproducible-when-pinned",
+    "varies",
+    "perturbed",
+    "matches",
+    "departs",
+    "agrees",
+    "parts",
+    "inconclusive",
 ]
 EXIT_STATUS: dict[Verdict, int] = {
     "reproducible": 0,
@@ -17,6 +25,8 @@ EXIT_STATUS: dict[Verdict, int] = {
     "perturbed": 1,
     "matches": 0,
     "departs": 1,
+    "agrees": 0,
+    "parts": 1,
     "inconclusive": 3,
 }
 

@@ -49,8 +49,9 @@ def keep_functions(
 
 
 def _addresses_met(folder: Path, instrument: Instrument, notes: list[dict[str, Any]]) -> set[int]:
-    """Return an address in each page that has a place, an exception, a caller or the target of a pointer field."""
+    """Return an address in each page with a place, an exception, traced code, a caller or a pointer field's target."""
     met = {int(note["address"], 16) for note in notes if note["note"] in ("place", "exception")}
+    met |= {int(note["base"], 16) for note in notes if note["note"] == "traced"}
     for hook in instrument["hooks"]:
         for phase in filter(None, (hook["entry"], hook["exit"])):
             ring = instrument["rings"][phase["ring"]]

@@ -18,8 +18,8 @@ TRACE_FILE, BLOCKS_FILE = "trace.bin", "trace-blocks.bin"
 """Both are private, since they hold the program's code and whatever values it passed around."""
 FRAME = struct.Struct("<7I")
 """The lane, the frame's number in it, the process's hash, how many words and rows it has, and their compressed sizes."""
-TURNED_AWAY = 0
-"""The lane of a last, empty frame, whose number says how often a thread could not be followed."""
+TOTALS = 0
+"""The lane of a last, empty frame. Its next two fields count the threads that were turned away, and those lost."""
 MOST_BYTES = 4 << 30
 """Once a trace has this size, the rest is thrown away and the run does not count."""
 
@@ -28,7 +28,7 @@ _SPAN = 1 << 16
 _CHUNK_SIZE, _WORDS_AT, _ROWS_AT, _POOL_HEADER = 4 * _SPAN, 64, _SPAN + 96, 4096
 POOL_SIZE = _POOL_HEADER + _CHUNKS * _CHUNK_SIZE
 # The positions of the words in `Pool`, and the states of a `Chunk`.
-_TURNED_AWAY, _CHUNK_COUNT, _HOLDER_LIMIT = 3, 4, 5
+_TURNED_AWAY, _LOST, _CHUNK_COUNT, _HOLDER_LIMIT = 3, 4, 5, 6
 _FREE, _FILLING, _FULL = range(3)
 _CHUNK_HEADER = struct.Struct("<4x3I")
 _LARGEST_ROW = 48
@@ -69,7 +69,7 @@ class TraceChunks:
         self._compressors.shutdown()
         if self._error:
             raise self._error
-        self._file.write(FRAME.pack(TURNED_AWAY, self._words[_TURNED_AWAY], 0, 0, 0, 0, 0))
+        self._file.write(FRAME.pack(TOTALS, self._words[_TURNED_AWAY], self._words[_LOST], 0, 0, 0, 0))
         self._file.close()
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""Answers `trace`: where in its code do two runs of a program part?"""

@@ -1,0 +1,101 @@
+"""Follows a difference between two runs back to the earliest call whose arguments or result led to it."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from twinrun.tracing.code import Code
+from twinrun.tracing.dataflow import Dataflow, Spot
+from twinrun.tracing.pairing import Pairing, Side, spot_of
+from twinrun.tracing.paths import block_start
+from twinrun.tracing.words import KIND, OFFSET, RESULT, SELECT_SLOT, SLOTS
+
+_ROUND = 1 << 18
+_RECENT, _NEAR = 24, 400
+"""A value is followed through registers only if it is among so many of the latest, and at most so many words back."""
+_TELLING = 1 << 8
+"""Smaller values are too common to be known again by what they are."""
+
+
+class PairDifference(NamedTuple):
+    """One difference between the reference and another run."""
+
+    spot: Spot
+    mine: int
+    theirs: int
+    their_position: int
+
+
+class _Sighting(NamedTuple):
+    """A value that differs, and the few that differed just before it."""
+
+    value: PairDifference
+    before: list[PairDifference]
+
+
+class Origins:
+    """Remembers the values in which two lanes differ: the first at each place, and the latest."""
+
+    def __init__(self, mine: Side, theirs: Side, code: Code, dataflow: Dataflow) -> None:
+        self._lane, self._code, self._dataflow = mine.lane, code, dataflow
+        self._pairing = Pairing(mine, theirs, dataflow)
+        self._reached = 0
+        self._firsts: dict[int, _Sighting] = {}
+        self._latest: deque[PairDifference] = deque(maxlen=4 * _RECENT)
+
+    def origin(self, difference: PairDifference) -> PairDifference | None:
+        """Return the earliest value that led to a difference, if any did. Ask about differences in their order."""
+        self._read_up_to(difference.spot.position + 1)
+        sighting, origin = _Sighting(difference, list(self._latest)), None
+        while earlier := self._source_of(sighting):
+            sighting, origin = earlier, earlier.value
+        return origin
+
+    def _source_of(self, sighting: _Sighting) -> _Sighting | None:
+        """Return the value that this one was made from, or an earlier appearance of the same thing."""
+        spot = sighting.value.spot
+        before = [value for value in sighting.before if value.spot.position < spot.position]
+        # A result is recorded with the first word of its block, so it can also feed that block's branch.
+        if spot.slot >= SELECT_SLOT:
+            before = [value for value in sighting.before if value.spot < spot]
+        for value in reversed(before[-_RECENT:]):
+            if spot.position - value.spot.position <= _NEAR and self._dataflow.feeds(value.spot, spot):
+                return _Sighting(value, before)
+        if spot.slot >= SELECT_SLOT:
+            return None
+        earlier = (first for first in self._firsts.values() if first.value.spot.position < spot.position)
+        return next((first for first in earlier if self._is_same_thing(first.value, sighting.value)), None)
+
+    def _is_same_thing(self, one: PairDifference, other: PairDifference) -> bool:
+        """Return whether two values are the same numbers passed on, or results of one function of the program."""
+        if (one.mine, one.theirs) == (other.mine, other.theirs) and max(one.mine, one.theirs) >= _TELLING:
+            return True
+        returned_at = self._return_before(one.spot)
+        return returned_at is not None and returned_at == self._return_before(other.spot)
+
+    def _return_before(self, value: Spot) -> int | None:
+        """Return the offset of the return that gave a result, if that is in the program's own code."""
+        if self._lane.word(value.position) & KIND != RESULT:
+            return None
+        block = self._code.instructions(self._lane.word(block_start(self._lane, value.position - 1)) & OFFSET)
+        return block[-1].offset if block and block[-1].flow == "return" else None
+
+    def _read_up_to(self, stop: int) -> None:
+        while self._reached < stop:
+            self._reached = min(self._reached + _ROUND, stop)
+            self._pairing.advance(self._reached, most_gaps=_ROUND)
+            found = self._pairing.take(self._reached)
+            self._pairing.forget_gaps(self._reached)
+            values = found[found["key"] % SLOTS < SELECT_SLOT]
+            for index in sorted(np.unique(values["site"], return_index=True)[1].tolist()):
+                if int(values["site"][index]) not in self._firsts:
+                    before = [*self._latest, *_listed(values[max(index - _RECENT, 0) : index + 1])]
+                    self._firsts[int(values["site"][index])] = _Sighting(
+                        before[-1], before[-_RECENT - 1 : -1]
+                    )
+            self._latest.extend(_listed(values[-4 * _RECENT :]))
+
+
+def _listed(values: np.ndarray) -> list[PairDifference]:
+    return [PairDifference(spot_of(key), *rest) for key, _, *rest in values.tolist()]
