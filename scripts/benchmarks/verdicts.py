@@ -39,7 +39,7 @@ PINNED = "hooks: {draw: {at: draw, fields: {n: ret}, pin: n}}\n"
 
 @dataclass(frozen=True)
 class Case:
-    """A command and its probe. `budget` is in run lengths, and `runs_before` is what one guest took with no rounds."""
+    """A command and its probe. `budget` is in run lengths, and `runs_before` is what one guest took at commit 774b453."""
 
     name: str
     verb: str
@@ -57,7 +57,7 @@ CASES = [
         3.5,
         9,
     ),
-    Case("`hunt` for two inputs", "hunt", "command: [PROGRAM, 0, WAIT, pid]\n", 10, 30),
+    Case("`hunt` for two inputs", "hunt", "command: [PROGRAM, 0, WAIT, pid]\n", 10, 33),
     Case(
         "`check` of seven equally likely outcomes, with a control",
         "check",

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import twinrun
 from support.simulated import on_guests
+from twinrun.hunting.questions import Answer, Questions
 from twinrun.hunting.search import search
 
 
@@ -85,3 +86,14 @@ def test_a_real_hunt_finds_two_inputs_and_goes_on_without_the_guest_that_differs
     assert sorted(each.function for each in result.inputs) == ["getentropy", "getpid"]
     assert any("local is the odd one out" in note for note in result.notes)
     assert {each.request.guest for each in result.captures} == {"a", "b"}
+
+
+def test_a_guest_whose_run_went_to_another_is_asked_no_more():
+    program = printing(1)
+
+    def take_round(asked):
+        return [Answer(guest.replace("down", "a"), program(question.pinned)) for question, guest in asked]
+
+    questions = Questions(take_round, ["a", "down", "b"])
+    assert needed(questions, range(6)) == {1}
+    assert questions.guests == ["a", "b"]

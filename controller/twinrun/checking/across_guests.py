@@ -36,7 +36,7 @@ def blame_machines(judgement: Judgement, evidence: Evidence) -> Judgement:
     step = "Compare the guests' paths, environments and libraries, or check on one guest."
     if len(most) > 1:
         unlike = ", ".join(guest for group in others for guest in group)
-        step = f"Compare the paths, environment and libraries of {unlike} with the others', or check without."
+        step = f"Compare the paths, environment and libraries of {unlike} with the others', or check on those alone."
     reason = (
         f"The {which} differ between machines, not between processes: {machines.how_they_differ(results)}."
     )

@@ -95,7 +95,7 @@ class Planner:
         return foreseen
 
     def _present(self, evidence: Evidence) -> list[str]:
-        return [guest for guest in self._guests if guest not in evidence.absent]
+        return [guest for guest in self._guests if guest not in evidence.absent] or list(self._guests)
 
     def _next_round(self, evidence: Evidence) -> list[Slot]:
         """Return the runs to take now. There are none when the check is over."""

@@ -87,7 +87,7 @@ class Questions(Generic[C]):
         if self._guests_compared:
             return []
         question = Question(frozenset(pinned))
-        if len({answer.guest for answer in self._answers[question]}) < len(self.guests):
+        if not {answer.guest for answer in self._answers[question]}.issuperset(self.guests):
             self._ask([question] * len(self.guests))
         for _ in range(_MOST_COMPARISONS):
             sound = [(guest, result) for guest, result in self._answers[question] if result is not None]
@@ -112,7 +112,7 @@ class Questions(Generic[C]):
 
     def _keep_to(self, guests: list[str]) -> None:
         self._guests_compared = True
-        self.guests = [guest for guest in self.guests if guest in guests]
+        self.guests = [guest for guest in self.guests if guest in guests] or guests
         for question, answers in self._unread.items():
             self._unread[question] = deque(answer for answer in answers if answer.guest in guests)
 
@@ -137,3 +137,6 @@ class Questions(Generic[C]):
         for question, answer in zip(questions, answers, strict=True):
             self._answers[question].append(answer)
             self._unread[question].append(answer)
+        # A guest that has failed, or that someone else has, would make every round wait for a second run elsewhere.
+        absent = set(self.guests[: len(questions)]) - {answer.guest for answer in answers}
+        self.guests = [guest for guest in self.guests if guest not in absent] or self.guests

@@ -91,12 +91,13 @@ class Journal:
             if key in self._earlier
         }
         lacking = [order for order in orders if order not in captures]
-        for order, capture in scheduler.take_round(lacking, progress):
-            captures[order] = capture
-            self._has_fresh_run = True
-            if not faults(capture, pins=False):
-                self._file.runs[keys[order]] = str(capture.folder.absolute())
-                self._save()
+        try:
+            for order, capture in scheduler.take_round(lacking, progress):
+                captures[order] = capture
+                self._note(keys[order], capture)
+        except BaseException:
+            scheduler.stop()  # No run may still be writing when the scratch store is emptied.
+            raise
         for order in lacking:
             if changed := _changed_since(self.resumed, captures[order]):
                 raise _OutdatedError(changed)
@@ -109,8 +110,10 @@ class Journal:
         self._asked[setup] += 1
         return digest_of([setup, self._asked[setup]])
 
-    def _save(self) -> None:
-        if self._path:
+    def _note(self, key: str, capture: Capture) -> None:
+        self._has_fresh_run = True
+        if self._path and not faults(capture, pins=False):
+            self._file.runs[key] = str(capture.folder.absolute())
             with contextlib.suppress(
                 OSError
             ):  # A full disk here should cost the chance to resume, and no more.
