@@ -36,7 +36,7 @@ def original(pytestconfig: pytest.Config) -> Callable[[Path | str], "Reference"]
 def assert_matches(pytestconfig: pytest.Config) -> Callable[..., "MatchResult"]:
     """Run `twinrun match`, and fail unless its exit status would be 0: `assert_matches("turn1.yaml", seeds=20)`.
 
-    It takes the arguments of `twinrun.match`. The probe, the store and the baseline count from pytest's root folder.
+    It takes the arguments of `twinrun.match`. All paths count from pytest's root folder.
     """
     import twinrun
     from twinrun.captures.store import DEFAULT
@@ -50,6 +50,8 @@ def assert_matches(pytestconfig: pytest.Config) -> Callable[..., "MatchResult"]:
         *samples: Path | str,
         captures: Path | str = DEFAULT,
         baseline: Path | str | None = None,
+        save_score: Path | str | None = None,
+        keep_in: Path | str | None = None,
         **options: Any,
     ) -> "MatchResult":
         __tracebackhide__ = True
@@ -59,6 +61,8 @@ def assert_matches(pytestconfig: pytest.Config) -> Callable[..., "MatchResult"]:
                 [root / sample for sample in samples],
                 captures=root / captures,
                 baseline=root / baseline if baseline else None,
+                save_score=root / save_score if save_score else None,
+                keep_in=root / keep_in if keep_in else None,
                 **options,
             )
             if result.exit_status == 0:

@@ -108,7 +108,7 @@ def test_a_hunts_report_names_the_input_and_its_caller(lab):
     (found,) = lab.json("hunt", lab.probe("", NOISY), "--runs", 3)["inputs"]
     text = report(format="markdown").text
     assert text.startswith("## Hunt of probe.yaml: reproducible-when-pinned")
-    assert f"| `getentropy` | `{found['caller']}` |" in text
+    assert f"| `getentropy` | `{found['caller']} in {found['caller_function']}` |" in text
     assert "### The runs side by side" in text
     assert len(list(lab.captures.glob("*.json"))) == 1
 

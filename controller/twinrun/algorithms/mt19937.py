@@ -5,6 +5,7 @@ says how many are gone. So the words between two readings are 624 for each twist
 """
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -66,6 +67,9 @@ class Mt19937:
         reference = _reference()
         reference.seed(seed)
         return reference.bits.random_raw(count)
+
+    def replay(self, seed: int | None, state: Sequence[int] | None, count: int) -> "Rows | None":
+        return None if seed is None else self.outputs(seed, count).reshape(1, count)
 
 
 class Twists(NamedTuple):

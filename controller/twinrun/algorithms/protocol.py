@@ -170,3 +170,9 @@ class Algorithm(Protocol):
 
     def outputs(self, seed: int, count: int) -> "Rows | None":
         """Return the first words that this seed gives, or None if they cannot be computed."""
+
+    def replay(self, seed: int | None, state: Sequence[int] | None, count: int) -> "Rows | None":
+        """Return what an object's first steps gave, from its seed or its first state's parts, or None if unknown.
+
+        Each column is one step. It has the word, or else each word of the state after that step.
+        """

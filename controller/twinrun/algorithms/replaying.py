@@ -5,7 +5,7 @@ between went where no hook saw. A result is only a part of a word and may also t
 believed only if the results that follow it make chance unlikely.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -55,6 +55,13 @@ class ReplayedAlgorithm:
 
     def outputs(self, seed: int, count: int) -> "Rows | None":
         return self.library.outputs(seed, count)
+
+    def replay(self, seed: int | None, state: Sequence[int] | None, count: int) -> "Rows | None":
+        import numpy as np
+
+        if seed is None:
+            return None
+        return np.fromiter(self.library.words(seed), np.uint64, count).reshape(1, count)
 
 
 @dataclass

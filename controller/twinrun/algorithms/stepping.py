@@ -4,7 +4,7 @@ This serves any generator with a small state and a known step, and it needs neit
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -113,6 +113,17 @@ class SteppedAlgorithm:
 
     def outputs(self, seed: int, count: int) -> "Rows | None":
         return self.first_outputs(seed, count) if self.first_outputs else None
+
+    def replay(self, seed: int | None, state: Sequence[int] | None, count: int) -> "Rows | None":
+        import numpy as np
+
+        if state is None:
+            return None
+        words = self.layout.words(state)
+        states = np.empty((count, len(words)), np.uint64)
+        for number in range(count):
+            states[number] = words = self.step(words)
+        return states.T
 
 
 class StepFollower:

@@ -1,5 +1,6 @@
 """A generator whose algorithm the probe does not name. Only its counter can say how many words were drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from twinrun.algorithms.protocol import Distances, Readings, Remarks, Seeded, StatePart
@@ -36,6 +37,9 @@ class UnknownAlgorithm:
 
     def outputs(self, seed: int, count: int) -> None:
         """Return None, since the words that a seed gives cannot be computed without the algorithm."""
+
+    def replay(self, seed: int | None, state: Sequence[int] | None, count: int) -> None:
+        """Return None, since no step can be made without the algorithm."""
 
 
 class CounterFollower:

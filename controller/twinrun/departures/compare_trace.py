@@ -7,6 +7,7 @@ import numpy as np
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.log import SEQ, EventLog
+from twinrun.captures.upper_halves import is_upper_name
 from twinrun.compare.explain import GENERATOR_FIELDS_SHOWN
 from twinrun.departures.explain import Explainer
 from twinrun.departures.inlined import draw_lanes, with_inlined_lines, without_inlined_lines
@@ -15,7 +16,7 @@ from twinrun.departures.original import Original, comparable_fields
 from twinrun.departures.parts import part_lanes
 from twinrun.departures.result import TraceComparison, TracePart
 from twinrun.departures.sites import GivenSites, Sites
-from twinrun.departures.trace import Trace, read_trace
+from twinrun.departures.trace import NOT_GIVEN, Trace, read_trace
 from twinrun.errors import UsageError
 from twinrun.formats.base import Difference
 from twinrun.generators.calls import hooks_of
@@ -87,14 +88,14 @@ def _pairings(original: Original, trace: Trace, sites: Sites) -> Iterator[Pairin
     for events in (everything, everything[~is_nested]) if is_nested.any() else (everything,):
         lanes = list(draw_lanes(original, trace, events, inlined_only=True))
         if any(lane.unseen.any() for lane in lanes):
-            yield Pairing(original, trace, sites, events, lanes, with_inlined_lines(trace, lanes))
+            yield Pairing(original, trace, sites, events, lanes, with_inlined_lines(original, trace, lanes))
         yield Pairing(original, trace, sites, events, lanes, without_inlined_lines(trace, lanes))
         # An engine that traces only its innermost draw function has lines for the words of the others too.
         if all(hook in original.readers for draws in original.draws for hook in draws.hooks):
             continue
         wider = list(draw_lanes(original, trace, events, inlined_only=False))
         if any((lane.unseen != other.unseen).any() for lane, other in zip(lanes, wider, strict=True)):
-            yield Pairing(original, trace, sites, events, wider, with_inlined_lines(trace, wider))
+            yield Pairing(original, trace, sites, events, wider, with_inlined_lines(original, trace, wider))
 
 
 def _result(pairing: Pairing) -> TraceComparison:
@@ -127,6 +128,8 @@ def _result(pairing: Pairing) -> TraceComparison:
         sites=sites,
         events_compared=agreed,
         not_compared=tuple(left_out),
+        untraced_hooks=tuple(_untraced_hooks(pairing)),
+        traced_fields=_traced_fields(pairing.trace),
         notes=tuple(_notes(pairing, sites, left_out)),
         faults=tuple(faults),
     )
@@ -141,6 +144,21 @@ def _unequal_counts(pairing: Pairing) -> Iterator[Difference]:
     for name, our_calls, their_calls in zip(original.hook_names, ours, theirs, strict=True):
         if our_calls != their_calls:
             yield Difference(f"events/{name}", count(our_calls, "call"), count(their_calls, "call"))
+
+
+def _traced_fields(trace: Trace) -> dict[str, list[str]]:
+    return {
+        trace.hook_names[hook]: list(trace.columns[hook]) for hook in np.flatnonzero(np.bincount(trace.hooks))
+    }
+
+
+def _untraced_hooks(pairing: Pairing) -> list[str]:
+    hooks = enumerate(pairing.original.log.hooks.items())
+    return [
+        name
+        for number, (name, hook) in hooks
+        if hook.entries.count and number not in pairing.original.readers
+    ]
 
 
 def _left_out(pairing: Pairing) -> list[str]:
@@ -164,6 +182,9 @@ def _left_out(pairing: Pairing) -> list[str]:
             and field != "observed"
             and (name not in generator_hooks or field in GENERATOR_FIELDS_SHOWN)
         ]
+        for field, column in pairing.trace.columns[number].items():
+            if field in hook.fields and not is_upper_name(field) and (lacking := column.count(NOT_GIVEN)):
+                left_out.append(f"{name}.{field} in {lacking:,} of {count(len(column), 'line')}")
     if nested := len(original.seq) - len(pairing.whole.events):
         left_out.append(f"{count(nested, 'draw')} that other draws or a seeding made")
     return [*left_out, *pairing.fields.values.left_out, *pairing.inlined.left_out]

@@ -11,16 +11,27 @@ from twinrun.captures.nearby import event_at
 from twinrun.captures.values import jsonable
 from twinrun.compare.explain import EVENTS_BEFORE, event_line
 from twinrun.compare.shared import Shared
+from twinrun.departures.inlined_results import RESULT
 from twinrun.departures.lanes import Pairing, Parting
 from twinrun.departures.result import Departure, GeneratorPosition
 from twinrun.departures.sites import INLINED, WrongSite
 from twinrun.departures.trace import SITE
-from twinrun.formats.base import Difference
+from twinrun.departures.values import as_shown
+from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
 from twinrun.generators.position import UNKNOWN_POSITION
 from twinrun.wording import at_tick, count, short
 
 _LABEL = re.compile(r"\[[^\]]*\]")
+
+
+def _differ_only_in_spelling(difference: Difference) -> bool:
+    """Return whether both sides are one whole number: signed and unsigned, or as text, or as a float."""
+    try:
+        a, b = (int((side or "").strip('"').removesuffix(".0"), 0) for side in (difference.a, difference.b))
+    except ValueError:
+        return False
+    return a == b or (min(a, b) < 0 and abs(a - b) in (1 << 8, 1 << 16, 1 << 32, 1 << 64))
 
 
 class Explainer:
@@ -39,6 +50,8 @@ class Explainer:
 
         if parting.miscount:
             subject = f"the inlined draws of {parting.miscount.lane}"
+        elif parting.wrong_result:
+            subject = "the result of an inlined draw"
         elif self._is_inlined(parting):
             subject = "the site of an inlined draw"
         elif fields and event:
@@ -99,6 +112,9 @@ class Explainer:
         if miscount := parting.miscount:
             words = count(miscount.original, "word"), count(miscount.engine, "word")
             return [Difference(f"events/{miscount.lane}/{INLINED}", *words)]
+        if wrong := parting.wrong_result:
+            path = f"events/{self._trace.hook_names[self._trace.hooks[wrong.line]]}/{INLINED}/{RESULT}"
+            return [Difference(path, *shorten(as_shown(wrong.original), as_shown(wrong.engine)))]
         found = [difference for differences in parting.fields.values() for difference in differences]
         if parting.wrong_site:
             pair = parting.wrong_site.pair
@@ -146,11 +162,22 @@ class Explainer:
                 f"Before that the original took {count(miscount.original, 'word')} that no hook saw, "
                 f"and the engine's draws there take {miscount.engine:,}."
             )
+        elif wrong := parting.wrong_result:
+            remarks.append(
+                f"That line stands for word {wrong.position:,} of {wrong.object}, which the original drew inline "
+                f"before its call, and which gives {wrong.original}."
+            )
         elif parting.line is not None and (passed := self._inlined_before(parting.line)):
             remarks.append(
                 f"Before that line, {count(passed, 'draw')} of the engine stood for what the original draws inline. "
                 "A draw too many or too few there shows only now."
             )
+        for name, differences in parting.fields.items():
+            if _differ_only_in_spelling(differences[0]):
+                remarks.append(
+                    f"The two values of {name} may be one number in two forms. Write it as the original's is "
+                    "written, or give the field another type in the probe."
+                )
         if parting.wrong_site:
             remarks.append(self._site_remark(parting.wrong_site))
         if parting.line is None and parting.event is not None:

@@ -14,6 +14,7 @@ import numpy as np
 from twinrun.arrays import Flags, Indices
 from twinrun.captures.log import SEQ
 from twinrun.departures.fields import names_objects
+from twinrun.departures.inlined_results import PlacedLines, WrongResult, compare_results
 from twinrun.departures.original import OBJECT, WORDS, Draws, Original
 from twinrun.departures.trace import NO_SITE, NOT_GIVEN, Trace
 from twinrun.errors import UsageError
@@ -36,6 +37,9 @@ class DrawLane(NamedTuple):
     """How many words the original gave unseen before each event, and then after the last."""
     is_open_ended: bool
     """Whether the original inlines draws, and may have taken more of them after its generator was last read."""
+    draws: Draws
+    stream: int | None
+    """The position of its object among the streams of `draws`, or None if it has several objects."""
 
 
 class Miscount(NamedTuple):
@@ -57,6 +61,7 @@ class InlinedLines:
     is_inlined: Flags
     """For each line, whether it stands for a draw that no hook saw."""
     miscounts: list[Miscount] = field(default_factory=list)
+    wrong_results: list[WrongResult] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
@@ -86,14 +91,19 @@ def draw_lanes(
         is_open = [_is_open_ended(original, draws, stream) for stream in draws.streams]
         named = _objects_of(trace, draws, lines)
         if named is None:
-            yield DrawLane(
-                draws.generator.name, own, lines, words, np.append(unseen, sum(at_end)), any(is_open)
-            )
+            drawn_on = [
+                number for number, stream in enumerate(draws.streams) if len(stream.seq) or stream.end > 0
+            ]
+            only = drawn_on[0] if len(drawn_on) == 1 else None
+            gaps = np.append(unseen, sum(at_end))
+            yield DrawLane(draws.generator.name, own, lines, words, gaps, any(is_open), draws, only)
             continue
         for number, stream in enumerate(draws.streams):
             ours, theirs = objects == number, named == number
             gaps = np.append(unseen[ours], at_end[number])
-            yield DrawLane(stream.name, own[ours], lines[theirs], words[theirs], gaps, is_open[number])
+            yield DrawLane(
+                stream.name, own[ours], lines[theirs], words[theirs], gaps, is_open[number], draws, number
+            )
 
 
 def _unseen_before(stream: Stream, rows: Indices, *, inlined_only: bool) -> Indices:
@@ -164,15 +174,43 @@ def without_inlined_lines(trace: Trace, lanes: list[DrawLane]) -> InlinedLines:
     return InlinedLines(np.zeros(len(trace.hooks), bool), left_out=left_out)
 
 
-def with_inlined_lines(trace: Trace, lanes: list[DrawLane]) -> InlinedLines:
+def with_inlined_lines(original: Original, trace: Trace, lanes: list[DrawLane]) -> InlinedLines:
     """Take the trace to have every draw, and find the lines of those that no hook saw."""
     found = InlinedLines(np.zeros(len(trace.hooks), bool))
+    placed = []
     for lane in lanes:
         passed = _pass_over(lane, found)
+        if lane.stream is not None:
+            placed.append(_placed(original, lane, lane.stream, found.is_inlined[lane.lines]))
         beyond = lane.lines[len(lane.events) + passed :]
         if lane.is_open_ended and len(beyond):
             _excuse(trace, lane, beyond, found)
+    found.wrong_results, not_compared = compare_results(
+        original, trace, np.flatnonzero(found.is_inlined), placed
+    )
+    if not_compared:
+        found.left_out.append(f"the result of {count(not_compared, 'inlined draw')}")
     return found
+
+
+def _placed(original: Original, lane: DrawLane, number: int, is_inlined: Flags) -> PlacedLines:
+    """Find the word that each inlined line stands for, in the stretches whose unseen words lie together."""
+    stream = lane.draws.streams[number]
+    rows = np.searchsorted(stream.seq, original.seq[lane.events])
+    is_in_stream = np.append(stream.seq, -1)[rows] == original.seq[lane.events]
+    starts, stops = (
+        np.where(is_in_stream, np.append(column, 0)[rows], UNKNOWN_POSITION)
+        for column in (stream.start, stream.stop)
+    )
+    begins, ends = np.append(0, stops), np.append(starts, stream.end)
+    is_together = (begins != UNKNOWN_POSITION) & (begins + lane.unseen == ends)
+
+    at = np.flatnonzero(is_inlined)
+    stretches = at - np.arange(len(at))  # This is how many recorded draws come before each.
+    words_before = np.cumsum(lane.words[at]) - lane.words[at]
+    positions = begins[stretches] + words_before - words_before[np.searchsorted(stretches, stretches)]
+    is_placed = is_together[stretches] & (lane.words[at] == 1)
+    return PlacedLines(lane.draws, number, lane.lines[at[is_placed]], positions[is_placed])
 
 
 def _pass_over(lane: DrawLane, found: InlinedLines) -> int:

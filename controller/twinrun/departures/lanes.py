@@ -10,6 +10,7 @@ import numpy as np
 from twinrun.arrays import Indices
 from twinrun.departures.fields import FieldComparer
 from twinrun.departures.inlined import DrawLane, InlinedLines, Miscount
+from twinrun.departures.inlined_results import WrongResult
 from twinrun.departures.original import Original
 from twinrun.departures.sites import SitePair, Sites, WrongSite
 from twinrun.departures.trace import Trace
@@ -29,7 +30,7 @@ class Lane(NamedTuple):
 
 @dataclass(frozen=True)
 class Parting:
-    """Where a lane's two sides part. If none of the last three says how, they go on with different calls."""
+    """Where a lane's two sides part. If none of the last four says how, they go on with different calls."""
 
     time: int
     """When it shows in the original. An exit has twice its `seq`, and an entry one more."""
@@ -40,6 +41,7 @@ class Parting:
     fields: dict[str, list[Difference]] = field(default_factory=dict)
     wrong_site: WrongSite | None = None
     miscount: Miscount | None = None
+    wrong_result: WrongResult | None = None
 
 
 class Pairing:
@@ -85,6 +87,10 @@ class Pairing:
 
         # Of partings at one time, the first in this list counts.
         found = []
+        for wrong in sorted(self.inlined.wrong_results, key=lambda wrong: wrong.line):
+            if wrong.line in lane.lines:
+                pair = int(np.searchsorted(lines, wrong.line))
+                found.append(replace(self._at(events, pair, wrong.line), wrong_result=wrong))
         for miscount in lane.miscounts:
             pair = len(events) if miscount.event is None else int(np.searchsorted(events, miscount.event))
             found.append(replace(self._at(events, pair, miscount.line), miscount=miscount))
@@ -114,7 +120,7 @@ class Pairing:
     def _with_sites(self, lane: Lane, lines: Indices, pairs: int, first: Parting | None) -> Parting | None:
         """Return `first`, or the call by a wrong site if there is one that is not later."""
         wrong = self.sites.first_wrong(self.site_pairs(lane, pairs))
-        if not wrong:
+        if not wrong or (first and first.wrong_result and first.wrong_result.line < wrong.pair.line):
             return first
         at = self._at(lane.events, int(np.searchsorted(lines, wrong.pair.line)), wrong.pair.line)
         if first and first.time < at.time and not self._is_draw_within(first, at, lane):

@@ -66,6 +66,10 @@ class TraceComparison(Jsonable):
     """The original's callers for each of the engine's site names, in the stretch that agrees."""
     events_compared: int
     not_compared: tuple[str, ...]
+    untraced_hooks: tuple[str, ...]
+    """The hooks that the original called, and that are not compared."""
+    traced_fields: dict[str, list[str]]
+    """The hooks that the trace has lines of, each with the fields that those give."""
     notes: tuple[str, ...]
     faults: tuple[str, ...]
     """Why a trace that does not depart still cannot be called equal."""

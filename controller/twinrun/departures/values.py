@@ -1,6 +1,7 @@
 """Compares what the original recorded with what an engine gave, which may be in the form that JSON has."""
 
 import json
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -15,7 +16,8 @@ from twinrun.departures.trace import NOT_GIVEN
 from twinrun.formats.base import Difference, shorten
 from twinrun.structures.elements import DERIVED_KEYS, WalkPath, element_labels
 
-_NULL = (0, "0x0", None)
+_NULL = re.compile(r"(0[xX])?0+|\(nil\)")
+"""How the C libraries print a null pointer."""
 
 
 def plainly_equal(recorded: list[Any], given: list[Any], storage: Storage) -> bool:
@@ -31,7 +33,7 @@ def plainly_equal(recorded: list[Any], given: list[Any], storage: Storage) -> bo
     return kinds in ({int}, {str}, {bool}) and recorded == given and set(map(type, given)) == kinds
 
 
-def shown(value: object) -> str | None:
+def as_shown(value: object) -> str | None:
     return None if value is NOT_GIVEN else json.dumps(jsonable(value), ensure_ascii=False, default=repr)
 
 
@@ -55,7 +57,7 @@ class ValueComparer:
         elif isinstance(value, list) and isinstance(given, list | tuple):
             yield from self._elements(value, given, place, storage)
         elif not _is_equal(value, given, storage):
-            yield Difference(place.path, *shorten(shown(value), shown(given)))
+            yield Difference(place.path, *shorten(as_shown(value), as_shown(given)))
 
     def walk_differences(self, walk: Any, given: Any, place: WalkPath) -> Iterator[Difference]:
         """Compare a walk with its value, which may come with the walk's settings as `show --jsonl` has it."""
@@ -135,10 +137,11 @@ def _is_equal(value: Any, given: Any, storage: Storage) -> bool:
     if value is NOT_GIVEN or given is NOT_GIVEN:
         return False
     if isinstance(value, Pointer):
+        is_null = given is None or (type(given) in (int, str) and bool(_NULL.fullmatch(str(given))))
         if value == "0x0":
-            return given in _NULL
+            return is_null
         if value.is_local:  # Of a pointer outside every module, only whether it is null counts.
-            return isinstance(given, int | str) and given not in _NULL
+            return type(given) in (int, str) and not is_null
     if isinstance(value, bytes) and isinstance(given, str):
         return value.hex() == given.lower()
     if isinstance(value, float) and given in ("nan", "inf", "-inf"):

@@ -12,9 +12,10 @@ import numpy as np
 from twinrun.arrays import Flags, Indices
 from twinrun.captures.log import EventLog
 from twinrun.generators.bookkeeper import Booked, Bookkeeper
-from twinrun.generators.calls import Generator
+from twinrun.generators.calls import Generator, GeneratorCall
 from twinrun.generators.position import UNKNOWN_POSITION
 from twinrun.generators.timeline import entry_time
+from twinrun.probe.generators.field_names import AFTER
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Stream:
     seed: int | None
     from_seeding: bool
     """Whether position 0 is the object's seeding. If not, it is the reading with which its account starts."""
+    first_state: tuple[int, ...] | None
+    """The parts of the state that readings record, at position 0, if it was read then."""
     counts_unseen: bool
     """Whether words that no hook saw are counted. If not, the positions count only the words of hooked draws."""
     end: int
@@ -88,6 +91,8 @@ class _Collector:
         self.readings = [
             _ReadingRows(none, none, none, no_flags, none, no_flags, no_flags, no_flags, no_flags)
         ]
+        self.states: dict[tuple[int, int], tuple[int, ...]] = {}
+        """The state at each reading with which an account may start, by its account and time."""
 
     def add(self, booked: Booked) -> None:
         stretch, moves, draws, finished = booked
@@ -96,6 +101,10 @@ class _Collector:
         self.draws.append(_DrawRows(accounts[entered], calls.seq[entered], calls.end[entered]))
         columns = (accounts, calls.seq, calls.end, calls.words, calls.exact)
         self.costs.append(_CostRows._make(column[finished] for column in columns))
+        states = calls.state.reshape(len(calls.state), -1)
+        for moment in moves.moment[np.union1d(moves.objects.first, np.flatnonzero(moves.replaced))].tolist():
+            key = int(accounts[moment]), int(stretch.times[moment])
+            self.states.setdefault(key, tuple(states[:, moment].tolist()))
         self.readings.append(
             _ReadingRows(
                 account=accounts[moves.moment],
@@ -123,7 +132,7 @@ def streams(log: EventLog, generator: Generator) -> list[Stream]:
         _by_object(found.readings, objects),
         strict=True,
     )
-    return [_stream(keeper, number, *tables) for number, tables in enumerate(by_object)]
+    return [_stream(keeper, found, number, *tables) for number, tables in enumerate(by_object)]
 
 
 def _by_object(parts: list[_Table], objects: int) -> list[_Table]:
@@ -140,7 +149,12 @@ def _by_object(parts: list[_Table], objects: int) -> list[_Table]:
 
 
 def _stream(
-    keeper: Bookkeeper, number: int, draws: _DrawRows, costs: _CostRows, readings: _ReadingRows
+    keeper: Bookkeeper,
+    found: _Collector,
+    number: int,
+    draws: _DrawRows,
+    costs: _CostRows,
+    readings: _ReadingRows,
 ) -> Stream:
     tally = keeper.accounts[number]
     # A doubt, such as a counter that disagrees with the probe, means that no count can be relied on.
@@ -151,10 +165,15 @@ def _stream(
     if not is_trusted:
         counts = _Counts._make(np.full_like(column, UNKNOWN_POSITION) for column in counts)
     seeding_was_seen = tally.seeding is not None and not was_loaded
+    if tally.seeding and seeding_was_seen:
+        first_state = _state_after(tally.seeding, keeper.generator)
+    else:
+        first_state = found.states.get((number, int(readings.time[0]))) if len(readings.time) else None
     return Stream(
         name=tally.name,
         seed=tally.seed,
         from_seeding=seeding_was_seen or bool(readings.from_seeding.any()),
+        first_state=first_state,
         counts_unseen=counts_unseen,
         end=int(counts.start[-1]),
         unseen_at_end=int(counts.unseen[-1]),
@@ -164,6 +183,12 @@ def _stream(
         unseen=counts.unseen[:-1],
         nested=~np.isin(draws.seq, costs.seq),
     )
+
+
+def _state_after(seeding: GeneratorCall, generator: Generator) -> tuple[int, ...] | None:
+    recorded = [seeding.values.get(name + AFTER) for name in generator.part_names]
+    parts = tuple(part for part in recorded if part is not None)
+    return parts if len(parts) == len(recorded) else None
 
 
 class _Counts(NamedTuple):
