@@ -14,9 +14,13 @@ Mismatch = tuple[range, range]
 Skip = tuple[int, int]
 """How many items to pass over in the first sequence, and how many in the second."""
 ItemKey = Callable[[Any], Hashable]
+LineUp = Callable[[Sequence[Any], Sequence[Any], ItemKey | None], Iterator[Mismatch]]
+"""`gaps` or `steady_gaps`."""
 
 _IN_STEP = 3
 """So many equal items in a row put two sequences back in step. Fewer would do so on a blank line or a common value."""
+_TELLING = 5
+"""So many different items that are equal after a shift show that they really moved."""
 _DENSE = 512
 _LONGEST_SLICE = 1 << 16
 
@@ -50,6 +54,34 @@ def gaps(a: Sequence[Any], b: Sequence[Any], key: ItemKey | None = None) -> Iter
                 range(left.start + ours.start, left.start + ours.stop),
                 range(right.start + theirs.start, right.start + theirs.stop),
             )
+
+
+def steady_gaps(a: Sequence[Any], b: Sequence[Any], key: ItemKey | None = None) -> Iterator[Mismatch]:
+    """Yield what `gaps` does, but join a removal and an insertion that have little between them into one stretch.
+
+    Among few values, such as counts and flags, some shift nearly always fits, and which one depends on the neighbours.
+    A score compares two files with a third, and would call a leaf regressed that nobody touched. The two sides of a
+    joined stretch are equally long, so they pair by position, and some of those pairs may be equal.
+    """
+    held: list[Mismatch] = []
+    moved: set[Hashable] = set()
+    for left, right in gaps(a, b, key):
+        if held:
+            between = (a[at] for at in range(held[-1][0].stop, left.start))
+            for item in map(key, between) if key else between:
+                moved.add(item)
+                if len(moved) >= _TELLING:
+                    yield from held
+                    held = []
+                    break
+        if not held:
+            moved.clear()
+        held.append((left, right))
+        ours, theirs = range(held[0][0].start, left.stop), range(held[0][1].start, right.stop)
+        if len(ours) == len(theirs):
+            yield ours, theirs
+            held = []
+    yield from held
 
 
 def _refined(a: Sequence[Any], b: Sequence[Any], key: ItemKey | None) -> list[Mismatch]:

@@ -13,7 +13,7 @@ from msgspec import Raw
 
 from twinrun.errors import UsageError
 from twinrun.formats import text
-from twinrun.formats.align import gaps
+from twinrun.formats.align import LineUp, gaps, steady_gaps
 from twinrun.formats.base import HIDDEN, Difference, Format, UnequalLeaf, Value, escape, shorten
 from twinrun.formats.plugged import secret_names, secrets_in
 
@@ -46,7 +46,8 @@ class _Documents:
     Numbers stay as they are spelled, because Python would call 1, 1.0 and true equal, and NaN unequal to itself.
     """
 
-    def __init__(self, *files: bytes) -> None:
+    def __init__(self, *files: bytes, line_up: LineUp = gaps) -> None:
+        self._line_up = line_up
         self._secret_endings = tuple(f"/{escape(name)}" for name in secret_names())
         self._stand_ins: dict[bytes, bytes] = {}
         try:
@@ -104,7 +105,7 @@ class _Documents:
         if isinstance(ours, dict) and isinstance(theirs, dict):
             pairs = ((name, ours.get(name), theirs.get(name)) for name in ours | theirs)
         elif isinstance(ours, list) and isinstance(theirs, list):
-            pairs = _unmatched_elements(ours, theirs)
+            pairs = _unmatched_elements(ours, theirs, self._line_up)
         else:
             left, right = self._shown(a, ours), self._shown(b, theirs)
             if left != right:
@@ -146,9 +147,9 @@ def _is_leaf(node: Raw) -> bool:
     return memoryview(node)[0] not in _SPLITTERS
 
 
-def _unmatched_elements(ours: list[Raw], theirs: list[Raw]) -> Iterator[ChildPair]:
+def _unmatched_elements(ours: list[Raw], theirs: list[Raw], line_up: LineUp) -> Iterator[ChildPair]:
     """Yield the elements that are left over once two arrays are lined up."""
-    for left, right in gaps(ours, theirs, bytes):
+    for left, right in line_up(ours, theirs, bytes):
         for i, j in zip_longest(left, right):
             if i is None:
                 yield j, None, theirs[j]
@@ -184,7 +185,7 @@ def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
         yield from text.unequal_leaves(a, b)
         return
     try:
-        documents = _Documents(a, b)
+        documents = _Documents(a, b, line_up=steady_gaps)
         for found in documents.mismatches(documents.roots[0], documents.roots[1]):
             ours = dict.fromkeys(documents.leaves_in(found.a, found.path))
             yield from (UnequalLeaf(path or "/") for path in ours)

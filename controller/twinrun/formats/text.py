@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from twinrun.formats.align import gaps
+from twinrun.formats.align import LineUp, gaps, steady_gaps
 from twinrun.formats.base import HIDDEN, Difference, Format, UnequalLeaf, shorten
 from twinrun.formats.plugged import secret_names
 
@@ -30,25 +30,26 @@ def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     if _only_line_endings_differ(a, b):
         yield "Only the line endings differ."
     secrets = [name.encode() for name in secret_names()]
-    for path, ours, theirs in _unequal_lines(a, b):
+    for path, ours, theirs in _unequal_lines(a, b, gaps):
         yield _difference(path, ours, theirs, secrets)
 
 
 def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
     """Yield the lines that differ. An added line is known by its text."""
-    for path, ours, theirs in _unequal_lines(a, b):
+    for path, ours, theirs in _unequal_lines(a, b, steady_gaps):
         yield UnequalLeaf(path, None if ours else theirs.hex())
 
 
-def _unequal_lines(a: bytes, b: bytes) -> Iterator[tuple[str, bytes, bytes]]:
+def _unequal_lines(a: bytes, b: bytes, line_up: LineUp) -> Iterator[tuple[str, bytes, bytes]]:
     """Yield the path and both sides of each line that differs. A line is empty where its file lacks it."""
     lines_a, lines_b = a.splitlines(keepends=True), b.splitlines(keepends=True)
-    for left, right in gaps(lines_a, lines_b):
+    for left, right in line_up(lines_a, lines_b, None):
         for i, j in zip_longest(left, right):
             path = f"line {j + 1} of b" if i is None else f"line {i + 1}"
             ours = b"" if i is None else lines_a[i]
             theirs = b"" if j is None else lines_b[j]
-            yield path, ours, theirs
+            if ours != theirs:
+                yield path, ours, theirs
 
 
 def _only_line_endings_differ(a: bytes, b: bytes) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from twinrun.formats.align import gaps
+from twinrun.formats.align import LineUp, gaps, steady_gaps
 from twinrun.formats.base import HIDDEN, Blanked, Difference, UnequalLeaf, Value, shorten
 from twinrun.sots.saves.heads import Save
 from twinrun.sots.saves.items import Frame, ItemKind
@@ -35,14 +35,16 @@ def compare(a: bytes, b: bytes) -> Iterator[Difference | str]:
     for side, save in zip("ab", saves, strict=True):
         if save.is_cut_short:
             yield f"A frame in {side} never ends: the save is cut short or damaged, and paths may be wrong."
-    for pair in _unequal_items(Frame(saves[0]), Frame(saves[1]), "", passwords):
+    for pair in _unequal_items(Frame(saves[0]), Frame(saves[1]), "", passwords, gaps):
         yield from _described(pair, passwords)
 
 
 def unequal_leaves(a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
     """Yield every leaf that differs, with each one of a frame that only one save has."""
     saves, passwords = _parsed(a, b), Passwords(a, b)
-    for path, ours, i, theirs, j in _unequal_items(Frame(saves[0]), Frame(saves[1]), "", passwords):
+    for path, ours, i, theirs, j in _unequal_items(
+        Frame(saves[0]), Frame(saves[1]), "", passwords, steady_gaps
+    ):
         if i is not None and j is not None:
             yield UnequalLeaf(path)
         elif i is not None:
@@ -73,13 +75,15 @@ def _lone_step(frame: Frame, index: int, passwords: Passwords) -> str:
     return HIDDEN if passwords.passes_for(frame.name(index)) else frame.step(index)
 
 
-def _unequal_items(a: Frame, b: Frame, parent: str, passwords: Passwords) -> Iterator[_ItemPair]:
+def _unequal_items(
+    a: Frame, b: Frame, parent: str, passwords: Passwords, line_up: LineUp
+) -> Iterator[_ItemPair]:
     """Yield the leaves that differ, the items that only one save has, and the frames that only one closes."""
     ours: Sequence[Any] = a.contents
     theirs: Sequence[Any] = b.contents
     if max(len(ours), len(theirs)) <= _FEW:
         ours, theirs = list(ours), list(theirs)
-    for left, right in gaps(ours, theirs):
+    for left, right in line_up(ours, theirs, None):
         for i, j in _counterparts(a, b, left, right):
             if i is None:
                 assert j is not None
@@ -89,7 +93,7 @@ def _unequal_items(a: Frame, b: Frame, parent: str, passwords: Passwords) -> Ite
             elif ours[i] != theirs[j]:
                 path, is_frame = f"{parent}/{a.step(i)}", a.kind(i) is ItemKind.FRAME
                 if is_frame:
-                    yield from _unequal_items(a.enter(i), b.enter(j), path, passwords)
+                    yield from _unequal_items(a.enter(i), b.enter(j), path, passwords, line_up)
                 if not is_frame or a.span(i).stop - a.body(i).stop != b.span(j).stop - b.body(j).stop:
                     yield _ItemPair(path, a, i, b, j)
 
