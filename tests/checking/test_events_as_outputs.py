@@ -157,6 +157,13 @@ def test_no_events_and_events_that_were_cut_short_are_not_agreement(lab):
     assert "move.text was cut short" in found.reason
 
 
+def test_a_field_that_could_never_be_read_is_not_agreement(lab):
+    keys = "outputs: [{events: [move]}]\nhooks: {move: {at: move, fields: {step: u32(arg0)}}}"
+    found = twinrun.check(lab.probe(keys, GAME.replace("luck : turn", "luck % 99 : turn")))
+    assert found.verdict == "inconclusive"
+    assert "move.step could not be read in any call" in found.reason
+
+
 def test_a_hunt_pins_what_moves_the_events_and_names_its_caller(lab):
     found = twinrun.hunt(lab.probe("outputs: [{events: [move]}]" + HOOKS, GAME), runs=2)
     assert found.verdict == "reproducible-when-pinned"

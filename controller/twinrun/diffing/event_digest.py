@@ -12,7 +12,7 @@ import numpy as np
 from twinrun.arrays import Rows
 from twinrun.captures.capture import Capture
 from twinrun.captures.events import HookReader
-from twinrun.captures.log import CUT, Calls, EventLog, status
+from twinrun.captures.log import CUT, UNREADABLE, Calls, EventLog, status
 from twinrun.compare.shared import shared
 from twinrun.compare.sides import NEVER_RETURNED, Batch, ComparableColumn, Side
 from twinrun.compare.threads import survey_side
@@ -43,8 +43,19 @@ class _OutputSide(Side):
         super().__init__(log)
         self.walks = WalkDigester(log.notes, mask)
         self.cut_short: set[str] = set()
+        self.readable: set[str] = set()
+        self.unreadable: set[str] = set()
+        """The fields that could not be read in some call that has them. `readable` are those that could in some."""
 
     def column(self, hook: str, name: str, batch: Batch) -> ComparableColumn:
+        column = self._column(hook, name, batch)
+        if column.status is None or (column.status == 0).any():
+            self.readable.add(f"{hook}.{name}")
+        elif (column.status == UNREADABLE).any():
+            self.unreadable.add(f"{hook}.{name}")
+        return column
+
+    def _column(self, hook: str, name: str, batch: Batch) -> ComparableColumn:
         field = self.log.hooks[hook].fields.get(name)
         if field is None or field["ring"] is None:
             return super().column(hook, name, batch)
@@ -105,5 +116,9 @@ def _digest(capture: Capture, hooks: list[str]) -> EventDigest:
     faults = [f"the output {name} was cut short: raise its `limit`" for name in sorted(side.cut_short)]
     if unproven := side.walks.unproven:
         faults.append(f"the output events/{unproven.path} is {unproven.reason}")
+    faults += [
+        f"the output {name} could not be read in any call: correct that field, or remove it"
+        for name in sorted(side.unreadable - side.readable)
+    ]
     missing = sum(thread.gaps.total() for thread in threads)
     return EventDigest(digest.hexdigest(), tuple(faults), side.walks.masked_bytes, missing)
