@@ -4,10 +4,11 @@ With no symbols, nobody knows how many arguments a function takes. So every call
 hold something left over. A value counts only if the code goes on to read it.
 """
 
+import re
 from typing import NamedTuple
 
 from twinrun.tracing.code import Code
-from twinrun.tracing.instructions import FLAGS
+from twinrun.tracing.instructions import FLAGS, Instruction
 from twinrun.tracing.lanes import Lane
 from twinrun.tracing.paths import Step, block_start, stack_slot, steps
 from twinrun.tracing.words import BRANCH_SLOT, CALL, KIND, OFFSET, SELECT_SLOT
@@ -16,6 +17,8 @@ FLOAT = "v0"
 _USE_WITHIN = 60
 """How many words later a value must have been read."""
 _RETURN_ADDRESS = 4
+_STORES_VECTOR = re.compile(r"st\w+ q|v?mov[au]ps xmmword")
+"""A whole vector register is stored only to save it, in case it holds an argument."""
 
 
 class _Convention(NamedTuple):
@@ -38,6 +41,13 @@ class Spot(NamedTuple):
 
     position: int
     slot: int
+
+
+def _saves_variable_arguments(instruction: Instruction) -> bool:
+    """Return whether this is how a function like `printf` begins, which reads every register whether it is used or not."""
+    if instruction.mnemonic in ("stp", "str"):
+        return "[sp" in instruction.operands and not {"x7", "v7"}.isdisjoint(instruction.reads)
+    return (instruction.mnemonic, instruction.operands) == ("test", "al, al")
 
 
 class Dataflow:
@@ -87,8 +97,16 @@ class Dataflow:
         location, is_argument = self.location(value), self._is_argument(value)
         if is_argument and self._calling_block(value)[-1:] and self._calling_block(value)[-1].leaves:
             return self._size_prepared(value)
+        path = list(steps(self._code, self._lane, value.position, value.position + _USE_WITHIN))
+        prologue = (step.instruction for step in path if step.position == value.position + 1)
+        if is_argument and self._pointer_size == 8 and any(map(_saves_variable_arguments, prologue)):
+            return self._size_prepared(value)
         depth = 0
-        for step in steps(self._code, self._lane, value.position, value.position + _USE_WITHIN):
+        for step in path:
+            if location == FLOAT and _STORES_VECTOR.match(
+                f"{step.instruction.mnemonic} {step.instruction.operands}"
+            ):
+                continue
             # Compilers push these registers only to make room on the stack.
             makes_room = is_argument and step.instruction.mnemonic == "push" and location in ("ecx", "rcx")
             if location in step.reads and not makes_room:

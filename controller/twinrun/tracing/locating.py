@@ -33,6 +33,8 @@ class Located:
     at_start: PairDifference | None
     """An earlier parting, before the first tick, if the search was to pass over those."""
     separator: Separator
+    is_turned: bool
+    """Whether nothing could be learnt, and the separator was chosen as a branch that a differing value turned."""
 
     @property
     def is_sure(self) -> bool:
@@ -75,7 +77,7 @@ def compare_traces(
                 found.append(located)
             has_lost_step |= thread.search.has_lost_step(located.separator.spot.position if located else None)
     if is_final:
-        found = [located for located in found if located.is_sure] or found
+        found = [located for located in found if located.is_sure or located.is_turned] or found
     return Comparison(min(found, key=_moment, default=None), has_lost_step)
 
 
@@ -101,14 +103,18 @@ class _ThreadSearch:
         self._passed: list[Separator] = []
         """The separators that have been drawn from the search."""
         self._at_start: list[Separator] = []
+        self._start = 0
+        self._origins_by_run: dict[int, Origins] = {}
 
     def locate(self, start: int) -> Located | None:
         """Return the parting at or after a position, or else the one before it."""
+        self._start = start
         separators = self._separators_from(start)
         chosen = self._surest(separators) if self._learns else self._first_turned_by_a_value(separators)
         at_start = self._surest(iter(self._at_start))
         if chosen is None:
-            chosen, at_start = at_start, None
+            chosen, at_start, self._start = at_start, None, 0
+            self._origins_by_run.clear()
         if chosen is None:
             return None
         difference, branch = _difference(chosen), None
@@ -125,6 +131,7 @@ class _ThreadSearch:
             branch=branch,
             at_start=_difference(at_start) if at_start and at_start.run == chosen.run else None,
             separator=chosen,
+            is_turned=not self._learns and origin is not None and chosen.spot.slot >= SELECT_SLOT,
         )
 
     def _separators_from(self, start: int) -> Iterator[Separator]:
@@ -157,6 +164,8 @@ class _ThreadSearch:
         turned = next(
             (each for each in islice(branches, _MOST_WEIGHED) if origins.origin(_difference(each))), None
         )
+        if turned is None:
+            self._origins_by_run.clear()  # They have gone past the first separator.
         return turned or next(iter(self._passed), None)
 
     def _branch_after(self, value: Separator, separators: Iterator[Separator]) -> PairDifference | None:
@@ -169,4 +178,9 @@ class _ThreadSearch:
         return None
 
     def _origins(self, run: int) -> Origins:
-        return Origins(self._sides[0], self._sides[run], self._traces[0].code, self._dataflow)
+        if run not in self._origins_by_run:
+            code = self._traces[0].code
+            self._origins_by_run[run] = Origins(
+                self._sides[0], self._sides[run], code, self._dataflow, self._start
+            )
+        return self._origins_by_run[run]

@@ -37,7 +37,9 @@ class _Sighting(NamedTuple):
 class Origins:
     """Remembers the values in which two lanes differ: the first at each place, and the latest."""
 
-    def __init__(self, mine: Side, theirs: Side, code: Code, dataflow: Dataflow) -> None:
+    def __init__(self, mine: Side, theirs: Side, code: Code, dataflow: Dataflow, start: int) -> None:
+        """Values before the position `start` are passed over."""
+        self._start = start
         self._lane, self._code, self._dataflow = mine.lane, code, dataflow
         self._pairing = Pairing(mine, theirs, dataflow)
         self._reached = 0
@@ -87,7 +89,7 @@ class Origins:
             self._pairing.advance(self._reached, most_gaps=_ROUND)
             found = self._pairing.take(self._reached)
             self._pairing.forget_gaps(self._reached)
-            values = found[found["key"] % SLOTS < SELECT_SLOT]
+            values = found[(found["key"] % SLOTS < SELECT_SLOT) & (found["key"] >= self._start * SLOTS)]
             for index in sorted(np.unique(values["site"], return_index=True)[1].tolist()):
                 if int(values["site"][index]) not in self._firsts:
                     before = [*self._latest, *_listed(values[max(index - _RECENT, 0) : index + 1])]

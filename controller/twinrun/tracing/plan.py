@@ -1,5 +1,6 @@
 """Takes traced runs until they show where the program parts, and concludes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -20,7 +21,7 @@ from twinrun.wording import at_tick, count
 BATCH, LEAST_RUNS, MOST_RUNS = 4, 8, 24
 RUNS_THAT_AGREE = 12
 """After so many traced runs with one outcome, no more are taken."""
-_FIRST_UNTRACED = 2
+_FIRST_UNTRACED, _NEVER_REPEATING = 2, 8
 _DIGITS = 8
 
 
@@ -36,36 +37,44 @@ class Tracing:
 
     def settle(self, runs: int | None = None) -> TraceResult:
         """Take runs until the parting is sure, or take exactly so many traced ones. Return what they show."""
+        self._runs.take(traced=0, untraced=_FIRST_UNTRACED)
+        if runs is None and self._outputs_never_repeat():
+            runs = 2  # Further traces could teach nothing, and they cost far more than those runs did.
+        totals = (runs // 2, runs) if runs else range(LEAST_RUNS // 2, MOST_RUNS + 1, BATCH)
         comparison = Comparison(None, has_lost_step=False)
-        most = runs or MOST_RUNS
-        while not self._runs.unsound:
-            # There are always two batches, so that the runs do not all share one second of the clock.
-            wanted = min(max(BATCH, most // 2 if runs else 0), most - max(len(self.traces), 1))
-            self._take(max(wanted, most - len(self.traces) if runs and self.traces else 1))
-            is_final = len(self.traces) >= most
-            if self._runs.unsound or not (is_final or (len(self.traces) >= LEAST_RUNS and not runs)):
-                continue
-            if self._cannot_compare():
+        # There are at least two batches, so that the runs do not all share one second of the clock.
+        for number, total in enumerate(totals):
+            self._take_until(total)
+            if self._runs.unsound or self._cannot_compare():
                 break
             outcomes = list(self._outcomes.values())
-            if len(set(outcomes)) == 1:
-                if is_final or len(outcomes) >= RUNS_THAT_AGREE:
-                    break
+            if len(set(outcomes)) == 1 and total >= RUNS_THAT_AGREE and not runs:
+                break
+            if number == 0 or len(set(outcomes)) == 1:
                 continue
             self._progress(f"comparing {len(outcomes)} traces")
-            is_final = is_final or not has_twins(outcomes)
-            comparison = compare_traces(
-                list(self.traces.values()), outcomes, is_final=is_final, after_start=self._is_versus
-            )
+            is_final = total == totals[-1] or not has_twins(outcomes)
+            traces = list(self.traces.values())
+            comparison = compare_traces(traces, outcomes, is_final=is_final, after_start=self._is_versus)
             if is_final or comparison.located is None or comparison.located.is_sure:
                 break
         while "unknown" in self._effects() and len(self._runs.settings[0].untraced) < MOST_UNTRACED:
-            self._runs.take(traced=0, untraced=2)
+            self._runs.take(traced=0, untraced=len(self._runs.settings[0].untraced))
         return self._result(comparison)
 
-    def _take(self, traced: int) -> None:
+    def _outputs_never_repeat(self) -> bool:
+        """Take untraced twins until two have the same outputs, and return whether many runs gave no such pair."""
+        untraced = self._runs.settings[0].untraced
+        while not (self._is_versus or self._runs.unsound or has_twins(_results(untraced))):
+            if len(untraced) >= _NEVER_REPEATING:
+                return True
+            self._runs.take(traced=0, untraced=_NEVER_REPEATING - len(untraced))
+        return False
+
+    def _take_until(self, total: int) -> None:
+        """Take traced runs until there are so many, shared evenly among the settings."""
         settings = self._runs.settings
-        self._runs.take(-(-traced // len(settings)), 0 if self.traces else _FIRST_UNTRACED)
+        self._runs.take(traced=math.ceil(total / len(settings)) - len(settings[0].traced), untraced=0)
         if self._runs.unsound:
             return
         for setting in settings:

@@ -16,10 +16,10 @@ FURTHEST = 1 << 24
 """How many words a lane may go its own way and still be brought back into step."""
 _FIRST_LOOK, _GROWTH, _LARGEST_LOOK = 64, 16, 1 << 20
 _ENOUGH_LOOKED = 1 << 14
-"""Beyond so many words, the search goes on only for as long as it has found no meeting at all."""
+"""Beyond so many words, the search goes on only if it has found no meeting, or a lane may be idling."""
 _AGREEMENT_COUNTED = 512
 _TRIED = 6
-_SHORT_WAY = 4
+_SHORT_WAY, _SMALL_LOOP = 4, 256
 
 
 class Meeting(NamedTuple):
@@ -54,6 +54,11 @@ class _Lookout:
             self.firsts.setdefault(word, self.looked + place)
         self.looked += len(words)
 
+    def may_be_idling(self, other: "_Lookout") -> bool:
+        """Return whether this lane has so far only gone round a small loop, short of where the other one is."""
+        is_short_of_other = next(iter(other.firsts), None) not in self.firsts
+        return is_short_of_other and not self.has_seen_all and len(self.firsts) <= _SMALL_LOOP
+
 
 def rejoin(mine: Lane, my_start: int, theirs: Lane, their_start: int) -> Meeting | None:
     """Return where two lanes meet again after the positions at which they first differ, or None if they do not."""
@@ -68,6 +73,8 @@ def rejoin(mine: Lane, my_start: int, theirs: Lane, their_start: int) -> Meeting
                 best, best_score = meeting, agreed - skipped
                 is_clear = agreed > 2 * skipped or (skipped <= _SHORT_WAY and agreed >= skipped)
         has_looked_far = max(me.looked, them.looked) >= _ENOUGH_LOOKED
+        if me.may_be_idling(them) or them.may_be_idling(me):
+            has_looked_far = False
         if is_clear or (best and has_looked_far) or (me.has_seen_all and them.has_seen_all):
             return best
 

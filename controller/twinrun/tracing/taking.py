@@ -95,7 +95,7 @@ class Runs:
             self._progress("a logged run, for the pins' values")
             self._logged = self._scheduler.take(Order(first, "log", self._store))
             self.captures.append(self._logged)
-        if self.unsound:
+        if self.unsound or not (traced or untraced):
             return
         placement = Placement(later_than=[run_of(capture) for capture in self.captures])
         # The settings take turns, so that neither has a stretch of time to itself.

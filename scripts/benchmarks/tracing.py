@@ -1,0 +1,120 @@
+"""A traced block beside Stalker's own block events, and the comparison of two long traces beside hashing them.
+
+Give a number of blocks to try it at a smaller size: `python tracing.py 10000000`.
+"""
+
+import hashlib
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import frida
+import numpy as np
+from figures import Figure
+from timing import seconds
+
+from twinrun.captures.capture import Capture
+from twinrun.captures.store import Store
+from twinrun.probe.load import load_probe
+from twinrun.progress import quiet
+from twinrun.running.guest_choice import GuestChoice
+from twinrun.standin.build import compile_c
+from twinrun.tracing.locating import compare_traces
+from twinrun.tracing.recorded import RecordedTrace
+from twinrun.tracing.taking import Runs, make_setting
+from twinrun.tracing.words import BLOCK, KIND, RESULT
+
+BLOCKS, TRIAL_TURNS = 100_000_000, 10_000
+PROBE = """
+vars: {turns: 1, setting: 0}
+command: [./blocks, "${turns}", "${setting}"]
+inputs: [blocks]
+hooks: {work: work}
+"""
+BLOCK_EVENTS = """
+Interceptor.attach(Process.mainModule.getExportByName("work"), {
+  onEnter() { Stalker.follow({ events: { block: true }, onReceive() {} }); },
+  onLeave() { Stalker.unfollow(); },
+});
+Stalker.trustThreshold = 0;
+Stalker.queueCapacity = 1 << 22;
+Stalker.queueDrainInterval = 20;
+"""
+
+
+def _traced(folder: Path, turns: int, settings: int) -> list[Capture]:
+    """Take one traced run of each of so many settings, which differ only in their last call."""
+    probes = [
+        load_probe(folder / "probe.yaml", {"turns": str(turns), "setting": str(n)}) for n in range(settings)
+    ]
+    made, store = [make_setting(probe, "", "work", ()) for probe in probes], Store(folder / "captures")
+    with GuestChoice().scheduler("a benchmark", [each.plan for each in made], store) as scheduler:
+        Runs(made, scheduler, store, quiet).take(traced=1, untraced=0)
+    return [each.traced[0] for each in made]
+
+
+def _count_and_hash(capture: Capture) -> tuple[int, float]:
+    """Return how many blocks a trace has, and the seconds that hashing its words and rows takes, once inflated."""
+    (lane,) = RecordedTrace(capture).lanes.values()
+    blocks, position, spent, digest = 0, 0, 0.0, hashlib.sha256()
+    while position < lane.length:
+        stretch = lane.from_(position)
+        blocks += int(np.isin(stretch.words & KIND, (BLOCK, RESULT)).sum())
+        began = time.perf_counter()
+        digest.update(stretch.words.data)
+        digest.update(stretch.rows.view(np.uint8).data)
+        spent += time.perf_counter() - began
+        position += len(stretch.words)
+    return blocks, spent
+
+
+def _with_block_events(folder: Path, turns: int) -> float:
+    """Return the nanoseconds that the program takes while Stalker reports its blocks itself."""
+    device, printed = frida.get_local_device(), []
+    device.on("output", lambda _pid, _descriptor, data: printed.append(data))
+    pid = device.spawn([str(folder / "blocks"), str(turns), "0"], stdio="pipe")
+    script = device.attach(pid).create_script(BLOCK_EVENTS)
+    script.load()
+    device.resume(pid)
+    while not b"".join(printed).endswith(b"\n"):
+        time.sleep(0.05)
+    return float(b"".join(printed))
+
+
+def _compare(captures: list[Capture]) -> None:
+    found = compare_traces([RecordedTrace(each) for each in captures], ["a", "b"], is_final=True).located
+    assert found
+    assert (found.parting.mine, found.parting.theirs) == (0, 1)
+
+
+def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        source = Path(__file__).with_name("programs") / "blocks.c"
+        compile_c([source], folder / "blocks", "native", ["-O2", "-rdynamic", "-fPIC", "-pie"])
+        (folder / "probe.yaml").write_text(PROBE)
+        turns = blocks_wanted * TRIAL_TURNS // _count_and_hash(_traced(folder, TRIAL_TURNS, 1)[0])[0]
+        captures = _traced(folder, turns, 2)
+        blocks, hashing = _count_and_hash(captures[0])
+        ours = min(float(each.output("stdout").read_text()) for each in captures) / blocks
+        events = _with_block_events(folder, turns // 10) / (blocks / 10)
+        comparing = min(seconds(lambda: _compare(captures)) for _ in range(2))
+        tracemalloc.start()
+        _compare(captures)
+        memory = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        stored = sum(digest["size"] for digest in captures[0].run.files.values()) / 1e6
+    two = f"Two traces of {blocks / 1e6:.0f} million blocks"
+    return [
+        Figure("A traced block", ours, events, "Stalker's `block` events", "ns", 1 / 5),
+        Figure(f"{two}, compared", comparing, 2 * hashing, "hashing them", "s", 3),
+        Figure(f"{two}, the comparison's memory", memory, 300, "the budget", "MB", 1),
+        Figure(f"{two}, each one stored", stored, 100, "the budget", "MB", 1),
+    ]
+
+
+if __name__ == "__main__":
+    for figure in measure(int(sys.argv[1])):
+        print(figure, figure.ratio)

@@ -1,0 +1,47 @@
+"""`twinrun trace` on the 32-bit Windows stand-in, and on x86-64."""
+
+import shutil
+
+import pytest
+
+import twinrun
+from support.programs import compiled
+from support.traced_programs import SPEED
+from twinrun.guests import registry
+
+pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
+
+
+def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
+    lab.stand_in("windows-x86")
+    text = """
+        command: [./stand-in.exe, --load, turn1-state.sav, --end-turn]
+        inputs: [stand-in.exe, SavedGames]
+        outputs: [SavedGames/(Autosave).sav]
+        timeout: 120
+        target: {address_files: [addresses.json]}
+    """
+    result = twinrun.trace(lab.probe(text), runs=2, guest=windows_guest)
+    print(result.as_json(), [(c.run.seconds, c.run.files) for c in result.captures])
+    assert result.verdict == "parts", result.reason
+    assert result.lost == ()
+    assert 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("target", ["linux-x86_64"])
+def test_a_changed_argument_is_found_on_x86_linux(lab, rig, target):
+    registry.add(rig.linux_guest())
+    shutil.copy(compiled(SPEED, "-O2", "-rdynamic", "-fPIC", "-pie", target=target), "program")
+    text = """
+        vars: {speed: 8}
+        command: [./program, "${speed}"]
+        inputs: [program]
+        hooks: {turn: turn}
+        tick: turn
+    """
+    result = twinrun.trace(lab.probe(text), versus={"speed": "9"}, runs=2, guest=rig.admin_host)
+    assert result.verdict == "parts", result.reason
+    assert (result.parting.tick, result.lost) == (0, ())
+    print(result.as_json())
+    assert 0

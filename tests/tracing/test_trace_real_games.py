@@ -1,0 +1,45 @@
+"""`twinrun trace` on Debian's stripped games."""
+
+import socket
+
+import pytest
+
+import twinrun
+from support.doom import doom_probe
+from support.programs import CONFIGS, needs
+
+PATCH = "Patch File for DeHackEd v3.0\nDoom version = 19\nPatch format = 6\n\nThing 12 (Imp)\nSpeed = {}\n"
+
+
+def test_one_changed_monster_speed_in_doom_is_traced_to_the_121st_tic(lab):
+    for speed in (8, 9):
+        lab.write(f"speed-{speed}.deh", PATCH.format(speed))
+    text = """
+        vars: {speed: 8}
+        command: [/usr/games/crispy-doom, -iwad, /usr/share/games/doom/freedoom1.wad, -deh, "speed-${speed}.deh",
+                  -nosound, -nodraw, -nogui, -timedemo, demo1]
+        inputs: [speed-8.deh, speed-9.deh]
+        hooks: {tic: G_Ticker}
+        tick: tic
+        outputs: [{events: [tic]}]
+        steps: [{wait_hook: tic, count: 150}, stop]
+    """
+    result = twinrun.trace(doom_probe(lab, text), within="tic", versus={"speed": "9"}, runs=2)
+    parting = result.parting
+    # Ticks count from 0. The imp's new position goes to P_TryMove twelve tics before any branch differs.
+    assert (parting.kind, parting.value, parting.tick) == ("value", "arg1", 120)
+    assert (parting.stack_functions[-1], result.branch.tick, result.lost) == ("G_Ticker", 132, ())
+
+
+@pytest.mark.timeout(900)
+def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
+    needs("/usr/games/freeciv-server", "freeciv-server")
+    lab.write("game.serv", (CONFIGS / "freeciv/game.serv").read_text().replace("endturn 4", "endturn 1"))
+    lab.write("pinned.yaml", (CONFIGS / "freeciv/pinned.yaml").read_text())
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    probe = lab.probe("include: pinned.yaml\nhooks: {entropy: {pin: []}}")
+    result = twinrun.trace(probe, runs=2, variables={"port": str(port)})
+    print(result.parting, result.branch)
+    assert result.verdict == "parts"
+    assert 0
