@@ -15,6 +15,7 @@ BENCHMARKS = (
     "save_diff",
     "capture_diff",
     "trace_diff",
+    "tracing",
     "engine_match",
     "startup",
 )

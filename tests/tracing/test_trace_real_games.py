@@ -40,6 +40,10 @@ def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
         port = free.getsockname()[1]
     probe = lab.probe("include: pinned.yaml\nhooks: {entropy: {pin: []}}")
     result = twinrun.trace(probe, runs=2, variables={"port": str(port)})
-    print(result.parting, result.branch)
-    assert result.verdict == "parts"
-    assert 0
+    parting = result.parting
+    assert (parting.kind, parting.value, result.lost) == ("value", "ret", ())
+    # The last value that differed before it is the seed, which is the 31-bit argument of the generator's seeding.
+    result_of_seed, seeding = result.earlier[-2:]
+    assert (result_of_seed.value, seeding.value) == ("ret", "arg0")
+    for made, used in zip(result_of_seed.sides, seeding.sides, strict=True):
+        assert int(made.did.split()[0], 16) & 0x7FFFFFFF == int(used.did.split()[0], 16)

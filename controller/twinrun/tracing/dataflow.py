@@ -75,6 +75,8 @@ class Dataflow:
     def feeds(self, value: Spot, later: Spot) -> bool:
         """Return whether a value went into a later branch, condition or value."""
         carriers = {self.location(value)}
+        volatile = {*self._convention.arguments, self._convention.result, FLAGS}
+        callers: list[set[str]] = []
         is_result = later.slot < SELECT_SLOT and not self._is_argument(later)
         stop = later.position if is_result else later.position + 1
         last_block, offset = block_start(self._lane, stop - 1), self._lane.word(later.position) & OFFSET
@@ -87,7 +89,16 @@ class Dataflow:
                     return FLAGS in carriers
             carriers = carriers | step.writes if is_fed else carriers - step.writes
             if step.leaves and (is_result or step.position != last_block):
-                carriers -= {*self._convention.arguments, self._convention.result, FLAGS}
+                carriers -= volatile
+            if step.instruction.flow == "call" and not step.leaves:
+                callers.append(carriers - volatile)
+            elif callers and (
+                step.instruction.flow == "return" or (step.leaves and step.instruction.flow == "jump")
+            ):
+                # A function gives its caller back every register and stack slot but those of its result.
+                carriers = callers.pop() | carriers & {self._convention.result, FLOAT}
+            if not carriers and not any(callers):
+                return False
         return later.slot < SELECT_SLOT and self.location(later) in carriers
 
     def _is_argument(self, value: Spot) -> bool:

@@ -78,6 +78,7 @@ class TraceFinding(Finding, frozen=True, kw_only=True):
     parting: Parting | None
     branch: Parting | None
     at_start: Parting | None
+    earlier: list[Parting]
     luck: float | None
     set_aside: SetAside | None
     outcomes: dict[str, list[str]]

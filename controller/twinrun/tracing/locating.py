@@ -18,6 +18,7 @@ _MOST_WEIGHED = 200
 _MOST_PASSED = 20_000
 """How many values that separate the outcomes are passed in search of the branch that they lead to."""
 _NEARLY_AS_SURE = 3
+_EARLIER = 5
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Located:
     """If the parting is a value, the first branch that it is known to have turned."""
     at_start: PairDifference | None
     """An earlier parting, before the first tick, if the search was to pass over those."""
+    earlier: list[PairDifference]
+    """If nothing could be learnt, the last few places at which a value differed before the parting."""
     separator: Separator
     is_turned: bool
     """Whether nothing could be learnt, and the separator was chosen as a branch that a differing value turned."""
@@ -118,7 +121,8 @@ class _ThreadSearch:
         if chosen is None:
             return None
         difference, branch = _difference(chosen), None
-        origin = self._origins(chosen.run).origin(difference)
+        origins = self._origins(chosen.run)
+        origin = origins.origin(difference)
         if chosen.spot.slot >= SELECT_SLOT:
             branch = difference if origin else None
         elif self._is_final or chosen.luck <= SURE:
@@ -130,6 +134,7 @@ class _ThreadSearch:
             parting=origin or difference,
             branch=branch,
             at_start=_difference(at_start) if at_start and at_start.run == chosen.run else None,
+            earlier=[] if self._learns else origins.firsts_before(origin or difference)[-_EARLIER:],
             separator=chosen,
             is_turned=not self._learns and origin is not None and chosen.spot.slot >= SELECT_SLOT,
         )

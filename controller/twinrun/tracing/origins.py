@@ -12,8 +12,8 @@ from twinrun.tracing.paths import block_start
 from twinrun.tracing.words import KIND, OFFSET, RESULT, SELECT_SLOT, SLOTS
 
 _ROUND = 1 << 18
-_RECENT, _NEAR = 24, 400
-"""A value is followed through registers only if it is among so many of the latest, and at most so many words back."""
+_RECENT, _NEAR, _FAR = 24, 400, 10_000
+"""Only so many of the latest values are followed through registers: all for a few words, and the last for many."""
 _TELLING = 1 << 8
 """Smaller values are too common to be known again by what they are."""
 
@@ -54,6 +54,11 @@ class Origins:
             sighting, origin = earlier, earlier.value
         return origin
 
+    def firsts_before(self, difference: PairDifference) -> list[PairDifference]:
+        """Return the first value that differed at each place before a difference whose origin has been asked for."""
+        firsts = (first.value for first in self._firsts.values())
+        return [value for value in firsts if value.spot.position < difference.spot.position]
+
     def _source_of(self, sighting: _Sighting) -> _Sighting | None:
         """Return the value that this one was made from, or an earlier appearance of the same thing."""
         spot = sighting.value.spot
@@ -62,7 +67,8 @@ class Origins:
         if spot.slot >= SELECT_SLOT:
             before = [value for value in sighting.before if value.spot < spot]
         for value in reversed(before[-_RECENT:]):
-            if spot.position - value.spot.position <= _NEAR and self._dataflow.feeds(value.spot, spot):
+            reach = _FAR if value is before[-1] else _NEAR
+            if spot.position - value.spot.position <= reach and self._dataflow.feeds(value.spot, spot):
                 return _Sighting(value, before)
         if spot.slot >= SELECT_SLOT:
             return None

@@ -139,6 +139,7 @@ class Tracing:
             parting=parting,
             branch=describer.parting(located.branch) if located.branch else None,
             at_start=describer.parting(located.at_start) if located.at_start else None,
+            earlier=tuple(map(describer.parting, located.earlier)),
             luck=located.separator.luck if self._learnt else None,
             set_aside=describer.set_aside() if self._learnt else None,
             **common,  # type: ignore[arg-type]

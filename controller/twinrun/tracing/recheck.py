@@ -16,4 +16,4 @@ def recheck_trace(recheck: Recheck[TraceFinding]) -> None:
         refutation = Refutation("inconclusive", "The traced runs do not all have the same outputs.")
     if refutation:
         recheck.correct_verdict(refutation)
-        recheck.change(parting=None, branch=None, at_start=None, set_aside=None)
+        recheck.change(parting=None, branch=None, at_start=None, earlier=[], set_aside=None)

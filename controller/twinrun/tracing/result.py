@@ -19,6 +19,8 @@ class TraceResult(Conclusion):
     """If the parting is a value, the first branch that it is known to have turned."""
     at_start: Parting | None = None
     """Where two settings first part, if that is before the first tick and `parting` is a later place."""
+    earlier: tuple[Parting, ...] = ()
+    """If no two runs agreed, the last few other places at which a value differed before the parting."""
     luck: float | None = None
     """The chance that a harmless difference would have separated the outcomes as well. None if no two runs agreed."""
     set_aside: SetAside | None = None
@@ -40,6 +42,7 @@ class TraceResult(Conclusion):
             parting=self.parting,
             branch=self.branch,
             at_start=self.at_start,
+            earlier=list(self.earlier),
             luck=self.luck,
             set_aside=self.set_aside,
             outcomes={outcome: _folders(captures) for outcome, captures in self.outcomes.items()},

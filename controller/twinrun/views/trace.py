@@ -30,6 +30,7 @@ class TraceView(FindingView[TraceResult, TraceFinding]):
         if finding.at_start:
             blocks = [*_place(finding.at_start), _sides(finding.at_start, finding)]
             sections.append(Section(blocks, title="Where the setting first shows, as the program starts"))
+        sections.append(Section([_earlier(finding.earlier)], title="Other values that differed before it"))
         if finding.set_aside:
             sections.append(Section(_set_aside(finding.set_aside), title="Set aside as harmless"))
         return sections
@@ -69,6 +70,12 @@ def _sides(parting: Parting, finding: TraceFinding) -> TextTable:
         for side in parting.sides
     ]
     return TextTable(columns, rows, indent=_INDENT)
+
+
+def _earlier(values: Sequence[Parting]) -> TextTable:
+    headings = ("call", "in", "value", "one run", "the other")
+    rows = [[each.address, each.function, each.value, *(side.did for side in each.sides)] for each in values]
+    return TextTable([TableColumn(heading, "code") for heading in headings], rows, indent=_INDENT)
 
 
 def _stack(parting: Parting) -> TextTable:
