@@ -73,7 +73,7 @@ def test_a_branch_in_another_thread_is_followed_back_to_the_seed(lab):
         #include <sys/random.h>
         #define FUNCTION __attribute__((noinline, used))
         unsigned long long state, wins;
-        FUNCTION unsigned long long entropy(void) { unsigned long long seed; getrandom(&seed, 8, 0); return seed | 1ull << 63; }
+        FUNCTION unsigned long long entropy(void) { unsigned long long seed; getrandom(&seed, 8, 0); return seed; }
         FUNCTION void sow(unsigned long long seed) { state = seed; }
         FUNCTION unsigned draw(void) { return (state = state * 6364136223846793005ull + 1) >> 32; }
         FUNCTION void win(void) { wins++; }

@@ -22,14 +22,14 @@ def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
         target: {address_files: [addresses.json]}
     """
     result = twinrun.trace(lab.probe(text), runs=2, guest=windows_guest)
-    print(result.as_json(), [(c.run.seconds, c.run.files) for c in result.captures])
     assert result.verdict == "parts", result.reason
-    assert result.lost == ()
-    assert 0
+    parting = result.parting
+    assert (parting.kind, result.lost) == ("value", ())
+    assert (parting.callee or "").startswith("RNG_"), parting
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("target", ["linux-x86_64"])
+@pytest.mark.parametrize("target", ["linux-x86_64", "linux-x86"])
 def test_a_changed_argument_is_found_on_x86_linux(lab, rig, target):
     registry.add(rig.linux_guest())
     shutil.copy(compiled(SPEED, "-O2", "-rdynamic", "-fPIC", "-pie", target=target), "program")
@@ -42,6 +42,5 @@ def test_a_changed_argument_is_found_on_x86_linux(lab, rig, target):
     """
     result = twinrun.trace(lab.probe(text), versus={"speed": "9"}, runs=2, guest=rig.admin_host)
     assert result.verdict == "parts", result.reason
-    assert (result.parting.tick, result.lost) == (0, ())
-    print(result.as_json())
-    assert 0
+    assert (result.parting.tick, result.parting.callee, result.parting.value) == (5, "move", "arg1")
+    assert (result.branch.tick, result.lost) == (6, ())
