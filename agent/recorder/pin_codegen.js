@@ -1,7 +1,7 @@
 // Writes the C that applies one rule of a pin.
 
-/** The size of the largest buffer that is filled with derived bytes. */
-const MOST_DERIVED = 64 << 20;
+/** The size of the largest buffer that is filled with derived bytes, or with a constant. */
+const MOST_FILLED = 64 << 20;
 
 /**
  * @param {Field} field
@@ -42,8 +42,10 @@ export function applyRule(code, pinned, rule) {
   const tally = `(&tallies[${number}])`;
   const choose = choice(code, field, rule, number);
   const isNumber = field.kind === "value";
-  // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived.
-  const most = rule.salt === null || isNumber ? field.size || 8 : MOST_DERIVED;
+  // Bytes past a field's limit were not recorded, so they cannot be replayed. They can be derived, or repeat a constant.
+  const isConstant = !rule.any_key && rule.queues.every((queue) => queue.repeat);
+  const fillsAnySize = !isNumber && (rule.salt !== null || isConstant);
+  const most = fillsAnySize ? MOST_FILLED : field.size || 8;
   let applies = "TRUE";
   if (rule.caller !== null) {
     applies = `${code.read({ op: "caller" }, field)} == ${code.read({ op: "place", index: rule.caller }, field)}`;

@@ -1,5 +1,7 @@
 """The sources of variation on each system, which linux.yaml and windows.yaml list."""
 
+import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,6 +43,39 @@ class VariationSource(Model):
         return hook
 
 
+class Observer(Model):
+    """A function that shows what a run does with files or generators. `at` and `fields` are as in a hook.
+
+    The field `file` is a descriptor or a handle. An `open` also has the `path`, and a `read` a hash of the `content`.
+    """
+
+    does: Literal["open", "read", "write", "close", "draw"]
+    at: str
+    fields: dict[str, Any] = Field(default_factory=dict)
+    generator: str = ""
+    """Which generator a `draw` advances."""
+
+    def hook(self) -> dict[str, Any]:
+        return {"at": self.at, "fields": self.fields, "optional": "true"}
+
+
+class Allocator(Model):
+    """A function that returns a block of memory without clearing it."""
+
+    at: str
+    size: str
+    """The argument that has the block's size."""
+
+    def hook(self, fill: int) -> dict[str, Any]:
+        """Return a hook that fills each block with this byte, and records only the first."""
+        return {
+            "at": self.at,
+            "optional": "true",
+            "fields": {"block": {"bytes": "ret", "size": self.size, "limit": "1"}},
+            "pin": [{"field": "block", "value": f"{fill:02x}", "optional": "true"}],
+        }
+
+
 class Catalogue(Model):
     """All the sources that a hunt watches on one system."""
 
@@ -52,6 +87,18 @@ class Catalogue(Model):
     pointer_size: Integer | None = None
     """If set, the clocks' fields are right only for programs whose pointers have this size."""
     sources: dict[str, VariationSource]
+    allocators: dict[str, Allocator]
+    observers: dict[str, Observer]
+
+    def is_library(self, module: str) -> bool:
+        return bool(self.libraries and re.search(self.libraries, module))
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """Return a name for one of the hunt's hooks that the probe's own hooks have not `taken`."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def catalogue_for(system: str) -> Catalogue:

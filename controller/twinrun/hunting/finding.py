@@ -1,7 +1,8 @@
 """A hunt's finding: what `hunt --json` prints, and what is stored for `report`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, Self
 
 from twinrun.checking.finding import CheckFinding
 from twinrun.compare.files import MAX_LISTED, Difference
@@ -9,6 +10,8 @@ from twinrun.hunting.catalogue import SourceKind
 from twinrun.verdicts.conclusion import Finding
 from twinrun.wording import in_function
 
+LISTED = 10
+"""The most differences that a hunt keeps of one comparison."""
 _NAMED_PLACES = 3
 
 
@@ -49,18 +52,49 @@ class HuntInput:
 
     @property
     def where(self) -> str:
-        """The first places that it moves. Their output is named only once."""
-        if not self.moves:
-            return "nothing, but the other pins need it"
-        first, *others = (move.path for move in self.moves[:_NAMED_PLACES])
-        output = first.partition(":")[0]
-        listing = ", ".join([first, *(path.removeprefix(f"{output}:") for path in others)])
-        unnamed = self.moved - _NAMED_PLACES
-        if self.moved >= MAX_LISTED:
-            return f"{listing} and at least {unnamed:,} more"
-        if unnamed > 0:
-            return f"{listing} and {unnamed:,} more"
-        return listing
+        """The first places that it moves."""
+        return _places(self.moves, self.moved) if self.moves else "nothing, but the other pins need it"
+
+
+CauseKind = Literal["addresses", "memory", "file", "state", "threads", "unhooked"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Something that differs between processes and is not the answer of one call, as the hunt's runs showed it."""
+
+    kind: CauseKind
+    seen: str
+    """What the runs showed, in a sentence or two."""
+    remedy: str
+    subject: str | None = None
+    """The file, output or generator that it is about."""
+    moves: tuple[Difference, ...] = ()
+    """The first places in the outputs that it was seen to change."""
+    moved: int = 0
+    held: bool = False
+    """Whether the hunt holds it still, in its later runs and in the probe that it writes."""
+
+    @classmethod
+    def at(cls, places: Sequence[Difference], kind: CauseKind, seen: str, remedy: str) -> Self:
+        """Return a cause that was seen to change these places."""
+        return cls(kind, seen, remedy, moves=tuple(places[:LISTED]), moved=len(places))
+
+    def __str__(self) -> str:
+        return f"{self.seen} It shows in {_places(self.moves, self.moved)}." if self.moves else self.seen
+
+
+def _places(moves: Sequence[Difference], moved: int) -> str:
+    """Name the first of `moved` places. Their output is named only once."""
+    first, *others = (move.path for move in moves[:_NAMED_PLACES])
+    output = first.partition(":")[0]
+    listing = ", ".join([first, *(path.removeprefix(f"{output}:") for path in others)])
+    unnamed = moved - _NAMED_PLACES
+    if moved >= MAX_LISTED:
+        return f"{listing} and at least {unnamed:,} more"
+    if unnamed > 0:
+        return f"{listing} and {unnamed:,} more"
+    return listing
 
 
 class HuntFinding(Finding, frozen=True, kw_only=True):
@@ -80,3 +114,4 @@ class HuntFinding(Finding, frozen=True, kw_only=True):
     differences: list[Difference]
     written: str | None
     check: CheckFinding | None
+    causes: tuple[Cause, ...] = ()

@@ -19,6 +19,8 @@ sources:
     only: {arg0: 318}
     fields: {bytes: &by_syscall {bytes: arg1, size: arg2, limit: 256, when: exit}}
   SYS_getrandom_aarch64: {kind: random, machine: aarch64, at: syscall, only: {arg0: 278}, fields: {bytes: *by_syscall}}
+  # The 16 random bytes that the kernel hands to the loader.
+  AT_RANDOM: {kind: random, at: getauxval, only: {arg0: 25}, fields: {bytes: {bytes: ret, size: 16}}}
 
   # Clocks and counters
   time: {kind: clock, tick: 1, at: time, fields: {now: ret as i64, stored: {value: i64(arg0), when: exit}}}
@@ -54,3 +56,34 @@ sources:
   srand: {kind: seed, at: srand, fields: {seed: arg0}}
   srand48: {kind: seed, at: srand48, fields: {seed: arg0}}
   initstate: {kind: seed, at: initstate, fields: {seed: arg0}}
+
+allocators:
+  malloc: {at: malloc, size: arg0}
+  aligned_alloc: {at: aligned_alloc, size: arg1}
+
+observers:
+  open: {does: open, at: open, fields: {path: {string: arg0}, file: ret as i32}}
+  openat: {does: open, at: openat, fields: {path: {string: arg1}, file: ret as i32}}
+  read: {does: read, at: read, fields: &read {file: arg0 as i32, content: {hash: arg1, size: ret}}}
+  pread: {does: read, at: pread, fields: *read}
+  close: {does: close, at: close, fields: &descriptor {file: arg0 as i32}}
+  fclose: {does: close, at: __close_nocancel, fields: *descriptor}
+  write: {does: write, at: write, fields: *descriptor}
+  writev: {does: write, at: writev, fields: *descriptor}
+  pwrite: {does: write, at: pwrite, fields: *descriptor}
+  # A buffer hides who wrote. In the 64-bit GNU C library, a FILE has its descriptor at offset 112.
+  printf: {does: write, at: printf, fields: &stdout {file: 1}}
+  printf_chk: {does: write, at: __printf_chk, fields: *stdout}
+  puts: {does: write, at: puts, fields: *stdout}
+  putchar: {does: write, at: putchar, fields: *stdout}
+  fprintf: {does: write, at: fprintf, fields: &first_stream {file: i32(arg0+112)}}
+  fprintf_chk: {does: write, at: __fprintf_chk, fields: *first_stream}
+  vfprintf: {does: write, at: vfprintf, fields: *first_stream}
+  fputs: {does: write, at: fputs, fields: &second_stream {file: i32(arg1+112)}}
+  fputc: {does: write, at: fputc, fields: *second_stream}
+  fwrite: {does: write, at: fwrite, fields: {file: i32(arg3+112)}}
+  rand: {does: draw, at: rand, generator: rand}
+  random: {does: draw, at: random, generator: rand}
+  drand48: {does: draw, at: drand48, generator: drand48}
+  lrand48: {does: draw, at: lrand48, generator: drand48}
+  mrand48: {does: draw, at: mrand48, generator: drand48}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from twinrun.hunting.catalogue import Catalogue
+from twinrun.hunting.catalogue import Catalogue, unused_name
 from twinrun.hunting.sites import Site, SiteCalls, WatchedField
 
 _DATE = 10**9
@@ -32,9 +32,7 @@ class Pinning:
         named = {}
         for source, spec in self.catalogue.sources.items():
             for number, field in enumerate(spec.fields):
-                name = f"{source}_{field}" if number else source
-                while name in self.taken:
-                    name += "_"
+                name = unused_name(f"{source}_{field}" if number else source, self.taken)
                 named[name] = WatchedField(source, field)
         return named
 
@@ -66,6 +64,11 @@ class Pinning:
                     hook["optional"] = "true"
                 written[name] = _as_text({**hook, "pin": pins})
         return written
+
+    def filling(self, fill: int) -> dict[str, dict[str, Any]]:
+        """Return the hooks that fill fresh memory with this byte."""
+        allocators = self.catalogue.allocators.items()
+        return {unused_name(f"fill_{name}", self.taken): each.hook(fill) for name, each in allocators}
 
     def _values(self, site: Site, field: str, *, shaken: bool) -> dict[str, Any]:
         """Return the keys of a pin that give it its values."""

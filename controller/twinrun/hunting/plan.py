@@ -1,6 +1,7 @@
 """The stages of a hunt: see whether the program varies, watch its sources, search among them, and check the pins."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
@@ -13,14 +14,24 @@ from twinrun.captures.store import Store
 from twinrun.checking.check import Check
 from twinrun.checking.result import CheckResult
 from twinrun.compare.events import differing_fields
-from twinrun.diffing.results import compare_results, result_notes
-from twinrun.hunting.finding import HuntInput
-from twinrun.hunting.judge import judge_checked, judge_unsolved, judge_unsound, worth_keeping
+from twinrun.diffing.results import compare_results, result_notes, result_of
+from twinrun.errors import UsageError
+from twinrun.hunting import inspecting
+from twinrun.hunting.causes.addresses import held_addresses
+from twinrun.hunting.fates import fates
+from twinrun.hunting.finding import LISTED, Cause, HuntInput
+from twinrun.hunting.judge import (
+    in_the_hunts_words,
+    judge_checked,
+    judge_unsolved,
+    judge_unsound,
+    worth_keeping,
+)
 from twinrun.hunting.probe_file import PinnedProbeFile
-from twinrun.hunting.result import LISTED, HuntResult, described, explained, what_remains
+from twinrun.hunting.result import HuntResult, described, explained
 from twinrun.hunting.search import BrokenError, Disagreement, SearchResult, search
 from twinrun.hunting.sites import Site
-from twinrun.hunting.trials import WATCHED_RUNS, Trials
+from twinrun.hunting.trials import WATCHED_RUNS, Held, Trials
 from twinrun.probe.load import Probe
 from twinrun.progress import Notice
 from twinrun.running.estimate import announce
@@ -44,6 +55,10 @@ class Hunt:
 
     def __init__(self, trials: Trials, store: Store, file: PinnedProbeFile, runs: int | None) -> None:
         self._trials, self._store, self._file, self._runs = trials, store, file, runs
+        self._notes: list[str] = []
+        self._watched: list[Capture] = []
+        self._held_causes: list[Cause] = []
+        """The causes that every run from now on has held still."""
 
     def settle(self) -> HuntResult:
         """Go through the stages until one of them gives a result."""
@@ -51,20 +66,40 @@ class Hunt:
         if faults(trials.first):
             return self._unsound(trials.first, "As it is")
         self._announce()
-        if not self._varies():
-            # The runs agree, so a check of the probe with no new pins may settle it.
-            steady = self._confirm(SearchResult(), keeping=trials.own)
-            if steady.verdict != "varies":
-                return steady
-        for _ in range(WATCHED_RUNS):
-            watched = trials.watch()
-            if faults(watched, pins=False):
+        if not self._varies() and (steady := self._steady()).verdict != "varies":
+            return steady
+        while len(self._watched) < WATCHED_RUNS:
+            if faults(watched := self._watch(), pins=False):
                 return self._unsound(watched, "With the sources watched")
-            trials.learn([watched])
         try:
-            return self._search_and_confirm(self._runs_to_agree(watched))
+            return self._search_and_confirm(self._runs_to_agree(self._watched[-1]))
         except BrokenError:
             return self._unsound(trials.watch(), "The program breaks in some runs. In the last")
+
+    def _watch(self, *, may_break: bool = False) -> Capture:
+        """Take a run that logs every source and, if it is sound, learn its sites."""
+        watched = self._trials.watch(may_break=may_break)
+        if not faults(watched, pins=False):
+            self._trials.learn([watched])
+            self._watched.append(watched)
+        return watched
+
+    def _steady(self) -> HuntResult:
+        """Check a program whose runs agree today, after pinning any clock that would show on another day."""
+        trials, found, notes = self._trials, SearchResult[Site](), []
+        if problems := faults(watched := self._watch(may_break=True), pins=False):
+            notes.append(
+                f"A date in the outputs would have gone unseen. With its clocks watched, {problems[0]}."
+            )
+        elif inspecting.follows_a_clock(trials, watched):
+            with suppress(BrokenError):
+                found = self._search(self._runs_to_agree(watched))
+            if not found.needed:
+                notes.append(
+                    "The outputs changed in one run with other clocks, but no pin was found for that."
+                )
+        result = self._confirm(found, keeping=() if found.needed else trials.own)
+        return replace(result, notes=(*result.notes, *notes))
 
     def _announce(self) -> None:
         runs = self._trials.runs
@@ -80,7 +115,8 @@ class Hunt:
         trials = self._trials
         if trials.varied_before(self._store):
             return True
-        disagreeing = trials.baseline(self._runs_to_agree(trials.first))
+        # A program that seems steady gets two more runs, which look for a date.
+        disagreeing = trials.baseline(max(self._runs_to_agree(trials.first) - 2, self._runs or 2))
         # As history, these keep a later check from taking a rare variation for none.
         trials.publish(disagreeing, self._store)
         return bool(disagreeing)
@@ -93,13 +129,53 @@ class Hunt:
     def _search_and_confirm(self, sure: int) -> HuntResult:
         """Search for the pins and check them. If the check refutes them, search again with more runs."""
         for attempt in range(_SEARCHES):
-            found = self._search(sure * 3**attempt)
+            found = self._search_holding_more(sure * 3**attempt)
             if found.disagreement:
                 return self._unsolved(found.disagreement)
             result = self._confirm(found)
             if result.verdict != "varies":
                 break
+            if attempt == 0 and not found.needed and (left := self._first_runs_state(result)):
+                judgement = replace(result.judgement, next_step=left[0].remedy)
+                return replace(result, judgement=judgement, causes=(*result.causes, *left))
         return result
+
+    def _first_runs_state(self, checked: HuntResult) -> list[Cause]:
+        """Return a cause if the hunt's first run left something that all the later ones have found."""
+        results = [*self._trials.unpinned_results, *map(result_of, checked.captures)]
+        return inspecting.look_for_first_runs_state(self._trials, results)
+
+    def _search_holding_more(self, sure: int) -> SearchResult[Site]:
+        """Search, and for as long as no pins suffice, hold still what no call gives: fresh memory, then addresses.
+
+        Memory comes first, since it is full of old pointers. Holding those still would only hide it.
+        """
+        trials = self._trials
+        found = self._search(sure)
+        if not found.disagreement or trials.held != Held():
+            return found
+        can_hold_addresses, memory = self._look_at_memory()
+        if memory:
+            trials.held = Held(fill=0)
+            self._held_causes.append(replace(memory, held=True))
+            found = self._search(sure)
+        if found.disagreement and can_hold_addresses:
+            before = compare_results(*(trials.by_result[result] for result in found.disagreement))
+            trials.held = replace(trials.held, addresses=True)
+            found = self._search(sure)
+            if not found.disagreement:
+                self._held_causes.append(replace(held_addresses(before.differences), held=True))
+        return found
+
+    def _look_at_memory(self) -> tuple[bool, Cause | None]:
+        """Return whether addresses could be held still, as these runs try, and what they show of fresh memory."""
+        trials = self._trials
+        if trials.first.run.system.startswith("Linux") and not trials.probe.spec.fixed_addresses:
+            try:
+                return True, inspecting.look_for_uninitialised_memory(trials, Held(addresses=True))
+            except UsageError as refusal:
+                self._notes.append(f"Addresses were not held still. {refusal.cause}")
+        return False, inspecting.look_for_uninitialised_memory(trials, Held())
 
     def _search(self, sure: int) -> SearchResult[Site]:
         """Search among the known sites, and again whenever pinned values lead the program to new ones.
@@ -130,26 +206,29 @@ class Hunt:
 
         `keeping` has those of the probe's own pins that stay although no search has found them needed.
         """
-        trials, found_pins = self._trials, bool(found.needed)
+        trials, found_pins = self._trials, bool(found.needed or self._held_causes)
         pinned = [*(needed.candidate for needed in found.needed), *keeping]
         inputs = tuple(explained(trials, needed) for needed in found.needed if not needed.latent)
         latent = tuple(explained(trials, needed) for needed in found.needed if needed.latent)
-        hooks = trials.pinning.write(pinned, optional=trials.sometimes)
-        needless_own_pins = [site.source for site in trials.own if site not in pinned]
         written = None
-        with self._file.written(hooks, needless_own_pins, _pin_comments(inputs, latent)) as probe:
+        with self._written(self._file, pinned, _pin_comments(inputs, latent, self._held_causes)) as probe:
             checked = self._check(probe)
             if worth_keeping(checked.judgement, found_pins=found_pins, asked_for=self._file.asked):
                 written = self._file.keep()
-        command = _check_command(written, probe) if written else None
+        judgement = judge_checked(
+            checked.judgement,
+            found_pins=found_pins,
+            had_pins=bool(trials.given),
+            command=_command("check", written, probe) if written else None,
+            only_latent=bool(latent) and not inputs and not self._held_causes,
+            holds_addresses=trials.held.addresses,
+        )
         result = HuntResult(
-            judge_checked(
-                checked.judgement, found_pins=found_pins, had_pins=bool(trials.given), command=command
-            ),
+            judgement,
             checked.captures,
             inputs,
             latent,
-            covered=tuple(described(trials, site) for site in found.covered),
+            causes=tuple(self._held_causes),
             differences=checked.differences[:LISTED] if checked.verdict == "varies" else (),
             written=written,
             needs=tuple(probe.variables) if written else (),
@@ -157,7 +236,18 @@ class Hunt:
             notes=tuple(unlisted_notes(checked.differing_unlisted)),
             differing_unlisted=checked.differing_unlisted,
         )
-        return self._with_other_sites(result, [*pinned, *found.covered])
+        return self._with_other_sites(result, pinned, found.covered)
+
+    def _written(
+        self, file: PinnedProbeFile, pinned: Sequence[Site], comments: Sequence[str]
+    ) -> AbstractContextManager[Probe]:
+        """Write a probe that pins these sites, and holds still what the hunt does."""
+        trials = self._trials
+        hooks = trials.pinning.write(pinned, optional=trials.sometimes)
+        if trials.held.fill is not None:
+            hooks |= trials.pinning.filling(trials.held.fill)
+        needless_own_pins = [site.source for site in trials.own if site not in pinned]
+        return file.written(hooks, needless_own_pins, comments, fixed_addresses=trials.held.addresses)
 
     def _check(self, probe: Probe) -> CheckResult:
         runs, guests = self._trials.runs, self._trials.questions.guests
@@ -170,36 +260,50 @@ class Hunt:
         check = Check(probe, runs.scheduler, self._store, progress, journal=runs.journal, without=without)
         result = check.settle(None)
         runs.taken += len(result.captures)
-        return result
+        pinned_runs = sum(
+            capture.arm == "pin" and capture.request.role == "main" for capture in result.captures
+        )
+        judgement = in_the_hunts_words(result.judgement, self._trials.published, pinned_runs)
+        self._trials.published.update(capture.folder.name for capture in result.captures)
+        return replace(result, judgement=judgement)
 
     def _unsolved(self, disagreement: Disagreement) -> HuntResult:
         """Return the result of a hunt that no pins could settle, with the two runs that show it."""
         trials = self._trials
         a, b = trials.publish((trials.by_result[result] for result in disagreement), self._store)
         differences = compare_results(a, b).differences
-        on_linux = a.run.system.startswith("Linux")
+        causes = (*self._held_causes, *inspecting.look_for_causes(trials, a, b, differences))
         leads = _own_differing_fields(trials.probe, a, b)
         result = HuntResult(
-            judge_unsolved(can_fix_addresses=on_linux and not trials.probe.spec.fixed_addresses),
+            judge_unsolved(causes, holds_addresses=a.request.workload.fixed_addresses),
             (a, b),
-            remains=what_remains(differences),
+            causes=causes,
             differences=differences[:LISTED],
             notes=(f"Of the probe's own fields, these still differ: {', '.join(leads)}.",) if leads else (),
         )
-        return self._with_other_sites(result, [])
+        return self._with_other_sites(result, (), ())
 
     def _unsound(self, capture: Capture, when: str) -> HuntResult:
         """Return the result of a hunt that ends at a run with faults. `when` begins the sentence that says so."""
         (kept,) = self._trials.publish([capture], self._store)
         return HuntResult(judge_unsound(when, faults(kept, pins=False), kept.folder), (kept,))
 
-    def _with_other_sites(self, result: HuntResult, named: list[Site]) -> HuntResult:
-        """Add what became of the sites that the result has not `named`, and of the probe's own pins."""
+    def _with_other_sites(
+        self, result: HuntResult, pinned: Sequence[Site], covered: Sequence[Site]
+    ) -> HuntResult:
+        """Add what became of the sites that the result does not name as `pinned`, and of the probe's own pins."""
         trials = self._trials
-        tried = trials.candidates("random", "clock", "process", "thread", "seed", "hook")
         set_aside = trials.set_aside()
         refused = {site: why for site, why in trials.refused.items() if site not in set_aside}
-        notes = list(result.notes)
+        own_pins = [*trials.given, *(site.source for site in trials.own if site in pinned)]
+        others = fates(
+            [*trials.pinnable(), *set_aside, *refused],
+            pinned=pinned,
+            covered=covered,
+            refused=refused,
+            pinned_by_probe={caller for hook in own_pins for caller in trials.own_callers[hook]},
+        )
+        notes = [*result.notes, *self._notes]
         notes += result_notes([capture for capture in result.captures if not faults(capture)])
         if notice := script_notice(trials.first):
             notes.append(notice)
@@ -207,22 +311,25 @@ class Hunt:
             notes.append(f"Every run had the probe's own {count(len(given), 'pin')}: {', '.join(given)}.")
         return replace(
             result,
-            ruled_out=tuple(described(trials, site) for site in tried + set_aside if site not in named),
-            not_pinned=tuple(described(trials, site, why) for site, why in refused.items()),
+            covered=tuple(described(trials, site) for site in others.covered),
+            ruled_out=tuple(described(trials, site) for site in others.ruled_out),
+            not_pinned=tuple(described(trials, site, why) for site, why in others.not_pinned.items()),
             notes=tuple(notes),
         )
 
 
-def _pin_comments(inputs: Sequence[HuntInput], latent: Sequence[HuntInput]) -> list[str]:
+def _pin_comments(
+    inputs: Sequence[HuntInput], latent: Sequence[HuntInput], causes: Sequence[Cause]
+) -> list[str]:
     """Return the comments that say, in the written probe, what each pinned input would otherwise change."""
     comments = [f"{moving}: {moving.where}" for moving in inputs]
     comments += [f"{clock}, on another day or a slower machine: {clock.where}" for clock in latent]
-    return comments
+    return [*comments, *map(str, causes)]
 
 
-def _check_command(written: Path, probe: Probe) -> str:
-    """Return the command line that checks the written probe."""
-    words = ["twinrun", "check", near(written)]
+def _command(name: str, written: Path, probe: Probe) -> str:
+    """Return the line that runs this command on a written probe."""
+    words = ["twinrun", name, near(written)]
     for name in probe.variables:
         words += ["--set", f"{name}=VALUE"]
     return command_line(words)

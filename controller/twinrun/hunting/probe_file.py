@@ -34,7 +34,12 @@ class PinnedProbeFile:
 
     @contextmanager
     def written(
-        self, hooks: Mapping[str, Mapping[str, Any]], unpinned: Sequence[str], comments: Sequence[str]
+        self,
+        hooks: Mapping[str, Mapping[str, Any]],
+        unpinned: Sequence[str],
+        comments: Sequence[str],
+        *,
+        fixed_addresses: bool,
     ) -> Iterator[Probe]:
         """Write the file, and yield the probe as read back from it. Unless the block calls `keep`, it is undone."""
         variables = self._hunted.variables
@@ -42,7 +47,9 @@ class PinnedProbeFile:
         public = {name: value for name, value in variables.items() if name not in secret}
 
         def text_for(folder: Path) -> bytes:
-            return probe_text(self._include(folder), public, hooks, unpinned, comments).encode()
+            return probe_text(
+                self._include(folder), public, hooks, unpinned, comments, fixed_addresses=fixed_addresses
+            ).encode()
 
         before = self.path.read_bytes() if self.path.exists() else None
         write_output(self.path, text_for(self.path.parent), None, force=self._force, make_folders=True)
@@ -50,7 +57,7 @@ class PinnedProbeFile:
         try:
             probe = load_probe(self.path, secret)
             # A site file overrules the values in a probe, but not those of --set.
-            if _all_but_hooks(probe) != _all_but_hooks(self._hunted):
+            if _what_is_included(probe) != _what_is_included(self._hunted):
                 probe = load_probe(self.path, variables)
             yield probe
         finally:
@@ -93,5 +100,5 @@ class PinnedProbeFile:
         return whole.as_posix()
 
 
-def _all_but_hooks(probe: Probe) -> dict[str, Any]:
-    return probe.spec.model_dump(exclude={"hooks"})
+def _what_is_included(probe: Probe) -> dict[str, Any]:
+    return probe.spec.model_dump(exclude={"hooks", "fixed_addresses"})

@@ -23,6 +23,8 @@ def probe_text(
     hooks: Mapping[str, Mapping[str, Any]],
     unpinned: Sequence[str],
     comments: Sequence[str],
+    *,
+    fixed_addresses: bool,
 ) -> str:
     """Return a probe that includes the hunted one, and adds these hooks with their pins.
 
@@ -36,6 +38,8 @@ def probe_text(
     lines.append(f"include: {_flow(include)}")
     if variables:
         lines.append(f"vars: {_flow(dict(variables))}")
+    if fixed_addresses:
+        lines.append("fixed_addresses: true")
     if hooks or unpinned:
         lines.append("hooks:")
     lines += [f"  {_flow(name)}: {{pin: []}} # Not needed." for name in unpinned]

@@ -1,6 +1,5 @@
 """What a hunt found, what it ruled out, and what remains."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,21 +7,11 @@ from twinrun.captures.capture import Capture
 from twinrun.checking.result import CheckResult
 from twinrun.compare.files import Difference
 from twinrun.diffing.results import compare_results
-from twinrun.hunting.finding import HuntFinding, HuntInput
+from twinrun.hunting.finding import LISTED, Cause, HuntFinding, HuntInput
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
 from twinrun.verdicts.conclusion import Conclusion
-
-LISTED = 10
-"""The most differences that a hunt keeps of one comparison."""
-_ADDRESS = re.compile(r"0x[0-9a-f]{8,}|\b(0000)?(55|56|7f|aa|ff)[0-9a-f]{10}\b", re.I)
-_UNSEEN = (
-    "addresses, which the system lays out anew for each process",
-    "the timing of threads, of other processes and of the network",
-    "instructions that read the clock or a random number (rdtsc, rdrand), and direct system calls",
-    "files and their times, and on Windows what linked libraries read before the program's entry point",
-)
 
 
 @dataclass(frozen=True)
@@ -38,8 +27,8 @@ class HuntResult(Conclusion):
     """Inputs that need no pin, because a pinned seed is made of them."""
     ruled_out: tuple[HuntInput, ...] = ()
     not_pinned: tuple[HuntInput, ...] = ()
-    remains: tuple[str, ...] = ()
-    """What could cause the variation, where no pins suffice."""
+    causes: tuple[Cause, ...] = ()
+    """What the runs showed to differ between processes, besides the answers of calls."""
     differences: tuple[Difference, ...] = ()
     """What still differs where no pins suffice."""
     written: Path | None = None
@@ -50,10 +39,16 @@ class HuntResult(Conclusion):
     runs: int = 0
     seconds: float = 0.0
 
+    @property
+    def remains(self) -> tuple[str, ...]:
+        """The causes that the hunt cannot hold still, in words."""
+        return tuple(str(cause) for cause in self.causes if not cause.held)
+
     def json_form(self) -> HuntFinding:
         return self._finding(
             HuntFinding,
             remains=self.remains,
+            causes=self.causes,
             needs=self.needs,
             runs=self.runs,
             seconds=self.seconds,
@@ -95,10 +90,3 @@ def explained(trials: Trials, needed: Needed[Site]) -> HuntInput:
         return found
     moves = compare_results(*(trials.by_result[result] for result in needed.results)).differences
     return replace(found, moves=moves[:LISTED], moved=len(moves))
-
-
-def what_remains(differences: tuple[Difference, ...]) -> tuple[str, ...]:
-    """Return the causes of variation that a hunt cannot see, and say if the differences suggest one."""
-    if any(_ADDRESS.search(place.a or "") and _ADDRESS.search(place.b or "") for place in differences):
-        return (f"{_UNSEEN[0]}: what differs looks like one", *_UNSEEN[1:])
-    return _UNSEEN

@@ -1,7 +1,6 @@
 """Finds the sites of a run: the places from which it called the sources of variation."""
 
 import dataclasses
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -61,6 +60,16 @@ def sites_called(capture: Capture, hooks: Mapping[str, WatchedField]) -> dict[Si
                 site = Site(source, space.name(address), module.is_system_dll)
                 seen[site] = _added(seen[site], calls, field) if site in seen else calls
     return seen
+
+
+def callers_of(capture: Capture, hook: str) -> set[str]:
+    """Return the places from which a run called one of its hooks."""
+    log = EventLog(capture)
+    return {
+        space.name(address)
+        for _, entries in log.hook(hook).entries.chunks()
+        for space, address, _ in _callers(log, entries, np.ones(len(entries), bool))
+    }
 
 
 def _added(known: SiteCalls, more: SiteCalls, field: str) -> SiteCalls:
@@ -146,7 +155,7 @@ def objection(catalogue: Catalogue, site: Site, calls: SiteCalls, pointer_size: 
     """Return why a site must never be pinned, or None if it may be."""
     kind = catalogue.sources[site.source].kind
     module = str(site.caller).rpartition("+")[0]
-    in_library = site.in_system_dll or (catalogue.libraries and re.search(catalogue.libraries, module))
+    in_library = site.in_system_dll or catalogue.is_library(module)
     if kind in ("process", "thread") and in_library:
         return "a library may use the id to address a thread or a lock"
     if kind == "thread" and calls.threads > 1:

@@ -1,11 +1,12 @@
 """Turns what a hunt wants to know into trial runs, and reads their captures."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from twinrun.captures.capture import Capture, open_capture
 from twinrun.captures.faults import faults
@@ -17,7 +18,7 @@ from twinrun.errors import UsageError
 from twinrun.hunting.catalogue import SourceKind, catalogue_for
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.questions import Answer, Question, Questions
-from twinrun.hunting.sites import Site, merged, objection, sites_called
+from twinrun.hunting.sites import Site, callers_of, merged, objection, sites_called
 from twinrun.hunting.trial_runs import Trial, TrialRuns
 from twinrun.probe.hooks.schema import HookSpec
 from twinrun.probe.load import Probe
@@ -33,6 +34,15 @@ _SLOWDOWN = 8
 _GRACE = 5.0
 WATCHED_RUNS = 2
 """How many runs list the candidates."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """What a run has held still, besides the answers of calls."""
+
+    addresses: bool = False
+    fill: int | None = None
+    """The byte that each fresh block of memory is filled with."""
 
 
 class Trials:
@@ -58,6 +68,14 @@ class Trials:
         """The pinned sites that some run did not reach."""
         self.tries_system_dlls = False
         """Whether callers in system DLLs are candidates. Graphics, sound and COM read clocks all the time."""
+        self.held = Held()
+        """What every run from now on has held still."""
+        self.own_callers: defaultdict[str, set[str]] = defaultdict(set)
+        """The callers of each of the probe's own hooks that has a pin."""
+        self.published: set[str] = set()
+        """The names of the runs that this hunt has put into the user's store."""
+        self.unpinned_results: list[str] = []
+        """The results of the runs that looked for a variation, in their order."""
         self.questions = Questions(self._answer, runs.scheduler.guests)
         """What the search asks."""
         self._slowest_step = 0.0
@@ -82,6 +100,10 @@ class Trials:
         reached += sorted(self._in_play(), key=lambda site: (site.in_system_dll, sources.index(site.source)))
         return [site for site in reached if self._kind(site) in kinds and site not in self.refused]
 
+    def pinnable(self) -> list[Site]:
+        """Return the candidates of every kind."""
+        return self.candidates(*get_args(SourceKind))
+
     def set_aside(self) -> list[Site]:
         """Return the sites in system DLLs, for as long as they are no candidates."""
         return [site for site in self.pinning.seen if site.in_system_dll and not self.tries_system_dlls]
@@ -104,23 +126,48 @@ class Trials:
         """Run the probe with nothing added, up to that many times. Return two sound runs that disagree, or none."""
         # If the probe has hooks, the first run had them too, and so is no twin of these.
         reference = None if self.probe.spec.is_instrumented else self.first
+        self.unpinned_results = [result_of(reference)] if reference else []
         for capture in self._baseline_runs(runs):
             if faults(capture):
                 break
+            self.unpinned_results.append(result_of(capture))
             if reference is None:
                 reference = capture
             elif result_of(capture) != result_of(reference):
                 return [capture, reference]
         return []
 
-    def watch(self, pinned: Collection[Site] = ()) -> Capture:
+    def watch(self, pinned: Collection[Site] = (), *, may_break: bool = False) -> Capture:
         """Return a run that logs every source, with these sites pinned."""
         if self._early_watches and not pinned:
             capture = self._early_watches.pop(0)
         else:
-            (capture,) = self._take([self._watching(self.pinning, pinned)])
+            (capture,) = self._take([replace(self._watching(self.pinning, pinned), may_break=may_break)])
         self._slowest_step = max([self._slowest_step, *capture.run.step_seconds])
         return capture
+
+    def take_pinned(
+        self, each_holding: Sequence[Held], added: Mapping[str, Any], what: str, *, in_turn: bool = False
+    ) -> list[Capture]:
+        """Take a run with every candidate pinned and these hooks added, for each `Held`. Return the sound ones.
+
+        With `in_turn`, the second run follows the first on its guest, and so finds whatever that has left there.
+        """
+        pinned = self.pinnable()
+        hooks = {**self.pinning.write(pinned), **added}
+        plans = [make_plan(self._probe_with(pinned, hooks, held)) for held in each_holding]
+        waiting = [replace(self._trial(plan, _hooked_arm(plan), what), may_break=True) for plan in plans]
+        captures = self._take([waiting.pop(0)]) if in_turn else []
+        if in_turn and waiting:
+            waiting[0] = replace(waiting[0], later=True)
+        at_once = len(self.questions.guests)
+        for start in range(0, len(waiting), at_once):
+            captures += self._take(waiting[start : start + at_once])
+        sound = [capture for capture in captures if not faults(capture, pins=False)]
+        self._slowest_step = max(
+            [self._slowest_step, *(step for run in sound for step in run.run.step_seconds)]
+        )
+        return sound
 
     def learn(self, captures: Iterable[Capture]) -> bool:
         """Note the sites that these runs reached, and return whether any is new and not set aside."""
@@ -129,6 +176,8 @@ class Trials:
             seen = merged([self.pinning.seen, sites_called(capture, before.hooks)])
             self.pinning = replace(before, seen=seen)
             notes = read_notes(capture)
+            for name in (*self.given, *(site.source for site in self.own)):
+                self.own_callers[name] |= callers_of(capture, name)
             for site, calls in seen.items():
                 if site.caller and (function := notes.functions.calling(site.caller)):
                     self.caller_functions[site] = function
@@ -145,6 +194,7 @@ class Trials:
                 f"Cannot write a capture in {store.root}: {error.strerror}.",
                 "Make room, or choose another with --captures.",
             ) from None
+        self.published.update(copy.name for copy in copies)
         return list(map(open_capture, copies))
 
     def _in_play(self) -> list[Site]:
@@ -163,13 +213,19 @@ class Trials:
                 )
 
     def _plan(self, pinned: Collection[Site], added: Mapping[str, Any]) -> Plan:
-        """Return the probe's plan with hooks added, and with only those of its own candidates that are `pinned`."""
+        return make_plan(self._probe_with(pinned, added, self.held))
+
+    def _probe_with(self, pinned: Collection[Site], added: Mapping[str, Any], held: Held) -> Probe:
+        """Return the probe with hooks added, and with only those of its own candidates that are `pinned`."""
         hooks = dict(self.probe.spec.hooks)
         for site in self.own:
             if site not in pinned:
                 hooks[site.source] = hooks[site.source].model_copy(update={"pin": ()})
+        if held.fill is not None:
+            added = {**added, **self.pinning.filling(held.fill)}
         hooks |= {name: HookSpec.model_validate(hook) for name, hook in added.items()}
-        return make_plan(replace(self.probe, spec=self.probe.spec.model_copy(update={"hooks": hooks})))
+        changes = {"hooks": hooks, "fixed_addresses": held.addresses or self.probe.spec.fixed_addresses}
+        return replace(self.probe, spec=self.probe.spec.model_copy(update=changes))
 
     def _take_first(self) -> Capture:
         """Take a run of the probe as it is. Other guests meanwhile take the runs that are likely to be wanted next."""

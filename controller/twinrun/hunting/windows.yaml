@@ -54,3 +54,20 @@ sources:
 
   # The C library's generator, whose draws follow from its seed.
   srand: {kind: seed, at: '*!srand', fields: {seed: arg0}}
+
+allocators:
+  malloc: {at: '*!malloc', size: arg0}
+
+# No generator is among these, since the C libraries give each thread its own `rand`.
+observers:
+  CreateFileA: {does: open, at: kernel32.dll!CreateFileA, fields: {path: {string: arg0, type: cp1252}, file: ret as u32}}
+  CreateFileW: {does: open, at: kernel32.dll!CreateFileW, fields: {path: {bytes: arg0, size: 1024}, file: ret as u32}}
+  ReadFile:
+    does: read
+    at: kernel32.dll!ReadFile
+    fields: {file: arg0 as u32, content: {hash: arg1, size: u32(arg3), when: exit}}
+  CloseHandle: {does: close, at: kernel32.dll!CloseHandle, fields: &handle {file: arg0 as u32}}
+  WriteFile: {does: write, at: kernel32.dll!WriteFile, fields: *handle}
+  # Handles are multiples of four, so 1 can stand for standard output, as it does on Linux.
+  printf: {does: write, at: '*!printf', fields: &stdout {file: 1}}
+  puts: {does: write, at: '*!puts', fields: *stdout}

@@ -1,7 +1,7 @@
 """How a hunt is shown."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from twinrun.captures.capture import Capture
 from twinrun.hunting.finding import HuntFinding, HuntInput
@@ -39,12 +39,18 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
                 [_moves_table(finding.latent)],
                 title="Also pinned, as they would differ on another day or a slower machine",
             ),
+            Section(_bullets(cause for cause in finding.causes if cause.held), title="Also held still"),
             Section(
                 [difference_table(finding.differences, _TERMINAL_DIFFERENCES)], title="What still differs"
             ),
             Section(_other_calls(finding), title="The other calls", titled_in_terminal=False),
-            Section([ruled_out], title=f"Ruled out ({len(finding.ruled_out):,})", folded=True, only="page"),
-            Section([Text(cause, lead="  - ") for cause in finding.remains], title="What remains"),
+            Section(
+                [ruled_out],
+                title=f"{_why_ruled_out(finding)} ({len(finding.ruled_out):,})",
+                folded=True,
+                only="page",
+            ),
+            Section(_bullets(finding.remains), title="What these runs showed"),
         ]
         if medium == "page":
             sections.append(side_by_side(captures, medium))
@@ -77,6 +83,10 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
 VIEW = HuntView()
 
 
+def _bullets(sentences: Iterable[object]) -> list[Text]:
+    return [Text(str(sentence), lead="  - ", wrap=True) for sentence in sentences]
+
+
 def _input_cells(found: HuntInput) -> list[object]:
     return [str(found), found.name, found.called_from, found.kind, found.calls]
 
@@ -92,22 +102,31 @@ def _other_calls(finding: HuntFinding) -> list[Text]:
     if finding.covered:
         sentences.append(f"The pinned seed is made of: {', '.join(map(str, finding.covered))}.")
     if finding.ruled_out:
-        sentences.append(f"{_why_ruled_out(finding)}: {_functions(finding.ruled_out)}.")
+        named_above = [*finding.inputs, *finding.latent, *finding.covered, *finding.not_pinned]
+        sentences.append(f"{_why_ruled_out(finding)}: {_functions(finding.ruled_out, named_above)}.")
     sentences += [f"Not pinned: {found}: {found.why}." for found in finding.not_pinned]
     return [Text(sentence, wrap=True) for sentence in sentences]
 
 
 def _why_ruled_out(finding: HuntFinding) -> str:
-    if finding.remains:
+    if finding.check is None:
         return "Pinned, and not enough"
+    if finding.verdict == "varies":
+        return "Moved nothing in the trial runs"
     if finding.inputs:
         return "Need no pin once that is pinned"
     return "Ruled out"
 
 
-def _functions(inputs: Sequence[HuntInput]) -> str:
-    """Name each function once, with the number of its callers if it has several."""
-    callers = Counter(found.name for found in inputs)
-    return ", ".join(
-        name if number == 1 else f"{name} ({number} callers)" for name, number in callers.items()
-    )
+def _functions(inputs: Sequence[HuntInput], named_elsewhere: Sequence[HuntInput]) -> str:
+    """Name each function once, with the number of its callers. If it is also named elsewhere, these are its others."""
+    elsewhere = {found.function for found in named_elsewhere}
+    words = []
+    for (name, function), callers in Counter((found.name, found.function) for found in inputs).items():
+        if function in elsewhere:
+            words.append(f"{name} ({count(callers, 'other caller')})")
+        elif callers > 1:
+            words.append(f"{name} ({callers} callers)")
+        else:
+            words.append(name)
+    return ", ".join(words)
