@@ -12,7 +12,7 @@ type Place = { text: string; offset: number; every?: boolean } & (
 
 type Expr =
   | { op: "arg" | "outer_caller"; index: number }
-  | { op: "this" | "ret" | "caller" | "given" | "function" }
+  | { op: "this" | "ret" | "caller" | "given" | "function" | "loader_random" }
   | { op: "is_random"; descriptor: Expr }
   | { op: "register"; name: string }
   | { op: "number"; value: string }

@@ -19,6 +19,13 @@ function wordType(field) {
   return field.kind === "value" && field.size === 8 ? "guint64" : "gsize";
 }
 
+/** @returns {NativePointer} Where the kernel has put 16 random bytes for the loader. */
+function loaderRandom() {
+  const AT_RANDOM = 25;
+  if (Process.platform !== "linux") throw new Error("only Linux has loader_random");
+  return new NativeFunction(Module.getGlobalExportByName("getauxval"), "pointer", ["ulong"])(AT_RANDOM);
+}
+
 /** Compiles the expressions of one hook. What its exit needs from its entry is collected in `saved`. */
 export class Expressions {
   /**
@@ -70,6 +77,8 @@ export class Expressions {
         return "call->gate->name";
       case "is_random":
         return `is_random (${this.read(expr.descriptor, field)})`;
+      case "loader_random":
+        return `(gsize) ${loaderRandom()}`;
       case "given":
         return "given";
       case "latest":

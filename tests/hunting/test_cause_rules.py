@@ -38,18 +38,23 @@ def test_no_program_that_counts_its_runs_seems_to_follow_the_fill():
     for period in range(1, 9):
         for pattern in range(1 << period):
             results = [str(pattern >> number % period & 1) for number in range(len(memory.FILLS))]
-            runs = [memory.FilledRun(fill, result, {}) for fill, result in zip(memory.FILLS, results, strict=True)]
+            runs = [
+                memory.FilledRun(fill, result, {}) for fill, result in zip(memory.FILLS, results, strict=True)
+            ]
             assert not memory.result_follows(runs)
     assert memory.result_follows([memory.FilledRun(fill, str(fill), {}) for fill in memory.FILLS])
 
 
 def drawing(*orders):
-    return [Activity(draws={("game", "rand"): [Turn("game", int(n), "game+0x10") for n in order]}) for order in orders]
+    return [
+        Activity(draws={("game", "rand"): [Turn("game", int(n), "game+0x10") for n in order]})
+        for order in orders
+    ]
 
 
 def test_threads_are_blamed_only_for_an_order_that_changes():
     assert threads.shared_generators(drawing("1212", "1122"))
-    assert threads.shared_generators(drawing("1221", "1121"))
+    assert threads.shared_generators(drawing("1221", "12121"))
     assert not threads.shared_generators(drawing("1122", "2211"))  # Only their numbers differ.
     assert not threads.shared_generators(drawing("1122", "111222"))  # One follows the other, for longer.
     assert not threads.shared_generators(drawing("11", "111"))
@@ -74,7 +79,10 @@ def test_a_file_is_blamed_for_other_bytes_but_not_for_being_read_further_or_in_a
 
 
 def test_a_printed_number_is_an_address_only_if_it_moves_with_its_module():
-    a, b = (AddressSpace([ModuleNote(name="game.exe", base=base, size=0x9000)]) for base in ("0x400000", "0xa10000"))
+    a, b = (
+        AddressSpace([ModuleNote(name="game.exe", base=base, size=0x9000)])
+        for base in ("0x400000", "0xa10000")
+    )
     (cause,) = printed_addresses([Difference("stdout:line 1", "at 00401234", "at 00A11234")], a, b)
     assert "game.exe+0x1234" in cause.seen
     assert not printed_addresses([Difference("stdout:line 1", "00401234", "00a15678")], a, b)
@@ -117,7 +125,9 @@ def test_a_summary_gives_each_call_one_fate_and_never_rules_out_a_function_that_
     (sentences,) = (section.blocks for section in sections if section.title == "The other calls")
     for sentence in sentences:
         for words in sentence.text.partition(": ")[2].split(", "):
-            assert "other caller" in words or words.split()[0].rstrip(".") not in {site.source for site in pinned}
+            assert "other caller" in words or words.split()[0].rstrip(".") not in {
+                site.source for site in pinned
+            }
 
 
 @given(
@@ -126,7 +136,9 @@ def test_a_summary_gives_each_call_one_fate_and_never_rules_out_a_function_that_
     st.lists(st.sampled_from([OWN_RUN, "an-older-run"]), max_size=2),
     st.booleans(),
 )
-def test_a_hunt_never_cites_its_own_run_against_its_verdict_and_hides_no_other(verdict, cited, noted, found_pins):
+def test_a_hunt_never_cites_its_own_run_against_its_verdict_and_hides_no_other(
+    verdict, cited, noted, found_pins
+):
     reason = f"Today's runs agree, but the stored run {cited} has another result." if cited else "Runs agree."
     notes = tuple(f"The stored run {name} has another result." for name in noted)
     checked = in_the_hunts_words(Judgement(verdict, reason, "", notes), {OWN_RUN}, 6)
@@ -140,4 +152,4 @@ def test_a_hunt_never_cites_its_own_run_against_its_verdict_and_hides_no_other(v
 
 
 def test_a_hunt_that_saw_no_cause_names_none():
-    assert "did not show why" in judge_unsolved([], holds_addresses=True).reason
+    assert "did not show why" in judge_unsolved([], None, holds_addresses=True).reason

@@ -1,9 +1,9 @@
 """Causes of variation that are not the answer of one call, in real processes."""
 
-import shutil
+import subprocess
 
 import twinrun
-from support.programs import compiled
+from support.unseen import UNSEEN_RANDOM
 
 HEADERS = """
     #include <pthread.h>
@@ -39,7 +39,7 @@ def test_bytes_of_a_save_that_were_never_written_are_told_from_a_seed_and_filled
     assert (cause["kind"], cause["held"], found["remains"]) == ("memory", True, [])
     assert [move["path"] for move in cause["moves"]] == ["game.sav:bytes 0x0-0xf", "game.sav:bytes 0x18-0x3f"]
     assert "fixed_addresses" not in (lab.folder / "pinned.yaml").read_text()
-    assert "uninitialised memory" in lab.cli("report", "--format", "markdown", "-o", "-").stdout
+    assert "Uninitialised memory" in lab.cli("report", "--format", "markdown", "-o", "-").stdout
 
 
 def test_a_number_that_was_never_set_is_found_though_it_is_printed_as_text(lab):
@@ -52,14 +52,19 @@ def test_a_number_that_was_never_set_is_found_though_it_is_printed_as_text(lab):
         }
     """
     result = hunted(lab, source)
-    assert (result.verdict, named(result), result.inputs) == ("reproducible-when-pinned", [("memory", None)], ())
+    assert (result.verdict, named(result), result.inputs) == (
+        "reproducible-when-pinned",
+        [("memory", None)],
+        (),
+    )
     assert [move.path for move in result.causes[0].moves] == ["stdout:line 2"]
 
 
 def test_a_program_that_varies_by_its_addresses_alone_gets_a_probe_that_holds_them(lab):
     probe = lab.probe("", 'int main(void) { int here; printf("%p", &here); }')
     out = lab.cli("hunt", probe, "--write", "pinned.yaml", "--runs", 2).stdout
-    assert "The outputs depend on addresses" in out
+    assert "Addresses: runs differ" in out
+    assert "luck" not in out
     assert "addresses held still" in out
     assert "nothing to pin" not in out
     assert twinrun.check("pinned.yaml", runs=2).verdict == "reproducible"
@@ -74,7 +79,9 @@ def test_a_date_is_pinned_though_the_runs_of_today_agree(lab):
 
 
 def test_a_static_program_is_steady_but_its_clocks_are_said_to_be_unseen(lab):
-    result = twinrun.hunt(lab.probe("", 'int main(void) { puts("steady"); }', "-static", "-no-pie"), runs=2)
+    source = lab.write("main.c", 'int main(void) { __builtin_puts("steady"); }')
+    subprocess.run(["gcc", "-static", source, "-o", "program"], check=True)
+    result = twinrun.hunt(lab.probe("command: [./program]\ninputs: [program]"), runs=2)
     assert result.verdict == "reproducible"
     assert any("date" in note and "statically linked" in note for note in result.notes)
 
@@ -89,9 +96,9 @@ def test_the_loader_s_random_bytes_and_a_library_s_initialiser_are_pinned_behind
         extern unsigned seed;
         int main(void) { printf("%u\\n%u\\n", seed, ((unsigned *) getauxval(AT_RANDOM))[3]); }
     """
-    built = compiled(library, "-shared", "-Wl,-soname,libdice.so")
-    shutil.copy(built, "libdice.so")
-    shutil.copy(compiled(HEADERS + source, "-Wl,--no-as-needed", str(built), "-Wl,-rpath,$ORIGIN"), "game")
+    subprocess.run(["gcc", "-shared", "-fPIC", lab.write("dice.c", library), "-o", "libdice.so"], check=True)
+    game = lab.write("game.c", "#include <stdio.h>" + HEADERS + source)
+    subprocess.run(["gcc", game, "-L.", "-ldice", "-Wl,-rpath,$ORIGIN", "-o", "game"], check=True)
     probe = lab.probe("command: [sh, -c, './game; echo done']\ninputs: [game, libdice.so]")
     result = twinrun.hunt(probe, runs=2)
     assert result.verdict == "reproducible-when-pinned"
@@ -99,6 +106,20 @@ def test_the_loader_s_random_bytes_and_a_library_s_initialiser_are_pinned_behind
         ("getrandom", "libdice.so", "stdout:line 1"),
         ("getauxval", "game", "stdout:line 2"),
     }
+
+
+def test_the_loader_s_random_bytes_are_pinned_though_they_are_read_with_no_call(lab):
+    source = """
+        int main(int count, char **arguments, char **variables) {
+            while (*variables) variables++;
+            unsigned long *entry = (unsigned long *) variables + 1;
+            while (entry[0] != AT_RANDOM) entry += 2;
+            printf("%lx", *(unsigned long *) entry[1]);
+        }
+    """
+    result = hunted(lab, source)
+    assert (result.verdict, named(result)) == ("reproducible-when-pinned", [("loader", None)])
+    assert "fixed_addresses" not in result.written.read_text()
 
 
 def test_a_file_that_changes_is_named_and_a_steady_one_is_not(lab):
@@ -166,12 +187,6 @@ THREADS = """
         for (long n = 0; n < 3; n++) pthread_create(threads + n, 0, work, (void *) n);
         for (int n = 0; n < 3; n++) pthread_join(threads[n], 0);
         printf("%%lu\\n", sums[0]);
-    }
-"""
-UNSEEN_RANDOM = """
-    #include <sys/syscall.h>
-    static void unseen_random(void *to, long size) {
-        syscall(SYS_read, syscall(SYS_openat, -100, "/dev/urandom", 0), to, size);
     }
 """
 

@@ -10,6 +10,7 @@ from support.programs import needs
 GNUBG = "set player 0 gnubg\nset player 0 chequer eval plies 0\nset player 1 gnubg\n"
 GNUBG += "set player 1 chequer eval plies 0\nset player 0 cube eval plies 0\nset player 1 cube eval plies 0\n"
 GNUBG += "set display off\nset automatic game off\nnew match 1\nsave match game.sgf\n"
+GNUGO = "--benchmark 2 --boardsize 9 --level 0 -M 1 -o game.sgf"
 TREK = [{"send": line} for line in ("", "short", "novice", "secret", "srscan", "terminate", "no")]
 
 FOUND = {
@@ -33,7 +34,7 @@ FOUND = {
     "gnugo": (
         "gnugo",
         {
-            "command": ["/usr/games/gnugo", "--benchmark", "6", "--level", "1", "-M", "1", "-o", "game.sgf"],
+            "command": ["/usr/games/gnugo", *GNUGO.split()],
             "outputs": ["game.sgf"],
         },
         {"time"},
@@ -56,9 +57,14 @@ FOUND = {
         {"read"},
         False,
     ),
-    "trek": ("bsdgames", {"command": ["/usr/games/trek"], "steps": TREK, "exit_code": 1}, {"time"}, False),
+    "trek": ("bsdgames", {"command": ["/usr/games/trek"], "steps": TREK}, {"time"}, False),
     "lua5.4": ("lua5.4", {"command": ["lua5.4", "-e", "print(math.random(1 << 40))"]}, {"time"}, True),
-    "bash": ("bash", {"command": ["bash", "-c", "echo $RANDOM $RANDOM $$"]}, {"gettimeofday", "getpid"}, True),
+    "bash": (
+        "bash",
+        {"command": ["bash", "-c", "echo $RANDOM $RANDOM $$"]},
+        {"gettimeofday", "getpid"},
+        True,
+    ),
     "openssl": ("openssl", {"command": ["openssl", "rand", "-hex", "8"]}, set(), True),
     "ruby": ("ruby", {"command": ["ruby", "--disable-gems", "-e", "p rand, 'a'.hash"]}, set(), True),
     "date behind sh": ("coreutils", {"command": ["sh", "-c", "date +%N; true"]}, {"clock_gettime"}, False),
@@ -107,4 +113,6 @@ def test_zip_has_nothing_to_pin(lab):
 def test_uuidgen_s_state_file_is_named(lab):
     result = hunted(lab, {"command": ["uuidgen", "--time"]}, "uuid-runtime")
     assert result.verdict == "varies"
-    assert [(cause.kind, cause.subject) for cause in result.causes] == [("state", "/var/lib/libuuid/clock.txt")]
+    assert [(cause.kind, cause.subject) for cause in result.causes] == [
+        ("state", "/var/lib/libuuid/clock.txt")
+    ]

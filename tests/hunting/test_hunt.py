@@ -3,11 +3,13 @@
 import json
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
 import twinrun
 from support.programs import CONFIGS, compiled, needs
+from support.unseen import UNSEEN_RANDOM
 from twinrun.hunting.hunt import hunt
 
 HEADERS = """
@@ -143,22 +145,41 @@ def test_a_pin_that_crashes_the_program_is_named_and_left_out(lab):
     ]
 
 
-ADDRESS = """
+UNSEEN_SEED = (
+    UNSEEN_RANDOM
+    + """
     __attribute__((noinline)) void show(uintptr_t seed) { printf("%u %#lx", drawn(), (unsigned long) seed); }
-    int main(void) { int here; show((uintptr_t) &here); }
+    int main(void) { uintptr_t seed; unseen_random(&seed, sizeof seed), show(seed); }
 """
+)
 
 
-def test_where_no_pins_suffice_it_says_what_it_tried_and_what_remains_and_writes_nothing(lab):
-    probe = lab.probe("hooks: {show: {at: show, fields: {seed: arg0 as u64}}}", HEADERS + ADDRESS)
+def test_where_no_pins_suffice_it_says_what_it_tried_and_where_the_runs_part_and_guesses_no_cause(lab):
+    probe = lab.probe("hooks: {show: {at: show, fields: {seed: arg0 as u64}}}", HEADERS + UNSEEN_SEED)
     out = lab.cli("hunt", probe, "--write", "pinned.yaml", status=1).stdout
-    for words in ("varies: No pins suffice", "not enough: getrandom", "looks like one", "differ: show.seed"):
+    for words in ("varies: No pins suffice", "not enough: getrandom", "Where they part", "differ: show.seed"):
         assert words in out
     assert not (lab.folder / "pinned.yaml").exists()
+    (finding,) = lab.captures.glob("*.hunt.json")
+    found = json.loads(finding.read_text())
+    assert (found["causes"], found["remains"]) == ([], [])
+    assert found["trace"]["parting"]["function"] == "main"
+    assert "getrandom" in Path(found["all_pinned"]).read_text()
+    assert "Where they part" in lab.cli("report", "--format", "markdown", "-o", "-").stdout
+
+
+def test_a_call_that_the_probe_itself_pins_is_not_also_ruled_out(lab):
+    source = 'int main(void) { getppid(); printf("%u %d", drawn(), getpid()); }'
+    result = hunted(
+        lab, source, "hooks: {id: {at: getpid, fields: {id: ret}, pin: {field: id, value: 5000000}}}"
+    )
+    assert functions(result.inputs) == ["getrandom"]
+    assert "getppid" in functions(result.ruled_out)
+    assert "getpid" not in functions(result.ruled_out)
 
 
 def test_a_pin_of_the_probe_s_own_is_used_where_the_sources_do_not_suffice(lab):
-    result = hunted(lab, ADDRESS, "hooks: {show: {at: show, fields: {seed: arg0 as u64}, pin: seed}}")
+    result = hunted(lab, UNSEEN_SEED, "hooks: {show: {at: show, fields: {seed: arg0 as u64}, pin: seed}}")
     assert (result.verdict, functions(result.inputs)) == ("reproducible-when-pinned", ["getrandom", "show"])
 
 

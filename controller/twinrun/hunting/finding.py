@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, Self
 from twinrun.checking.finding import CheckFinding
 from twinrun.compare.files import MAX_LISTED, Difference
 from twinrun.hunting.catalogue import SourceKind
+from twinrun.tracing.finding import TraceFinding
 from twinrun.verdicts.conclusion import Finding
 from twinrun.wording import in_function
 
@@ -56,7 +57,7 @@ class HuntInput:
         return _places(self.moves, self.moved) if self.moves else "nothing, but the other pins need it"
 
 
-CauseKind = Literal["addresses", "memory", "file", "state", "threads", "unhooked"]
+CauseKind = Literal["addresses", "memory", "loader", "file", "state", "threads", "unhooked"]
 
 
 @dataclass(frozen=True)
@@ -115,3 +116,5 @@ class HuntFinding(Finding, frozen=True, kw_only=True):
     written: str | None
     check: CheckFinding | None
     causes: tuple[Cause, ...] = ()
+    trace: TraceFinding | None = None
+    all_pinned: str | None = None

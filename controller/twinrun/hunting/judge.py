@@ -66,19 +66,20 @@ def judge_checked(
     return Judgement(checked.verdict, reason, step)
 
 
-def judge_unsolved(
-    causes: Sequence[Cause], *, holds_addresses: bool, next_step: str | None = None
-) -> Judgement:
-    """Judge a hunt whose runs still disagree with everything pinned. `next_step` serves if no cause was seen."""
+def judge_unsolved(causes: Sequence[Cause], parted: Judgement | None, *, holds_addresses: bool) -> Judgement:
+    """Judge a hunt whose runs still disagree with everything pinned. `parted` is from a trace that found a parting."""
     reason = "No pins suffice: runs disagree with every source that can be pinned held still"
     reason += ", and their addresses too." if holds_addresses else "."
-    remaining = [cause for cause in causes if not cause.held]
-    if remaining:
-        return Judgement("varies", reason, remaining[0].remedy)
-    step = (
-        "Hook the function that turns what varies into a seed or an order, give it a `pin`, and hunt again."
-    )
-    return Judgement("varies", f"{reason} These runs did not show why.", next_step or step)
+    steps = [cause.remedy for cause in causes if not cause.held]
+    if parted:
+        reason += f" {parted.reason}"
+        steps.append(parted.next_step)
+    if not steps:
+        reason += " These runs did not show why."
+        steps.append(
+            "Hook the function that turns what varies into a seed or an order, pin it, and hunt again."
+        )
+    return Judgement("varies", reason, steps[0])
 
 
 def judge_unsound(when: str, faults: Sequence[str], capture: Path) -> Judgement:

@@ -1,6 +1,6 @@
 """The stages of a hunt: see whether the program varies, watch its sources, search among them, and check the pins."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from math import ceil
@@ -15,11 +15,10 @@ from twinrun.checking.check import Check
 from twinrun.checking.result import CheckResult
 from twinrun.compare.events import differing_fields
 from twinrun.diffing.results import compare_results, result_notes, result_of
-from twinrun.errors import UsageError
 from twinrun.hunting import inspecting
-from twinrun.hunting.causes.addresses import held_addresses
 from twinrun.hunting.fates import fates
 from twinrun.hunting.finding import LISTED, Cause, HuntInput
+from twinrun.hunting.holding import Holding
 from twinrun.hunting.judge import (
     in_the_hunts_words,
     judge_checked,
@@ -27,11 +26,12 @@ from twinrun.hunting.judge import (
     judge_unsound,
     worth_keeping,
 )
+from twinrun.hunting.parting import trace_pinned
 from twinrun.hunting.probe_file import PinnedProbeFile
 from twinrun.hunting.result import HuntResult, described, explained
 from twinrun.hunting.search import BrokenError, Disagreement, SearchResult, search
 from twinrun.hunting.sites import Site
-from twinrun.hunting.trials import WATCHED_RUNS, Held, Trials
+from twinrun.hunting.trials import WATCHED_RUNS, Trials
 from twinrun.probe.load import Probe
 from twinrun.progress import Notice
 from twinrun.running.estimate import announce
@@ -55,10 +55,8 @@ class Hunt:
 
     def __init__(self, trials: Trials, store: Store, file: PinnedProbeFile, runs: int | None) -> None:
         self._trials, self._store, self._file, self._runs = trials, store, file, runs
-        self._notes: list[str] = []
         self._watched: list[Capture] = []
-        self._held_causes: list[Cause] = []
-        """The causes that every run from now on has held still."""
+        self._holding = Holding(trials, self._search)
 
     def settle(self) -> HuntResult:
         """Go through the stages until one of them gives a result."""
@@ -129,7 +127,7 @@ class Hunt:
     def _search_and_confirm(self, sure: int) -> HuntResult:
         """Search for the pins and check them. If the check refutes them, search again with more runs."""
         for attempt in range(_SEARCHES):
-            found = self._search_holding_more(sure * 3**attempt)
+            found = self._holding.search(sure * 3**attempt)
             if found.disagreement:
                 return self._unsolved(found.disagreement)
             result = self._confirm(found)
@@ -144,38 +142,6 @@ class Hunt:
         """Return a cause if the hunt's first run left something that all the later ones have found."""
         results = [*self._trials.unpinned_results, *map(result_of, checked.captures)]
         return inspecting.look_for_first_runs_state(self._trials, results)
-
-    def _search_holding_more(self, sure: int) -> SearchResult[Site]:
-        """Search, and for as long as no pins suffice, hold still what no call gives: fresh memory, then addresses.
-
-        Memory comes first, since it is full of old pointers. Holding those still would only hide it.
-        """
-        trials = self._trials
-        found = self._search(sure)
-        if not found.disagreement or trials.held != Held():
-            return found
-        can_hold_addresses, memory = self._look_at_memory()
-        if memory:
-            trials.held = Held(fill=0)
-            self._held_causes.append(replace(memory, held=True))
-            found = self._search(sure)
-        if found.disagreement and can_hold_addresses:
-            before = compare_results(*(trials.by_result[result] for result in found.disagreement))
-            trials.held = replace(trials.held, addresses=True)
-            found = self._search(sure)
-            if not found.disagreement:
-                self._held_causes.append(replace(held_addresses(before.differences), held=True))
-        return found
-
-    def _look_at_memory(self) -> tuple[bool, Cause | None]:
-        """Return whether addresses could be held still, as these runs try, and what they show of fresh memory."""
-        trials = self._trials
-        if trials.first.run.system.startswith("Linux") and not trials.probe.spec.fixed_addresses:
-            try:
-                return True, inspecting.look_for_uninitialised_memory(trials, Held(addresses=True))
-            except UsageError as refusal:
-                self._notes.append(f"Addresses were not held still. {refusal.cause}")
-        return False, inspecting.look_for_uninitialised_memory(trials, Held())
 
     def _search(self, sure: int) -> SearchResult[Site]:
         """Search among the known sites, and again whenever pinned values lead the program to new ones.
@@ -206,12 +172,14 @@ class Hunt:
 
         `keeping` has those of the probe's own pins that stay although no search has found them needed.
         """
-        trials, found_pins = self._trials, bool(found.needed or self._held_causes)
+        trials, held = self._trials, self._holding.causes(runs_agree=True)
+        found_pins = bool(found.needed or held)
         pinned = [*(needed.candidate for needed in found.needed), *keeping]
         inputs = tuple(explained(trials, needed) for needed in found.needed if not needed.latent)
         latent = tuple(explained(trials, needed) for needed in found.needed if needed.latent)
         written = None
-        with self._written(self._file, pinned, _pin_comments(inputs, latent, self._held_causes)) as probe:
+        comments = _pin_comments(inputs, latent, held)
+        with self._written(self._file, pinned, trials.sometimes, comments) as probe:
             checked = self._check(probe)
             if worth_keeping(checked.judgement, found_pins=found_pins, asked_for=self._file.asked):
                 written = self._file.keep()
@@ -220,7 +188,7 @@ class Hunt:
             found_pins=found_pins,
             had_pins=bool(trials.given),
             command=_command("check", written, probe) if written else None,
-            only_latent=bool(latent) and not inputs and not self._held_causes,
+            only_latent=bool(latent) and not inputs and not held,
             holds_addresses=trials.held.addresses,
         )
         result = HuntResult(
@@ -228,7 +196,7 @@ class Hunt:
             checked.captures,
             inputs,
             latent,
-            causes=tuple(self._held_causes),
+            causes=tuple(self._holding.causes(runs_agree=checked.verdict != "varies")),
             differences=checked.differences[:LISTED] if checked.verdict == "varies" else (),
             written=written,
             needs=tuple(probe.variables) if written else (),
@@ -239,13 +207,16 @@ class Hunt:
         return self._with_other_sites(result, pinned, found.covered)
 
     def _written(
-        self, file: PinnedProbeFile, pinned: Sequence[Site], comments: Sequence[str]
+        self,
+        file: PinnedProbeFile,
+        pinned: Sequence[Site],
+        optional: Collection[Site],
+        comments: Sequence[str],
     ) -> AbstractContextManager[Probe]:
-        """Write a probe that pins these sites, and holds still what the hunt does."""
+        """Write a probe that pins these sites, and holds still what the hunt does. A run may miss the `optional`."""
         trials = self._trials
-        hooks = trials.pinning.write(pinned, optional=trials.sometimes)
-        if trials.held.fill is not None:
-            hooks |= trials.pinning.filling(trials.held.fill)
+        hooks = trials.pinning.write(pinned, optional=optional)
+        hooks |= trials.hooks_that_hold(trials.held)
         needless_own_pins = [site.source for site in trials.own if site not in pinned]
         return file.written(hooks, needless_own_pins, comments, fixed_addresses=trials.held.addresses)
 
@@ -272,14 +243,38 @@ class Hunt:
         trials = self._trials
         a, b = trials.publish((trials.by_result[result] for result in disagreement), self._store)
         differences = compare_results(a, b).differences
-        causes = (*self._held_causes, *inspecting.look_for_causes(trials, a, b, differences))
+        causes = (
+            *self._holding.causes(runs_agree=False),
+            *inspecting.look_for_causes(trials, a, b, differences),
+        )
         leads = _own_differing_fields(trials.probe, a, b)
+        notes = [f"Of the probe's own fields, these still differ: {', '.join(leads)}."] if leads else []
+        file, traced = PinnedProbeFile(trials.probe, None, self._store, force=False), None
+        comments = [
+            "These pins do not suffice. It has all that can be pinned, so that what remains can be traced."
+        ]
+        with self._written(file, trials.pinnable(), trials.pinnable(), comments) as probe:
+            command = _command("trace", file.keep(), probe)
+            if probe.spec.attach:
+                notes.append(f"A probe with `attach` is traced only within a hook: {command} --within HOOK")
+            else:
+                knows_a_cause = any(not cause.held for cause in causes)
+                traced = trace_pinned(probe, trials.runs, self._store, knows_a_cause=knows_a_cause)
+        if traced and not traced.parting:
+            notes.append(f"A trace did not find where they part. {traced.reason} To trace further: {command}")
+        judgement = judge_unsolved(
+            causes,
+            traced.judgement if traced and traced.parting else None,
+            holds_addresses=a.request.workload.fixed_addresses,
+        )
         result = HuntResult(
-            judge_unsolved(causes, holds_addresses=a.request.workload.fixed_addresses),
+            judgement,
             (a, b),
             causes=causes,
             differences=differences[:LISTED],
-            notes=(f"Of the probe's own fields, these still differ: {', '.join(leads)}.",) if leads else (),
+            trace=traced,
+            all_pinned=file.path,
+            notes=tuple(notes),
         )
         return self._with_other_sites(result, (), ())
 
@@ -303,7 +298,7 @@ class Hunt:
             refused=refused,
             pinned_by_probe={caller for hook in own_pins for caller in trials.own_callers[hook]},
         )
-        notes = [*result.notes, *self._notes]
+        notes = [*result.notes, *self._holding.notes]
         notes += result_notes([capture for capture in result.captures if not faults(capture)])
         if notice := script_notice(trials.first):
             notes.append(notice)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +44,12 @@ class PinnedProbeFile:
         """Write the file, and yield the probe as read back from it. Unless the block calls `keep`, it is undone."""
         variables = self._hunted.variables
         secret = {name: value for name, value in variables.items() if name in self._hunted.withheld.variables}
-        public = {name: value for name, value in variables.items() if name not in secret}
 
         def text_for(folder: Path) -> bytes:
-            return probe_text(
-                self._include(folder), public, hooks, unpinned, comments, fixed_addresses=fixed_addresses
-            ).encode()
+            text = probe_text(
+                self._hunted, folder, hooks, unpinned, comments, fixed_addresses=fixed_addresses
+            )
+            return text.encode()
 
         before = self.path.read_bytes() if self.path.exists() else None
         write_output(self.path, text_for(self.path.parent), None, force=self._force, make_folders=True)
@@ -92,13 +92,6 @@ class PinnedProbeFile:
         else:
             write_output(self.path, before, None, force=True)
 
-    def _include(self, folder: Path) -> str:
-        """Return the path by which a probe in `folder` includes the hunted one."""
-        whole = self._hunted.path.parent.resolve() / self._hunted.path.name
-        with suppress(ValueError):  # On another drive.
-            return Path(os.path.relpath(whole, folder.resolve())).as_posix()
-        return whole.as_posix()
-
 
 def _what_is_included(probe: Probe) -> dict[str, Any]:
-    return probe.spec.model_dump(exclude={"hooks", "fixed_addresses"})
+    return {key: value for key, value in probe.spec if key not in ("hooks", "fixed_addresses")}

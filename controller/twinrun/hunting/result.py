@@ -11,6 +11,7 @@ from twinrun.hunting.finding import LISTED, Cause, HuntFinding, HuntInput
 from twinrun.hunting.search import Needed
 from twinrun.hunting.sites import Site
 from twinrun.hunting.trials import Trials
+from twinrun.tracing.result import TraceResult
 from twinrun.verdicts.conclusion import Conclusion
 
 
@@ -36,6 +37,10 @@ class HuntResult(Conclusion):
     """The variables that the written probe must be given with --set."""
     check: CheckResult | None = field(default=None, repr=False)
     """The check of the written probe."""
+    all_pinned: Path | None = None
+    """Where no pins suffice, the probe in the store that has them all."""
+    trace: TraceResult | None = field(default=None, repr=False)
+    """The trace of that probe."""
     runs: int = 0
     seconds: float = 0.0
 
@@ -60,6 +65,8 @@ class HuntResult(Conclusion):
             differences=list(self.differences),
             captures=[str(capture.folder) for capture in self.captures],
             written=str(self.written) if self.written else None,
+            all_pinned=str(self.all_pinned) if self.all_pinned else None,
+            trace=self.trace.json_form() if self.trace else None,
             check=self.check.json_form() if self.check else None,
         )
 

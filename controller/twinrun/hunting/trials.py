@@ -15,7 +15,8 @@ from twinrun.captures.store import Store
 from twinrun.checking.plan import needs_pace
 from twinrun.diffing.results import result_of
 from twinrun.errors import UsageError
-from twinrun.hunting.catalogue import SourceKind, catalogue_for
+from twinrun.hunting.catalogue import SourceKind, catalogue_for, unused_name
+from twinrun.hunting.causes import loader
 from twinrun.hunting.pinning import Pinning
 from twinrun.hunting.questions import Answer, Question, Questions
 from twinrun.hunting.sites import Site, callers_of, merged, objection, sites_called
@@ -43,6 +44,7 @@ class Held:
     addresses: bool = False
     fill: int | None = None
     """The byte that each fresh block of memory is filled with."""
+    loader_bytes: bool = False
 
 
 class Trials:
@@ -169,6 +171,13 @@ class Trials:
         )
         return sound
 
+    def hooks_that_hold(self, held: Held) -> dict[str, dict[str, Any]]:
+        """Return the hooks that hold these things still. Addresses need none."""
+        hooks = {} if held.fill is None else self.pinning.filling(held.fill)
+        if held.loader_bytes:
+            hooks[unused_name("loader", self.probe.spec.hooks)] = loader.HOOK
+        return hooks
+
     def learn(self, captures: Iterable[Capture]) -> bool:
         """Note the sites that these runs reached, and return whether any is new and not set aside."""
         before, in_play = self.pinning, len(self._in_play())
@@ -221,8 +230,7 @@ class Trials:
         for site in self.own:
             if site not in pinned:
                 hooks[site.source] = hooks[site.source].model_copy(update={"pin": ()})
-        if held.fill is not None:
-            added = {**added, **self.pinning.filling(held.fill)}
+        added = {**added, **self.hooks_that_hold(held)}
         hooks |= {name: HookSpec.model_validate(hook) for name, hook in added.items()}
         changes = {"hooks": hooks, "fixed_addresses": held.addresses or self.probe.spec.fixed_addresses}
         return replace(self.probe, spec=self.probe.spec.model_copy(update=changes))

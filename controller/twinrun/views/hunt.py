@@ -13,6 +13,7 @@ from twinrun.views.differences import difference_table, where_runs_differ
 from twinrun.views.finding_view import FindingView
 from twinrun.views.section import Medium, Section, TableColumn, Text, TextTable
 from twinrun.views.side_by_side import side_by_side
+from twinrun.views.trace import VIEW as TRACE_VIEW
 from twinrun.wording import count
 
 _TERMINAL_DIFFERENCES = 6
@@ -52,6 +53,8 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
             ),
             Section(_bullets(finding.remains), title="What these runs showed"),
         ]
+        if finding.trace and finding.trace.parting:
+            sections += TRACE_VIEW.sections(finding.trace, (), medium)
         if medium == "page":
             sections.append(side_by_side(captures, medium))
             if finding.check and not finding.differences:
@@ -62,6 +65,8 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
     def limits(self, finding: HuntFinding, medium: Medium) -> list[str]:
         if medium == "page" and finding.check:
             return [*trust(finding.check.confidence), *finding.notes, *finding.check.notes]
+        if finding.trace and finding.trace.parting:
+            return [*finding.notes, *finding.trace.notes]
         return list(finding.notes)
 
     def recheck(self, recheck: Recheck[HuntFinding]) -> None:
@@ -77,6 +82,8 @@ class HuntView(FindingView[HuntResult, HuntFinding]):
         text = f"{count(result.runs, 'run')} in {result.seconds:g} s."
         if result.written:
             text += f" Wrote {result.written}"
+        elif result.all_pinned:
+            text += f" The probe with every pin is {result.all_pinned}"
         return [Text(text)]
 
 

@@ -12,7 +12,7 @@ _HEXADECIMAL = re.compile(r"\b(?:0x)?([0-9a-f]{6,16})\b", re.IGNORECASE)
 
 def held_addresses(differences: Sequence[Difference]) -> Cause:
     """Return the cause for differences that went away once addresses were held still."""
-    seen = "The outputs depend on addresses: runs differ while those are random, and agree once they are held still."
+    seen = "Addresses: runs differ while those are random, and agree once they are held still."
     return Cause.at(differences, "addresses", seen, "Keep `fixed_addresses: true` in the probe.")
 
 

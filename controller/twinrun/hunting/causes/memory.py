@@ -52,5 +52,5 @@ def result_follows(runs: Sequence[FilledRun]) -> bool:
 
 def uninitialised_memory(places: Sequence[Difference]) -> Cause:
     """Return the cause for these places, which follow the fill."""
-    seen = "The outputs show uninitialised memory: they follow the byte that each fresh block is filled with."
+    seen = "Uninitialised memory: the outputs follow the byte that each fresh block is filled with."
     return Cause.at(places, "memory", seen, "Clear the block in the program, or go on filling it with zeros.")

@@ -96,7 +96,7 @@ class _Parser:
 
     def single_word(self, word: str) -> Expr:
         """Return what a word stands for: a keyword, an argument, a register, a number or else a name."""
-        if word in ("this", "ret", "caller", "given"):
+        if word in ("this", "ret", "caller", "given", "loader_random"):
             return {"op": word}
         if found := re.fullmatch(r"arg([0-9]{1,2})", word):
             return {"op": "arg", "index": int(found[1])}
@@ -116,7 +116,9 @@ def parse(text: str, name: Callable[[str], Expr]) -> tuple[Expr, str]:
         raise ValueError(f"an expression may have at most {MAX_LENGTH} characters")
     parser = _Parser(text, name)
     expr = parser.sum()
-    kind = expr.get("type") or ("ptr" if expr["op"] in ("this", "caller", "place") else "u32")
+    kind = expr.get("type") or (
+        "ptr" if expr["op"] in ("this", "caller", "place", "loader_random") else "u32"
+    )
     if parser.take("as"):
         kind = parser.take(*SIZES)
         if not kind:
