@@ -54,7 +54,7 @@ def drawing(*orders):
 
 def test_threads_are_blamed_only_for_an_order_that_changes():
     assert threads.shared_generators(drawing("1212", "1122"))
-    assert threads.shared_generators(drawing("1221", "12121"))
+    assert threads.shared_generators(drawing("1231", "12132"))
     assert not threads.shared_generators(drawing("1122", "2211"))  # Only their numbers differ.
     assert not threads.shared_generators(drawing("1122", "111222"))  # One follows the other, for longer.
     assert not threads.shared_generators(drawing("11", "111"))
