@@ -36,7 +36,7 @@ def uses(image: Image, section: ImageSection, needles: Needles) -> Iterator[Use]
         *_literal_loads(image, section, words, candidates, needles),
     ):
         addresses = [section.address + 4 * index for index in instructions]
-        texts = map(_disassembled, words[instructions].tolist(), addresses)
+        texts = map(disassembled, words[instructions].tolist(), addresses)
         yield Use(addresses[-1], constant, "; ".join(texts))
 
 
@@ -123,7 +123,7 @@ def _cut_to_register(value: int, word: int) -> int:
     return value % (1 << bits)
 
 
-def _disassembled(word: int, address: int) -> str:
+def disassembled(word: int, address: int) -> str:
     decoded = _DECODER.disasm_lite(word.to_bytes(4, "little"), address)
     return "".join(f"{mnemonic} {operands}" for _, _, mnemonic, operands in decoded)
 
@@ -132,7 +132,7 @@ def _first_value(word: int) -> int:
     """Return the value that a first move puts in its register."""
     if word & _ORR_MASK == _ORR_WITH_ZERO:
         # Its immediate is a repeating pattern of bits, which the disassembler can spell out.
-        value = int(_disassembled(word, 0).rpartition("#")[2] or "0", 0)
+        value = int(disassembled(word, 0).rpartition("#")[2] or "0", 0)
     elif word & _MOVE_MASK == _MOVN:
         value = ~(_piece(word) << _shift(word))
     else:

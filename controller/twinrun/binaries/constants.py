@@ -1,4 +1,4 @@
-"""The numbers that give a random number generator away."""
+"""What a scan looks for: the numbers that give a random number generator away, and the user's own."""
 
 import re
 
@@ -38,3 +38,19 @@ def parse_constant(text: str) -> int:
             f"{text!r} is not a constant.", "Write it as 0x6C078965, or in decimal with no leading 0."
         )
     return int(text, 0)
+
+
+def byte_pattern(text: str) -> re.Pattern[bytes]:
+    """Read bytes as a disassembler or a hex editor shows them. `??` stands for any byte."""
+    words = [re.sub("^0[xX]", "", word) for word in re.split(r"[\s,]+|\\x", text) if word]
+    pairs = re.findall("..", "".join(words))
+    is_whole = all(re.fullmatch(r"([0-9a-fA-F]{2}|\?\?)+", word) for word in words)
+    if not is_whole or any(len(number) > 2 for number in re.findall(r"0[xX](\w+)", text)):
+        raise UsageError(
+            f"{text!r} is not a string of bytes.",
+            'Write two hexadecimal digits for each byte, in the order of the file, such as "00 08 6d ?? de".',
+        )
+    if len(pairs) - pairs.count("??") < 2:
+        raise UsageError(f"{text!r} would be found everywhere.", "Give at least two bytes.")
+    pieces = [b"." if pair == "??" else re.escape(bytes.fromhex(pair)) for pair in pairs]
+    return re.compile(b"".join(pieces), re.DOTALL)

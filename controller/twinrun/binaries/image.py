@@ -1,6 +1,8 @@
 """A PE or ELF file, reduced to its bytes by address and the functions that it names."""
 
-from dataclasses import dataclass, field
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,6 +20,9 @@ _ARCHITECTURES: dict[object, Architecture] = {
     lief.ELF.ARCH.AARCH64: "arm64",
 }
 _PAGE = 0x1000
+_CHAINED = 0x20
+"""The bit in the first byte of Windows' unwinding record which says that it continues another."""
+_LONGEST_CHAIN = 32
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,16 @@ class Function(NamedTuple):
     address: int
     size: int
     name: str
+    piece_of: int | None = None
+    """The start of the whole function, if the file says that this is only a piece of it."""
+
+
+class Relocations(NamedTuple):
+    """What the loader of a 64-bit ELF file writes pointers from. The file may have zeros in their places."""
+
+    records: memoryview
+    symbols: tuple[int, ...]
+    """The address of each dynamic symbol, or 0 for one that another file defines."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +62,24 @@ class Image:
     base: int
     sections: tuple[ImageSection, ...]
     functions: tuple[Function, ...] = field(repr=False)
+    relocations: Relocations | None = field(default=None, repr=False)
+
+    @property
+    def pointer_size(self) -> int:
+        return 4 if self.architecture == "x86" else 8
+
+    def section_at(self, address: int) -> ImageSection | None:
+        return next(
+            (found for found in self.sections if 0 <= address - found.address < len(found.data)), None
+        )
 
     def read(self, address: int, size: int) -> bytes:
         """Return the bytes at an address. They are fewer where the section ends, and none outside all sections."""
-        for section in self.sections:
-            if 0 <= (offset := address - section.address) < len(section.data):
-                return bytes(section.data[offset : offset + size])
-        return b""
+        section = self.section_at(address)
+        if section is None:
+            return b""
+        offset = address - section.address
+        return bytes(section.data[offset : offset + size])
 
 
 def read_image(file: Path) -> Image:
@@ -105,11 +131,31 @@ def _from_pe(file: Path, data: bytes, pe: lief.PE.Binary) -> Image:
         if section.has_characteristic(flags.MEM_EXECUTE)
         or not section.has_characteristic(flags.MEM_DISCARDABLE)
     )
-    functions = tuple(
-        Function(base + function.address, function.size, str(function.name))
-        for function in (*pe.exception_functions, *pe.exported_functions)
-    )
-    return Image(file.name, _architecture(file, pe.header.machine), base, sections, functions)
+    image = Image(file.name, _architecture(file, pe.header.machine), base, sections, ())
+    table = pe.data_directory(lief.PE.DataDirectory.TYPES.EXCEPTION_TABLE)
+    if image.architecture == "x86-64" and table:
+        unwound = list(_unwound_on_x86_64(image, image.read(base + table.rva, table.size)))
+    else:
+        unwound = [Function(base + found.address, found.size, "") for found in pe.exception_functions]
+    exported = [Function(base + found.address, 0, str(found.name)) for found in pe.exported_functions]
+    return replace(image, functions=(*unwound, *exported))
+
+
+def _unwound_on_x86_64(image: Image, table: bytes) -> Iterator[Function]:
+    """Yield the entries of Windows' unwinding table. Visual C++ gives one function several, which it chains."""
+    for start, end, record in struct.iter_unpack("<III", table[: len(table) // 12 * 12]):
+        piece_of = None
+        for _ in range(_LONGEST_CHAIN):
+            header = image.read(image.base + record, 4)
+            if len(header) < 4 or not header[0] & _CHAINED:
+                break
+            # The entry that it continues comes after an even number of two-byte codes.
+            continued = image.read(image.base + record + 4 + (header[2] + 1) // 2 * 4, 12)
+            if len(continued) < 12:
+                break
+            first, _, record = struct.unpack("<III", continued)
+            piece_of = image.base + first
+        yield Function(image.base + start, max(end - start, 0), "", piece_of)
 
 
 def _from_elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
@@ -145,4 +191,8 @@ def _from_elf(file: Path, data: bytes, elf: lief.ELF.Binary) -> Image:
     functions += [Function(function.address, function.size, "") for function in elf.functions]
     base = min(segment.address for segment in segments) // _PAGE * _PAGE
     architecture = _architecture(file, elf.header.machine_type)
-    return Image(file.name, architecture, base, tuple(sections or segments), tuple(functions))
+    relocations = None
+    if architecture != "x86" and (table := elf.get_section(".rela.dyn")):
+        symbols = tuple(symbol.value if symbol.shndx else 0 for symbol in elf.dynamic_symbols)
+        relocations = Relocations(_section_bytes(file, data, table.offset, table.size), symbols)
+    return Image(file.name, architecture, base, tuple(sections or segments), tuple(functions), relocations)

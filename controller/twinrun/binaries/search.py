@@ -1,7 +1,7 @@
 """Finds many short byte strings in one pass."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,19 @@ class Use(NamedTuple):
     constant: int
     instruction: str | None
     """The code that uses it, disassembled, or None if the constant is stored as data."""
+
+
+Access = Literal["call", "jump", "read", "write", "address", "pointer"]
+"""What a reference does. `address` is code that only takes the address, and `pointer` is data that holds it."""
+
+
+class Reference(NamedTuple):
+    """One place that refers to an address, its `target`."""
+
+    address: int
+    target: int
+    access: Access
+    instruction: str | None
 
 
 def indices_where(words: Words, test: Callable[[Words], Flags]) -> Indices:

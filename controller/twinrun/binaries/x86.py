@@ -1,7 +1,8 @@
-"""Finds the x86 and x86-64 instructions that have a constant as an operand."""
+"""Decodes x86 and x86-64 code, and finds the instructions that have a constant as an operand."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import capstone  # type: ignore[import-untyped]
 
@@ -15,36 +16,65 @@ _RUN_UP = 512
 _LONGEST_INSTRUCTION = 15
 
 
+class BriefInstruction(NamedTuple):
+    """An instruction as text. Its mnemonic has no prefix such as `rep`."""
+
+    size: int
+    mnemonic: str
+    operands: str
+
+
+class X86Decoder:
+    """Decodes one section of code, in which nothing marks where an instruction begins."""
+
+    def __init__(self, image: Image, section: ImageSection) -> None:
+        self.image, self.section = image, section
+        mode = capstone.CS_MODE_32 if image.architecture == "x86" else capstone.CS_MODE_64
+        self._quick = capstone.Cs(capstone.CS_ARCH_X86, mode)
+        self._quick.skipdata = True
+        self._full = capstone.Cs(capstone.CS_ARCH_X86, mode)
+        self._full.detail = True
+        self._function_starts = sorted({0, *(found.address - section.address for found in image.functions)})
+
+    def covering(self, offsets: Iterable[int]) -> Iterator[capstone.CsInsn | None]:
+        """Yield the instruction that covers each of these rising offsets. Only the code just before is decoded."""
+        start = 0
+        for offset in offsets:
+            # An instruction is known to start at each function, and where the previous offset's did.
+            start = max(start, self._function_starts[bisect_right(self._function_starts, offset) - 1])
+            if offset - start > _FARTHEST_KNOWN_START:
+                start = offset - _RUN_UP
+            run_up = bytes(self.section.data[start : offset + _LONGEST_INSTRUCTION])
+            for begins, size, _, _ in self._quick.disasm_lite(run_up, start):
+                start = begins
+                if begins + size > offset:
+                    break
+            yield self.in_full(self.section.address + start)
+
+    def in_full(self, address: int) -> capstone.CsInsn | None:
+        """Return the instruction that begins at an address, with its operands."""
+        return next(self._full.disasm(self._bytes_at(address), address, 1), None)
+
+    def in_brief(self, address: int) -> BriefInstruction:
+        """Return the instruction that begins at an address, as text. Bytes that are none have the mnemonic `.byte`."""
+        for _, size, mnemonic, operands in self._quick.disasm_lite(self._bytes_at(address), address, 1):
+            return BriefInstruction(size, mnemonic.rpartition(" ")[2], operands)
+        return BriefInstruction(1, ".byte", "")
+
+    def _bytes_at(self, address: int) -> bytes:
+        offset = address - self.section.address
+        return bytes(self.section.data[offset : offset + _LONGEST_INSTRUCTION]) if offset >= 0 else b""
+
+
 def uses(image: Image, section: ImageSection, needles: Needles) -> Iterator[Use]:
-    """Yield each use of the constants. Only the code just before a match of their bytes is decoded."""
-    mode = capstone.CS_MODE_32 if image.architecture == "x86" else capstone.CS_MODE_64
-    quick_decoder = capstone.Cs(capstone.CS_ARCH_X86, mode)
-    quick_decoder.skipdata = True
-    full_decoder = capstone.Cs(capstone.CS_ARCH_X86, mode)
-    full_decoder.detail = True
-
-    function_starts = sorted({0, *(function.address - section.address for function in image.functions)})
-    start = 0
-    for match, needle in matches(section.data, needles, 0, 1):
-        # An instruction is known to start at each function, and where the previous match's did.
-        start = max(start, function_starts[bisect_right(function_starts, match) - 1])
-        if match - start > _FARTHEST_KNOWN_START:
-            start = match - _RUN_UP
-        start = _start_of_instruction(quick_decoder, section.data, start, match)
-        code = bytes(section.data[start : start + _LONGEST_INSTRUCTION])
-        instruction = next(full_decoder.disasm(code, section.address + start, 1), None)
-        if instruction is not None and _is_operand(instruction, match - start, len(needle)):
+    """Yield each use of the constants."""
+    found = list(matches(section.data, needles, 0, 1))
+    instructions = X86Decoder(image, section).covering(offset for offset, _ in found)
+    for (offset, needle), instruction in zip(found, instructions, strict=True):
+        if instruction and _is_operand(
+            instruction, section.address + offset - instruction.address, len(needle)
+        ):
             yield Use(instruction.address, needles[needle], f"{instruction.mnemonic} {instruction.op_str}")
-
-
-def _start_of_instruction(decoder: capstone.Cs, code: memoryview, start: int, offset: int) -> int:
-    """Decode from `start` on, and return where the instruction that covers `offset` begins."""
-    run_up = bytes(code[start : offset + _LONGEST_INSTRUCTION])
-    for begins, size, _, _ in decoder.disasm_lite(run_up, start):
-        start = begins
-        if begins + size > offset:
-            break
-    return start
 
 
 def _is_operand(instruction: capstone.CsInsn, offset: int, size: int) -> bool:

@@ -15,13 +15,27 @@ def scan(
         list[str] | None,
         typer.Argument(metavar="[CONSTANT]...", help="0xHEX or decimal. By default, well-known generators'."),
     ] = None,
+    byte_strings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--bytes", metavar="HEX", help='Find bytes, such as "00 08 ?? dc", and what refers to them.'
+        ),
+    ] = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option("--text", metavar="TEXT", help="Find a text, and what refers to its string."),
+    ] = None,
+    references: Annotated[
+        list[str] | None,
+        typer.Option("--refs", metavar="ADDRESS", help="List what refers to an address or a name."),
+    ] = None,
     addresses: Annotated[
         list[Path] | None,
         typer.Option("--addresses", metavar="FILE", help="An address file or folder that names functions."),
     ] = None,
     json: common.Json = False,
 ) -> None:
-    """Find the instructions that use a constant, such as a generator's inlined seeding."""
+    """Find the code that uses a constant, some bytes or an address, such as a generator."""
 
     from twinrun.binaries.constants import parse_constant
     from twinrun.binaries.scan import scan_file
@@ -29,7 +43,12 @@ def scan(
     from twinrun.views import scan as view
 
     hits = scan_file(
-        file, [parse_constant(text) for text in constants or ()], read_addresses(addresses or [])
+        file,
+        [parse_constant(text) for text in constants or ()],
+        read_addresses(addresses or []),
+        byte_strings=byte_strings or (),
+        texts=texts or (),
+        references=references or (),
     )
     if json:
         print_json(view.for_json(file, hits))

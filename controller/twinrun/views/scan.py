@@ -1,26 +1,46 @@
 """How the hits of a scan are shown."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from twinrun.binaries.scan import Hit
+from twinrun.binaries.search import Access
 from twinrun.views.section import Section, TableColumn, Text, TextTable
+
+_DOES: dict[Access, str] = {
+    "call": "calls",
+    "jump": "jumps to",
+    "read": "reads",
+    "write": "writes",
+    "address": "takes the address",
+    "pointer": "points to",
+}
 
 
 def for_json(file: Path, hits: Sequence[Hit]) -> dict[str, object]:
-    listed = [
-        asdict(hit) | {"constant": hex(hit.constant), "address": f"{hit.address:#010x}"} for hit in hits
-    ]
-    return {"file": file, "hits": listed}
+    return {"file": file, "hits": list(map(_as_json, hits))}
+
+
+def _as_json(hit: Hit) -> dict[str, object]:
+    addresses = {"address": hit.address, "function_start": hit.function_start, "target": hit.target}
+    return {
+        **vars(hit),
+        **{key: None if address is None else f"{address:#010x}" for key, address in addresses.items()},
+        "constant": None if hit.constant is None else hex(hit.constant),
+        "references": list(map(_as_json, hit.references)),
+    }
 
 
 def for_terminal(file: Path, hits: Sequence[Hit]) -> list[Section]:
     if not hits:
-        causes = "A compiler may have turned a multiplication into shifts, or the file may be packed."
-        return [Section([Text(f"Found none of the constants in {file}."), Text(causes)])]
-    columns = list(map(TableColumn, ("Address", "Place", "Function", "Instruction", "Constant")))
-    return [Section([TextTable(columns, list(map(_row, hits)))])]
+        causes = (
+            "A compiler may have turned a multiplication into shifts, code may reach an address through a pointer, "
+            "or the file may be packed."
+        )
+        return [Section([Text(f"Found nothing in {file}."), Text(causes)])]
+    columns = list(map(TableColumn, ("Address", "Place", "Function", "Instruction", "Found")))
+    rows = [_row(each) for hit in hits for each in (hit, *hit.references)]
+    return [Section([TextTable(columns, rows)])]
 
 
 def _row(hit: Hit) -> list[object]:
@@ -28,10 +48,5 @@ def _row(hit: Hit) -> list[object]:
     if function and not hit.inside:
         function = f"perhaps {function}"
     instruction = hit.instruction or f"data in {hit.section}"
-    return [
-        f"{hit.address:#010x}",
-        hit.place,
-        function,
-        instruction,
-        f"{hit.constant:#x} {hit.meaning or ''}",
-    ]
+    found = f"{_DOES[hit.access]} {hit.sought}" if hit.access else f"{hit.sought} {hit.meaning or ''}"
+    return [f"{hit.address:#010x}", hit.place, function, instruction, found]
