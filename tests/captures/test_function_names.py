@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support.programs import compiled
 from twinrun import events, run
 from twinrun.captures.function_names import FunctionNames, ModuleFunctions
-from twinrun.captures.symbol_spelling import as_in_source
 from twinrun.runner.functions.pe_functions import pe_functions
 from twinrun.runner.functions.table import FunctionSymbol, FunctionTable
+from twinrun.symbol_spelling import as_in_source
 
 GAME = """
     #define APART __attribute__((noinline))

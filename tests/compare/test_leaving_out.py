@@ -12,7 +12,6 @@ from twinrun.captures.left_out import Rules, kept_of, rules_for
 from twinrun.compare.files import compare_contents
 from twinrun.compare.values import ABSENT, read_value
 from twinrun.formats.json_blanks import without_leaves
-from twinrun.formats.wrapping import Content
 from twinrun.probe.outcomes.values import ValueSpec
 
 KEYS = st.sampled_from(["a", "b", 'q"{', "x/y"])
@@ -74,7 +73,7 @@ def test_a_rule_takes_only_what_it_names_and_nothing_from_a_file_that_it_cannot_
 ):
     (tmp_path / "out").write_bytes(content)
     found = kept_of(tmp_path / "out", rules)
-    assert (found.content, str(found.left_out)) == (kept, amount)
+    assert (found.content.stored, str(found.left_out)) == (kept, amount)
 
 
 def test_a_rule_is_about_the_outputs_that_its_whole_name_matches():
@@ -173,8 +172,9 @@ def test_leaves_and_frames_of_a_save_are_left_out_and_the_others_still_count(tmp
         return kept_of(tmp_path / "save", Rules((), paths))
 
     first, later, other = kept("Monday", 1), kept("A Wednesday", 1), kept("Monday", 2)
-    assert first.content == later.content != other.content
+    assert first.content.stored == later.content.stored != other.content.stored
     assert (str(first.left_out), first.left_out.is_everything) == ("3 of 4 leaves", False)
-    contents = [Content(found.content, found.content) for found in (later, other)]
-    assert [place.path for place in compare_contents(*contents).differences] == ["/Sim/Turn"]
+    assert [place.path for place in compare_contents(later.content, other.content).differences] == [
+        "/Sim/Turn"
+    ]
     assert kept("Monday", 1, ("/*",)).left_out.is_everything

@@ -112,7 +112,10 @@ def test_an_input_that_the_engine_leaves_alone_is_not_its_output(lab, sampled):
 def test_a_save_that_differs_only_in_its_gzip_wrapping_matches_and_is_told_so():
     result = match("gzip", seeds=2)
     assert result.verdict == "matches"
-    assert "In 2 samples, out.json differs only in its gzip wrapping, which is a match." in result.notes
+    assert (
+        "In 2 samples, out.json differs only in how it is compressed or packed, which is a match."
+        in result.notes
+    )
 
 
 def test_an_output_may_have_another_name(lab):

@@ -62,8 +62,12 @@ class FileFunctions:
         return None
 
     def extent(self, start: int) -> range:
-        """Return the addresses of a function. There are none unless its size is listed."""
-        return range(start, start + self._listed[start].size if start in self._listed else start)
+        """Return the addresses of a function. On arm64 there are none unless its size is listed."""
+        size = self._listed[start].size if start in self._listed else 0
+        section = self._image.section_at(start)
+        if not size and section and (starts := self._x86_starts(section.address)):
+            return starts.extent(start)
+        return range(start, start + size)
 
     def _name(self, start: int) -> str:
         return self._listed[start].name if start in self._listed else ""

@@ -132,7 +132,7 @@ class Scanner:
         return list(map(self._hit_of, self._references.to(self._address_of(place))))
 
     def references_in(self, function_start: int) -> list[Hit]:
-        """Return the references that a function makes. There are none unless its size is known."""
+        """Return the references that a function makes."""
         return list(map(self._hit_of, self._references.within(self._functions.extent(function_start))))
 
     def _address_of(self, place: int | str) -> int:

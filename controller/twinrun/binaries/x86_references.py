@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from twinrun.arrays import Indices
 from twinrun.binaries.image import Image, ImageSection
-from twinrun.binaries.search import Access, Reference, Words
+from twinrun.binaries.search import Access, Reference, Words, indices_where
 from twinrun.binaries.x86 import X86Decoder
 
 _CALL = 0xE8
+_LEA_MASK, _LEA_FROM_RIP = 0xC7FF, 0x058D
 _OFFSETS_AT_ONCE = 1 << 16
 _LONGEST_IMMEDIATE = 4
 """A distance counts from the end of its instruction, and so many bytes of a value may lie between the two."""
@@ -48,6 +49,27 @@ class X86References:
         return any(
             instruction and instruction.address == self._section.address + offset
             for offset, instruction in zip(calls, self.decoder.covering(calls), strict=True)
+        )
+
+    def is_taken(self, target: int) -> bool:
+        """Return whether an instruction takes the address of this code, as a value or with `lea`."""
+        offsets, targets = self._possibly_taken
+        return any(
+            found.target == target and found.access == "address"
+            for instruction in self.decoder.covering(sorted(offsets[targets == target].tolist()))
+            if instruction
+            for found in self._made_by(instruction)
+        )
+
+    @cached_property
+    def _possibly_taken(self) -> tuple[Indices, NDArray[np.int64]]:
+        """The offset and the value of each number that is an address in this section, and of each `lea` from rip."""
+        start, size = self._section.address, len(self._section.data)
+        whole = indices_where(self._words, lambda words: words - np.uint32(start % (1 << 32)) < size)
+        distances = 2 + indices_where(self._words[:-2], lambda words: words & _LEA_MASK == _LEA_FROM_RIP)
+        reached = self._words[distances].view("<i4") + distances + (start + 4) % (1 << 63)
+        return np.concatenate([whole, distances]), np.concatenate(
+            [self._words[whole].astype(np.int64), reached]
         )
 
     def possibly_called(self, among: range) -> list[int]:

@@ -76,6 +76,11 @@ class X86Starts:
                 return TracedStart(start, is_sure=False)
         return None
 
+    def extent(self, start: int) -> range:
+        """Return the addresses from a start to the last instruction that surely belongs to its function."""
+        possible = frozenset(self._possible_starts((start - self._section.address) // _WINDOW))
+        return range(start, max(self._flow(start, possible, boldly=False)) + 1)
+
     def _up_to_two_called(self, starts: list[int]) -> Iterator[int]:
         """Yield possible starts from the last backwards. The first called one may be a `__finally` block."""
         called = 0
@@ -103,9 +108,7 @@ class X86Starts:
         """Return whether the address is taken. Any number may look like a pointer, so the code must look right too."""
         if not (self._looks_like_a_start(start) and self._begins_cleanly(start)):
             return False
-        return bool(self._references.pointers_to(start)) or any(
-            found.access == "address" for found in self._code.to(start)
-        )
+        return bool(self._references.pointers_to(start)) or self._code.is_taken(start)
 
     def _looks_like_a_start(self, address: int) -> bool:
         return self._is_marked(address) or address % 16 == 0

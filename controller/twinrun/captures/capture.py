@@ -23,7 +23,7 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 SEAL = "manifest.sha256"
 INCOMPLETE = "INCOMPLETE"
-_FOLDERS = ("outputs", "events", "screenshots", PRIVATE)
+_FOLDERS = ("outputs", "events", "screenshots", "decoded", PRIVATE)
 
 _SIGNS = ((MANIFEST, SEAL), (INCOMPLETE, ".gitattributes"))
 """The files by which a folder is known as a finished capture, and as an unfinished one."""

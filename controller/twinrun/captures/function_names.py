@@ -12,8 +12,8 @@ from functools import cached_property
 
 import msgspec
 
-from twinrun.captures.symbol_spelling import as_in_source
 from twinrun.runner.functions.table import FunctionSymbol, FunctionTable
+from twinrun.symbol_spelling import as_in_source
 
 GIVEN_NAMES = "events/names.json.gz"
 """The file of a capture that has the names from the probe's target and address files."""

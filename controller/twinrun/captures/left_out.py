@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from twinrun.formats import text
 from twinrun.formats.base import Blanked
 from twinrun.formats.json_blanks import without_leaves
 from twinrun.formats.plugged import plugged_formats
-from twinrun.formats.wrapping import read_content
+from twinrun.formats.wrapping import BODY, Content, read_content
 from twinrun.runner.job import LeaveOutRule
 from twinrun.wording import count
 
@@ -55,10 +55,16 @@ class LeftOut:
 class Kept(NamedTuple):
     """What remains of a file to be compared."""
 
+    content: Content
+    left_out: LeftOut
+    line_numbers: dict[str, Sequence[int]]
+    """For each part of which lines were dropped, the number that each remaining line has in it, from 1."""
+
+
+class _KeptPart(NamedTuple):
     content: bytes
     left_out: LeftOut
     line_numbers: Sequence[int] | None
-    """The number that each remaining line has in the file, from 1, if lines were dropped."""
 
 
 def _contains(subject: bytes, pattern: str) -> bool:
@@ -72,10 +78,15 @@ def _contains(subject: bytes, pattern: str) -> bool:
     return True
 
 
+def is_named_by(output: str, pattern: str) -> bool:
+    """Return whether an output's whole name fits a pattern, in which `*` stands for any text."""
+    name = f"\0{output}\0".encode("utf-8", "backslashreplace")  # The zeros tie a pattern to both ends.
+    return _contains(name, f"\0{pattern}\0".replace("\\", "/"))
+
+
 def rules_for(output: str, declared: Sequence[LeaveOutRule]) -> Rules | None:
     """Return what these rules of a probe leave out of the named output, or None if none is about it."""
-    name = f"\0{output}\0".encode("utf-8", "backslashreplace")  # The zeros tie a pattern to both ends.
-    fitting = [rule for rule in declared if _contains(name, f"\0{rule['file']}\0")]
+    fitting = [rule for rule in declared if is_named_by(output, rule["file"])]
     if not fitting:
         return None
     lines = tuple(line for rule in fitting for line in rule["lines"])
@@ -85,7 +96,33 @@ def rules_for(output: str, declared: Sequence[LeaveOutRule]) -> Rules | None:
 def kept_of(file: Path, rules: Rules) -> Kept:
     """Return a file without what the rules leave out. If they find nothing in it, that is the file as it lies."""
     content = read_content(file)
-    blanked = _without_leaves(content.inflated, rules.leaves)
+    kept = {name: _kept_of_part(part, rules) for name, part in content.payload.items()}
+    parts = {**content.parts, **{name: part.content for name, part in kept.items()}}
+    if parts == content.parts:
+        return Kept(content, LeftOut(), {})
+    amounts = [part.left_out for part in kept.values()]
+    left_out = LeftOut(
+        sum(amount.lines for amount in amounts),
+        sum(amount.all_lines for amount in amounts),
+        sum(amount.leaves for amount in amounts),
+        sum(amount.all_leaves for amount in amounts),
+        all(part.left_out.is_everything for part in kept.values()),
+    )
+    numbers = {name: part.line_numbers for name, part in kept.items() if part.line_numbers}
+    return Kept(replace(content, stored=_as_one(parts), parts=parts), left_out, numbers)
+
+
+def _as_one(parts: dict[str, bytes]) -> bytes:
+    """Return bytes that are equal only for equal parts. They stand for the file, which cannot be packed again."""
+    if parts.keys() == {BODY}:
+        return parts[BODY]
+    return json.dumps(
+        {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}, sort_keys=True
+    ).encode()
+
+
+def _kept_of_part(part: bytes, rules: Rules) -> _KeptPart:
+    blanked = _without_leaves(part, rules.leaves)
     # Bytes that are not text have no lines, and what lies between two of their line feeds could be anything.
     lines = (
         blanked.content.splitlines(keepends=True) if rules.lines and text.recognises(blanked.content) else []
@@ -96,15 +133,13 @@ def kept_of(file: Path, rules: Rules) -> Kept:
         if not any(_contains(line, pattern) for pattern in rules.lines)
     ]
     dropped = len(lines) - len(numbers)
-    if not dropped and blanked.content == content.inflated:
-        return Kept(content.stored, LeftOut(), None)
+    if not dropped and blanked.content == part:
+        return _KeptPart(part, LeftOut(0, len(lines), 0, blanked.kept, is_everything=not part), None)
     kept = b"".join(lines[number - 1] for number in numbers) if dropped else blanked.content
     # Brackets and commas are all that remains of JSON whose every line with a value was dropped.
-    is_everything = not kept.strip(b" \t\r\n{}[],") or (
-        blanked.content != content.inflated and not blanked.kept
-    )
+    is_everything = not kept.strip(b" \t\r\n{}[],") or (blanked.content != part and not blanked.kept)
     left_out = LeftOut(dropped, len(lines), blanked.left_out, blanked.left_out + blanked.kept, is_everything)
-    return Kept(kept, left_out, numbers if dropped else None)
+    return _KeptPart(kept, left_out, numbers if dropped else None)
 
 
 def _without_leaves(content: bytes, paths: tuple[str, ...]) -> Blanked:
@@ -144,7 +179,7 @@ def kept_outputs(capture: Capture) -> dict[str, KeptOutput]:
             file = capture.output(name)
             try:
                 kept = kept_of(file, rules)
-                _remembered[key] = KeptOutput(hashlib.sha256(kept.content).hexdigest(), kept.left_out)
+                _remembered[key] = KeptOutput(hashlib.sha256(kept.content.stored).hexdigest(), kept.left_out)
             except UsageError:
                 _remembered[key] = KeptOutput(digest["sha256"], LeftOut())
         found[name] = _remembered[key]

@@ -12,6 +12,7 @@ from twinrun.captures.upper_halves import field_of, is_upper_name
 from twinrun.captures.values import jsonable
 from twinrun.compare import explain
 from twinrun.compare.buffer_offsets import buffer_differences, with_offsets
+from twinrun.compare.decoded import explained_by_captures
 from twinrun.compare.events import EventDiff, diff_events
 from twinrun.compare.files import Difference, compare_files
 from twinrun.compare.leave_out import compare_kept
@@ -76,6 +77,7 @@ def _look_inside(a: Capture, b: Capture, name: str) -> Comparison:
     try:
         files = a.output(name), b.output(name)
         diff = compare_kept(a, name, *files) if leave_out_alike(a, b) else compare_files(*files)
+        diff = explained_by_captures(diff, a, b, name)
     except UsageError as error:
         return Comparison((), (error.cause,))
     found = tuple(replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences)

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twinrun.errors import UsageError
 from twinrun.formats import binary, png, text
 from twinrun.formats.base import Difference, Format, Value
 from twinrun.formats.plugged import plugged_formats, secret_names
-from twinrun.formats.wrapping import Content, read_content
+from twinrun.formats.wrapping import BODY, ENCODING, Content, is_framing, read_content, within
+from twinrun.wording import count
 
-__all__ = ["Difference", "FileDiff", "compare_files", "format_of", "read_leaves"]
+__all__ = ["Difference", "FileDiff", "compare_files", "format_of", "formats_in", "read_leaves"]
 
 MAX_LISTED = 1_000
 MAX_COUNTED = 20_000
@@ -38,18 +39,18 @@ def compare_files(a: Path, b: Path) -> FileDiff:
 
 def compare_contents(left: Content, right: Content) -> FileDiff:
     """Compare what two files hold."""
-    kind = format_of(left.inflated, right.inflated)
+    kind = format_of(left.inflated, right.inflated).name if BODY in left.parts else "archive"
     if left.stored == right.stored:
-        return FileDiff(True, kind.name)
-    if left.inflated == right.inflated:
-        return FileDiff(
-            False, kind.name, notes=("Only the gzip wrapping differs; the contents are identical.",)
-        )
+        return FileDiff(True, kind)
+    if left.parts == right.parts:
+        wrappings = " and ".join(dict.fromkeys((*left.wrappings, *right.wrappings)))
+        note = f"Only the {wrappings} wrapping differs; the contents are identical."
+        return FileDiff(False, kind, notes=(note,))
 
     listed: list[Difference] = []
     notes: dict[str, None] = {}  # A set that keeps its order.
     total = 0
-    for found in _explain(kind, left.inflated, right.inflated):
+    for found in _explain_parts(left, right):
         if isinstance(found, str):
             notes[found] = None
         elif total == MAX_COUNTED:
@@ -59,7 +60,7 @@ def compare_contents(left: Content, right: Content) -> FileDiff:
             total += 1
             if total <= MAX_LISTED:
                 listed.append(found)
-    return FileDiff(False, kind.name, tuple(listed), total, tuple(notes))
+    return FileDiff(False, kind, tuple(listed), total, tuple(notes))
 
 
 def _read_both(a: Path, b: Path) -> tuple[Content, Content]:
@@ -71,6 +72,37 @@ def _read_both(a: Path, b: Path) -> tuple[Content, Content]:
         plugged_formats()  # The first look for plug-ins takes milliseconds, which pass while the files inflate.
         left, right = contents
     return left, right
+
+
+def _explain_parts(left: Content, right: Content) -> Iterator[Difference | str]:
+    """Yield the differences of each part in turn, with the part's name before their paths."""
+    for problem in (*left.unopened, *right.unopened):
+        yield f"{problem} It is compared as bytes."
+    for opened, plain in ((left, right), (right, left)):
+        if opened.wrappings and not plain.wrappings and opened.payload.keys() != {BODY}:
+            yield f"Only {Path(opened.file).name} opens as an archive, so the files are compared as bytes."
+            yield from binary.compare(left.stored, right.stored)
+            return
+        if opened.wrappings and not plain.wrappings and len(opened.parts) > 1:
+            yield f"Only {Path(opened.file).name} holds whole {opened.wrappings[0]} data. The other may be cut short."
+    for name in {**left.parts, **right.parts}:
+        a, b = left.parts.get(name), right.parts.get(name)
+        if a == b:
+            continue
+        if a is None or b is None or name.endswith(ENCODING):
+            yield Difference(name or "(content)", _outline(name, a), _outline(name, b))
+            continue
+        for found in _explain(binary.FORMAT if is_framing(name) else format_of(a, b), a, b):
+            if isinstance(found, Difference):
+                yield replace(found, path=within(name, found.path))
+            else:
+                yield f"In {name}: {found}" if name else found
+
+
+def _outline(name: str, part: bytes | None) -> str | None:
+    if part is None:
+        return None
+    return part.decode() if name.endswith(ENCODING) else count(len(part), "byte")
 
 
 def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
@@ -86,7 +118,10 @@ def _explain(kind: Format, a: bytes, b: bytes) -> Iterator[Difference | str]:
 
 
 def read_leaves(file: Path, path: str) -> dict[str, Value]:
-    """Return the leaves that `path` matches, in file order, each under its full path. There may be none."""
+    """Return the leaves that `path` matches, in file order, each under its full path. There may be none.
+
+    In an archive, the path is looked for in every member.
+    """
     if not path.startswith("/"):
         raise UsageError(
             f"{path!r} is not a leaf's path.", "Write it as `twinrun diff` prints it: /Frame/Leaf."
@@ -96,17 +131,28 @@ def read_leaves(file: Path, path: str) -> dict[str, Value]:
         raise UsageError(
             f"{min(secrets)} is a password, which twinrun never reads out.", "Name another leaf."
         )
-    content = read_content(file).inflated
-    kind = format_of(content)
-    if kind.read is None:
+    payload = read_content(file).payload
+    kinds = {name: format_of(part) for name, part in payload.items()}
+    if not any(kind.read for kind in kinds.values()):
         raise UsageError(
-            f"{file} has no leaves: its format is {kind.name}.",
-            "Name a save or a JSON file, or plug in a format.",
+            f"{file} has no leaves: its format is {kinds[BODY].name if BODY in kinds else 'archive'}.",
+            "Name a save or a JSON file, give the probe a `decode` command, or plug in a format.",
         )
-    try:
-        return kind.read(content, path)
-    except UsageError as error:
-        raise UsageError(f"Cannot read {path} in {file}. {error.cause}", error.fix) from None
+    leaves: dict[str, Value] = {}
+    for name, kind in kinds.items():
+        try:
+            found = kind.read(payload[name], path) if kind.read else {}
+        except UsageError as error:
+            raise UsageError(
+                f"Cannot read {path} in {within(str(file), name)}. {error.cause}", error.fix
+            ) from None
+        leaves |= {within(name, leaf): value for leaf, value in found.items()}
+    return leaves
+
+
+def formats_in(file: Path) -> list[Format]:
+    """Return the format of a file, or of each member if it is an archive."""
+    return [format_of(part) for part in read_content(file).payload.values()]
 
 
 def format_of(*contents: bytes) -> Format:

@@ -12,12 +12,15 @@ from twinrun.errors import UsageError
 from twinrun.formats import binary
 from twinrun.formats.base import Difference, Format, UnequalLeaf
 from twinrun.formats.leaf_paths import leaf_pattern
-from twinrun.formats.wrapping import read_content
+from twinrun.formats.wrapping import BODY, Content, is_framing, read_content, within
 from twinrun.jsonable import Jsonable
 
-_POSITION = re.compile(r"(?<=\[)#?-?\d+(?=\])|(?<=/)\d+(?=/|$)|(?<=^line )\d+")
+_POSITION = re.compile(r"(?<=\[)#?-?\d+(?=\])|(?<=/)\d+(?=/|$)|(?<=^line )\d+|(?<=:line )\d+")
 """An id, a rank, an index or the number of a line."""
 _LISTED_GROUPS = 1_000
+_IS_IT_WHOLE = "Check that the file is whole, and is the one that you meant."
+_EMPTY = {"json": b"{}", "text": b""}
+"""What stands for a missing member of each format, so that all of its leaves count."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Score(LeafCounts, Jsonable):
 class _LeafKey(NamedTuple):
     """What a leaf is known by in both comparisons with the oracle."""
 
+    part: str
     name: str
     is_added: bool
     repeat: int
@@ -90,9 +94,10 @@ def leaf_group(path: str) -> str:
     return _POSITION.sub("*", path)
 
 
-def has_leaves(file: Path) -> bool:
-    """Return whether a file can be scored. Only a file of plain bytes cannot."""
-    return format_of(read_content(file).inflated) is not binary.FORMAT
+def has_leaves(content: Content) -> bool:
+    """Return whether a file can be scored. Only one that holds nothing but plain bytes cannot."""
+    parts = [part for name, part in content.payload.items() if part or name == BODY]
+    return any(format_of(part) is not binary.FORMAT for part in parts)
 
 
 def score_files(oracle: Path, mine: Path, start: Path | None = None, copied: Sequence[str] = ()) -> Score:
@@ -101,21 +106,31 @@ def score_files(oracle: Path, mine: Path, start: Path | None = None, copied: Seq
     Without `start`, only what remains is counted. `copied` are the paths of leaves, or of frames, that the engine
     takes from the recording.
     """
+    return score_contents(read_content(oracle), read_content(mine), start and read_content(start), copied)
+
+
+def score_contents(
+    oracle: Content, mine: Content, start: Content | None = None, copied: Sequence[str] = ()
+) -> Score:
+    """Score what files hold. In an archive, the `copied` paths apply within every member."""
     patterns = {path: _pattern(path) for path in copied}
-    wanted = read_content(oracle).inflated
-    if format_of(wanted) is binary.FORMAT:
+    if not has_leaves(oracle):
         raise UsageError(
-            f"{oracle} has no leaves to count: its format is bytes.",
+            f"{oracle.file} has no leaves to count: its format is bytes.",
             "Score saves, JSON or text, or plug in a format.",
         )
-    now = _unequal_to(wanted, oracle, mine)
-    before = _unequal_to(wanted, oracle, start) if start else None
+    now = _unequal_to(oracle, mine)
+    before = _unequal_to(oracle, start) if start else None
 
     everything = (before or {}) | now
     copied_keys: set[_LeafKey] = set()
     unused = []
     for path, pattern in patterns.items():
-        under = {key for key, leaf in everything.items() if pattern.match(leaf)}
+        under = {
+            key
+            for key, leaf in everything.items()
+            if pattern.match(leaf, len(key.part) + 1 if key.part else 0)
+        }
         copied_keys |= under
         if not under:
             unused.append(path)
@@ -140,20 +155,29 @@ def _counts(before: _Leaves | None, now: _Leaves, among: set[_LeafKey]) -> LeafC
     return LeafCounts(len(baseline), len(baseline - remaining), len(remaining - baseline), len(remaining))
 
 
-def _unequal_to(wanted: bytes, oracle: Path, file: Path) -> _Leaves:
-    """Return the leaves in which a file differs from the oracle, whose content is `wanted`."""
-    content, kind = read_content(file).inflated, format_of(wanted)
-    if content == wanted:
-        return {}
-    if not kind.recognises(content) or format_of(wanted, content) is binary.FORMAT:
-        raise UsageError(
-            f"{file} cannot be scored against {oracle}: it is not in the {kind.name} format.",
-            "Check that the file is whole, and is the one that you meant.",
-        )
-    try:
-        return _keyed(_unequal_leaves(kind, wanted, content))
-    except UsageError as error:
-        raise UsageError(f"{file} cannot be scored against {oracle}. {error.cause}", error.fix) from None
+def _unequal_to(oracle: Content, content: Content) -> _Leaves:
+    """Return the leaves in which a file differs from the oracle. A header, or a member of plain bytes, is one leaf."""
+    refusal = f"{content.file} cannot be scored against {oracle.file}"
+    if (BODY in oracle.parts) != (BODY in content.parts):
+        raise UsageError(f"{refusal}: only one of them is an archive.", _IS_IT_WHOLE)
+    leaves: _Leaves = {}
+    for name in {**oracle.parts, **content.parts}:
+        wanted, found = oracle.parts.get(name), content.parts.get(name)
+        if wanted == found:
+            continue
+        if wanted is None or is_framing(name) or (kind := format_of(wanted)) is binary.FORMAT:
+            leaves |= _keyed(name, [UnequalLeaf("")])
+            continue
+        if found is None:
+            found = _EMPTY.get(kind.name)
+        if found is None or not kind.recognises(found) or format_of(wanted, found) is binary.FORMAT:
+            raise UsageError(f"{refusal}: {name or 'it'} is not in the {kind.name} format.", _IS_IT_WHOLE)
+        try:
+            unequal = [UnequalLeaf("")] if found == wanted else _unequal_leaves(kind, wanted, found)
+            leaves |= _keyed(name, unequal)
+        except UsageError as error:
+            raise UsageError(f"{refusal}. {error.cause}", error.fix) from None
+    return leaves
 
 
 def _unequal_leaves(kind: Format, a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
@@ -165,12 +189,12 @@ def _unequal_leaves(kind: Format, a: bytes, b: bytes) -> Iterator[UnequalLeaf]:
             yield UnequalLeaf(found.path, found.path if found.a is None else None)
 
 
-def _keyed(leaves: Iterable[UnequalLeaf]) -> _Leaves:
+def _keyed(part: str, leaves: Iterable[UnequalLeaf]) -> _Leaves:
     keyed = {}
     seen: Counter[tuple[str, bool]] = Counter()
     for path, added_as in leaves:
         name = added_as or path, added_as is not None
-        keyed[_LeafKey(*name, seen[name])] = path
+        keyed[_LeafKey(part, *name, seen[name])] = within(part, path)
         seen[name] += 1
     return keyed
 

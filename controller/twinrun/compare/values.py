@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.decoded import readable_output
 from twinrun.captures.equality import Storage, matches
 from twinrun.captures.reloads import Reload
 from twinrun.captures.request import fields_of
 from twinrun.captures.upper_halves import made_whole
 from twinrun.captures.values import jsonable
-from twinrun.compare.files import format_of, read_leaves
+from twinrun.compare.files import formats_in, read_leaves
 from twinrun.errors import UsageError, suggest
-from twinrun.formats.wrapping import read_content
 from twinrun.probe.outcomes.values import ValueSpec
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def read_values(capture: Capture, spec: ValueSpec) -> list[Any]:
     if spec.text:
         return [_text(capture, spec.text)]
     if spec.leaf:
-        leaves = read_leaves(capture.output(spec.file or _only_output(capture)), spec.leaf)
+        leaves = read_leaves(readable_output(capture, spec.file or _only_output(capture)), spec.leaf)
         return [jsonable(leaf) for leaf in leaves.values()]
     return _calls(capture, spec)
 
@@ -47,8 +47,8 @@ def read_values(capture: Capture, spec: ValueSpec) -> list[Any]:
 def storage_of(capture: Capture, spec: ValueSpec) -> Storage:
     """Return how the program held the value, which decides what spellings of it are equal."""
     if spec.leaf:
-        content = read_content(capture.output(spec.file or _only_output(capture)))
-        return Storage.UNTYPED if format_of(content.inflated).untyped else Storage.TYPED
+        kinds = formats_in(readable_output(capture, spec.file or _only_output(capture)))
+        return Storage.UNTYPED if any(kind.untyped for kind in kinds) else Storage.TYPED
     if spec.hook and spec.field:
         return field_storage(capture, spec.hook, spec.field)
     return Storage.TYPED

@@ -1,6 +1,5 @@
 """Lets the tests of the user's engine assert against a capture."""
 
-import hashlib
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.decoded import readable_output
 from twinrun.captures.events import Event, read_events
 from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
@@ -62,17 +62,20 @@ class Reference:
 
     def output(self, name: str | None = None) -> Path:
         """Return the path of an output. `name` may be left out if there is only one."""
+        return self.capture.output(self._output_name(name))
+
+    def _output_name(self, name: str | None) -> str:
         if not self.capture.outputs:
             raise UsageError(f"Only events are outputs of {self.capture.folder}.", "Assert on its events.")
         if name is None and len(self.capture.outputs) > 1:
             raise UsageError(
                 f"{self.capture.folder} has several outputs.", f"Name one: {', '.join(self.capture.outputs)}."
             )
-        return self.capture.output(name or next(iter(self.capture.outputs)))
+        return name or next(iter(self.capture.outputs))
 
     def leaf(self, path: str, name: str | None = None) -> Value:
         """Return the one leaf at `path` in an output."""
-        found = read_leaves(self.output(name), path)
+        found = read_leaves(readable_output(self.capture, self._output_name(name)), path)
         if len(found) != 1:
             raise UsageError(f"{path} matches {len(found)} leaves.", "Write it as `twinrun diff` prints it.")
         return next(iter(found.values()))
@@ -82,7 +85,7 @@ class Reference:
     ) -> None:
         """Assert that a file, or these bytes, equal the output in all that its probe does not leave out.
 
-        With `inflate`, the gzip wrapping may differ.
+        With `inflate`, they may differ in how they are compressed or packed.
         """
         __tracebackhide__ = True
         expected = self.output(name)
@@ -92,8 +95,8 @@ class Reference:
                 ours.write_bytes(actual)
             else:
                 ours = Path(actual)
-            diff = compare_kept(self.capture, name or next(iter(self.capture.outputs)), expected, ours)
-            if diff.equal or (inflate and _inflated_digest(expected) == _inflated_digest(ours)):
+            diff = compare_kept(self.capture, self._output_name(name), expected, ours)
+            if diff.equal or (inflate and read_content(expected).parts == read_content(ours).parts):
                 return
         lines = [
             f"  {place.path}: the capture has {place.a or ABSENT}, and yours {place.b or ABSENT}"
@@ -150,10 +153,6 @@ class Reference:
             )
         seeds = follow_seeds(log, seeded, field)
         return [(event, seed.value) for event, seed in zip(seeded, seeds, strict=True)]
-
-
-def _inflated_digest(path: Path) -> bytes:
-    return hashlib.sha256(read_content(path).inflated).digest()
 
 
 def _field(event: Event, name: str) -> Any:

@@ -1,10 +1,12 @@
 """Adds guests, sets them up and removes them."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from twinrun.errors import TwinrunError
 from twinrun.guests import install, registry
+from twinrun.guests.ssh_config import kept_keys
 from twinrun.guests.ssh_hosts import Trust
 from twinrun.progress import Progress, quiet
 
@@ -37,6 +39,8 @@ def add_guest(
         tags=tags,
         reset=reset,
     )
+    # No guest has this name, so a key that is kept under it comes from an attempt that failed.
+    shutil.rmtree(kept_keys(guest), ignore_errors=True)
     found = install.setup(guest, fingerprints, trust, progress)
     registry.add(guest.model_copy(update={"python": found.python}))
     return found
@@ -59,6 +63,7 @@ def remove_guest(name: str, *, forget: bool = False) -> None:
         except TwinrunError as error:
             raise type(error)(error.cause, f"{error.fix} To drop only its name, add --forget.") from None
     registry.remove(name)
+    shutil.rmtree(kept_keys(guest), ignore_errors=True)
 
 
 def _absolute(file: Path | str | None) -> Path | None:

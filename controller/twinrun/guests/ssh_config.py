@@ -9,12 +9,14 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from twinrun import folders
 from twinrun.errors import UsageError
 from twinrun.guests.registry import Guest, split_address
 
 _MOST_JUMPS = 8
 _CONNECT_SECONDS = 15
 _READ_SECONDS = 30
+_NOWHERE = ("/dev/null", "nul", "\\\\.\\nul")
 # `ssh -G` joins paths with spaces and quotes none, so a path ends where another can begin.
 _NEXT_PATH = re.compile(r" (?=[/~%]|[A-Za-z]:|__PROGRAMDATA__)")
 
@@ -29,7 +31,9 @@ class Hop:
     known_as: str
     """The host's name in known_hosts."""
     known_hosts: tuple[Path, ...]
-    """The files that list its key. A new key goes in the first."""
+    """The files that list its key. A new key goes in the first, unless there is a `kept_key`."""
+    kept_key: Path | None
+    """Where twinrun keeps the key itself, if the ssh config has ssh forget it, as Vagrant's does."""
     keys: tuple[Path, ...]
     keys_only: bool
     """Whether IdentitiesOnly is set, so that the agent's other keys are not tried."""
@@ -53,7 +57,7 @@ def route(guest: Guest) -> list[Hop]:
         if port:
             hop_options += ["-p", str(port)]
         settings = _settings([*config_option, *hop_options, "--", destination])
-        hops.insert(0, _hop(destination.rpartition("@")[2], settings))
+        hops.insert(0, _hop(guest, destination.rpartition("@")[2], settings, jumps=len(hops)))
         if settings.get("proxyjump", ["none"]) == ["none"]:
             return hops
         earlier, _comma, last = settings["proxyjump"][0].rpartition(",")
@@ -105,8 +109,13 @@ def _settings(arguments: list[str]) -> dict[str, list[str]]:
     return settings
 
 
-def _hop(alias: str, settings: dict[str, list[str]]) -> Hop:
-    """Make a hop from ssh's settings for it, and expand tokens such as %h in them."""
+def kept_keys(guest: Guest) -> Path:
+    """Return the folder of a guest's host keys. They go by guest, since Vagrant's machines take turns at one port."""
+    return folders.config() / "host-keys" / guest.name
+
+
+def _hop(guest: Guest, alias: str, settings: dict[str, list[str]], jumps: int) -> Hop:
+    """Make the hop that is so many jumps before the guest from ssh's settings, and expand tokens such as %h in them."""
 
     def value(key: str) -> str:
         text = settings.get(key, ["none"])[0]
@@ -121,13 +130,17 @@ def _hop(alias: str, settings: dict[str, list[str]]) -> Hop:
     host, port, user = (settings[key][0] for key in ("hostname", "port", "user"))
     tokens = {"%": "%", "h": host, "p": port, "r": user, "n": alias}
     tokens |= {"d": str(Path.home()), "u": getpass.getuser(), "k": value("hostkeyalias") or alias}
-    files = [value("userknownhostsfile"), value("globalknownhostsfile")]
+    own, shared = (
+        paths([path for path in _NEXT_PATH.split(value(key)) if path.lower() not in _NOWHERE])
+        for key in ("userknownhostsfile", "globalknownhostsfile")
+    )
     return Hop(
         host=host,
         port=int(port),
         user=user,
         known_as=value("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}"),
-        known_hosts=paths([path for text in files for path in _NEXT_PATH.split(text)]),
+        known_hosts=own + shared,
+        kept_key=None if own else kept_keys(guest) / (f"jump-{jumps}" if jumps else "guest"),
         keys=paths(settings.get("identityfile", [])),
         keys_only=value("identitiesonly") == "yes",
         agent=expand(settings.get("identityagent", ["SSH_AUTH_SOCK"])[0]),

@@ -70,8 +70,9 @@ def _matches(hosts: str, name: str) -> bool:
 
 def entries(hop: Hop) -> list[KnownHost]:
     """Return what all of the hop's known_hosts files say of it."""
+    files = [file for file in (hop.kept_key, *hop.known_hosts) if file and file.is_file()]
     try:
-        texts = {file: file.read_text("utf-8-sig", "replace") for file in hop.known_hosts if file.is_file()}
+        texts = {file: file.read_text("utf-8-sig", "replace") for file in files}
     except OSError as error:
         raise UsageError(f"Cannot read known_hosts: {error}.", "Correct its permissions.") from None
     return [entry for file, text in texts.items() for entry in parse(text, hop.known_as, str(file))]
@@ -103,13 +104,15 @@ def verify(guest: str, hop: Hop, key: HostKey, known: list[KnownHost], trust: Tr
 
 def _remember(hop: Hop, key: HostKey) -> None:
     fix = "Set UserKnownHostsFile in your ssh config to a file that you can write."
-    if not hop.known_hosts or (hop.known_hosts[0].exists() and not hop.known_hosts[0].is_file()):
+    file = hop.kept_key or hop.known_hosts[0]
+    # A file of twinrun's own is about one host, which keeps its key when it is given another port.
+    name = "*" if hop.kept_key else hop.known_as
+    if file.exists() and not file.is_file():
         raise UsageError(f"There is no known_hosts file to keep the key of {hop} in.", fix)
-    file = hop.known_hosts[0]
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lacks_last_newline = file.exists() and file.read_bytes()[-1:] not in (b"", b"\n")
-        line = f"{hop.known_as} {key.kind} {base64.b64encode(key.blob).decode()}\n"
+        line = f"{name} {key.kind} {base64.b64encode(key.blob).decode()}\n"
         if lacks_last_newline:
             line = "\n" + line
         with file.open("ab") as stream:

@@ -8,17 +8,21 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from twinrun.captures.capture import Capture
-from twinrun.captures.left_out import Rules, kept_of, rules_for
+from twinrun.captures.decoded import decoding_of, readable_output
+from twinrun.captures.left_out import kept_of, rules_for
+from twinrun.compare.decoded import explained
 from twinrun.compare.files import Difference
 from twinrun.compare.leave_out import compare_kept
-from twinrun.compare.score import LeafCounts, Score, has_leaves, leaf_group, score_files
+from twinrun.compare.score import LeafCounts, Score, has_leaves, leaf_group, score_contents
 from twinrun.errors import UsageError, suggest
+from twinrun.formats.wrapping import Content, read_content
 from twinrun.matching.engine import Engine, EngineRun
 from twinrun.matching.finding import MatchedSample, MatchScore
 from twinrun.matching.samples import OriginalSample
 from twinrun.probe.load import Probe
 from twinrun.probe.outputs import EventsOutputSpec
 from twinrun.runner import digests
+from twinrun.running.decoding import Decoders
 from twinrun.verdicts.findings import command_line
 
 if TYPE_CHECKING:
@@ -40,6 +44,14 @@ class SampleComparison(NamedTuple):
     regressed: Counter[str]
     untouched: Counter[str]
     last_words: str
+
+
+class _Files(NamedTuple):
+    """The original's output, the engine's, and the input that both are later states of."""
+
+    oracle: Path
+    mine: Path
+    start: Path | None
 
 
 @dataclass
@@ -76,6 +88,7 @@ class SampleComparer:
                 ("engine", "from"), f"no input is laid at {start}.", suggest(start, list(engine.inputs))
             )
         self._start = start
+        self._decoders = Decoders(probe)
         for hook in self._spec.hooks:
             if hook not in probe.spec.hooks:
                 cause = f"there is no hook {hook!r}."
@@ -154,16 +167,18 @@ class SampleComparer:
             sides = ("a file", None) if mine is None else (None, "a file")
             _add_unscored(found, [Difference(name, *sides)])
             return
+        decoded = self._decoded(capture, name, mine, scratch, found)
         differences = []
         if digests.digest(mine) != capture.outputs[name]:
             try:
-                differences = self._differences(capture, name, mine, found)
+                differences = self._differences(capture, name, mine, decoded, found)
             except UsageError as error:
                 found.failure = found.failure or f"wrote a damaged {name}"
                 found.notes.append(error.cause)
                 _add_unscored(found, [Difference(name, "a file", "a damaged file")])
                 return
-        score = self._score(capture, name, mine, scratch, found)
+        files = decoded or _Files(capture.output(name), mine, self._start_file(name))
+        score = self._score(capture, name, files, found)
         if score:
             found.scores[name] = score
         if score and (score.remaining or score.copied.remaining):
@@ -171,7 +186,34 @@ class SampleComparer:
         else:
             _add_unscored(found, differences)
 
-    def _differences(self, capture: Capture, name: str, mine: Path, found: _Found) -> list[Difference]:
+    def _decoded(
+        self, capture: Capture, name: str, mine: Path, scratch: Path, found: _Found
+    ) -> _Files | None:
+        """Decode the engine's output and its input, if the probe's command is the one that decoded the sample's."""
+        decoder = self._decoders.of(name)
+        if decoder is None:
+            return None
+        stored = decoding_of(capture, name)
+        if stored is None or stored.decoder != decoder.digest:
+            found.notes.append(
+                f"{name} is not decoded, because the sample was taken without this decode command. Take it again."
+            )
+            return None
+        decoded_mine, decoded_start = scratch / "decoded-output", scratch / "decoded-input"
+        if failure := stored.failure or decoder.decode(mine, decoded_mine):
+            found.notes.append(f"{name} is not decoded, because the decode command {failure}.")
+            return None
+        start = self._start_file(name)
+        if start and (failure := decoder.decode(start, decoded_start)):
+            found.notes.append(
+                f"The score of {name} leaves out its input, on which the decode command {failure}."
+            )
+            start = None
+        return _Files(readable_output(capture, name), decoded_mine, decoded_start if start else None)
+
+    def _differences(
+        self, capture: Capture, name: str, mine: Path, decoded: _Files | None, found: _Found
+    ) -> list[Difference]:
         """Return how two files with different bytes differ. That may be only in their wrapping, or in what is left out."""
         diff = compare_kept(capture, name, capture.output(name), mine)
         if diff.equal:
@@ -179,23 +221,27 @@ class SampleComparer:
         if not diff.differences:
             found.wrapping_differs.append(name)
             return []
+        if decoded:
+            diff = explained(diff, decoded.oracle, decoded.mine)
         found.unlisted += diff.total - len(diff.differences)
         found.notes += [f"{name}: {note}" for note in diff.notes]
         return [replace(difference, path=f"{name}:{difference.path}") for difference in diff.differences]
 
-    def _score(self, capture: Capture, name: str, mine: Path, scratch: Path, found: _Found) -> Score | None:
-        oracle, start_name = capture.output(name), self.start_of(name)
-        start = self._engine.inputs[start_name].source if start_name else None
+    def _score(self, capture: Capture, name: str, files: _Files, found: _Found) -> Score | None:
+        rules = rules_for(name, capture.request.workload.leave_out)
+
+        def kept(file: Path) -> Content:
+            """Read a file without what the probe leaves out, so that no score counts that."""
+            return kept_of(file, rules).content if rules else read_content(file)
+
         try:
-            if rules := rules_for(name, capture.request.workload.leave_out):
-                oracle = _kept_copy(oracle, rules, scratch / "kept-original")
-                mine = _kept_copy(mine, rules, scratch / "kept-output")
-                start = start and _kept_copy(start, rules, scratch / "kept-input")
+            oracle = kept(files.oracle)
             if not has_leaves(oracle):
                 return None
-            score = score_files(oracle, mine, start, self._spec.copied)
+            mine, start = kept(files.mine), kept(files.start) if files.start else None
+            score = score_contents(oracle, mine, start, self._spec.copied)
             if start and score.remaining > score.regressed:
-                touched = {*score_files(start, mine).remaining_leaves, *score.regressed_leaves}
+                touched = {*score_contents(start, mine).remaining_leaves, *score.regressed_leaves}
                 found.untouched += [
                     f"{name}:{path}" for path in score.remaining_leaves if path not in touched
                 ]
@@ -203,6 +249,10 @@ class SampleComparer:
             found.notes.append(f"{name} has no score. {error.cause}")
             return None
         return score
+
+    def _start_file(self, output: str) -> Path | None:
+        name = self.start_of(output)
+        return self._engine.inputs[name].source if name else None
 
     def start_of(self, output: str) -> str | None:
         """Return the input that an output is a later state of, if one is known.
@@ -269,12 +319,6 @@ class SampleComparer:
             Counter(map(place_group, found.untouched)),
             run.last_words,
         )
-
-
-def _kept_copy(file: Path, rules: Rules, copy: Path) -> Path:
-    """Write a file without what the probe leaves out, so that no score counts that."""
-    copy.write_bytes(kept_of(file, rules).content)
-    return copy
 
 
 def _add(found: _Found, differences: Sequence[Difference]) -> None:

@@ -58,7 +58,7 @@ class MatchedSample(Standing, frozen=True, kw_only=True):
     parts: dict[str, str] = {}
     """The path of the first departure in each generator, region and hook that departs."""
     wrapping_differs: tuple[str, ...] = ()
-    """The outputs that are equal but for their gzip wrapping."""
+    """The outputs that are equal but for how they are compressed or packed."""
     faults: tuple[str, ...] = ()
     """Why it cannot be called equal, though nothing may differ."""
     not_compared: tuple[str, ...] = ()

@@ -236,7 +236,7 @@ class _Match:
         wrapped = Counter(name for sample in listed for name in sample.wrapping_differs)
         for name, number in wrapped.items():
             notes.append(
-                f"In {count(number, 'sample')}, {name} differs only in its gzip wrapping, which is a match."
+                f"In {count(number, 'sample')}, {name} differs only in how it is compressed or packed, which is a match."
             )
         if len(samples) > 1 and len({sample.result for sample in samples}) == 1:
             notes.append(

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twinrun.runner.job import STREAMS
+from twinrun.running.process_tree import end_with_children
 
 MAX_STREAM = 1 << 30
 """An engine that has printed more than this is ended before it fills the disk."""
@@ -75,7 +76,7 @@ class EngineProcesses:
         else:
             # The process is not reaped yet, so that its number cannot go to another before its children are ended.
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-            _end(process)
+            end_with_children(process)
         with self.starting:
             del self._running[process.pid]
         return EngineEnding(process.wait(), running.stopped, running.timed_out)
@@ -91,7 +92,7 @@ class EngineProcesses:
                 elif _printed(running.folder) > MAX_STREAM:
                     running.stopped = f"printed over {MAX_STREAM >> 30} GiB"
                 if running.stopped:
-                    _end(running.process)
+                    end_with_children(running.process)
 
     def close(self) -> None:
         """End all processes, and start no more."""
@@ -99,23 +100,13 @@ class EngineProcesses:
             self._closed = True
             for running in self._running.values():
                 running.stopped = running.stopped or "was not run to its end"
-                _end(running.process)
+                end_with_children(running.process)
 
 
 def _printed(folder: Path) -> int:
     with contextlib.suppress(OSError):  # The engine may have removed the files.
         return sum((folder / name).stat().st_size for name in STREAMS)
     return 0
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """Kill a process and those that it started."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-        process.kill()
-    else:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
 
 
 def failure_of(ending: EngineEnding, accepted: Sequence[int]) -> str | None:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.decoded import readable_output
 from twinrun.captures.events import readers
 from twinrun.captures.log import EventLog
 from twinrun.captures.values import jsonable
-from twinrun.compare.files import format_of, read_leaves
+from twinrun.compare.files import formats_in, read_leaves
 from twinrun.errors import suggest
 from twinrun.exports.document import added_by_games, origin
 from twinrun.exports.rows import json_lines
-from twinrun.formats.wrapping import read_content
 from twinrun.plugins import games
 from twinrun.probe.engine import EngineSpec
 from twinrun.probe.load import Probe
@@ -89,8 +89,8 @@ class Telling:
         """Return the original's values of the leaves that the probe marks as copied, by output and path."""
         copied = {}
         for name in capture.outputs:
-            output = capture.output(name)
-            if format_of(read_content(output).inflated).read:
+            output = readable_output(capture, name)
+            if any(kind.read for kind in formats_in(output)):
                 leaves = {
                     leaf: value for path in self._copied for leaf, value in read_leaves(output, path).items()
                 }

@@ -1,11 +1,11 @@
-"""What a probe may list under `outputs`, and under `leave_out`. An output that is no stream or path is a mapping."""
+"""What a probe may list under `outputs`, `leave_out` and `decode`. An output that is no stream or path is a mapping."""
 
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from twinrun.probe.keys import DeclaredName, PathText, listed, one_of
-from twinrun.probe.steps.schema import ScreenshotName
+from twinrun.probe.steps.schema import ScreenshotName, Seconds
 from twinrun.yamlfile import Model
 
 
@@ -74,3 +74,16 @@ class LeaveOutSpec(Model):
     def _one_kind(self) -> Self:
         one_of(self, "lines", "leaves")
         return self
+
+
+FILE_PLACEHOLDER = "{file}"
+
+
+class DecodeSpec(Model):
+    """A command that prints an output as JSON or text. That explains a difference; the bytes still decide it."""
+
+    file: PathText = "*"
+    """The output, in which `*` stands for any text. By default it is every output."""
+    command: Annotated[tuple[Annotated[str, Field(pattern=r"^[^\x00]*$")], ...], Field(min_length=1)]
+    """It runs on this machine, in the probe's folder. It gets the output on standard input, and as `{file}`."""
+    timeout: Seconds = 60

@@ -12,7 +12,7 @@ from twinrun.probe.inputs import InputSpec
 from twinrun.probe.keys import DeclaredName, NonEmptyText, Paths, PathText, listed
 from twinrun.probe.outcomes.predictions import PredictionKeys
 from twinrun.probe.outcomes.sweeps import SweepKeys
-from twinrun.probe.outputs import EventsOutputSpec, LeaveOutSpec, Outputs
+from twinrun.probe.outputs import DecodeSpec, EventsOutputSpec, LeaveOutSpec, Outputs
 from twinrun.probe.places.schema import TargetSpec
 from twinrun.probe.steps.schema import AnyStep, Seconds
 from twinrun.probe.structures.layouts import LayoutKeys
@@ -31,6 +31,8 @@ class WorkloadSpec(Model):
     """`stdout`, `stderr`, paths and globs from the working directory, `{screenshot: NAME}` or `{events: HOOKS}`."""
     leave_out: Annotated[tuple[LeaveOutSpec, ...], BeforeValidator(listed)] = ()
     """Lines or leaves of the outputs that are not compared."""
+    decode: Annotated[tuple[DecodeSpec, ...], BeforeValidator(listed)] = ()
+    """Commands that make outputs readable, for a format that twinrun does not know."""
     steps: tuple[AnyStep, ...] = ()
     """Unless the last is `stop`, twinrun then waits for the program to exit."""
     timeout: Seconds = 60

@@ -19,6 +19,7 @@ from twinrun.guests.waiting import BusyError
 from twinrun.probe.withheld import Withheld
 from twinrun.progress import Progress, quiet
 from twinrun.runner.record import RunRecord
+from twinrun.running.decoding import Decoders
 from twinrun.running.given_names import with_given_names
 from twinrun.running.job import PreparedJob, prepare_job
 from twinrun.running.misplaced import MisplacedError, misplaced
@@ -71,11 +72,13 @@ def _attempt(session: Session, order: Order, prepared: PreparedJob, name: str, p
     """Run the job once, into a new folder of this name. If the guest fails, that stays, marked incomplete."""
     store, withheld = order.store, order.plan.probe.withheld
     key = store.key() if withheld else None
+    decoders = Decoders(order.plan.probe, order.plan.role)
     folder = store.begin(name)
     try:
         with _withholding(withheld):
             record = _run_into(folder, session, prepared, progress)
         record = with_given_names(folder, record, order.plan.places)
+        record = decoders.with_decoded_outputs(folder, record)
         capture = store.seal(folder, prepared.request, public_record(record, withheld, key), key)
         if has_users_files(capture):
             make_durable(capture)  # The guest is about to forget its copy.
