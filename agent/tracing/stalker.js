@@ -60,7 +60,7 @@ const runsNatively = (module) => WINDOWS && module !== null && !isOwn(module) &&
 /** @returns {Record<string, NativePointer>} What the tracer's C links to. */
 export function tracerSymbols() {
   /** @param {NativePointer} tracer */
-  const follow = (tracer) => Stalker.follow({ transform: symbol("transform"), data: tracer });
+  const follow = (tracer) => Stalker.follow(Process.getCurrentThreadId(), { transform: symbol("transform"), data: tracer });
   return {
     tracing: allocate(STATE_SIZE),
     follow_thread: new NativeCallback(exact(follow), "void", ["pointer"]),

@@ -34,7 +34,7 @@ inputs: [blocks]
 hooks: {work: work}
 """
 BLOCK_EVENTS = """
-Interceptor.attach(Process.mainModule.getExportByName("work"), {
+Interceptor.attach(Process.mainModule.enumerateSymbols().find(({ name }) => name === "work").address, {
   onEnter() { Stalker.follow({ events: { block: true }, onReceive() {} }); },
   onLeave() { Stalker.unfollow(); },
 });

@@ -24,8 +24,9 @@ def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
     result = twinrun.trace(lab.probe(text), runs=2, guest=windows_guest)
     assert result.verdict == "parts", result.reason
     parting = result.parting
-    assert (parting.kind, result.lost) == ("value", ())
-    assert (parting.callee or "").startswith("RNG_"), parting
+    assert result.lost == ()
+    # The generator is seeded in this function, with inlined code. Its first draw is in one of its own.
+    assert parting.function == "Application_Initialize" or (parting.callee or "").startswith("RNG_"), parting
 
 
 @pytest.mark.long

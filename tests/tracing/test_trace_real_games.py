@@ -24,7 +24,7 @@ def test_one_changed_monster_speed_in_doom_is_traced_to_the_121st_tic(lab):
         outputs: [{events: [tic]}]
         steps: [{wait_hook: tic, count: 150}, stop]
     """
-    result = twinrun.trace(doom_probe(lab, text), within="tic", versus={"speed": "9"}, runs=2)
+    result = twinrun.trace(doom_probe(lab, text), within="tic", versus={"speed": "9"}, runs=16)
     parting = result.parting
     # Ticks count from 0. The imp's new position goes to P_TryMove twelve tics before any branch differs.
     assert (parting.kind, parting.value, parting.tick) == ("value", "arg1", 120)
@@ -38,8 +38,13 @@ def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
     lab.write("pinned.yaml", (CONFIGS / "freeciv/pinned.yaml").read_text())
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    probe = lab.probe("include: pinned.yaml\nhooks: {entropy: {pin: []}}")
-    result = twinrun.trace(probe, runs=2, variables={"port": str(port)})
+    # Two fixed seeds stand in for two fresh ones, so that the first draw is sure to differ.
+    text = """
+        include: pinned.yaml
+        vars: {entropy: 1}
+        hooks: {entropy: {pin: {field: buffer, seed: "${entropy}"}}}
+    """
+    result = twinrun.trace(lab.probe(text), versus={"entropy": "2"}, runs=2, variables={"port": str(port)})
     parting = result.parting
     assert (parting.kind, parting.value, result.lost) == ("value", "ret", ())
     # The last value that differed before it is the seed, which is the 31-bit argument of the generator's seeding.

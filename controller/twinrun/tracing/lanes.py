@@ -161,7 +161,7 @@ class Lane:
                 raise ValueError
             if index == 0:
                 self._first_sp = rows["sp"][0]
-        except (isal_zlib.error, ValueError, IndexError):
+        except (isal_zlib.error, ValueError, IndexError):  # type: ignore[misc]
             raise damaged(self._path.parents[1], "its trace cannot be read") from None
         if index not in self._highest_sp:
             if index and 0 not in self._highest_sp:

@@ -1,16 +1,18 @@
 """Chooses, among all that separates the outcomes of traced runs, the place where they part."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
+
+import numpy as np
 
 from twinrun.tracing.dataflow import Dataflow
 from twinrun.tracing.origins import Origins, PairDifference
-from twinrun.tracing.pairing import Side
+from twinrun.tracing.pairing import DIFFERENCE, Differences, Pairing, Side
 from twinrun.tracing.recorded import LaneName, RecordedTrace
 from twinrun.tracing.separating import Search, Separator
-from twinrun.tracing.words import SELECT_SLOT
+from twinrun.tracing.words import SELECT_SLOT, SLOTS
 
 SURE = 0.01
 """A separator is believed if noise would look like it no more often than this."""
@@ -164,10 +166,10 @@ class _ThreadSearch:
 
     def _first_turned_by_a_value(self, separators: Iterator[Separator]) -> Separator | None:
         """With nothing known to be harmless, trust a value that turns a branch more than either alone."""
-        origins = self._origins(1)
         branches = (each for each in islice(separators, _MOST_PASSED) if each.spot.slot >= SELECT_SLOT)
         turned = next(
-            (each for each in islice(branches, _MOST_WEIGHED) if origins.origin(_difference(each))), None
+            (each for each in islice(branches, _MOST_WEIGHED) if self._origins(1).origin(_difference(each))),
+            None,
         )
         if turned is None:
             self._origins_by_run.clear()  # They have gone past the first separator.
@@ -184,8 +186,27 @@ class _ThreadSearch:
 
     def _origins(self, run: int) -> Origins:
         if run not in self._origins_by_run:
-            code = self._traces[0].code
+            mine, take = self._sides[0], self._passed_differences()
+            if self._learns or not self._passed:
+                take = Pairing(mine, self._sides[run], self._dataflow).take_all_before
             self._origins_by_run[run] = Origins(
-                self._sides[0], self._sides[run], code, self._dataflow, self._start
+                mine.lane, self._traces[0].code, self._dataflow, take, self._start
             )
         return self._origins_by_run[run]
+
+    def _passed_differences(self) -> Callable[[int], Differences]:
+        """Where nothing is set aside, the separators are all the differences, so the lanes need no second reading."""
+        given = 0
+
+        def take(stop: int) -> Differences:
+            nonlocal given
+            fresh = list(takewhile(lambda each: each.spot.position < stop, self._passed[given:]))
+            given += len(fresh)
+            keys = (each.spot.position * SLOTS + each.spot.slot for each in fresh)
+            rows = [
+                (key, each.site, each.mine, each.theirs, each.their_position)
+                for key, each in zip(keys, fresh, strict=True)
+            ]
+            return np.array(rows, DIFFERENCE)
+
+        return take

@@ -1,15 +1,17 @@
 """Follows a difference between two runs back to the earliest call whose arguments or result led to it."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from twinrun.tracing.code import Code
 from twinrun.tracing.dataflow import Dataflow, Spot
-from twinrun.tracing.pairing import Pairing, Side, spot_of
+from twinrun.tracing.lanes import Lane
+from twinrun.tracing.pairing import Differences, spot_of
 from twinrun.tracing.paths import block_start
-from twinrun.tracing.words import KIND, OFFSET, RESULT, SELECT_SLOT, SLOTS
+from twinrun.tracing.words import CALL, KIND, OFFSET, RESULT, SELECT_SLOT, SLOTS
 
 _ROUND = 1 << 18
 _RECENT, _NEAR, _FAR = 24, 400, 10_000
@@ -37,11 +39,11 @@ class _Sighting(NamedTuple):
 class Origins:
     """Remembers the values in which two lanes differ: the first at each place, and the latest."""
 
-    def __init__(self, mine: Side, theirs: Side, code: Code, dataflow: Dataflow, start: int) -> None:
-        """Values before the position `start` are passed over."""
-        self._start = start
-        self._lane, self._code, self._dataflow = mine.lane, code, dataflow
-        self._pairing = Pairing(mine, theirs, dataflow)
+    def __init__(
+        self, lane: Lane, code: Code, dataflow: Dataflow, take: Callable[[int], Differences], start: int
+    ) -> None:
+        """`take` gives the differences before a position that it has not given yet. Those before `start` are ignored."""
+        self._lane, self._code, self._dataflow, self._take, self._start = lane, code, dataflow, take, start
         self._reached = 0
         self._firsts: dict[int, _Sighting] = {}
         self._latest: deque[PairDifference] = deque(maxlen=4 * _RECENT)
@@ -76,7 +78,13 @@ class Origins:
         return next((first for first in earlier if self._is_same_thing(first.value, sighting.value)), None)
 
     def _is_same_thing(self, one: PairDifference, other: PairDifference) -> bool:
-        """Return whether two values are the same numbers passed on, or results of one function of the program."""
+        """Return whether two values are one argument of one call, the same numbers, or results of one function."""
+        word = self._lane.word(one.spot.position)
+        if word & KIND == CALL and (word, one.spot.slot) == (
+            self._lane.word(other.spot.position),
+            other.spot.slot,
+        ):
+            return True
         if (one.mine, one.theirs) == (other.mine, other.theirs) and max(one.mine, one.theirs) >= _TELLING:
             return True
         returned_at = self._return_before(one.spot)
@@ -92,9 +100,7 @@ class Origins:
     def _read_up_to(self, stop: int) -> None:
         while self._reached < stop:
             self._reached = min(self._reached + _ROUND, stop)
-            self._pairing.advance(self._reached, most_gaps=_ROUND)
-            found = self._pairing.take(self._reached)
-            self._pairing.forget_gaps(self._reached)
+            found = self._take(self._reached)
             values = found[(found["key"] % SLOTS < SELECT_SLOT) & (found["key"] >= self._start * SLOTS)]
             for index in sorted(np.unique(values["site"], return_index=True)[1].tolist()):
                 if int(values["site"][index]) not in self._firsts:

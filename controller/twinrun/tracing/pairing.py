@@ -1,6 +1,7 @@
 """Walks two lanes side by side, and lists every difference between them by its spot in the first."""
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ NO_DIFFERENCES: Differences = np.zeros(0, DIFFERENCE)
 IN_CODE = 1 << 63
 """Marks a value that points into the program's own modules, and has been replaced by its offset there."""
 
+_SHIFTS_KEPT, _LEAST_SHIFT = 5, 1 << 24
+"""Two numbers will not differ by exactly so large a distance by chance."""
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -54,6 +57,7 @@ class Pairing:
         self.gaps: list[Gap] = []
         """Those that reach beyond what has been taken."""
         self._found: list[Differences] = []
+        self._shifts: deque[np.uint64] = deque(maxlen=_SHIFTS_KEPT)
 
     @property
     def reached(self) -> float:
@@ -72,6 +76,13 @@ class Pairing:
         count = found["key"].searchsorted(stop * SLOTS)
         self._found = [found[count:]]
         return found[:count]
+
+    def take_all_before(self, stop: int) -> Differences:
+        """Go on to a position however often the lanes part, and return the differences on the way."""
+        while self.reached < stop:
+            self._compare_some()
+        self.forget_gaps(stop)
+        return self.take(stop)
 
     def forget_gaps(self, stop: int) -> None:
         self.gaps = [gap for gap in self.gaps if gap.stop > stop]
@@ -116,7 +127,11 @@ class Pairing:
         self.gaps.append(Gap(self._my_position, math.inf))
 
     def _compare_values(self, mine: Stretch, theirs: Stretch) -> None:
-        cells = np.flatnonzero(mine.rows["values"] != theirs.rows["values"])
+        distances = mine.rows["values"] - theirs.rows["values"]
+        is_unexplained = distances != 0
+        for shift in self._shifts:
+            is_unexplained &= distances != shift
+        cells = np.flatnonzero(is_unexplained)
         if len(cells) == 0:
             return
         rows, slots = np.divmod(cells, mine.rows["values"].shape[1])
@@ -124,6 +139,7 @@ class Pairing:
             each.rows["values"][rows, slots].astype(np.uint64) for each in (mine, theirs)
         )
         kept = ~differ_as_pointers(my_values, self._mine.memory, their_values, self._theirs.memory)
+        self._learn_shift(my_values[~kept], their_values[~kept])
         positions = mine.row_positions[rows]
         words = mine.words[positions - mine.start]
         kept &= words < MARK
@@ -139,6 +155,13 @@ class Pairing:
         their_values = _comparable(their_values[kept], masks, self._theirs.memory)
         used = my_values != their_values
         self._add(positions[used] - mine.start, words[used], slots[used], my_values[used], their_values[used])
+
+    def _learn_shift(self, mine: np.ndarray, theirs: np.ndarray) -> None:
+        """Remember how far some memory has moved, since pointers into it are then quick to pass over."""
+        if len(mine) and mine[0] >> 32:
+            shift = (mine[:1] - theirs[:1])[0]
+            if _LEAST_SHIFT < shift < (1 << 64) - _LEAST_SHIFT:
+                self._shifts.append(shift)
 
     def _add(
         self, distances: np.ndarray, words: np.ndarray, slots: object, mine: object, theirs: object

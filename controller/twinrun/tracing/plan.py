@@ -239,7 +239,7 @@ def _reason(parting: Parting, *, is_versus: bool) -> str:
 def _evidence_notes(located: Located, runs: int, *, learnt: bool) -> list[str]:
     if not learnt:
         return [
-            f"No two of the {runs} traced runs had the same outputs, so nothing is known to be harmless. "
+            f"No two of the {runs} traced runs had the same outcome, so nothing is known to be harmless. "
             "The more you pin, the surer the answer."
         ]
     if located.is_sure:

@@ -30,15 +30,14 @@ class Memory:
         self._own = [(int(module.base, 16), module.size, module.offset) for module in own]
 
     def holds(self, values: Values) -> NDArray[np.bool_]:
-        return self._edges.searchsorted(values, "right") % 2 == 1
+        return (self._edges.searchsorted(values, "right") & 1).astype(bool)
 
     def code_offsets(self, values: Values) -> NDArray[np.int64]:
         """Return where in the program's own modules each value points, or -1."""
         offsets = np.full(len(values), -1)
         for base, size, offset in self._own:
             within = values - np.uint64(base)
-            inside = within < size
-            offsets[inside] = within[inside].astype(np.int64) + offset
+            np.add(within.view(np.int64), offset, out=offsets, where=within < size)
         return offsets
 
 
@@ -58,5 +57,6 @@ def differ_as_pointers(
     """
     both = my_memory.holds(mine) & their_memory.holds(theirs)
     # Low addresses look like ordinary numbers. But a thing that has moved has kept its alignment.
-    plausible = (mine >= _LOW) | ((mine ^ theirs) % _ALIGNMENT == 0)
-    return both & plausible & (my_memory.code_offsets(mine) == their_memory.code_offsets(theirs))
+    both &= (mine >= _LOW) | ((mine ^ theirs) & (_ALIGNMENT - 1) == 0)
+    both &= my_memory.code_offsets(mine) == their_memory.code_offsets(theirs)
+    return both

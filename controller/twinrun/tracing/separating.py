@@ -26,6 +26,7 @@ class Separator:
     """A difference on which all runs with the same outcome agree."""
 
     spot: Spot
+    site: int
     run: int
     """One of the runs that is on the other side than the reference, by its number among them all."""
     mine: int
@@ -96,9 +97,10 @@ class Search:
             found = by_run[run - 1]
             difference = found[found["key"].searchsorted(keys[index])]
             spot = spot_of(keys[index])
-            luck = luck_of([self._outcomes[each] for each in runs], sides[runs, index].tolist())
+            luck = luck_of([self._outcomes[each] for each in runs.tolist()], sides[runs, index].tolist())
             yield Separator(
                 spot=spot,
+                site=int(sites[index]),
                 run=run,
                 mine=int(difference["mine"]),
                 theirs=int(difference["theirs"]),

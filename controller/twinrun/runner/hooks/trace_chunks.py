@@ -35,7 +35,7 @@ _LARGEST_ROW = 48
 _WITHOUT_ROW = bytes(range(0x80))
 """The top bytes of the words that have no row."""
 _ZEROS = memoryview(bytes(_CHUNK_SIZE))
-_BACKLOG = 2048
+_BACKLOG = 1024
 """How many chunks may wait to be compressed before the program has to wait too."""
 
 
@@ -102,7 +102,7 @@ class TraceChunks:
             written.add_done_callback(self._on_written)
 
     def _write(self, header: tuple[int, ...], words: bytes, rows: bytes) -> None:
-        words, rows = zlib.compress(words, 1), zlib.compress(rows, 1)
+        words, rows = zlib.compress(words, 1), zlib.compress(rows, 3)
         with self._lock:
             self._size += self._file.write(FRAME.pack(*header, len(words), len(rows)) + words + rows)
 
