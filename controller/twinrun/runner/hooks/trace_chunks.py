@@ -9,10 +9,12 @@ The file is a series of frames, one for each chunk: a `FRAME` header, the compre
 
 import os
 import struct
+import tempfile
 import threading
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 TRACE_FILE, BLOCKS_FILE = "trace.bin", "trace-blocks.bin"
 """Both are private, since they hold the program's code and whatever values it passed around."""
@@ -35,8 +37,24 @@ _LARGEST_ROW = 48
 _WITHOUT_ROW = bytes(range(0x80))
 """The top bytes of the words that have no row."""
 _ZEROS = memoryview(bytes(_CHUNK_SIZE))
-_BACKLOG = 1024
-"""How many chunks may wait to be compressed before the program has to wait too."""
+_BACKLOG = 256
+"""How many chunks may wait in memory to be compressed."""
+_LARGEST_SPOOL = 2 << 30
+"""A program can fill chunks faster than they are compressed. It waits only once this much more lies on the disk."""
+
+
+class _Content(NamedTuple):
+    """What one chunk held."""
+
+    header: tuple[int, ...]
+    words: bytes
+    rows: bytes
+
+
+class _Spooled(NamedTuple):
+    header: tuple[int, ...]
+    words_size: int
+    rows_size: int
 
 
 class TraceChunks:
@@ -46,7 +64,10 @@ class TraceChunks:
         self._pool, self._words = pool, pool.cast("I")
         self._words[_CHUNK_COUNT], self._words[_HOLDER_LIMIT] = _CHUNKS, _MOST_HOLDERS
         self._file = path.open("wb")
-        self._compressors = ThreadPoolExecutor(os.cpu_count())
+        self._spool = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115 (`close` closes it)
+        self._spooled: list[_Spooled] = []
+        # One core is left to the program for as long as it runs.
+        self._compressors = ThreadPoolExecutor(max((os.cpu_count() or 1) - 1, 1))
         self._backlog = threading.Semaphore(_BACKLOG)
         self._lock = threading.Lock()
         self._error: BaseException | None = None
@@ -66,7 +87,13 @@ class TraceChunks:
         """Write out all that is left. Call it when the program is dead."""
         for start in self._in_state(_FULL) + self._in_state(_FILLING):
             self._empty(start)
-        self._compressors.shutdown()
+        self._spool.seek(0)
+        with self._compressors, ThreadPoolExecutor(os.cpu_count()) as on_all_cores:
+            for header, words_size, rows_size in self._spooled:
+                self._backlog.acquire()
+                self._compress(
+                    on_all_cores, _Content(header, self._spool.read(words_size), self._spool.read(rows_size))
+                )
         if self._error:
             raise self._error
         self._file.write(FRAME.pack(TOTALS, self._words[_TURNED_AWAY], self._words[_LOST], 0, 0, 0, 0))
@@ -74,6 +101,7 @@ class TraceChunks:
 
     def close(self) -> None:
         self._compressors.shutdown(cancel_futures=True)
+        self._spool.close()
         self._file.close()
         self._words.release()
         self._pool.release()
@@ -97,14 +125,23 @@ class TraceChunks:
         self._words[start // 4] = _FREE
         self.is_too_large = self._size > MOST_BYTES
         if top_bytes and not self.is_too_large:
-            self._backlog.acquire()
-            written = self._compressors.submit(self._write, header, words[: 4 * len(top_bytes)], rows)
-            written.add_done_callback(self._on_written)
+            self._keep(_Content(header, words[: 4 * len(top_bytes)], rows))
 
-    def _write(self, header: tuple[int, ...], words: bytes, rows: bytes) -> None:
-        words, rows = zlib.compress(words, 1), zlib.compress(rows, 3)
+    def _keep(self, content: _Content) -> None:
+        if self._backlog.acquire(blocking=self._spool.tell() > _LARGEST_SPOOL):
+            self._compress(self._compressors, content)
+        else:
+            self._spool.writelines((content.words, content.rows))
+            self._spooled.append(_Spooled(content.header, len(content.words), len(content.rows)))
+
+    def _compress(self, threads: ThreadPoolExecutor, content: _Content) -> None:
+        """Have one of the threads write a frame. The caller has taken its place in the backlog."""
+        threads.submit(self._write, content).add_done_callback(self._on_written)
+
+    def _write(self, content: _Content) -> None:
+        words, rows = zlib.compress(content.words, 1), zlib.compress(content.rows, 3)
         with self._lock:
-            self._size += self._file.write(FRAME.pack(*header, len(words), len(rows)) + words + rows)
+            self._size += self._file.write(FRAME.pack(*content.header, len(words), len(rows)) + words + rows)
 
     def _on_written(self, written: Future[None]) -> None:
         self._backlog.release()
