@@ -11,7 +11,11 @@ from twinrun.views.console import live_progress
 def check(
     probe: common.ProbeFile,
     runs: Annotated[
-        int | None, typer.Option(metavar="N", help="The least for each arm. Default: enough for 6 to agree.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="The fewest runs in each arm. Default: enough for 6 to agree.",
+        ),
     ] = None,
     seeds: common.Seeds = None,
     pin_from: common.PinFrom = None,
@@ -22,7 +26,7 @@ def check(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Run a probe bare, logged and pinned, and give the verdict."""
+    """Run the program several times, with and without hooks and pins, and say whether the runs agree."""
     import twinrun
     from twinrun.views.check import VIEW
 

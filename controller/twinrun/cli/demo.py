@@ -20,7 +20,7 @@ def demo(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Tell the whole story on the bundled stand-in game."""
+    """See twinrun at work on a small game that comes with it."""
     import twinrun
     from twinrun.standin.demo import lay_stand_in, target_for
     from twinrun.views import demo as view

@@ -13,7 +13,7 @@ def ledger(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Say what each generator was seeded with, and where its words went."""
+    """Say what each random number generator was seeded with, and who drew from it."""
     from twinrun.generators.ledger import ledger as read_ledger
     from twinrun.views.ledger import for_terminal
 

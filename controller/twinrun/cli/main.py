@@ -9,35 +9,28 @@ import typer
 
 from twinrun import __version__
 from twinrun.cli import guest
+from twinrun.cli.help_page import CommandsByTask
 from twinrun.errors import GuestError, InternalError, TwinrunError
 from twinrun.views.console import print_json, say
 
-VERBS = [
-    "demo",
-    "check",
-    "run",
-    "show",
-    "diff",
-    "hunt",
-    "trace",
-    "sweep",
-    "match",
-    "ledger",
-    "mask",
-    "export",
-    "report",
-    "runs",
-    "verify",
-    "doctor",
-    "screenshot",
-    "scan",
-    "schema",
-]
+_MACHINES = "Run on other machines"
+TASKS = {
+    "Get started": ["demo", "run", "show", "schema"],
+    "Make runs agree": ["check", "hunt", "sweep"],
+    "Find where runs part": ["trace", "diff", "ledger", "scan"],
+    "Match your engine to the original": ["match", "export", "mask"],
+    "Keep and share the evidence": ["report", "runs", "verify"],
+    _MACHINES: ["doctor", "screenshot"],
+}
+"""The commands, under the headings and in the order that `--help` gives them."""
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for verb in VERBS:
-    app.command()(getattr(import_module(f"twinrun.cli.{verb}"), verb))
-app.add_typer(guest.app, name="guest")
+app = typer.Typer(
+    cls=CommandsByTask, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for task, verbs in TASKS.items():
+    for verb in verbs:
+        app.command(rich_help_panel=task)(getattr(import_module(f"twinrun.cli.{verb}"), verb))
+app.add_typer(guest.app, name="guest", cls=CommandsByTask, rich_help_panel=_MACHINES)
 
 
 def _version(wanted: bool) -> None:
@@ -50,7 +43,10 @@ def _version(wanted: bool) -> None:
 def _options(
     _: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
 ) -> None:
-    """Does a native program do the same thing in two fresh processes, and if not, what must be pinned?
+    """Does a native program do the same thing twice, where do its runs part, and where does your engine leave it?
+
+    A probe is a YAML file that describes a run of the program. A capture is the record of one run. To pin a value,
+    such as a seed, is to replace it with a fixed one. An engine is your reimplementation of the program.
 
     Exit status: 0 holds, 1 does not hold, 2 wrong usage or configuration, 3 inconclusive.
     """

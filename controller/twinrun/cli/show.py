@@ -23,7 +23,10 @@ def show(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Show a capture, decoded. If its commands do not account for its saves, the exit status is 1."""
+    """Show a capture's outputs and recorded calls.
+
+    If its turn commands do not account for its saves, the exit status is 1.
+    """
     from twinrun.captures.opening import opened
     from twinrun.views import show as view
 

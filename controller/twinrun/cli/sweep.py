@@ -48,7 +48,10 @@ def sweep(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Take many pinned samples across the guests, and give the outcome set. The same command resumes."""
+    """Run the program with many pinned seeds, and count its outcomes.
+
+    The same command resumes a sweep that was cut short.
+    """
     from twinrun.sweeping.sweep import sweep as run_sweep
     from twinrun.views.sweep import VIEW
 
