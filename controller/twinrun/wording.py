@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
 ABSENT = "(absent)"
 _LONGEST = 64
+_LARGEST_DECIMAL = 0xFFFF
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -14,21 +16,46 @@ def plain(text: object) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def short(value: object, longest: int = _LONGEST) -> str:
+def in_hexadecimal(values: Iterable[object]) -> bool:
+    """Return whether these values of one field are all to be shown in hexadecimal, rather than all in decimal.
+
+    Large numbers are seeds and hashes, which people compare in hexadecimal. A field with a negative value is neither.
+    """
+    numbers = []
+    for value in values:
+        items = value if isinstance(value, list) else [value]
+        numbers += [item for item in items if isinstance(item, int)]
+    return bool(numbers) and min(numbers) >= 0 and max(numbers) > _LARGEST_DECIMAL
+
+
+def short(value: object, longest: int = _LONGEST, *, hexadecimal: bool | None = None) -> str:
     """Return a value as one line of at most `longest` characters.
 
-    Large numbers are seeds and hashes, which people compare in hexadecimal.
+    Where several values of a field are shown, pass what `in_hexadecimal` says of them all.
     """
+    if isinstance(value, list):
+        value = value[:longest]
+    if hexadecimal is None:
+        hexadecimal = in_hexadecimal([value])
     if isinstance(value, bool | float):
         return json.dumps(value)
     if isinstance(value, int):
-        return f"{value:#010x}" if value > 0xFFFF else str(value)
+        return f"{value:#010x}" if hexadecimal else str(value)
     if isinstance(value, list):
-        text = f"[{', '.join(map(short, value[:longest]))}]"
+        text = f"[{', '.join(short(item, hexadecimal=hexadecimal) for item in value)}]"
     else:
         text = value.hex() if isinstance(value, bytes) else str(value)
     text = text.replace("\n", "\\n")
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+def first_few(names: Iterable[str], most: int = 10) -> str:
+    """Return the first few names with commas between, and say how many more there are."""
+    names = list(names)
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most:,} more"
+    return text
 
 
 def capture_name(folder: str) -> str:

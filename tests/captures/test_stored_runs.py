@@ -56,5 +56,6 @@ def test_the_seeds_column_shows_a_seed_before_a_clocks_readings(lab):
     """
     clock = "hooks:\n  clock: {at: read_clock, fields: {now: arg0}, pin: now}\n"
     both = clock + "  start: {at: start, fields: {word: arg0}, pin: word}"
-    shown = [twins([twinrun.run(lab.probe(text, source)).capture])[0].seeds(36) for text in (both, clock)]
+    groups = [twins([twinrun.run(lab.probe(text, source)).capture])[0] for text in (both, clock)]
+    shown = [group.seeds_text(36, hexadecimal=True) for group in groups]
     assert shown == ["0x22222222", "0x11111111 0x11111111 0x11111111 ..."]

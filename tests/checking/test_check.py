@@ -55,7 +55,7 @@ def test_the_stand_in_is_pinned_at_run_ai_by_net_id_and_its_control_clears_the_h
         lab.stand_in(), guest=guest, runs=2, seeds=["32=0xe70a4703,496=0x0c63ca36,512=0x372be4df"]
     )
     assert result.verdict == "reproducible-when-pinned"
-    assert any("neutral" in note for note in result.notes)
+    assert any("harmless" in note for note in result.notes)
     assert any(each.path.endswith("/Sim/Player[512]/ResRoll") for each in result.differences)
     used = {each.fields["net_id"]: each.fields["used"] for each in twinrun.events(result.reference)}
     assert used == {32: 0xE70A4703, 496: 0x0C63CA36, 512: 0x372BE4DF}

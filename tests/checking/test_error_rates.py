@@ -78,7 +78,7 @@ def test_a_control_that_tosses_a_coin_clears_the_hooks_at_most_1_time_in_30():
         return lambda role, _, n: next(tosses) if role == "control" else n
 
     found = over_all_tosses(program, SLOW, Evidence((), ("log", "bare"), has_control=True))
-    assert 0 < sum("neutral" in "".join(each.notes) for each in found) / len(found) <= 1 / 30
+    assert 0 < sum("harmless" in "".join(each.notes) for each in found) / len(found) <= 1 / 30
 
 
 @pytest.mark.parametrize("replays", [False, True])

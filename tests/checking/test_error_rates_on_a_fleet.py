@@ -113,7 +113,7 @@ def test_seven_outcomes_and_a_control_usually_take_three_rounds():
 
     found = checks(program, 60, replays=True, control=True)
     assert share(found, "reproducible-when-pinned") == 1
-    assert all("hooks are neutral" in each.judgement.notes[-1] for each in found)
+    assert all("hooks are harmless" in each.judgement.notes[-1] for each in found)
     assert sum(len(each.rounds) for each in found) / len(found) <= 3.25
 
 

@@ -144,7 +144,7 @@ def test_a_control_clears_the_hooks(lab):
     keys = "outputs: [{events: [tick]}]\ncontrol: {outputs: [stdout], leave_out: {lines: process}}"
     found = twinrun.check(lab.probe(keys + HOOKS, GAME), runs=2)
     assert (found.verdict, NOT_CLEARED in found.reason) == ("reproducible", False)
-    assert any("the hooks are neutral" in note for note in found.notes)
+    assert any("the hooks are harmless" in note for note in found.notes)
 
 
 def test_no_events_and_events_that_were_cut_short_are_not_agreement(lab):

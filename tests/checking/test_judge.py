@@ -90,13 +90,13 @@ def test_a_control_that_guessed_at_a_wait_blames_no_hook():
     taken = evidence({"bare": "xxxxxx", "log": "yyyyyy", "pin": "yy"}, bare="ab", log="cd", pin="eee")
     judgement = judge(replace(taken, guessed_waits=("control",)))
     assert judgement.verdict == "reproducible-when-pinned"
-    assert "neither clears nor blames" in judgement.notes[-1]
+    assert "cannot show whether the hooks" in judgement.notes[-1]
 
 
 def test_a_stored_run_that_contradicts_the_control_is_named():
     taken = evidence({"bare": "xx", "log": "xx", "pin": "xx"}, bare="ab", log="cd", pin="eee")
     judgement = judge(replace(taken, history=(Run("yesterday", "log", "z", 0, 1, "control"),)))
-    assert "neutral" not in " ".join(judgement.notes)
+    assert "harmless" not in " ".join(judgement.notes)
     assert "yesterday" in judgement.notes[-1]
 
 
@@ -139,8 +139,8 @@ def test_replays_must_reproduce_the_run_that_they_replay():
 @pytest.mark.parametrize(
     ("control", "verdict", "says"),
     [
-        (None, "reproducible-when-pinned", "neither clear nor blame"),
-        ({"bare": "xx", "log": "xx", "pin": "xx"}, "reproducible-when-pinned", "hooks and pins are neutral"),
+        (None, "reproducible-when-pinned", "cannot show whether the hooks"),
+        ({"bare": "xx", "log": "xx", "pin": "xx"}, "reproducible-when-pinned", "hooks and pins are harmless"),
         (
             {"bare": "xy", "log": "zz", "pin": "zz"},
             "reproducible-when-pinned",
@@ -156,7 +156,7 @@ def test_only_a_control_that_agrees_with_itself_clears_or_blames_the_hooks(contr
     assert says in " ".join([judgement.reason, *judgement.notes])
 
 
-def test_pins_that_never_fired_on_the_control_are_not_called_neutral():
+def test_pins_that_never_fired_on_the_control_are_not_called_harmless():
     taken = evidence({"bare": "xx", "log": "xx", "pin": "xx"}, bare="ab", log="cd", pin="eee")
     idle = tuple(replace(run, pinned=run.role == "main") for run in taken.runs)
     assert "the pins never fired" in judge(replace(taken, runs=idle)).notes[-1]

@@ -51,7 +51,7 @@ def test_a_checks_page_shows_all_that_it_found(checked, lab):
         "reproducible-when-pinned, with 1 prediction falsified",
         checked.judgement.reason,
         *checked.notes,
-        "Pins that did nothing would look this good",
+        "If the pins did nothing, luck would give such agreement",
         "/Sim/Player[512]/ResRoll",
         next(iter(pinned.outputs.values()))["sha256"][:12],
         f"{next(twinrun.events(lab.folder / pinned.folder, ['RunAI'])).fields['seed']:#010x}",

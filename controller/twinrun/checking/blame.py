@@ -32,7 +32,7 @@ def blame_hooks(evidence: Evidence, arm: Arm, role: str) -> Judgement:
     if role in evidence.guessed_waits:
         reason = f"{facts}. {_GUESSED}, and that alone could explain it."
         return Judgement("inconclusive", reason, _SHARE_A_WAIT, differing=differing)
-    step = "Remove hooks until the difference goes, and move the one to blame."
+    step = "Remove hooks until the difference goes. Then put the hook that caused it at another place."
     return Judgement("perturbed", f"{facts}.", step, differing=differing, coincidence=chance)
 
 

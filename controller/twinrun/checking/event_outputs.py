@@ -11,7 +11,7 @@ from twinrun.diffing.results import NOT_CLEARED, files_part
 from twinrun.verdicts.evidence import Evidence, Run
 from twinrun.verdicts.judgement import Judgement
 
-HOW_TO_CLEAR = "To clear the hooks, add an output that a bare run has too, or a `control` workload."
+HOW_TO_CLEAR = "To test the hooks, add an output that a run without them has too, or a `control` workload."
 
 
 def by_files(run: Run) -> Run:
@@ -60,7 +60,7 @@ def judge_with_files(evidence: Evidence, judge: Callable[[Evidence], Judgement])
     if files.verdict == "reproducible":
         bare = f"{len(evidence.of('bare'))} bare runs"
         return events.noting(
-            f"In the other outputs, {bare} agree with the logged ones, which clears the hooks."
+            f"In the other outputs, {bare} agree with the logged ones, so the hooks do not change those."
         )
     return files if files.clears_hooks else not_cleared(files)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree
 from twinrun.verdicts.surroundings import libraries_unlike, variables_unlike
+from twinrun.wording import first_few
 
 _LISTED = 4
 
@@ -32,9 +33,9 @@ class Dissent:
         """Say in words how its surroundings differed from those of today's runs."""
         parts = []
         if self.libraries:
-            parts.append(f"its libraries ({_listed(self.libraries)})")
+            parts.append(f"its libraries ({first_few(self.libraries, _LISTED)})")
         if self.variables:
-            parts.append(f"its environment ({_listed(self.variables)})")
+            parts.append(f"its environment ({first_few(self.variables, _LISTED)})")
         if self.guessed_wait:
             parts.append("how long it waited in place of a hook")
         if self.other_guest:
@@ -113,9 +114,3 @@ def _only_its_guest_differs(stored: Run, evidence: Evidence) -> bool:
     if any(run.guest == stored.guest for run in evidence.runs):
         return False
     return agree(run for run in evidence.stored(stored.arm, role=stored.role) if run.guest == stored.guest)
-
-
-def _listed(names: tuple[str, ...]) -> str:
-    if len(names) > _LISTED:
-        return f"{', '.join(names[:_LISTED])} and {len(names) - _LISTED} more"
-    return ", ".join(names)

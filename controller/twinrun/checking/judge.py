@@ -11,6 +11,7 @@ from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, independent, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
 from twinrun.verdicts.luck import coincidence
+from twinrun.wording import first_few
 
 
 def judge(evidence: Evidence) -> Judgement:
@@ -33,7 +34,7 @@ def _unsound(evidence: Evidence) -> Judgement | None:
     for role in ("main", "control"):
         changed += differing_files(run for run in evidence.runs if run.role == role)
     if changed:
-        reason = f"{', '.join(changed)} changed during the check, so the runs are not twins."
+        reason = f"{first_few(changed)} changed during the check, so the runs cannot be compared."
         return Judgement("inconclusive", reason, "Run the check again once nothing is being changed.")
     return None
 
@@ -67,7 +68,9 @@ def _judge_sound_runs(evidence: Evidence) -> Judgement:
     # Where events are compared, no bare run takes part.
     plainest = bare or logged
     if agree(plainest):
-        cause = f"Today's runs agree, but the stored run {stored[-1].name} has the same fingerprint and another result"
+        cause = (
+            f"Today's runs agree, but the stored run {stored[-1].name} had the same set-up and another result"
+        )
         differing = names([*plainest, stored[-1]])
     else:
         distinct = len(set(results(bare + logged)))
@@ -93,7 +96,11 @@ def _without_twins(evidence: Evidence, role: str, arms: Sequence[Arm]) -> Judgem
     if role == "main" and "pin" in arms and agree(evidence.pinned_group()):
         twins["pin"] = evidence.pinned_group()
     if close := [arm for arm, runs in twins.items() if agree(runs) and not apart(runs)]:
-        return undecided(f"The {close[0]} runs agree, but shared a second of the clock.", role, *close)
+        return undecided(
+            f"The {close[0]} runs agree, but shared a second of the clock, so they may share a seed too.",
+            role,
+            *close,
+        )
     return None
 
 
@@ -154,7 +161,7 @@ def _steady_program(evidence: Evidence) -> Judgement:
         reason = f"{len(logged)} logged runs agree"
     elif logged:
         reason += f", and {len(logged)} logged runs with them"
-    step = "Use any of these captures as the reference."
+    step = "Nothing needs pinning. Compare your engine with any of these captures."
     return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(bare + logged))
 
 
@@ -180,9 +187,9 @@ def _varying_program(evidence: Evidence, cause: str) -> Judgement:
     chance = coincidence(results(independent(group)), results(others))
     facts = f"{cause}; {len(evidence.of('pin'))} pinned runs agree"
     if chance > evidence.standard.pinned_luck:
-        reason = f"{facts}, but so would {chance:.0%} of such groups if the pins did nothing."
+        reason = f"{facts}, but if the pins did nothing, luck would give that {chance:.0%} of the time."
         return undecided(reason, "main", "pin", rivals[-1])
-    step = "Use a pinned capture as the reference, together with its pins' values."
+    step = "Compare your engine with a pinned capture, and give it the same pinned values."
     return Judgement("reproducible-when-pinned", f"{facts}.", step, agreeing=names(group), coincidence=chance)
 
 
@@ -190,14 +197,15 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
     """Add what the control workload shows of the hooks, which a program that varies cannot show."""
     if not evidence.has_control:
         return judgement.noting(
-            "The bare runs disagree, so they can neither clear nor blame the hooks. A `control` workload can."
+            "The program varies without hooks, so these runs cannot show whether the hooks change it. "
+            "A `control` workload, on which it does not vary, can."
         )
     runs, bare = evidence.of(*evidence.arms, role="control"), evidence.of("bare", role="control")
     if not runs:
         return undecided("The control has not been run.", "control", "log")
     if not agree(bare) or refuting(evidence, "bare", role="control"):
         return judgement.noting(
-            "The control disagrees with itself, so it can neither clear nor blame the hooks."
+            "The control disagrees with itself, so it cannot show whether the hooks change the program."
         )
     if short := _without_twins(evidence, "control", evidence.arms):
         return short
@@ -205,18 +213,22 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
         if not agree(bare + evidence.of(arm, role="control")):
             blame = blame_hooks(evidence, arm, "control")
             if blame.verdict == "inconclusive" and not blame.wants:
-                return judgement.noting(f"The control neither clears nor blames the hooks: {blame.reason}")
+                return judgement.noting(
+                    f"The control cannot show whether the hooks change the program: {blame.reason}"
+                )
             return blame
     if refuting(evidence, *evidence.arms, role="control"):
-        return judgement.noting("The control disagrees with a stored run, so it cannot clear the hooks.")
+        return judgement.noting(
+            "The control disagrees with a stored run, so it cannot show whether the hooks change the program."
+        )
     if short := _too_few(evidence, runs, "control", evidence.arms):
         return short
     cleared = replace(judgement, clears_hooks=True)
-    return cleared.noting(f"On the control, {_what_ran(evidence)} neutral: all {len(runs)} runs agree.")
+    return cleared.noting(f"On the control, {_what_ran(evidence)} harmless: all {len(runs)} runs agree.")
 
 
 def _what_ran(evidence: Evidence) -> str:
-    """Return the subject of the sentence that calls the control's instrument neutral."""
+    """Return the subject of the sentence that says what was harmless on the control."""
     pinned = evidence.of("pin", role="control")
     if any(run.pinned for run in pinned):
         return "the hooks and pins are"

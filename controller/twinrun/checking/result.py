@@ -16,6 +16,7 @@ from twinrun.verdicts.conclusion import Conclusion
 from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.luck import unseen_rate
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
+from twinrun.wording import first_few
 
 _LEAST_TELLING_FIRST = ("bare", "log", "pin")
 _PAIRS = 4
@@ -93,7 +94,7 @@ def conclude(judgement: Judgement, captures: list[Capture], history: list[Captur
     notes += result_notes([capture for capture in captures if not faults(capture)])
     notes += [*event_notes, *unlisted_notes(unlisted)]
     if judgement.verdict != "inconclusive" and (silent := _never_called(captures)):
-        notes.append(f"Never called: {', '.join(silent)}.")
+        notes.append(f"Never called: {first_few(silent)}.")
     notes += dict.fromkeys(sentence for capture in captures for sentence in unhooked(capture))
     notes += dict.fromkeys(filter(None, map(script_notice, captures)))
     return CheckResult(
@@ -143,13 +144,13 @@ def _compare_events(hooked: list[Capture]) -> tuple[tuple[str, ...], list[str]]:
     uneven_hooks = [hook for hook in hooked[0].calls if len({run.calls[hook] for run in hooked}) > 1]
     arm = "pinned" if hooked[0].arm == "pin" else "logged"
     if fields or uneven_hooks:
-        what = ", ".join(fields + [f"how often {hook} is called" for hook in uneven_hooks])
+        what = first_few(fields + [f"how often {hook} is called" for hook in uneven_hooks])
         in_pinned_calls = any(difference.pinned_calls for difference in differences)
         if arm == "pinned" and not uneven_hooks and not in_pinned_calls:
             what += ", but in no pinned call"
         note = f"The {arm} runs' events differ in {what}."
     else:
-        note = f"The events of the {arm} runs are equal too."
+        note = f"The hooks recorded the same events in all the {arm} runs."
     in_outputs = output["hooks"] if output else []
     if any(walk["hook"] not in in_outputs for walk in walk_settings(hooked[0])):
         note += f" {'Other walks' if output else 'Walks'} were not compared: `twinrun diff` does that."

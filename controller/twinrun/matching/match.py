@@ -39,10 +39,9 @@ from twinrun.matching.told import Telling
 from twinrun.matching.vouching import newest_check
 from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
-from twinrun.sweeping.outcome_set import some
 from twinrun.sweeping.seeds import MAX_SAMPLES, derive
 from twinrun.verdicts.findings import command_line, keep, near, probe_arguments
-from twinrun.wording import count
+from twinrun.wording import count, first_few
 
 FIRST_SAMPLES = 10
 """How many samples are taken when the store has none, and no number is asked for."""
@@ -247,14 +246,14 @@ class _Match:
         if untraced := list(
             dict.fromkeys(what for sample in listed if sample.equal for what in sample.not_compared)
         ):
-            notes.append(f"Not in the trace, and so not compared: {some(untraced)}.")
+            notes.append(f"Not in the trace, and so not compared: {first_few(untraced)}.")
         starts = {self._comparer.start_of(name) for name in self._engine.compared_outputs(samples[0].capture)}
         if (
             not spec.start
             and (guessed := sorted(filter(None, starts)))
             and any(sample.score for sample in listed)
         ):
-            notes.append(f"The score counts from {some(guessed)}. `engine.from` can name another input.")
+            notes.append(f"The score counts from {first_few(guessed)}. `engine.from` can name another input.")
         notes += left_out_notes([sample.capture for sample in samples])
         if spec.without:
             notes.append(f"Not compared, as `engine.without` asks: {', '.join(spec.without)}.")

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from twinrun.sweeping.outcome_set import some
 from twinrun.sweeping.outcomes import Point, Setting, SweepRun
 from twinrun.verdicts.surroundings import Environment, libraries_unlike, variables_unlike
+from twinrun.wording import first_few
 
 EnvironmentOf = Callable[[SweepRun], Environment | None]
 
@@ -75,12 +75,12 @@ def dissent_notes(found: Sequence[SweepDissent]) -> list[str]:
     for dissent in found:
         parts = []
         if dissent.libraries:
-            parts.append(f"libraries ({some(dissent.libraries)})")
+            parts.append(f"libraries ({first_few(dissent.libraries)})")
         if dissent.variables:
-            parts.append(f"environment ({some(dissent.variables)})")
+            parts.append(f"environment ({first_few(dissent.variables)})")
         groups[" and ".join(parts)].append(dissent.stored.run.name)
     return [
         f"These stored runs have another result, but also differed in their {differences}, so fresh runs decide: "
-        f"{some(names)}."
+        f"{first_few(names)}."
         for differences, names in groups.items()
     ]

@@ -10,8 +10,7 @@ from twinrun.predictions.claims import by_setting
 from twinrun.predictions.rules import Ruling, Tested
 from twinrun.probe.outcomes.sweeps import SweepSpec
 from twinrun.sweeping.outcomes import Setting, SweepTally
-
-_LISTED = 10
+from twinrun.wording import first_few
 
 _Outcomes = dict[str, Mapping[str, Storage]]
 """Each outcome as JSON text, with how the program held its named values."""
@@ -31,12 +30,12 @@ class Declared:
 
     def test(self, *, whole: bool, foretold: bool) -> Ruling:
         """Rule on the set as a prediction. It is `foretold` if it was on record before every sample."""
-        unreached = f"not reached: {some(self.unreached)}"
+        unreached = f"not reached: {first_few(self.unreached)}"
         if self.outside:
-            outside = f"outside it: {some(self.outside)}"
+            outside = f"outside it: {first_few(self.outside)}"
             return Ruling("falsified", f"{outside}; {unreached}" if self.unreached else outside)
         if self.inexact:
-            return Ruling("untested", f"some outcomes are not exact: {some(self.inexact)}")
+            return Ruling("untested", f"some outcomes are not exact: {first_few(self.inexact)}")
         if self.unreached:
             return Ruling("untested", f"none fell outside; {unreached}")
         if not whole:
@@ -131,11 +130,3 @@ def _text(value: Any) -> str:
     if isinstance(value, dict) and "gap" in value:
         return f"({' '.join(map(_text, value.values()))})"
     return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
-
-
-def some(labels: Sequence[str]) -> str:
-    """List the first few labels, and say how many more there are."""
-    listing = ", ".join(labels[:_LISTED])
-    if len(labels) > _LISTED:
-        listing += f" and {len(labels) - _LISTED:,} more"
-    return listing

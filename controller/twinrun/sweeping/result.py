@@ -23,11 +23,11 @@ from twinrun.sweeping.finding import (
     SweepFinding,
 )
 from twinrun.sweeping.judge import judge_sweep, names_without_value
-from twinrun.sweeping.outcome_set import Declared, against_declared, label, some
+from twinrun.sweeping.outcome_set import Declared, against_declared, label
 from twinrun.sweeping.outcomes import Outcome, Setting, SweepRun, SweepTally
 from twinrun.verdicts.conclusion import Conclusion
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
-from twinrun.wording import count
+from twinrun.wording import count, first_few
 
 
 @dataclass(frozen=True)
@@ -222,8 +222,8 @@ def _estimates(result: SweepResult) -> list[str]:
         )
     if tally.unseen is not None and tally.detectable is not None:
         notes.append(
-            f"The chance that one more sample has a new outcome is about {_percent(tally.unseen)}. An outcome of "
-            f"{_percent(tally.detectable)} of seeds or more would have shown 19 times in 20."
+            f"The chance that one more sample has a new outcome is about {_percent(tally.unseen)}. These samples "
+            f"would probably (95%) have shown any outcome that {_percent(tally.detectable)} of seeds or more have."
         )
     return notes
 
@@ -245,7 +245,7 @@ def _course_notes(result: SweepResult) -> list[str]:
         )
     notes += dissent_notes(course.dissent)
     if course.damaged:
-        notes.append(f"Left out as damaged: {some(course.damaged)}.")
+        notes.append(f"Left out as damaged: {first_few(course.damaged)}.")
     if unsound := sum(not taken.counts for taken in course.stored):
         notes.append(f"Earlier tries left {count(unsound, 'inconclusive run')}, kept but not counted.")
     elsewhere = sum(repeat.guest != tally.runs[repeat.point][0].guest for repeat in tally.repeats)

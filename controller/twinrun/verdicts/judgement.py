@@ -58,7 +58,7 @@ class Judgement:
     wants: Wanted | None = None
     """The run to take next, if one more could settle it."""
     clears_hooks: bool = False
-    """Whether a control workload has shown the hooks to be neutral."""
+    """Whether a control workload has shown the hooks to be harmless."""
 
     def noting(self, *notes: str) -> "Judgement":
         """Return the same judgement with these notes added."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from twinrun.captures.capture import Capture
 from twinrun.runner.job import PRIVATE, STREAMS
+from twinrun.wording import first_few
 
 _NAMED = 5
 _STREAM_WORDS = {"stdout": "standard output", "stderr": "standard error"}
@@ -30,9 +31,7 @@ def unlisted_notes(differing: Iterable[str]) -> list[str]:
     names = [_STREAM_WORDS.get(name, name) for name in differing]
     if not names:
         return []
-    listing = ", ".join(names[:_NAMED])
-    if len(names) > _NAMED:
-        listing += f" and {len(names) - _NAMED} more"
+    listing = first_few(names, _NAMED)
     return [
         f"The agreeing runs differ outside their outputs, in {listing}. List what matters under `outputs`."
     ]

@@ -71,14 +71,18 @@ def trust(confidence: Confidence | None) -> list[str]:
         return []
     sentences = [_what_agreed(confidence)]
     if confidence.coincidence is not None:
-        sentences.append(f"Pins that did nothing would look this good {_odds(confidence.coincidence)}.")
+        sentences.append(
+            f"If the pins did nothing, luck would give such agreement {_odds(confidence.coincidence)}."
+        )
     if confidence.unseen_rate is None:
         odds = _odds(confidence.two_outcomes)
-        sentences.append(f"Two equally likely outcomes would look like this {odds}; --runs takes more.")
+        sentences.append(
+            f"A program with two equally likely results would agree in so few runs {odds}. Take more with `--runs`."
+        )
     else:
         sentences.append(
             f"These runs would probably (95%) have caught anything that changes {confidence.unseen_rate:.0%} of runs"
-            " or more. Rarer changes need --runs."
+            " or more. Rarer changes need `--runs`."
         )
     return sentences
 

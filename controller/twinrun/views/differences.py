@@ -23,14 +23,14 @@ def where_runs_differ(
     differences: Sequence[Difference], captures: Sequence["Capture"], same_places: bool | None = None
 ) -> Section:
     """Return how two of the runs differ. `same_places` tells whether other pairs of runs differ likewise."""
-    title = "Two runs differ"
+    title = "The runs differ" if same_places else "Two runs differ"
     if output := _only_output(differences, captures):
         title += f" in {output}"
         differences = [replace(place, path=place.path.removeprefix(f"{output}:")) for place in differences]
     if same_places is True:
-        title += ", and the others differ in the same places"
+        title += ", always in this place" if len(differences) == 1 else ", always in these places"
     elif same_places is False:
-        title += ", and the others differ elsewhere too"
+        title += " as follows, and other runs differ in other places"
     return Section([SidesTable(_COLUMNS, _rows(differences), terminal_rows=_TERMINAL_ROWS)], title=title)
 
 

@@ -16,6 +16,7 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+_QUOTED_CODE = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _NUMBERED = re.compile(r"^(\d+)([.)])")
 
 
@@ -23,12 +24,12 @@ def render(report: Report) -> str:
     paragraphs = [
         f"## {_text(report.title)}: {_text(report.headline)}",
         _text(report.description),
-        f"**{_text(report.reason)}**",
-        _text(report.warning),
-        _bullets(map(_text, report.limits)),
+        f"**{_sentence(report.reason)}**",
+        _sentence(report.warning),
+        _bullets(map(_sentence, report.limits)),
     ]
     if report.next_step:
-        paragraphs.append(f"Next: {_text(report.next_step)}")
+        paragraphs.append(f"Next: {_sentence(report.next_step)}")
     for section in report.sections:
         if not section.folded:
             paragraphs += _section(section)
@@ -41,7 +42,7 @@ def _section(section: Section) -> Iterator[str]:
     yield f"### {_text(section.title)}"
     for block in section.blocks_for("page"):
         if isinstance(block, Text):
-            yield f"**{_text(block.text)}**" if block.strong else _text(block.text)
+            yield f"**{_sentence(block.text)}**" if block.strong else _sentence(block.text)
             continue
         grid = block.grid("page")
         yield _table(grid)
@@ -73,10 +74,20 @@ def _cell(text: str, column: TableColumn) -> str:
     return ", ".join(spans).replace("|", "\\|")
 
 
+def _sentence(text: str) -> str:
+    """Return one of twinrun's sentences, in which a command or a key stands between backticks, with that as code."""
+    pieces = _QUOTED_CODE.split(" ".join(plain(text).split()))
+    # Splitting puts the code at the odd places, and the words around it at the even ones.
+    return "".join(_code(piece) if place % 2 else _escaped(piece) for place, piece in enumerate(pieces))
+
+
 def _text(text: str) -> str:
     """Return the text on one line, with a backslash before everything that would be markup."""
-    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(plain(text).split()))
-    return _NUMBERED.sub(r"\1\\\2", escaped)
+    return _escaped(" ".join(plain(text).split()))
+
+
+def _escaped(text: str) -> str:
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def _code(text: str) -> str:

@@ -24,7 +24,9 @@ def _advice(result: RunResult) -> Section:
     if request.arm == "log" and any(hook["pin"] for hook in hooks):
         lines.append(Text("The probe's pins were not applied: that takes --arm pin, --seeds or --pin-from."))
     if not result.faults:
-        lines.append(Text("One run proves nothing; `twinrun check` takes twins."))
+        lines.append(
+            Text("One run cannot show that the program repeats itself. `twinrun check` compares several.")
+        )
     has_ledger = hooks and not result.faults and "generators" in request.probe.declares
     command = "ledger" if has_ledger else "show"
     return Section([*lines, Text(f"Next: twinrun {command} {result.capture.folder}")])

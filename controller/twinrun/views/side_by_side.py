@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, islice
 
 from twinrun.captures.capture import Capture
@@ -13,12 +14,13 @@ from twinrun.captures.log import EventLog
 from twinrun.diffing.results import result_of
 from twinrun.views.captures import hashes
 from twinrun.views.section import Bar, BarPart, Block, Chart, Medium, Section, TableColumn, Text, TextTable
-from twinrun.wording import count, short
+from twinrun.wording import count, in_hexadecimal, short
 
 _TERMINAL_RESULTS = 4
 """The most results that the terminal lists for one arm."""
 _SEEDS_WIDTH: dict[Medium, int] = {"terminal": 36, "page": 58}
 _ONE_SEED_WIDTH = 18
+_MOST_SEEDS = 30
 _SEARCHED_EVENTS = 200
 _COLOURS = 4
 _CLOCK = re.compile("(?<!run)time|clock|tick|counter", re.I)
@@ -49,12 +51,18 @@ class Twins:
     def guests(self) -> str:
         return ", ".join(sorted({capture.request.guest for capture in self.captures}))
 
-    def seeds(self, width: int) -> str:
-        """Return as many of their seeds as fit in the width. Only the first run and the last are read."""
-        most = width // 2 + 1
-        seeds = _seeds(self.captures[0])[:most]
-        if seeds != _seeds(self.captures[-1])[:most]:
+    @cached_property
+    def seeds(self) -> list[object] | None:
+        """Their first seeds, or None if those differ. Only the first run and the last are read."""
+        seeds = _seeds(self.captures[0])[:_MOST_SEEDS]
+        # A NaN equals nothing, so the values are compared as they are spelled.
+        return seeds if repr(seeds) == repr(_seeds(self.captures[-1])[:_MOST_SEEDS]) else None
+
+    def seeds_text(self, width: int, *, hexadecimal: bool) -> str:
+        """Return as many of their seeds as fit in the width."""
+        if self.seeds is None:
             return "(differ)"
+        seeds = [short(seed, _ONE_SEED_WIDTH, hexadecimal=hexadecimal) for seed in self.seeds]
         text = " ".join(seeds)
         while len(text) > width:
             seeds.pop()
@@ -76,27 +84,32 @@ def side_by_side(captures: Sequence[Capture], medium: Medium) -> Section:
     """Return the table of the runs, and its chart. The medium decides how many rows and seeds fit."""
     groups = twins(captures)
     rows: list[list[object]] = []
-    for _, of_one_arm in groupby(groups, key=lambda group: group.arm):
-        rows += _arm_rows(list(of_one_arm), medium)
+    arms = [list(of_one_arm) for _, of_one_arm in groupby(groups, key=lambda group: group.arm)]
+    most = _TERMINAL_RESULTS if medium == "terminal" else None
+    hexadecimal = in_hexadecimal(group.seeds for arm in arms for group in arm[:most])
+    for arm in arms:
+        rows += _arm_rows(arm, medium, hexadecimal=hexadecimal)
     blocks: list[Block] = [TextTable(_COLUMNS, rows)]
     if captures and len(captures[0].outputs) == 2:
         blocks.append(Text(f"The outputs are {' and '.join(captures[0].outputs)}.", "faint"))
     return Section(blocks, title="The runs side by side", titled_in_terminal=False, chart=_chart(groups))
 
 
-def _arm_rows(groups: list[Twins], medium: Medium) -> list[list[object]]:
+def _arm_rows(groups: list[Twins], medium: Medium, *, hexadecimal: bool) -> list[list[object]]:
     """Return a row for each result of one arm. The terminal names the arm once, and sums up the rarer results."""
     if medium == "page":
-        return [_row(group, medium) for group in groups]
-    first, *further = groups[:_TERMINAL_RESULTS]
-    rows = [_row(first, medium), *(_row(replace(group, arm=""), medium) for group in further)]
+        return [_row(group, medium, hexadecimal=hexadecimal) for group in groups]
+    rows = [_row(group, medium, hexadecimal=hexadecimal) for group in groups[:_TERMINAL_RESULTS]]
+    for row in rows[1:]:
+        row[0] = ""
     if rest := groups[_TERMINAL_RESULTS:]:
-        rows.append(["", sum(len(group.captures) for group in rest), "", f"{len(rest)} more", ""])
+        rows.append(["", sum(len(group.captures) for group in rest), "", count(len(rest), "more result"), ""])
     return rows
 
 
-def _row(group: Twins, medium: Medium) -> list[object]:
-    return [group.arm, len(group.captures), group.seeds(_SEEDS_WIDTH[medium]), group.outputs, group.guests]
+def _row(group: Twins, medium: Medium, *, hexadecimal: bool) -> list[object]:
+    seeds = group.seeds_text(_SEEDS_WIDTH[medium], hexadecimal=hexadecimal)
+    return [group.arm, len(group.captures), seeds, group.outputs, group.guests]
 
 
 def _chart(groups: Sequence[Twins]) -> Chart:
@@ -114,7 +127,7 @@ def _chart(groups: Sequence[Twins]) -> Chart:
     return Chart(bars, "Each block is a fresh process, and a colour is one result. Grey is any other.")
 
 
-def _seeds(capture: Capture) -> list[str]:
+def _seeds(capture: Capture) -> list[object]:
     """Return the values of the pinned fields or, failing those, of fields named `seed`.
 
     A pinned clock's values are given only if there are no others.
@@ -140,13 +153,13 @@ def _seeds(capture: Capture) -> list[str]:
     )
 
 
-def _values(capture: Capture, log: EventLog, hooks: list[str], field: str) -> list[str]:
+def _values(capture: Capture, log: EventLog, hooks: list[str], field: str) -> list[object]:
     """Return a field's values in the first events of these hooks."""
     if not hooks:
         return []
     events = islice(read_events(log, hooks), _SEARCHED_EVENTS)
     return [
-        short(event.fields[field], _ONE_SEED_WIDTH)
+        event.fields[field]
         for event in events
         if field in event.fields and not _was_passed_over(capture, event)
     ]

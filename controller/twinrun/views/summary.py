@@ -10,7 +10,9 @@ from twinrun.captures.unhooked import unhooked
 from twinrun.structures.walk_settings import settings_text
 from twinrun.views.captures import last_words
 from twinrun.views.section import Text
-from twinrun.wording import count, in_function
+from twinrun.wording import count, first_few, in_function
+
+_LISTED = 20
 
 
 def summary(capture: Capture) -> list[Text]:
@@ -24,20 +26,32 @@ def summary(capture: Capture) -> list[Text]:
     for name, source in request.pin_sources.items():
         lines.append(Text(f"Pinned: {name}, with values from {source}", "unsure"))
     if capture.calls:
-        lines.append(
-            Text("Calls: " + ", ".join(f"{hook} {calls:,}" for hook, calls in capture.calls.items()))
-        )
+        calls = (f"{hook} {number:,}" for hook, number in capture.calls.items())
+        lines.append(Text(f"Calls: {first_few(calls, _LISTED)}"))
     if walks := settings_text(capture):
         lines.append(Text(f"Walks: {walks}"))
     if notice := script_notice(capture):
         lines.append(Text(notice, "unsure"))
     lines += [Text(sentence, "unsure") for sentence in unhooked(capture)]
-    for name, digest in capture.outputs.items():
-        lines.append(Text(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})"))
-    for name, shape in (capture.shapes or {}).items():
-        lines.append(Text(f"{'':16}  {name} ({shape})"))
+    lines += _outputs(capture)
     lines += map(Text, left_out_notes([capture]))
     return [*lines, *_trouble(capture)]
+
+
+def _outputs(capture: Capture) -> list[Text]:
+    """Return a line for each of the first files and shapes, and one that sums up the rest."""
+    files, shapes = list(capture.outputs.items()), list((capture.shapes or {}).items())
+    lines = []
+    for name, digest in files[:_LISTED]:
+        lines.append(f"{digest['sha256'][:16]}  {name} ({count(digest['size'], 'byte')})")
+    if rest := files[_LISTED:]:
+        size = count(sum(digest["size"] for _, digest in rest), "byte")
+        lines.append(f"... and {count(len(rest), 'more file')} of {size}, which `twinrun show --json` lists.")
+    for name, shape in shapes[:_LISTED]:
+        lines.append(f"{'':16}  {name} ({shape})")
+    if len(shapes) > _LISTED:
+        lines.append(f"... and {len(shapes) - _LISTED:,} more links, empty folders or modes.")
+    return list(map(Text, lines))
 
 
 def _trouble(capture: Capture) -> list[Text]:
