@@ -64,6 +64,11 @@ shutil.copyfile(run.capture.output("SavedGames/(Autosave).sav"), given.save)
 
 
 @pytest.fixture
+def given_bsdgames():
+    needs("/usr/games/arithmetic", "bsdgames")
+
+
+@pytest.fixture
 def given_doom():
     needs("/usr/games/crispy-doom", "crispy-doom")
 
