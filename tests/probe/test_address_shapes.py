@@ -45,6 +45,7 @@ TABLES = [
     ),
     *(f"00401000{gap}Roll\n00401040{gap}Seed\n" for gap in ",;\t| "),
     *(f"Address{gap}Name\n401000{gap}Roll\n401040{gap}Seed\n" for gap in ",;\t| "),
+    'Name,Comment,Address\nRoll,"Draws,\nthen adds",0x401000\nSeed,,0x401040\n',
     "Roll 00401000\n00401040 Seed\n",
     "Roll,0x401000,0x40,__cdecl,,u32\nSeed,0x401040,0x2000,__cdecl,,u32\nOther,0x404000,0x8,__cdecl,,u32\n",
     "0000000000401000 T Roll\n0000000000401040 t Seed\n                 U rand\n",

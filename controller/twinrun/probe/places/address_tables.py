@@ -58,7 +58,7 @@ def table_entries(text: str, source: str) -> Iterator[AddressEntry]:
         line for line in lines if not line.text.lstrip().startswith(("#", "//")) or _is_commented_header(line)
     ]
     separator = max(_SEPARATORS, key=lambda separator: _fit(lines[:_SAMPLE], separator))
-    rows = [_Row(line.number, _cells(line.text, separator)) for line in lines]
+    rows = _rows(lines, separator)
     records = _by_headings(rows, separator)
     if records is None:
         records = _by_contents(rows)
@@ -82,13 +82,17 @@ def _is_commented_header(line: _Line) -> bool:
     return _is_header(words) and all(word in (*NAME_KEYS, *PLACE_KEYS, "size", "type") for word in words)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    line = line.strip(" ").lstrip("#/ ") if line.lstrip().startswith(("#", "//")) else line
+def _rows(lines: list[_Line], separator: str) -> list[_Row]:
+    """Split lines into cells. A cell in quotes may go on over several lines."""
+    texts = [line.text.lstrip("#/ ") for line in lines]
     if separator == " ":
-        return _words(line)
+        return [_Row(line.number, _words(text)) for line, text in zip(lines, texts, strict=True)]
     # Ghidra and reccmp put a backslash before a separator or a quote in a cell.
-    reader = csv.reader([line], delimiter=separator, escapechar="\\", skipinitialspace=True)
-    return [cell.strip() for cell in next(reader)]
+    reader = csv.reader(texts, delimiter=separator, escapechar="\\", skipinitialspace=True)
+    try:
+        return [_Row(lines[reader.line_num - 1].number, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error:
+        raise ValueError(f"a quote before line {lines[reader.line_num - 1].number} is never closed") from None
 
 
 def _words(line: str) -> list[str]:
@@ -130,7 +134,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _fit(lines: list[_Line], separator: str) -> tuple[bool, int]:
     """Return how well a separator suits some lines: whether it shows headings, and in how many it shows an address."""
-    rows = [_cells(line.text, separator) for line in lines]
+    rows = [row.cells for row in _rows(lines, separator)]
     with_address = sum(any(map(_number, cells)) and not all(map(_number, cells)) for cells in rows)
     # A title may have the words of headings, with spaces between them.
     return separator != " " and any(map(_is_header, rows)), with_address
@@ -178,18 +182,18 @@ def _by_contents(rows: list[_Row]) -> list[_Record]:
 def _address_column(rows: list[_Row]) -> int:
     """Return the column of addresses. If two could be it, the table is refused."""
     counts: Counter[int] = Counter()
-    together: Counter[tuple[int, ...]] = Counter()
+    together: defaultdict[tuple[int, ...], list[_Row]] = defaultdict(list)
     for row in rows:
         columns = tuple(n for n, cell in enumerate(row.cells) if (_number(cell) or 0) >= _LOWEST_ADDRESS)
         counts.update(columns)
-        together[columns] += 1
+        together[columns].append(row)
     if not counts:
         counts.update(n for row in rows for n, cell in enumerate(row.cells) if is_address(cell))
     if not counts:
         raise ValueError("no line has a name and an address")
-    usual = together.most_common(1)[0][0]
+    usual = max(together, key=lambda columns: len(together[columns]))
     if len(usual) > 1:
-        row = next(row for row in rows if len(row.cells) > usual[1] and _number(row.cells[usual[1]]))
+        row = together[usual][0]
         raise ValueError(
             f"it has no headings, and both {row.cells[usual[0]]} and {row.cells[usual[1]]} in line {row.number} "
             "could be the address"
