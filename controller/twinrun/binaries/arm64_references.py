@@ -126,7 +126,7 @@ class Arm64References:
         after = bisect_right(self._bounds, adrp)
         function = range(self._bounds[after - 1], self._bounds[after])
         pending = [(adrp + 1, _Known(int(self._words[adrp]) & 0x1F, page, is_page=True))]
-        seen = set()
+        seen: set[tuple[int, int]] = set()
         while pending and len(seen) < _MOST_STEPS:
             index, known = pending.pop()
             if index not in function or (index, known.register) in seen:

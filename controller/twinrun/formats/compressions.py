@@ -10,6 +10,7 @@ from twinrun.formats.room import Room
 
 _CHUNK = 1 << 16
 _WITH_GZIP_HEADER = 16 + isal_zlib.MAX_WBITS
+_ISAL_ERROR: type[Exception] = isal_zlib.error  # type: ignore[assignment]
 _MOST_MEMORY = 1 << 29
 """The size of xz's dictionary is the file's to choose."""
 
@@ -40,11 +41,11 @@ class _Library(NamedTuple):
 
 
 def _gzip() -> _Library:
-    return _Library(lambda: isal_zlib.decompressobj(_WITH_GZIP_HEADER), isal_zlib.error)
+    return _Library(lambda: isal_zlib.decompressobj(_WITH_GZIP_HEADER), _ISAL_ERROR)
 
 
 def _zlib() -> _Library:
-    return _Library(isal_zlib.decompressobj, isal_zlib.error)
+    return _Library(isal_zlib.decompressobj, _ISAL_ERROR)
 
 
 def _lzma() -> _Library:
