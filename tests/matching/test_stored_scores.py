@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from twinrun.matching.baseline import StoredScore, against_baseline, what_got_worse
 from twinrun.matching.finding import MatchedSample, StoredCheck
 from twinrun.matching.judge import judge_samples
+from twinrun.matching.remaining import UNLISTED
 from twinrun.matching.result import status_of
 
 LEAVES = st.sets(st.sampled_from([f"a.sav:/Player[{player}]/{name}" for player in (1, 2) for name in "XYZ"]))
@@ -28,9 +30,48 @@ def test_a_sample_is_worse_exactly_if_a_leaf_differs_that_did_not(before, now):
 
 @given(LEAVES)
 def test_a_new_failure_is_always_worse_and_its_mending_never(leaves):
-    crashed = sample(failure="crashed")
+    crashed = sample(["a.sav"], failure="crashed")
     assert what_got_worse(sample(leaves), crashed) == "the engine crashed"
     assert what_got_worse(crashed, sample(leaves)) is None
+
+
+def test_an_engine_that_always_fails_can_still_get_worse():
+    before = sample(["a.sav:/X"], failure="exited with 1")
+    assert what_got_worse(before, before) is None
+    assert what_got_worse(before, sample(["a.sav:/Y"], failure="exited with 1")) == "a.sav:/Y now differs"
+    assert what_got_worse(before, sample(["a.sav:/Y"])) == "a.sav:/Y now differs"
+
+
+def test_one_stored_failure_does_not_excuse_every_new_sample():
+    stored = StoredScore([sample(["a.sav"], "crashing", failure="crashed"), sample(["a.sav:/X"])])
+    worse = against_baseline(Path("score"), stored, [sample(["a.sav:/Y"], "new")], None).worse
+    assert worse == {"new": "a.sav:/Y differs, as in no stored sample"}
+
+
+@pytest.mark.parametrize(
+    ("now", "is_worse"),
+    [
+        ("0x10-0x1f", False),
+        ("0x12-0x14", False),
+        ("0xf-0x14", True),
+        ("0x12-0x20", True),
+        ("0x30-0x30", True),
+    ],
+)
+def test_a_range_of_bytes_is_worse_only_if_it_leaves_the_earlier_ones(now, is_worse):
+    before = sample(["a:bytes 0x10-0x1f", "a:bytes 0x40-0x41"])
+    assert bool(what_got_worse(before, sample([f"a:bytes {now}"]))) == is_worse
+
+
+def test_ranges_past_the_listed_ones_are_compared_by_their_number():
+    before = sample(remaining={"a:bytes 0x10-0x1f": 1, f"a:{UNLISTED}": 3})
+    assert not what_got_worse(before, sample(remaining={"a:bytes 0x80-0x81": 1, f"a:{UNLISTED}": 2}))
+    assert what_got_worse(before, sample(remaining={"a:bytes 0x80-0x81": 1, f"a:{UNLISTED}": 3}))
+
+
+def test_an_added_line_that_only_moves_is_no_loss():
+    assert not what_got_worse(sample(["a:line 2", "a:line 7 of b"]), sample(["a:line 8 of b"]))
+    assert what_got_worse(sample(["a:line 7 of b"]), sample(["a:line 7 of b", "a:line 9 of b"]))
 
 
 def test_an_earlier_departure_in_any_part_of_the_trace_is_worse():

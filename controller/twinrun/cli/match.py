@@ -24,6 +24,10 @@ def match(
         Path | None, typer.Option(metavar="FILE", help="A stored score. Fail only on what has got worse.")
     ] = None,
     save_score: Annotated[Path | None, typer.Option(metavar="FILE", help="Store the score there.")] = None,
+    hooks: Annotated[
+        list[str] | None,
+        typer.Option("--hook", metavar="NAME", help="A hook to compare even if the trace has no line of it."),
+    ] = None,
     force: common.Force = False,
     keep_in: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Leave the engine's folders there, to debug in.")
@@ -53,6 +57,7 @@ def match(
             seeds=seeds,
             baseline=baseline,
             save_score=save_score,
+            hooks=hooks or (),
             force=force,
             keep_in=keep_in,
             cores=cores,

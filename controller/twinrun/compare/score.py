@@ -54,6 +54,7 @@ class Score(LeafCounts, Jsonable):
     remaining_leaves: tuple[str, ...]
     """The path of every modelled leaf that differs now, each once."""
     regressed_leaves: tuple[str, ...]
+    remaining_copied_leaves: tuple[str, ...]
     unused_patterns: tuple[str, ...] = ()
     """The paths that were marked as copied, and under which no leaf differs in either file."""
 
@@ -106,7 +107,8 @@ def score_files(oracle: Path, mine: Path, start: Path | None = None, copied: Seq
     Without `start`, only what remains is counted. `copied` are the paths of leaves, or of frames, that the engine
     takes from the recording.
     """
-    return score_contents(read_content(oracle), read_content(mine), start and read_content(start), copied)
+    before = read_content(start) if start else None
+    return score_contents(read_content(oracle), read_content(mine), before, copied)
 
 
 def score_contents(
@@ -143,6 +145,7 @@ def score_contents(
         regressed_leaves=tuple(
             path for key, path in remaining.items() if before is not None and key not in before
         ),
+        remaining_copied_leaves=tuple(path for key, path in now.items() if key in copied_keys),
         unused_patterns=tuple(unused),
     )
 

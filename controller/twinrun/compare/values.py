@@ -28,7 +28,11 @@ _CALLS_AT_ONCE = 256
 
 def read_value(capture: Capture, spec: ValueSpec) -> Any:
     """Return the value as JSON: the one match, a list of several in their order, or ABSENT."""
-    found = read_values(capture, spec)
+    return one_value(read_values(capture, spec))
+
+
+def one_value(found: list[Any]) -> Any:
+    """Return the value that these matches make."""
     if not found:
         return ABSENT
     return found[0] if len(found) == 1 else found

@@ -66,7 +66,7 @@ def _compared_hooks(log: EventLog, trace: Trace, chosen: Sequence[str]) -> list[
     """
     if chosen:
         return sorted({trace.hook_names.index(log.hook(name).name) for name in chosen})
-    traced = np.flatnonzero(np.bincount(trace.hooks)).tolist()
+    traced = trace.traced_hooks()
     tables = {number: hook.entries for number, hook in enumerate(log.hooks.values()) if hook.entries.count}
     ends = (
         table.read(table.count - 1, table.count)[0, SEQ] for hook, table in tables.items() if hook in traced
@@ -120,6 +120,7 @@ def _result(pairing: Pairing) -> TraceComparison:
     for pair in pairing.site_pairs(pairing.whole, min(agreed, len(pairing.hooked(pairing.whole.lines)))):
         sites.setdefault(pair.site, []).append(pair.caller)
     left_out, faults = _left_out(pairing), _faults(pairing)
+    names, traced = pairing.trace.hook_names, pairing.trace.traced_hooks()
     return TraceComparison(
         equal=not differences and not faults,
         differences=tuple(dict.fromkeys(differences)),
@@ -129,7 +130,12 @@ def _result(pairing: Pairing) -> TraceComparison:
         events_compared=agreed,
         not_compared=tuple(left_out),
         untraced_hooks=tuple(_untraced_hooks(pairing)),
-        traced_fields=_traced_fields(pairing.trace),
+        traced_hooks=tuple(names[hook] for hook in traced),
+        valueless_hooks=tuple(
+            names[hook]
+            for hook in traced
+            if not pairing.trace.columns[hook] and _missing_fields(pairing, hook)
+        ),
         notes=tuple(_notes(pairing, sites, left_out)),
         faults=tuple(faults),
     )
@@ -146,12 +152,6 @@ def _unequal_counts(pairing: Pairing) -> Iterator[Difference]:
             yield Difference(f"events/{name}", count(our_calls, "call"), count(their_calls, "call"))
 
 
-def _traced_fields(trace: Trace) -> dict[str, list[str]]:
-    return {
-        trace.hook_names[hook]: list(trace.columns[hook]) for hook in np.flatnonzero(np.bincount(trace.hooks))
-    }
-
-
 def _untraced_hooks(pairing: Pairing) -> list[str]:
     hooks = enumerate(pairing.original.log.hooks.items())
     return [
@@ -161,27 +161,32 @@ def _untraced_hooks(pairing: Pairing) -> list[str]:
     ]
 
 
+def _missing_fields(pairing: Pairing, number: int) -> list[str]:
+    """Return the fields of a hook that no line gives. A generator's own readings are no engine's business."""
+    log, name = pairing.original.log, pairing.original.hook_names[number]
+    hook, given = log.hooks[name], set(pairing.trace.columns[number])
+    if hook.hook["pin"] and "used" in given:
+        given.add(hook.hook["pin"]["field"])
+    is_generators = name in hooks_of(log.source)
+    return [
+        field
+        for field in hook.fields
+        if field not in given
+        and field != "observed"
+        and (not is_generators or field in GENERATOR_FIELDS_SHOWN)
+    ]
+
+
 def _left_out(pairing: Pairing) -> list[str]:
     """Return what the original recorded and the trace does not give, so that agreement is not taken for more."""
-    original, log = pairing.original, pairing.original.log
-    generator_hooks = hooks_of(log.source)
-    left_out = []
-    for number, (name, hook) in enumerate(log.hooks.items()):
+    original, left_out = pairing.original, []
+    for number, (name, hook) in enumerate(original.log.hooks.items()):
         if not hook.entries.count:
             continue
         if number not in original.readers:
             left_out.append(f"the hook {name} ({count(hook.entries.count, 'call')})")
             continue
-        given = set(pairing.trace.columns[number])
-        if hook.hook["pin"] and "used" in given:
-            given.add(hook.hook["pin"]["field"])
-        left_out += [
-            f"{name}.{field}"
-            for field in hook.fields
-            if field not in given
-            and field != "observed"
-            and (name not in generator_hooks or field in GENERATOR_FIELDS_SHOWN)
-        ]
+        left_out += [f"{name}.{field}" for field in _missing_fields(pairing, number)]
         for field, column in pairing.trace.columns[number].items():
             if field in hook.fields and not is_upper_name(field) and (lacking := column.count(NOT_GIVEN)):
                 left_out.append(f"{name}.{field} in {lacking:,} of {count(len(column), 'line')}")

@@ -20,7 +20,7 @@ from twinrun.departures.values import as_shown
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
 from twinrun.generators.position import UNKNOWN_POSITION
-from twinrun.wording import at_tick, count, short
+from twinrun.wording import at_tick, count, in_function, short
 
 _LABEL = re.compile(r"\[[^\]]*\]")
 
@@ -73,7 +73,8 @@ class Explainer:
 
         place = _LABEL.sub("", differences[0].path.removeprefix("events/")).replace("/", ".")
         if event:
-            place += f" from {event.caller}" if fields else f" before {event.hook} from {event.caller}"
+            caller = in_function(event.caller, event.caller_function)
+            place += f" from {caller}" if fields else f" before {event.hook} from {caller}"
         return Departure(
             path=differences[0].path,
             place=place,

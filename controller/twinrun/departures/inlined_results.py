@@ -5,7 +5,7 @@ from its recorded calls. A function that does more than pick bits, or that has t
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class WrongResult(NamedTuple):
     object: str
     position: int
     original: int
-    engine: object
+    engine: Any
 
 
 class _ResultBits(NamedTuple):

@@ -68,8 +68,10 @@ class TraceComparison(Jsonable):
     not_compared: tuple[str, ...]
     untraced_hooks: tuple[str, ...]
     """The hooks that the original called, and that are not compared."""
-    traced_fields: dict[str, list[str]]
-    """The hooks that the trace has lines of, each with the fields that those give."""
+    traced_hooks: tuple[str, ...]
+    """The hooks that the trace has lines of."""
+    valueless_hooks: tuple[str, ...]
+    """Those of them that record values, and whose lines give none."""
     notes: tuple[str, ...]
     faults: tuple[str, ...]
     """Why a trace that does not depart still cannot be called equal."""

@@ -82,6 +82,10 @@ class Trace:
                     columns[name] += map(dict.get, own, repeat(name), repeat(NOT_GIVEN))
         self._parts.append(np.array([hooks, rows, sites, numbers]))
 
+    def traced_hooks(self) -> list[int]:
+        """Return the hooks that have a line."""
+        return [hook for hook, lines in enumerate(self._counts) if lines]
+
     def fields_at(self, line: int) -> dict[str, Any]:
         """Return the fields that one line gives."""
         row = self.rows[line]

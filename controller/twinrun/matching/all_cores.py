@@ -70,8 +70,10 @@ def run_on_all(
                 engine.processes.watch()
             readings += future.result()
         return readings
-    finally:
+    except BaseException:
         engine.processes.close()
+        raise
+    finally:
         pool.shutdown(cancel_futures=True)
         if not keep:
             disk.remove_tree(scratch)

@@ -1,7 +1,6 @@
 """Stores a match's score in the engine's repository, and finds what has got worse since."""
 
 import codecs
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import msgspec
 
 from twinrun.captures.output_file import write_output
 from twinrun.errors import UsageError
-from twinrun.matching.comparing import place_group
 from twinrun.matching.finding import AgainstBaseline, MatchedSample, Membership, Standing
+from twinrun.matching.remaining import kind_of_place, newly_wrong
 from twinrun.verdicts.findings import near
 from twinrun.wording import count
 
@@ -47,10 +46,13 @@ def read_score(path: Path) -> StoredScore:
 
 
 def write_score(
-    path: Path, samples: Sequence[MatchedSample], membership: Membership | None, *, force: bool
+    path: Path, samples: Sequence[Standing], membership: Membership | None, *, force: bool
 ) -> None:
-    """Write the score so that it changes only where the engine did. An earlier score is replaced without `force`."""
-    in_order = sorted(samples, key=lambda sample: sample.sample)
+    """Write the score so that it changes only where the engine did. An earlier score is replaced without `force`.
+
+    Of several standings of one sample, the last counts.
+    """
+    in_order = sorted({one.sample: one for one in samples}.values(), key=lambda one: one.sample)
     standings = [
         Standing(**{key: getattr(one, key) for key in Standing.__struct_fields__}) for one in in_order
     ]
@@ -105,10 +107,19 @@ def what_got_worse(before: Standing, now: Standing) -> str | None:
 
     Gains do not make up for losses: one leaf that was equal and is not counts, however many others were closed.
     """
-    if before.failure:
-        return None
-    if now.failure:
+    if now.failure and not before.failure:
         return f"the engine {now.failure}"
+    # An engine that failed may have left no trace, and then any trace is a gain.
+    if (before.events or not before.failure) and (why := _worse_in_trace(before, now)):
+        return why
+    if lost := newly_wrong(before.remaining, now.remaining, grouped=before.grouped or now.grouped):
+        if len(lost) == 1:
+            return f"{lost[0]} now differs"
+        return f"{lost[0]} and {len(lost) - 1:,} more now differ"
+    return "it no longer matches" if before.equal and not now.equal else None
+
+
+def _worse_in_trace(before: Standing, now: Standing) -> str | None:
     for part, agreed in now.agreed.items():
         if part not in before.agreed:
             return f"the {part} now departs, after {count(agreed, 'event')}"
@@ -116,37 +127,23 @@ def what_got_worse(before: Standing, now: Standing) -> str | None:
             return f"the {part} departs after {count(agreed, 'event')}, and did after {before.agreed[part]:,}"
     if now.events < before.events:  # The engine may have stopped tracing a hook.
         return f"{count(now.events, 'event')} of the trace agree, and {before.events:,} did"
-    grouped = before.grouped or now.grouped
-    earlier, later = _remaining(before, grouped=grouped), _remaining(now, grouped=grouped)
-    # Every leaf of a file that was not written at all was wrong.
-    if lost := [path for path in later - earlier if path.partition(":")[0] not in earlier]:
-        if len(lost) == 1:
-            return f"{lost[0]} now differs"
-        return f"{lost[0]} and {len(lost) - 1:,} more now differ"
-    if before.score and now.score and now.score.copied.remaining > before.score.copied.remaining:
-        return (
-            f"{now.score.copied.remaining:,} copied leaves differ, and {before.score.copied.remaining:,} did"
-        )
-    return "it no longer matches" if before.equal and not now.equal else None
+    return None
 
 
 def _new_trouble(stored: Sequence[Standing], sample: Standing) -> str | None:
     """Return a way in which a sample that the stored score lacks is wrong, and no stored sample was."""
-    if sample.equal or any(earlier.failure for earlier in stored):
+    if sample.equal:
         return None
     if sample.failure:
-        return f"the engine {sample.failure}"
+        return None if any(earlier.failure for earlier in stored) else f"the engine {sample.failure}"
+    # Where the engine failed, everything after that was wrong, which excuses nothing in a run that ends well.
+    stored = [earlier for earlier in stored if not earlier.failure]
+    if not stored:
+        return None
     parts = {part for earlier in stored for part in earlier.agreed}
-    groups = {path for earlier in stored for path in _remaining(earlier, grouped=True)}
+    kinds = {kind_of_place(path) for earlier in stored for path in earlier.remaining}
     new = [f"the {part} departs" for part in sample.agreed if part not in parts]
-    new += [f"{path} differs" for path in _remaining(sample, grouped=True) if path not in groups]
+    new += [f"{kind} differs" for kind in map(kind_of_place, sample.remaining) if kind not in kinds]
     if new:
         return f"{new[0]}, as in no stored sample"
     return "it departs, and no stored sample did" if all(earlier.equal for earlier in stored) else None
-
-
-def _remaining(standing: Standing, *, grouped: bool) -> Counter[str]:
-    remaining: Counter[str] = Counter()
-    for path, leaves in standing.remaining.items():
-        remaining[place_group(path) if grouped else path] += leaves
-    return remaining

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,11 +13,12 @@ from twinrun.captures.left_out import kept_of, rules_for
 from twinrun.compare.decoded import explained
 from twinrun.compare.files import Difference
 from twinrun.compare.leave_out import compare_kept
-from twinrun.compare.score import LeafCounts, Score, has_leaves, leaf_group, score_contents
+from twinrun.compare.score import LeafCounts, Score, has_leaves, score_contents
 from twinrun.errors import UsageError, suggest
 from twinrun.formats.wrapping import Content, read_content
 from twinrun.matching.engine import Engine, EngineRun
 from twinrun.matching.finding import MatchedSample, MatchScore
+from twinrun.matching.remaining import SPELLING, UNLISTED, place_group
 from twinrun.matching.samples import OriginalSample
 from twinrun.probe.load import Probe
 from twinrun.probe.outputs import EventsOutputSpec
@@ -65,15 +66,16 @@ class _Found:
     departure: tuple[str, ...] = ()
     agreed: dict[str, int] = field(default_factory=dict)
     parts: dict[str, str] = field(default_factory=dict)
-    events: int = 0
-    not_compared: tuple[str, ...] = ()
+    trace: "TraceComparison | None" = None
     faults: tuple[str, ...] = ()
     wrapping_differs: list[str] = field(default_factory=list)
     scores: dict[str, Score] = field(default_factory=dict)
     untouched: list[str] = field(default_factory=list)
     """The remaining leaves that the engine left as the input has them."""
-    unscored: list[str] = field(default_factory=list)
-    """The paths of the differences that no score counts, such as ranges of bytes."""
+    unscored: Counter[str] = field(default_factory=Counter)
+    """The places of the differences that no score counts, such as ranges of bytes."""
+    unscorable: list[str] = field(default_factory=list)
+    """The outputs that have leaves in the original, and could not be scored."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -103,7 +105,10 @@ class SampleComparer:
                 ("engine", "trace"), "there is no hook to compare it with.", "Add some under `hooks`."
             )
 
-    def compare(self, sample: OriginalSample, run: EngineRun, *, kept: bool) -> SampleComparison:
+    def compare(
+        self, sample: OriginalSample, run: EngineRun, *, kept: bool, required: Collection[str]
+    ) -> SampleComparison:
+        """Compare one run. `required` are hooks to compare even if its trace has no line of them."""
         capture, found = sample.capture, _Found(run.failure)
         names = self._engine.compared_outputs(capture)
         if names and not any(path.stat().st_size for path in run.outputs.values()):
@@ -111,29 +116,37 @@ class SampleComparer:
             if wanted and not found.failure:
                 found.failure = f"wrote nothing to {wanted[0]}"
         if self._spec.trace:
-            self._compare_trace(capture, run, found)
+            self._compare_trace(capture, run, required, found)
         for name in dict.fromkeys([*names, *run.outputs]):
             self._compare_output(capture, name, run.outputs.get(name), run.work.parent, found)
         if found.failure:
             found.place = f"the engine {found.failure}"
         return self._summed_up(sample, run, found, kept=kept)
 
-    def _compare_trace(self, capture: Capture, run: EngineRun, found: _Found) -> None:
+    def _compare_trace(
+        self, capture: Capture, run: EngineRun, required: Collection[str], found: _Found
+    ) -> None:
         if not capture.calls:
             found.faults = ("It was run without hooks, so the trace cannot be compared.",)
             return
         if not run.trace:
             found.failure = found.failure or f"wrote no {self._spec.trace}"
             return
+        output = capture.request.workload.events
+        outputs = output["hooks"] if output else []
         try:
-            trace = self._trace_comparison(capture, run.trace)
+            trace = self._trace_comparison(capture, run.trace, {*outputs, *required})
         except UsageError as error:
             found.failure = found.failure or "wrote a trace that cannot be read"
             found.notes.append(f"{error.cause} {error.fix}")
             return
         found.differences += trace.differences
-        found.events, found.faults = trace.events_compared, tuple(trace.faults)
-        found.not_compared = trace.not_compared
+        found.trace, found.faults = trace, trace.faults
+        empty = [hook for hook in trace.valueless_hooks if hook in outputs]
+        if not self._engine.compared_outputs(capture) and trace.valueless_hooks == trace.traced_hooks:
+            empty = list(trace.valueless_hooks)
+        if empty:
+            found.faults += (f"The trace gives no value of {empty[0]}, on whose calls the verdict rests.",)
         if not trace.equal:
             found.notes += trace.notes
         if trace.first:
@@ -146,17 +159,16 @@ class SampleComparer:
                 found.agreed[f"{part.kind} {part.name}"] = part.first.agreed
                 found.parts[f"{part.kind} {part.name}"] = part.first.path
 
-    def _trace_comparison(self, capture: Capture, path: Path) -> "TraceComparison":
-        """Compare the chosen hooks, or else those that the trace has. Those whose events are an output always count."""
+    def _trace_comparison(self, capture: Capture, path: Path, required: set[str]) -> "TraceComparison":
+        """Compare the chosen hooks, or else those that the trace has. The `required` ones always count."""
         # Only an engine with a trace waits for this import.
         from twinrun.departures.compare_trace import compare_trace
 
-        output = capture.request.workload.events
-        required = set(output["hooks"]) if output else set()
+        required = required & capture.calls.keys()
         chosen = sorted(required.union(self._spec.hooks)) if self._spec.hooks else []
         found = compare_trace(capture, path, self._spec.sites, chosen)
-        compared = {part.name for part in found.parts if part.kind == "hook"}
-        if any(capture.calls[hook] for hook in required - compared):
+        if required.intersection(found.untraced_hooks):
+            compared = {part.name for part in found.parts if part.kind == "hook"}
             return compare_trace(capture, path, self._spec.sites, sorted(required | compared))
         return found
 
@@ -168,7 +180,7 @@ class SampleComparer:
             _add_unscored(found, [Difference(name, *sides)])
             return
         decoded = self._decoded(capture, name, mine, scratch, found)
-        differences = []
+        differences, unlisted_before = [], found.unlisted
         if digests.digest(mine) != capture.outputs[name]:
             try:
                 differences = self._differences(capture, name, mine, decoded, found)
@@ -181,10 +193,16 @@ class SampleComparer:
         score = self._score(capture, name, files, found)
         if score:
             found.scores[name] = score
-        if score and (score.remaining or score.copied.remaining):
-            _add(found, differences)
+        _add(found, differences)
+        if not differences or (score and (score.remaining or score.copied.remaining)):
+            return
+        if score:
+            found.unscored[f"{name}:{SPELLING}"] = 1
+        elif name in found.unscorable:
+            found.unscored[name] = 1
         else:
-            _add_unscored(found, differences)
+            found.unscored.update(difference.path for difference in differences)
+            found.unscored[f"{name}:{UNLISTED}"] = found.unlisted - unlisted_before
 
     def _decoded(
         self, capture: Capture, name: str, mine: Path, scratch: Path, found: _Found
@@ -247,6 +265,7 @@ class SampleComparer:
                 ]
         except UsageError as error:
             found.notes.append(f"{name} has no score. {error.cause}")
+            found.unscorable.append(name)
             return None
         return score
 
@@ -283,11 +302,12 @@ class SampleComparer:
         scores = found.scores.items()
         leaves = [f"{name}:{path}" for name, score in scores for path in score.remaining_leaves]
         groups = Counter(map(place_group, leaves))
+        leaves += [f"{name}:{path}" for name, score in scores for path in score.remaining_copied_leaves]
         grouped = len(leaves) > MAX_PATHS
-        remaining = (groups if grouped else Counter(leaves)) + Counter(found.unscored)
-        is_whole = not found.failure and all(
-            name in run.outputs for name in self._engine.compared_outputs(sample.capture)
-        )
+        remaining = Counter(map(place_group, leaves) if grouped else leaves) + found.unscored
+        is_written = all(name in run.outputs for name in self._engine.compared_outputs(sample.capture))
+        is_whole = is_written and not found.failure and not found.unscorable
+        trace = found.trace
         listed = MatchedSample(
             sample=sample.id,
             capture=str(sample.capture.folder),
@@ -304,8 +324,11 @@ class SampleComparer:
             parts=found.parts,
             wrapping_differs=tuple(found.wrapping_differs),
             faults=found.faults,
-            events=found.events,
-            not_compared=found.not_compared,
+            events=trace.events_compared if trace else 0,
+            not_compared=trace.not_compared if trace else (),
+            traced_hooks=trace.traced_hooks if trace else (),
+            valueless_hooks=trace.valueless_hooks if trace else (),
+            untraced_hooks=trace.untraced_hooks if trace else (),
             score=total_score(found.scores.values()) if found.scores and is_whole else None,
             remaining=dict(remaining),
             grouped=grouped,
@@ -329,13 +352,7 @@ def _add(found: _Found, differences: Sequence[Difference]) -> None:
 
 def _add_unscored(found: _Found, differences: Sequence[Difference]) -> None:
     _add(found, differences)
-    found.unscored += [difference.path for difference in differences]
-
-
-def place_group(path: str) -> str:
-    """Return the path of a difference in an output, with `*` in place of each id, index and line's number."""
-    output, colon, leaf = path.partition(":")
-    return output + colon + leaf_group(leaf)
+    found.unscored.update(difference.path for difference in differences)
 
 
 def total_score(scores: Iterable[Score | MatchScore]) -> MatchScore:

@@ -131,12 +131,9 @@ class Engine:
             path = work / name
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(laid.source, path)
                 if laid.executable:
-                    with self.processes.starting:
-                        shutil.copyfile(laid.source, path)
                     path.chmod(0o755)
-                else:
-                    shutil.copyfile(laid.source, path)
             except (FileExistsError, IsADirectoryError, NotADirectoryError):
                 cause = f"{name} cannot be laid, since one input is a file where another is a folder."
                 raise self._probe.error(("engine", "inputs"), cause, "Give it another `to`.") from None
@@ -173,7 +170,7 @@ class Engine:
     def _written(self, name: str, work: Path) -> Path | None:
         """Return a stream or a file, unless the engine did not write it. An input that it left alone is no output."""
         path = work.parent / name if name in STREAMS else work / name
-        if not path.is_file() or (name in self.inputs and path.stat().st_mtime == LAID_AT):
+        if not path.is_file() or (name.removeprefix("./") in self.inputs and path.stat().st_mtime == LAID_AT):
             return None
         return path
 

@@ -63,6 +63,11 @@ class MatchedSample(Standing, frozen=True, kw_only=True):
     """Why it cannot be called equal, though nothing may differ."""
     not_compared: tuple[str, ...] = ()
     """What the original recorded, and the trace does not give."""
+    traced_hooks: tuple[str, ...] = ()
+    valueless_hooks: tuple[str, ...] = ()
+    """Those of the traced hooks that record values, and whose lines give none."""
+    untraced_hooks: tuple[str, ...] = ()
+    """The hooks that the original called, and that were not compared."""
     notes: tuple[str, ...] = ()
 
     @property

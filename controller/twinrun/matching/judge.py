@@ -7,8 +7,13 @@ from twinrun.verdicts.judgement import Judgement
 from twinrun.wording import capture_name, count
 
 
-def judge_samples(samples: Sequence[MatchedSample], *, wanted: int, check: StoredCheck | None) -> Judgement:
-    """Judge the engine's runs. `wanted` is how many samples there should have been."""
+def judge_samples(
+    samples: Sequence[MatchedSample], *, wanted: int, check: StoredCheck | None, limits: Sequence[str] = ()
+) -> Judgement:
+    """Judge the engine's runs. `wanted` is how many samples there should have been.
+
+    `limits` are sentences on what a match does not show, which belong in its reason.
+    """
     matching = sum(sample.equal for sample in samples)
     tally = f"The engine matches {matching:,} of {count(len(samples), 'sample')}."
     if refusal := _refused_by(check, tally):
@@ -21,11 +26,12 @@ def judge_samples(samples: Sequence[MatchedSample], *, wanted: int, check: Store
     if len(samples) < max(wanted, 1):
         reason = f"{tally} That is all the sound samples that could be had, of {wanted:,} that were wanted."
         return Judgement("inconclusive", reason, "See with `twinrun runs --faulty` why the original fails.")
+    reason = " ".join([tally, *limits])
     if not (check and check.vouches):
         return Judgement(
-            "matches", tally, "Run `twinrun check` once, to show that the original agrees with itself."
+            "matches", reason, "Run `twinrun check` once, to show that the original agrees with itself."
         )
-    return Judgement("matches", tally, "Match more samples with --seeds, or another workload.")
+    return Judgement("matches", reason, "Match more samples with --seeds, or another workload.")
 
 
 def judge_membership(membership: Membership, *, declared: bool, check: StoredCheck | None) -> Judgement:

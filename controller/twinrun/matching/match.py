@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +11,11 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.left_out import left_out_notes
 from twinrun.captures.opening import CaptureOrPath
 from twinrun.captures.store import DEFAULT, Store
-from twinrun.errors import UsageError
+from twinrun.errors import UsageError, suggest
 from twinrun.matching.all_cores import run_on_all, usable_cores
-from twinrun.matching.baseline import against_baseline, read_score, write_score
-from twinrun.matching.comparing import SampleComparer
+from twinrun.matching.baseline import StoredScore, against_baseline, read_score, write_score
+from twinrun.matching.comparer_pool import ComparerPool
+from twinrun.matching.comparing import SampleComparer, SampleComparison
 from twinrun.matching.engine import Engine
 from twinrun.matching.finding import MatchedSample, ShortestSample
 from twinrun.matching.judge import (
@@ -55,6 +57,7 @@ def match(
     seeds: int | None = None,
     baseline: Path | str | None = None,
     save_score: Path | str | None = None,
+    hooks: Sequence[str] = (),
     force: bool = False,
     keep_in: Path | str | None = None,
     cores: int | None = None,
@@ -69,13 +72,15 @@ def match(
 
     The samples are the captures in `samples`, or `seeds` many, or else all that the store has. The guests take only
     those that are missing. `baseline` is a stored score to compare with, and `save_score` is where to store this one.
-    `keep_in` is a folder in which the engine's runs are left.
+    `keep_in` is a folder in which the engine's runs are left. `hooks` are compared even if the trace lacks them.
     """
     named = [samples] if isinstance(samples, Capture | Path | str) else list(samples)
     _require_sensible(named, seeds, cores)
     stored_score = read_score(Path(baseline)) if baseline else None
     loaded, store = load_probe(probe, variables), Store(captures)
-    matching = _Match(loaded, store, cores or usable_cores(), Path(keep_in) if keep_in else None, progress)
+    matching = _Match(
+        loaded, store, hooks, cores or usable_cores(), Path(keep_in) if keep_in else None, progress
+    )
     result = matching.on_named(named) if named else matching.on_stored(seeds, guest, jobs, cluster)
     result = replace(
         result, predictions=evaluate_match(loaded.spec.predictions, result.verdict, result.samples)
@@ -84,7 +89,7 @@ def match(
         compared = against_baseline(Path(baseline), stored_score, result.samples, result.membership)
         result = replace(result, baseline=compared)
     if save_score:
-        result = _with_score_saved(result, Path(save_score), force=force)
+        result = _with_score_saved(result, Path(save_score), stored_score, force=force)
     return keep(
         result,
         store,
@@ -92,6 +97,7 @@ def match(
         loaded,
         operands=[near(one.folder if isinstance(one, Capture) else Path(one)) for one in named],
         seeds=seeds,
+        hook=list(hooks),
         baseline=Path(baseline) if baseline else None,
         guest=guest,
     )
@@ -108,14 +114,18 @@ def _require_sensible(named: Sequence[CaptureOrPath], seeds: int | None, cores: 
         raise UsageError(f"The engine cannot run on {cores} cores.", f"Give 1 to {MOST_CORES:,}.")
 
 
-def _with_score_saved(result: MatchResult, path: Path, *, force: bool) -> MatchResult:
+def _with_score_saved(
+    result: MatchResult, path: Path, baseline: StoredScore | None, *, force: bool
+) -> MatchResult:
     """Store the score, unless that would hide from a later match what is wrong now."""
     if result.verdict == "inconclusive":
         note = f"The score is not stored in {path}, since the match is inconclusive."
     elif result.baseline and result.baseline.worse:
         note = f"The score is not stored in {path}, since it got worse. Without --baseline it would be."
     else:
-        write_score(path, result.samples, result.membership, force=force)
+        # A sample that this match did not run stands as it did.
+        standings = [*(baseline.samples if baseline else ()), *result.samples]
+        write_score(path, standings, result.membership, force=force)
         note = f"The score is stored in {path}."
     return replace(result, notes=(*result.notes, note))
 
@@ -124,14 +134,29 @@ class _Match:
     """Chooses the samples of one match, and has the engine run on them."""
 
     def __init__(
-        self, probe: Probe, store: Store, cores: int, keep_in: Path | None, progress: Progress
+        self,
+        probe: Probe,
+        store: Store,
+        hooks: Sequence[str],
+        cores: int,
+        keep_in: Path | None,
+        progress: Progress,
     ) -> None:
         if not probe.spec.engine:
             raise UsageError(
                 f"{probe.path} names no engine.",
                 'Add `engine: {command: [./engine, "${original.seeds}"], inputs: [engine]}`.',
             )
-        self._probe, self._store, self._progress = probe, store, progress
+        for hook in hooks:
+            if not probe.spec.engine.trace:
+                raise UsageError(
+                    f"The engine has no trace in which to look for {hook}.", "Name one under `engine.trace`."
+                )
+            if hook not in probe.spec.hooks:
+                raise UsageError(f"{probe.path} has no hook {hook!r}.", suggest(hook, list(probe.spec.hooks)))
+        self._probe, self._store, self._cores, self._progress = probe, store, cores, progress
+        self._required = set(hooks)
+        """The hooks that are compared even where a trace has no line of them."""
         self._runs = ProbeRuns(probe)
         self._telling = Telling(probe, probe.spec.engine)
         self._engine = Engine(self._runs, probe.spec.engine, self._telling)
@@ -164,7 +189,7 @@ class _Match:
             choice = GuestChoice(guest, jobs, cluster)
             taken = take_missing(self._probe, pool, wanted, self._store, choice, self._progress)
         runs = pool.current()
-        if self._may_test_membership and len({run.result for run in runs}) > 1:
+        if self._may_test_membership and self._original_varies(runs):
             result = self._by_membership(runs)
         else:
             samples = without_twins(runs)
@@ -173,6 +198,13 @@ class _Match:
             result = self._by_comparison(samples, twins=runs, wanted=len(samples) + pool.lacking(seeds or 1))
         notes = [f"Took {count(taken, 'run')} of the original, which the store now has."] if taken else []
         return replace(result, taken=taken, notes=(*result.notes, *notes, *pool.notes(named=False)))
+
+    def _original_varies(self, runs: Sequence[OriginalSample]) -> bool:
+        """Return whether the runs differ in their results, or in an outcome that the engine's trace can have."""
+        if len({run.result for run in runs}) > 1:
+            return True
+        is_traced = any(value.hook for value in self._probe.spec.sweep.outcome.values())
+        return bool(is_traced and self._engine.spec.trace) and OutcomeSet(self._probe, runs).varies
 
     def _by_comparison(
         self, samples: Sequence[OriginalSample], *, twins: Sequence[OriginalSample], wanted: int
@@ -185,12 +217,12 @@ class _Match:
             judgement = with_disagreeing_twins(pair[0].folder.name, pair[1].folder.name, has_seeds=has_seeds)
             return MatchResult(judgement, store=self._store.root, captures=(pair[0].folder, pair[1].folder))
         self._engine.require_something_to_compare([sample.capture for sample in samples])
-        comparisons = self._run_on_all(samples, partial(self._comparer.compare, kept=self._keeps))
+        comparisons = self._compare_all(samples)
         listed = [comparison.listed for comparison in comparisons]
         check = newest_check(self._runs, samples[0].capture, self._store.root)
         notes = [check_note(check), *self._coverage_notes(samples, listed)]
         result = MatchResult(
-            judge_samples(listed, wanted=wanted, check=check),
+            judge_samples(listed, wanted=wanted, check=check, limits=self._limits(listed)),
             store=self._store.root,
             captures=tuple(Path(sample.capture) for sample in listed),
             samples=tuple(listed),
@@ -203,6 +235,40 @@ class _Match:
             last_words = comparisons[listed.index(to_debug)].last_words if to_debug.failure else ""
             result = replace(result, shortest=self._to_rerun(to_debug), last_words=last_words)
         return result
+
+    def _compare_all(self, samples: Sequence[OriginalSample]) -> list[SampleComparison]:
+        """Run and compare each sample, and then again those whose trace lacks a hook that another's has.
+
+        By itself, a trace in which the engine forgot every call of a hook looks like one that does not cover that hook.
+        """
+        comparisons = self._compare(samples)
+        if self._engine.spec.hooks:
+            return comparisons
+        traced = {hook for one in comparisons for hook in one.listed.traced_hooks}
+        forgotten = [traced.intersection(one.listed.untraced_hooks) for one in comparisons]
+        if lacking := [at for at, hooks in enumerate(forgotten) if hooks]:
+            self._required.update(*forgotten)
+            for at, comparison in zip(lacking, self._compare([samples[at] for at in lacking]), strict=False):
+                comparisons[at] = comparison
+        return comparisons
+
+    def _compare(self, samples: Sequence[OriginalSample]) -> list[SampleComparison]:
+        pool = ComparerPool(self._probe, self._comparer, samples=len(samples), cores=self._cores)
+        with closing(pool):
+            return self._run_on_all(samples, partial(pool.compare, kept=self._keeps, required=self._required))
+
+    def _limits(self, listed: Sequence[MatchedSample]) -> list[str]:
+        """Say what a match does not show. The engine is told the seeds, so their hooks do not count."""
+        limits = []
+        untraced = {hook for sample in listed for hook in sample.untraced_hooks}
+        if untraced := untraced.difference(self._pool.seed_hooks):
+            limits.append(f"The calls of {first_few(sorted(untraced))} were not compared.")
+        if valueless := {hook for sample in listed for hook in sample.valueless_hooks}:
+            limits.append(f"Its trace gives no value of {first_few(sorted(valueless))}.")
+        scores = [sample.score for sample in listed if sample.score]
+        if any(score.copied.baseline for score in scores) and not any(score.baseline for score in scores):
+            limits.append("Every leaf that changes is copied from the recording.")
+        return limits
 
     def _by_membership(self, runs: Sequence[OriginalSample]) -> MatchResult:
         samples = list({run.capture.folder.resolve(): run for run in runs}.values())
@@ -223,6 +289,8 @@ class _Match:
 
     def _to_rerun(self, sample: MatchedSample) -> ShortestSample:
         words = ["twinrun", "match", *probe_arguments(self._probe), near(Path(sample.capture))]
+        for hook in sorted(self._required):
+            words += ["--hook", hook]
         if self._store.root != DEFAULT:
             words += ["--captures", near(self._store.root)]
         return ShortestSample(sample.capture, command_line(words))

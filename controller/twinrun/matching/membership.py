@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from twinrun.captures.capture import Capture
+from twinrun.captures.equality import equals
 from twinrun.compare.values import read_value, storage_of
 from twinrun.errors import UsageError
 from twinrun.matching.engine import EngineRun
@@ -51,20 +52,47 @@ class OutcomeSet:
     def __init__(self, probe: Probe, samples: Sequence[OriginalSample]) -> None:
         self._sweep = probe.spec.sweep
         for name, value in self._sweep.outcome.items():
-            if value.hook or value.words:
+            if value.words or (value.hook and not (probe.spec.engine and probe.spec.engine.trace)):
                 raise probe.error(
                     ("sweep", "outcome", name),
-                    "the engine is given no seeds, so its outcome is tested, and that must be in its outputs.",
-                    "Name a leaf or a text, or give the engine ${original.seeds}.",
+                    "the engine is given no seeds, so its outcome is tested, and that must be in its outputs or its trace.",
+                    "Name a leaf, a text, or a hook's field and an `engine.trace`. Or give the engine ${original.seeds}.",
                 )
-        # Equal outputs have equal leaves, and a save is slow to read.
-        by_result = {sample.capture.result: sample.capture for sample in samples}
-        outcomes = {result: json.dumps(self._outcome(capture)) for result, capture in by_result.items()}
-        self._seen = Counter(outcomes[sample.capture.result] for sample in samples)
+        self._of_outputs: dict[tuple[str, str], Any] = {}
+        self._seen = Counter(json.dumps(self._outcome(sample.capture)) for sample in samples)
         """How many samples have each outcome, by its JSON."""
 
+    @property
+    def varies(self) -> bool:
+        return len(self._seen) > 1
+
     def _outcome(self, capture: Capture) -> dict[str, Any]:
-        return {name: read_value(capture, value) for name, value in self._sweep.outcome.items()}
+        outcome = {}
+        for name, value in self._sweep.outcome.items():
+            # Equal outputs have equal leaves, and a save is slow to read.
+            key = name, capture.result
+            if value.hook or key not in self._of_outputs:
+                self._of_outputs[key] = read_value(capture, value)
+            outcome[name] = self._of_outputs[key]
+        return outcome
+
+    def _pick(self, capture: Capture, run: EngineRun) -> dict[str, Any]:
+        written = _WithEngineOutputs(capture.folder, capture.manifest, run.outputs)
+        return {
+            name: self._traced(capture, run, name) if value.hook else read_value(written, value)
+            for name, value in self._sweep.outcome.items()
+        }
+
+    def _traced(self, capture: Capture, run: EngineRun, name: str) -> Any:
+        """Return a value from the engine's trace. One that equals a sample's is spelled as that is."""
+        from twinrun.departures.traced_values import traced_value  # NumPy is slow to import.
+
+        if not run.trace:
+            raise UsageError("It wrote no trace.", "Make it write that.")
+        value = self._sweep.outcome[name]
+        found, storage = traced_value(capture, run.trace, value), storage_of(capture, value)
+        seen = (json.loads(outcome)[name] for outcome in self._seen)
+        return next((recorded for recorded in seen if equals(recorded, found, storage)), found)
 
     def test(self, sample: OriginalSample, run: EngineRun) -> Pick:
         """Hold the engine's outcome against the set. `sample` is any one of the original's."""
@@ -75,11 +103,11 @@ class OutcomeSet:
 
         if run.failure:
             return failed(run.failure)
-        if not any(path.stat().st_size for path in run.outputs.values()):
+        if not run.trace and not any(path.stat().st_size for path in run.outputs.values()):
             return failed("wrote nothing")
         capture = sample.capture
         try:
-            pick = self._outcome(_WithEngineOutputs(capture.folder, capture.manifest, run.outputs))
+            pick = self._pick(capture, run)
         except UsageError as error:
             return failed(f"has no outcome that can be read ({error.cause.removesuffix('.')})")
         if absent := [name for name, value in pick.items() if is_missing(value)]:

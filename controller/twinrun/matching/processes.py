@@ -1,13 +1,14 @@
 """Runs the engine's processes side by side, and ends those that hang, with all that they started."""
 
 import contextlib
+import errno
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from twinrun.running.process_tree import end_with_children
 
 MAX_STREAM = 1 << 30
 """An engine that has printed more than this is ended before it fills the disk."""
+_BUSY_SECONDS = 10
 
 
 class EngineEnding(NamedTuple):
@@ -42,10 +44,7 @@ class EngineProcesses:
         self._seconds = seconds
         self._running: dict[int, _Running] = {}
         self._closed = False
-        self.starting = threading.Lock()
-        """Held while a process starts. Hold it while writing an executable too: a new process briefly shares all
-        open files, and Linux refuses to run a file that anybody has open for writing.
-        """
+        self._lock = threading.Lock()
 
     def run(
         self, command: Sequence[str], executable: str, work: Path, env: Mapping[str, str], streams: Path
@@ -54,19 +53,21 @@ class EngineProcesses:
         with (
             (streams / "stdout").open("wb") as stdout,
             (streams / "stderr").open("wb") as stderr,
-            self.starting,
+            self._lock,
         ):
             if self._closed:
                 return EngineEnding(1, "was not run", timed_out=False)
-            process = subprocess.Popen(
-                command,
-                executable=executable,
-                cwd=work,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
+            process = _once_not_busy(
+                lambda: subprocess.Popen(
+                    command,
+                    executable=executable,
+                    cwd=work,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=stdout,
+                    stderr=stderr,
+                    start_new_session=True,
+                )
             )
             running = self._running[process.pid] = _Running(
                 process, time.monotonic() + self._seconds, streams
@@ -77,13 +78,13 @@ class EngineProcesses:
             # The process is not reaped yet, so that its number cannot go to another before its children are ended.
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             end_with_children(process)
-        with self.starting:
+        with self._lock:
             del self._running[process.pid]
         return EngineEnding(process.wait(), running.stopped, running.timed_out)
 
     def watch(self) -> None:
         """End each process that has run for too long, or has printed too much."""
-        with self.starting:
+        with self._lock:
             for running in self._running.values():
                 if running.stopped:
                     continue
@@ -96,11 +97,26 @@ class EngineProcesses:
 
     def close(self) -> None:
         """End all processes, and start no more."""
-        with self.starting:
+        with self._lock:
             self._closed = True
             for running in self._running.values():
                 running.stopped = running.stopped or "was not run to its end"
                 end_with_children(running.process)
+
+
+def _once_not_busy(start: Callable[[], "subprocess.Popen[bytes]"]) -> "subprocess.Popen[bytes]":
+    """Start a process as soon as nobody has its file open for writing, before which Linux refuses.
+
+    Any process that another thread starts briefly shares all our open files, and so may have an input that was just laid.
+    """
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            return start()
+        except OSError as error:
+            if error.errno != errno.ETXTBSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.005)
 
 
 def _printed(folder: Path) -> int:

@@ -1,6 +1,6 @@
 """The keys of a probe that describe the user's engine, which `match` runs."""
 
-from pathlib import PureWindowsPath
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -9,6 +9,7 @@ from twinrun.numbers import Integer
 from twinrun.probe.inputs import InputSpec
 from twinrun.probe.keys import DeclaredName, NonEmptyText, Paths, PathText, listed
 from twinrun.probe.steps.schema import Seconds
+from twinrun.runner.job import STREAMS
 from twinrun.yamlfile import Model
 
 
@@ -21,7 +22,9 @@ def leaves_the_folder(path: str) -> bool:
 def _inside(path: str) -> str:
     if leaves_the_folder(path):
         raise ValueError(f"{path} is outside the engine's folder: write a path that counts from that folder")
-    return path.replace("\\", "/")
+    # One file has one name, or an old copy among the inputs would not be known again. `./stdout` is not the stream.
+    plain = PurePosixPath(path.replace("\\", "/")).as_posix()
+    return f"./{plain}" if plain in STREAMS and plain != path else plain
 
 
 _Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
