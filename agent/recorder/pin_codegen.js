@@ -54,6 +54,8 @@ export function applyRule(code, pinned, rule) {
   const { call } = code.hook;
   const readArguments = (call?.args ?? []).map((argument) => `number = ${code.value(argument)};`);
   const isBlocked = call ? "status != 0" : "fresh == NULL";
+  // A constant that a run may do without leaves a huge buffer alone, such as a block that is fresh from the system.
+  if (fillsAnySize && isConstant && rule.optional) applies += ` && ${code.length(field)} <= ${most}`;
   return `if (${applies}) {
     extern Queue queues_${number}[];
     guint64 number;

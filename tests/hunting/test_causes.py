@@ -24,6 +24,7 @@ def test_bytes_of_a_save_that_were_never_written_are_told_from_a_seed_and_filled
     source = """
         int main(void) {
             void *volatile a = malloc(200), *volatile b = malloc(200);
+            void *volatile too_large_to_fill = malloc(100 << 20);
             free(a), free(b);
             char *volatile save = malloc(200);
             memcpy(save + 16, "HERO", 4), getrandom(save + 20, 4, 0);
@@ -84,6 +85,17 @@ def test_a_static_program_is_steady_but_its_clocks_are_said_to_be_unseen(lab):
     result = twinrun.hunt(lab.probe("command: [./program]\ninputs: [program]"), runs=2)
     assert result.verdict == "reproducible"
     assert any("date" in note and "statically linked" in note for note in result.notes)
+
+
+def test_a_child_that_cannot_be_hooked_is_named(lab):
+    source = lab.write(
+        "main.c", '#include <stdio.h>\n#include <unistd.h>\nint main() { printf("%d", getpid()); }'
+    )
+    subprocess.run(["gcc", "-static", source, "-o", "dice"], check=True)
+    launcher = 'int main(void) { execl(getenv("DICE"), "dice", NULL); }'
+    result = hunted(lab, launcher, f"env: {{DICE: {lab.folder / 'dice'}}}")
+    assert (result.verdict, named(result)) == ("varies", [("unhooked", None)])
+    assert "dice is statically linked" in result.remains[0]
 
 
 def test_the_loader_s_random_bytes_and_a_library_s_initialiser_are_pinned_behind_a_script(lab):

@@ -9,7 +9,7 @@ from twinrun.compare.files import Difference
 from twinrun.diffing.results import compare_results, result_of
 from twinrun.errors import UsageError
 from twinrun.formats.wrapping import read_content
-from twinrun.hunting.causes import addresses, files, memory, threads
+from twinrun.hunting.causes import addresses, files, memory, threads, unhooked
 from twinrun.hunting.causes.activity import Activity, activity_of, observers
 from twinrun.hunting.finding import Cause
 from twinrun.hunting.trials import Held, Trials
@@ -56,13 +56,12 @@ def look_for_causes(trials: Trials, a: Capture, b: Capture, differences: Sequenc
         for name in differing
         if sorted(ours[name].splitlines()) == sorted(theirs.get(name, b"").splitlines())
     ]
-    remedy = "Use a build of that program which can be hooked."
     return [
         *threads.shared_generators(runs, trials.probe.spec.hooks),
         *threads.racing_writers(runs, differing, shuffled),
         *files.changing_files(runs),
         *addresses.printed_addresses(differences, read_notes(a), read_notes(b)),
-        *(Cause("unhooked", sentence, remedy) for sentence in a.run.unhooked or []),
+        *unhooked.unhooked_programs(runs),
     ]
 
 

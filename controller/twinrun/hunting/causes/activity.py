@@ -1,7 +1,7 @@
 """Records what a run does with files and generators, and in which threads. The rules for those causes read this."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
@@ -34,6 +34,8 @@ class Activity:
     """Who wrote to each file or stream, in order."""
     draws: dict[tuple[str, str], list[Turn]] = field(default_factory=lambda: defaultdict(list))
     """Who called each generator, or each hook of the probe's own, by its process and its name."""
+    unhooked: Sequence[str] = ()
+    """Sentences about the programs that ran without hooks, of which nothing more is known."""
 
 
 def observers(catalogue: Catalogue, taken: Collection[str]) -> dict[str, Observer]:
@@ -45,7 +47,7 @@ def activity_of(
     capture: Capture, catalogue: Catalogue, observed: Mapping[str, Observer], own_hooks: Collection[str]
 ) -> Activity:
     """Return what a run with these observers did."""
-    activity, open_files = Activity(), _OpenFiles()
+    activity, open_files = Activity(unhooked=capture.run.unhooked or ()), _OpenFiles()
     hooks = [name for name in (*observed, *own_hooks) if capture.calls.get(name)]
     if not hooks:
         return activity
