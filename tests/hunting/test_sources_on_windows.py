@@ -60,7 +60,7 @@ def test_each_source_is_seen_at_the_programs_own_call_and_can_be_pinned_there(la
     own = sorted((site.source, site.caller.partition("+")[0]) for site in seen if not site.in_system_dll)
     in_game = [(source, "game.exe") for source in (*FROM_C_LIBRARY, *FROM_CXX_LIBRARY, "_time64")]
     assert own == sorted([("GetCurrentProcessId", "engine.dll"), *in_game])
-    assert any(site.in_system_dll and site.caller.startswith("rpcrt4.dll+") for site in seen)
+    assert any(site.in_system_dll and site.caller.lower().startswith("rpcrt4.dll+") for site in seen)
 
     allowed = [site for site, calls in seen.items() if not objection(catalogue, site, calls, 4)]
     hooks = Pinning(catalogue, (), seen).write(allowed, optional=allowed)

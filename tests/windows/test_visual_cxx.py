@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import struct
 import subprocess
 import zipfile
 from pathlib import Path
@@ -58,7 +59,7 @@ PROBE = """
       search: kiwisolver.pyd!0x100096d0
       search_to_add: {at: kiwisolver.pyd!0x100096d0, within: add}
       rk.seed: {pin: {field: seed, value: 5489}}
-      allocate: {at: msvcr100.dll!malloc, within: add}
+      allocate: {at: "msvcr100.dll!??2@YAPAXI@Z", within: add}
     generators:
       rk:
         algorithm: mt19937
@@ -69,6 +70,8 @@ PROBE = """
         draws: {random: {at: mtrand.pyd!0x10052650, words: 1, result: ret}}
         regions: {adding: kiwisolver.pyd!0x1000eb80}"""
 FIRST_WORD_OF_5489 = 3499211612
+TAKEN_ADDRESS = 0x7FFD0000
+"""The system's shared page is in the way of an executable here. Wine rebases one only if it must."""
 
 
 def fetched():
@@ -104,12 +107,25 @@ def lay_python(packages):
         Path(module.name).write_bytes(module.read_bytes().replace(b"python34.dll", b"python35.dll"))
 
 
+def linked_at(base, original):
+    """Return a 32-bit executable as it would be if it had been linked for another address."""
+    binary, image = lief.PE.parse(original), bytearray(original)
+    for block in binary.relocations:
+        for entry in block.entries:
+            if entry.type == entry.BASE_TYPES.HIGHLOW:
+                offset = binary.rva_to_offset(block.virtual_address + entry.position)
+                (address,) = struct.unpack_from("<I", image, offset)
+                struct.pack_into("<I", image, offset, address - binary.imagebase + base)
+    struct.pack_into("<I", image, binary.dos_header.addressof_new_exeheader + 52, base)
+    return bytes(image)
+
+
 def lay_launcher(packages):
     """Put distlib's launcher here. It runs the command that stands between its code and an archive."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as unused:
         unused.writestr("__main__.py", "")
-    code = (packages / "site" / "distlib" / "t32.exe").read_bytes()
+    code = linked_at(TAKEN_ADDRESS, (packages / "site" / "distlib" / "t32.exe").read_bytes())
     Path("launcher.exe").write_bytes(code + b"#!python.exe -S -E script.py\n" + archive.getvalue())
 
 
@@ -169,11 +185,11 @@ def test_a_rebased_launcher_a_method_that_throws_and_a_pinned_generator_work_und
     assert len({(event.caller, event.fields["solver"], event.fields["constraint"]) for event in added}) == 1
     # Removing the constraint searches too, just after the throw.
     assert 3 <= len(events("search_to_add")) < len(events("search"))
-    # The C library came only as a dependency of kiwisolver, and its `operator new` calls its own `malloc`.
-    assert "msvcr100.dll" in {event.caller.lower().partition("+")[0] for event in events("allocate")}
+    # This is `operator new`, in a C library that came only as a dependency of kiwisolver.
+    assert {event.caller.partition("+")[0] for event in events("allocate")} == {"kiwisolver.pyd"}
 
     launcher = read_notes(result.capture).space_in("launcher.exe")
-    assert launcher.main.base != launcher.linked_base
+    assert launcher.main.base != launcher.linked_base == TAKEN_ADDRESS
     launched = events("launcher")
     assert {event.fields["function"].split("_")[1] for event in launched} == {"hot", "seh"}
     assert Gap("left without returning") not in [event.fields["result"] for event in launched]
