@@ -1,4 +1,4 @@
-# Mars::RNG, for `twinrun ledger`. Include it beside a workload. docs/ledger.md explains the keys.
+# Mars::RNG, for `twinrun ledger`. Include it beside a workload. docs/generators.md explains the keys.
 include: target.yaml
 vars:
   next_uint: {unknown: "the address of Mars::RNG::NextUInt, or its name in your address files"}

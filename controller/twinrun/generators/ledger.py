@@ -27,7 +27,7 @@ def ledger(capture: CaptureOrPath) -> Ledger:
             )
         raise UsageError(
             f"The probe of {capture.folder} declares no generator.",
-            "Add `generators:` to it, as docs/ledger.md shows, and run it again.",
+            "Add `generators:` to it, as docs/generators.md shows, and run it again.",
         )
     found = make_ledger(EventLog(capture), generators)
     unsound = tuple(f"The run is unsound: {fault}." for fault in faults(capture))
