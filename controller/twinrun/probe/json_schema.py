@@ -48,8 +48,11 @@ class _AsWritten(GenerateJsonSchema):
         return {"type": ["object", "string", "null"], "additionalProperties": values}
 
     def literal_schema(self, schema: core_schema.LiteralSchema) -> JsonSchemaValue:
-        """Allow a variable in place of one of the choices."""
-        return {"anyOf": [super().literal_schema(schema), {"type": "string", "pattern": r"\$\{"}]}
+        """Allow a variable in place of one of the choices, and a number for a choice that is all digits."""
+        forms = [super().literal_schema(schema), {"type": "string", "pattern": r"\$\{"}]
+        if numbers := [int(choice) for choice in schema["expected"] if str(choice).isdigit()]:
+            forms.append({"enum": numbers})
+        return {"anyOf": forms}
 
     def _scalar(self, _: Any) -> JsonSchemaValue:
         return dict(_SCALAR)
