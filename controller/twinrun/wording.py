@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PureWindowsPath
 
 ABSENT = "(absent)"
@@ -47,6 +47,21 @@ def short(value: object, longest: int = _LONGEST, *, hexadecimal: bool | None = 
         text = value.hex() if isinstance(value, bytes) else str(value)
     text = text.replace("\n", "\\n")
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
+class FieldSpeller:
+    """Spells the fields of events that are shown together, so that each field keeps to one base."""
+
+    def __init__(self, events: Iterable[tuple[str, Mapping[str, object]]]) -> None:
+        """Take each event as its hook's name and its fields."""
+        values: dict[tuple[str, str], list[object]] = {}
+        for hook, fields in events:
+            for name, value in fields.items():
+                values.setdefault((hook, name), []).append(value)
+        self._hexadecimal = {field: in_hexadecimal(seen) for field, seen in values.items()}
+
+    def spell(self, hook: str, name: str, value: object) -> str:
+        return short(value, hexadecimal=self._hexadecimal.get((hook, name)))
 
 
 def first_few(names: Iterable[str], most: int = 10) -> str:

@@ -38,7 +38,7 @@ def test_the_first_match_takes_the_samples_and_later_ones_need_no_original(lab, 
     assert [(one["equal"], one["differences"]) for one in found["samples"]] == [(True, [])] * SAMPLES
     assert len({one["seeds"] for one in found["samples"]}) == SAMPLES
     assert all(re.fullmatch("0x[0-9a-f]{8}", one["seeds"]) for one in found["samples"])
-    assert "No stored check vouches for the original under this probe." in found["notes"]
+    assert "No stored check shows that the original agrees with itself under this probe." in found["notes"]
     assert any("lacks the probe's input program" in note for note in found["notes"])
 
 

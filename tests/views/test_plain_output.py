@@ -41,6 +41,9 @@ def test_a_field_keeps_one_base_and_many_outputs_are_summed_up(lab):
     assert "... and 10 more files of 30 bytes" in shown
     compared = lab.cli("diff", small, large, status=1).stdout
     assert re.findall(r"seed=(\w+)", compared) == ["0x00000007", "0x00000009", "0x12345678"]
+    lab.write("trace.jsonl", '{"hook": "seed", "seed": 7}\n{"hook": "seed", "seed": 9}\n')
+    departed = lab.cli("diff", large, "trace.jsonl", status=1).stdout
+    assert re.findall(r"seed=(\w+)", departed) == ["0x00000007", "0x12345678", "0x00000009"]
 
 
 def test_a_list_has_one_base_and_a_signed_field_is_decimal():

@@ -66,5 +66,5 @@ def judge_with_files(evidence: Evidence, judge: Callable[[Evidence], Judgement])
 
 
 def not_cleared(judgement: Judgement) -> Judgement:
-    """Return an agreement whose reason says that it has not cleared the hooks."""
+    """Return an agreement whose reason says that the hooks may have had a part in it."""
     return replace(judgement, reason=f"{judgement.reason} {NOT_CLEARED}")

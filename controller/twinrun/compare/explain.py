@@ -1,7 +1,6 @@
 """Puts what a comparison of events found into a list of differences, into sentences and into JSON."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from twinrun.errors import UsageError
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
 from twinrun.probe.generators.field_names import is_reading
-from twinrun.wording import at_tick, count, in_function, in_hexadecimal, short
+from twinrun.wording import FieldSpeller, at_tick, count, in_function
 
 EVENTS_BEFORE = 5
 _LISTED_OBJECTS = 8
@@ -132,12 +131,10 @@ def divergence(logs: Logs, found: EventDiff, first: Divergence) -> Explanation:
         lines = [f"First divergence{at_tick(tick)}, in {', '.join(differing)} of {spot.hook}:"]
     else:
         lines = [f"First divergence{at_tick(tick)}, in which call comes next:"]
-    beside = [event for event in (*before, a, b) if event]
-    lines += [
-        f"  both  {event_line(log, event, found.shared, generator_hooks, (), beside)}" for event in before
-    ]
-    lines.append(f"  a     {event_line(logs[0], a, found.shared, generator_hooks, differing, beside)}")
-    lines.append(f"  b     {event_line(logs[1], b, found.shared, generator_hooks, differing, beside)}")
+    speller = FieldSpeller((event.hook, event.fields) for event in (*before, a, b) if event)
+    lines += [f"  both  {event_line(log, event, found.shared, generator_hooks, speller)}" for event in before]
+    lines.append(f"  a     {event_line(logs[0], a, found.shared, generator_hooks, speller, differing)}")
+    lines.append(f"  b     {event_line(logs[1], b, found.shared, generator_hooks, speller, differing)}")
     objects = None
     if generator_hooks:
         try:
@@ -169,13 +166,10 @@ def event_line(
     event: Event | None,
     common: Shared,
     generator_hooks: set[str],
+    speller: FieldSpeller,
     differing: tuple[str, ...] = (),
-    beside: Sequence[Event] = (),
 ) -> str:
-    """Return an event as one line. Of a generator's many fields it shows the main ones, and those that differ.
-
-    `beside` has the events on the lines around it, with which it shares each field's base.
-    """
+    """Return an event as one line. Of a generator's many fields it shows the main ones, and those that differ."""
     if event is None:
         return "no further call"
     names = [name for name in common.fields[event.hook] if not is_own(log.hooks[event.hook], name)]
@@ -183,9 +177,7 @@ def event_line(
         names = [name for name in names if name in GENERATOR_FIELDS_SHOWN or name in differing]
     fields = ""
     for name in names:
-        value = _value(log, event, name)
-        others = [other.fields.get(name) for other in beside if other.hook == event.hook]
-        text = short(value, hexadecimal=in_hexadecimal([value, *others]))
+        text = speller.spell(event.hook, name, _value(log, event, name))
         fields += f"  {name}={in_function(text, function_of(log, event, name))}"
     thread = f"thread {event.thread}"
     if log.notes.has_later_processes:

@@ -1,6 +1,7 @@
 """Describes a parting: the event, those before it, both call sites and the generator's position."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from twinrun.departures.values import as_shown
 from twinrun.formats.base import Difference, shorten
 from twinrun.generators.calls import hooks_of
 from twinrun.generators.position import UNKNOWN_POSITION
-from twinrun.wording import at_tick, count, in_function, short
+from twinrun.wording import FieldSpeller, at_tick, count, in_function, short
 
 _LABEL = re.compile(r"\[[^\]]*\]")
 
@@ -61,9 +62,10 @@ class Explainer:
         lines = [
             f"First departure{at_tick(tick)}, in {subject}, after {count(len(parting.before), 'event')}:"
         ]
-        lines += [f"  both      {self._event_text(earlier)}" for earlier in before]
-        lines.append(f"  original  {self._event_text(event, tuple(fields))}")
-        lines.append(f"  engine    {self._line_text(parting.line)}")
+        speller = self._speller([*before, event], parting.line)
+        lines += [f"  both      {self._event_text(earlier, speller)}" for earlier in before]
+        lines.append(f"  original  {self._event_text(event, speller, tuple(fields))}")
+        lines.append(f"  engine    {self._line_text(parting.line, speller)}")
         lines += self._remarks(parting)
         if position:
             since = "its seeding" if position.from_seeding else "it was first read"
@@ -134,21 +136,34 @@ class Explainer:
             )
         ]
 
-    def _event_text(self, event: Event | None, differing: tuple[str, ...] = ()) -> str:
+    def _speller(self, events: list[Event | None], line: int | None) -> FieldSpeller:
+        """Return what spells the fields of these events and of the engine's line alike."""
+        shown: list[tuple[str, Mapping[str, object]]] = [
+            (event.hook, event.fields) for event in events if event
+        ]
+        if line is not None:
+            shown.append((self._hook_at(line), self._trace.fields_at(line)))
+        return FieldSpeller(shown)
+
+    def _hook_at(self, line: int) -> str:
+        return self._trace.hook_names[int(self._trace.hooks[line])]
+
+    def _event_text(self, event: Event | None, speller: FieldSpeller, differing: tuple[str, ...] = ()) -> str:
         shown = {}
         if event:
             given = self._trace.columns[self._trace.hook_names.index(event.hook)]
             shown[event.hook] = [name for name in event.fields if name in given or not given]
-        return event_line(self._log, event, Shared(shown, []), hooks_of(self._log.source), differing)
+        return event_line(self._log, event, Shared(shown, []), hooks_of(self._log.source), speller, differing)
 
     def _call(self, line: int) -> str:
-        hook, site = self._trace.hook_names[self._trace.hooks[line]], self._trace.site_at(line)
+        hook, site = self._hook_at(line), self._trace.site_at(line)
         return hook if site is None else f"{hook} from {short(site)}"
 
-    def _line_text(self, line: int | None) -> str:
+    def _line_text(self, line: int | None, speller: FieldSpeller) -> str:
         if line is None:
             return "no further line"
-        fields = "".join(f"  {name}={short(value)}" for name, value in self._trace.fields_at(line).items())
+        hook, values = self._hook_at(line), self._trace.fields_at(line)
+        fields = "".join(f"  {name}={speller.spell(hook, name, value)}" for name, value in values.items())
         return f"line {self._trace.numbers[line]}: {self._call(line)}{fields}"
 
     def _line_json(self, line: int) -> dict[str, Any]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # These need NumPy, which a run that compares only files star
     from twinrun.compare.captures import Comparison
     from twinrun.diffing.event_digest import EventDigest
 
-NOT_CLEARED = "A bare run has no events, so this has not cleared the hooks."
+NOT_CLEARED = "Only hooked runs have events, so the hooks themselves may have changed them."
 _JOINT = "+"
 
 

@@ -80,15 +80,17 @@ def _refused_by(check: StoredCheck | None, found: str) -> Judgement | None:
     """Return an inconclusive verdict if the samples are known not to be what the original does by itself."""
     if check and check.verdict == "perturbed":
         reason = f"{found} But the newest check found that the hooks or pins change what the original does."
-        return Judgement("inconclusive", reason, "Mend the probe until `twinrun check` vouches for it.")
+        return Judgement(
+            "inconclusive", reason, "Mend the probe until `twinrun check` no longer says `perturbed`."
+        )
     return None
 
 
 def check_note(check: StoredCheck | None) -> str:
     """Say whether a check vouches for the original."""
     if check is None:
-        return "No stored check vouches for the original under this probe."
+        return "No stored check shows that the original agrees with itself under this probe."
     if check.vouches:
-        return f"A check vouches for the original: it is {check.verdict}."
-    note = f"No check vouches for the original: the newest says {check.verdict}"
+        return f"A check found that the original agrees with itself: it is {check.verdict}."
+    note = f"The original may not agree with itself: the newest check says {check.verdict}"
     return f"{note}." if check.pinned else f"{note}, and had no pin to try."

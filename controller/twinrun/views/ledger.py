@@ -6,7 +6,7 @@ from typing import Any
 
 from twinrun.generators.result import Account, DrawSite, Ledger, Region, RegionCall, Unexplained
 from twinrun.views.section import PAGE_ROWS, Block, Section, TableColumn, Text, TextTable, Tone
-from twinrun.wording import count, in_function, in_hexadecimal, short
+from twinrun.wording import FieldSpeller, count, in_function, short
 
 _CONCLUSIONS = {
     True: "Balanced: hooked calls took every word, up to each object's last reading.",
@@ -134,11 +134,11 @@ def _region(region: Region, limit: int) -> list[Block]:
     total = f"{region.name}: {count(region.calls, 'call')}, {_words(region.words, exact=region.exact)}"
     blocks: list[Block] = [Text(total, strong=True)]
     calls = region.first_calls[:limit]
-    hexadecimal = _bases([event for call in calls for event in call.events])
+    speller = FieldSpeller((event["hook"], event) for call in calls for event in call.events)
     for number, call in enumerate(calls, 1):
         blocks.append(Text(_cost(number, call), lead="  "))
         blocks.append(replace(_sites(call.sites, limit, indent="    "), only="terminal"))
-        blocks += [_event(event, hexadecimal) for event in call.events]
+        blocks += [_event(event, speller) for event in call.events]
     return [*blocks, *_rest(region.calls - len(calls), indent="  ")]
 
 
@@ -153,19 +153,14 @@ def _cost(number: int, call: RegionCall) -> str:
     return text
 
 
-def _bases(events: Sequence[Mapping[str, Any]]) -> dict[str, bool]:
-    """Return whether each field of these events is shown in hexadecimal."""
-    names = {name for event in events for name in event}
-    return {name: in_hexadecimal(event.get(name) for event in events) for name in names}
-
-
-def _event(event: Mapping[str, Any], hexadecimal: Mapping[str, bool]) -> Text:
+def _event(event: Mapping[str, Any], speller: FieldSpeller) -> Text:
+    hook = event["hook"]
     fields = "  ".join(
-        f"{name}={short(value, hexadecimal=hexadecimal[name])}"
+        f"{name}={speller.spell(hook, name, value)}"
         for name, value in event.items()
         if name not in _NOT_FIELDS
     )
-    return Text(f"{event['hook']}  {fields}", lead="    ", only="terminal")
+    return Text(f"{hook}  {fields}", lead="    ", only="terminal")
 
 
 def _words(number: int, *, exact: bool) -> str:

@@ -14,7 +14,7 @@ from twinrun.structures.spelling import spelled
 from twinrun.structures.walk_settings import walk_settings
 from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
 from twinrun.views.summary import summary
-from twinrun.wording import in_hexadecimal, short
+from twinrun.wording import FieldSpeller
 
 _NOT_LISTED = ("observed", "used", "pinned", "caller")
 """The fields that the table shows in another way, or not at all."""
@@ -47,26 +47,24 @@ def for_terminal(capture: Capture, hooks: list[str] | None, limit: int) -> Addit
     return Addition(sections=sections, exit_status=from_games.exit_status)
 
 
-def _bases(capture: Capture, listed: Sequence[Event]) -> dict[tuple[str, str], bool]:
-    """Return whether each field is shown in hexadecimal, by its hook's name and its own."""
-    values: dict[tuple[str, str], list[object]] = {}
+def _pinned_fields(capture: Capture) -> dict[str, str]:
+    """Return the field that each hook with a pin replaces."""
     hooks = capture.request.instrument["hooks"] if capture.request.instrument else []
-    pinned = {hook["name"]: hook["pin"]["field"] for hook in hooks if hook["pin"]}
-    for event in listed:
-        for name, value in event.fields.items():
-            values.setdefault((event.hook, name), []).append(value)
-    # What a pin found is a value of the field that it replaced.
-    for hook, name in pinned.items():
-        both = values.get((hook, name), []) + values.get((hook, "observed"), [])
-        values[hook, name] = values[hook, "observed"] = both
-    return {field: in_hexadecimal(seen) for field, seen in values.items()}
+    return {hook["name"]: hook["pin"]["field"] for hook in hooks if hook["pin"]}
 
 
 def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
     log = EventLog(capture)
     familiar = familiar_names(log)
     generator_hooks = hooks_of(capture)
-    hexadecimal = _bases(capture, listed)
+    pinned = _pinned_fields(capture)
+    # What a pin observed is a value of the field that it replaced, and so shares that field's base.
+    replaced = [
+        (event.hook, {pinned.get(event.hook, "observed"): event.fields["observed"]})
+        for event in listed
+        if event.fields.get("pinned")
+    ]
+    speller = FieldSpeller([*((event.hook, event.fields) for event in listed), *replaced])
     rows = []
     for event in listed:
         fields = []
@@ -79,9 +77,9 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
                 shown = spelled(value)
             elif isinstance(value, str) and log.hooks[event.hook].fields[name]["type"] == "ptr":
                 shown = familiar(value, is_caller=is_return_address(name))
-            fields.append(f"{name}={short(shown, hexadecimal=hexadecimal[event.hook, name])}")
+            fields.append(f"{name}={speller.spell(event.hook, name, shown)}")
         if event.fields.get("pinned"):
-            observed = short(event.fields["observed"], hexadecimal=hexadecimal[event.hook, "observed"])
+            observed = speller.spell(event.hook, pinned.get(event.hook, "observed"), event.fields["observed"])
             fields.append(f"(pinned; observed {observed})")
         process = str(event.process) if event.shows_process else ""
         caller = familiar(event.caller, is_caller=True)
