@@ -60,6 +60,11 @@ def test_a_trace_without_values_proves_nothing_where_the_verdict_rests_on_it(lab
     assert "gives no value of draw" in result.reason
 
 
+def test_a_group_names_the_function_of_its_caller(lab):
+    (group,) = match(amended(lab, "engine: {trace: trace.jsonl}"), "bound", seeds=1).groups
+    assert group.place.endswith(" in main")
+
+
 def test_an_old_file_among_the_inputs_is_known_under_any_spelling_of_its_name(lab, sampled):
     lab.write("mine.json", twinrun.open_capture(sampled.captures[0]).output("out.json").read_text())
     probe = amended(lab, "engine: {inputs: [engine.py, mine.json], outputs: {out.json: .//mine.json}}")
