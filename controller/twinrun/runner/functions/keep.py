@@ -5,10 +5,12 @@ import json
 import os
 import struct
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from twinrun.runner import digests
 from twinrun.runner.functions.elf_functions import elf_functions
 from twinrun.runner.functions.pe_functions import pe_functions
 from twinrun.runner.job import FUNCTIONS, NOTES, ROW_HEADER, Instrument
@@ -81,13 +83,22 @@ def _stored_table(module: str, path: Path) -> bytes:
         # Windows' own libraries name few of their functions, and are slow to search for the rest.
         if status.st_size > _LARGEST_FILE or (os.name == "nt" and libraries.is_the_systems(path)):
             return b""
-        return _encoded_table(module, path.read_bytes())
+        return _encoded_table(module, _Image(digests.current(path), path))
     except (OSError, struct.error, LookupError, ValueError):  # A packed program has nonsense for its tables.
         return b""
 
 
-@lru_cache(8)  # A program that is an input has another path in every run, so it is known by its bytes.
-def _encoded_table(module: str, image: bytes) -> bytes:
+@dataclass(frozen=True)
+class _Image:
+    """A module's file, known by its digest, since a program that is an input is laid anew for every run."""
+
+    sha256: str | None
+    path: Path = field(compare=False)
+
+
+@lru_cache(64)
+def _encoded_table(module: str, file: _Image) -> bytes:
+    image = file.path.read_bytes()
     table = pe_functions(module, image) if image.startswith(b"MZ") else elf_functions(module, image)
     line = json.dumps(vars(table), separators=(",", ":")) + "\n"
     return gzip.compress(line.encode(), compresslevel=3, mtime=0)
