@@ -180,8 +180,8 @@ class Explainer:
             )
         elif wrong := parting.wrong_result:
             remarks.append(
-                f"That line stands for word {wrong.position:,} of {wrong.object}, which the original drew inline "
-                f"before its call, and which gives {wrong.original}."
+                f"That line stands for word {wrong.position:,} of {wrong.object}, which the original drew inline. "
+                f"Its result there is {wrong.original}."
             )
         elif parting.line is not None and (passed := self._inlined_before(parting.line)):
             remarks.append(
