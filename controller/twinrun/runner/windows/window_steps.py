@@ -2,9 +2,12 @@
 
 import base64
 import sys
+import time
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 # ruff: noqa: E402
 assert sys.platform == "win32"
@@ -16,8 +19,25 @@ from twinrun.runner.windows import desktop
 from twinrun.runner.windows.pace import Pace
 from twinrun.runner.windows.picture import Picture
 
+T = TypeVar("T")
+
+_REST, _LONGEST_REST = 3, 1.0
+"""After a look at the desktop, the runner rests so many times as long, but for at most so many seconds."""
 _STILL = 0.5
 """For how many seconds a picture that is an output must have stayed the same."""
+
+
+def _watch(drive: Drive, look: Callable[[], T | None], state: Callable[[], str]) -> T:
+    """Wait as `Drive.until` does. On a slow guest, constant looking would take the processor from the program."""
+
+    def look_and_rest() -> T | None:
+        began = time.monotonic()
+        found = look()
+        if not found:
+            drive.cancelled.wait(min(_REST * (time.monotonic() - began), _LONGEST_REST))
+        return found
+
+    return drive.until(look_and_rest, state)
 
 
 def _window(drive: Drive) -> desktop.DesktopWindow:
@@ -30,7 +50,7 @@ def _window(drive: Drive) -> desktop.DesktopWindow:
         titles = ", ".join(repr(window.title) for window in desktop.windows(drive.process.pids()))
         return f"the program's windows are {titles}" if titles else "the program has no window"
 
-    return drive.until(lambda: desktop.find_window(drive.process.pids(), drive.title), others)
+    return _watch(drive, lambda: desktop.find_window(drive.process.pids(), drive.title), others)
 
 
 def pace_of(drive: Drive, frames: int) -> Pace:
@@ -64,7 +84,7 @@ def wait_picture(drive: Drive, at: list[int], size: list[int], pixels: str, tole
         state = f"a colour differs by {difference} of 255, and `tolerance` is {tolerance}"
         return difference <= tolerance
 
-    drive.until(matches, lambda: state)
+    _watch(drive, matches, lambda: state)
 
 
 def screenshot(drive: Drive, name: str, region: list[int] | None = None, is_output: bool = False) -> None:
