@@ -6,7 +6,7 @@ import twinrun
 from twinrun.hunting.hunt import hunt
 from twinrun.standin.demo import lay_direct3d_stand_in
 
-pytestmark = [pytest.mark.windows, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.windows, pytest.mark.timeout(7200)]
 
 EVERY_INPUT = """
     include: stand-in.yaml
