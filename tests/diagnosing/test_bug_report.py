@@ -2,6 +2,8 @@
 
 import getpass
 
+import pytest
+
 import twinrun
 from twinrun.diagnosing.bug_report import without
 from twinrun.guests import registry
@@ -37,3 +39,27 @@ def test_the_owners_of_home_folders_and_the_fingerprints_of_keys_are_hidden():
     assert without(text, ["me"]) == (
         r"free in C:\Users\<hidden>\.twinrun, /home/<hidden>/x and C:/users/<hidden>/y; <hidden>; <hidden>, memory"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "private", "shown"),
+    [
+        (r"denied: 'C:\\Users\\Ann\\a.sav'", [], r"denied: 'C:\\Users\\<hidden>\\a.sav'"),
+        ("no http://me:hunter2@10.0.0.1/x here", ["http://me:hunter2@10.0.0.1/x"], "no <hidden> here"),
+        ("in /home/ann/merger/probe.yaml", ["/home/ann/merger"], "in <hidden>/probe.yaml"),
+        ("to 10.20.30.1", ["1"], "to <hidden>"),
+        ("ran db -pswordfish", ["swordfish"], "ran db -p<hidden>"),
+        (r"no 'D:\\merger\\x', D:\merger", ["D:/merger"], r"no '<hidden>\\x', <hidden>"),
+        ("to 2001:db8::7 and fe80:0:0:0:1:2:3:4", [], "to <hidden> and <hidden>"),
+        ("Game::add, Add::face2 at 09:30:15", [], "Game::add, Add::face2 at 09:30:15"),
+    ],
+)
+def test_what_is_private_is_hidden_whole_however_a_message_spells_it(text, private, shown):
+    assert without(text, private) == shown
+
+
+def test_the_report_leaves_out_a_variable_in_the_name_of_a_place(lab):
+    probe = lab.probe("vars: {key: none}\ncommand: [/bin/true]\nhooks: {h: 'open_${key}'}")
+    shown = lab.cli("doctor", probe, "--set", "key=swordfish", "--report", "bug.txt", status=1).stdout
+    assert "swordfish" in shown
+    assert "swordfish" not in (lab.folder / "bug.txt").read_text()

@@ -111,10 +111,11 @@ class _Examination:
     def plan(self, probe: Path | str, variables: Mapping[str, str] | None) -> Plan:
         """Plan both of the probe's workloads, and return the main one."""
         loaded = load_probe(probe, variables)
+        self.private += [use.text for use in loaded.withheld.uses]
         plan = make_plan(loaded)
         self.private += plan.workload["env"].values()
         if loaded.spec.control:
-            make_plan(loaded, "control")
+            self.private += make_plan(loaded, "control").workload["env"].values()
         self.items.append(Item("probe", f"{probe} is complete, and its inputs are there"))
         return plan
 
