@@ -6,6 +6,7 @@ import pytest
 
 from twinrun.guests.protection import obstacles
 from twinrun.runner.files import patterns, redirected
+from twinrun.runner.files.aside import Named
 from twinrun.runner.job import RefusedError
 from twinrun.runner.windows.focus_holder import FocusHolder
 from twinrun.runner.windows.task_result import failure_in
@@ -104,8 +105,25 @@ def test_a_copy_in_the_virtual_store_is_refused_however_the_probe_names_the_file
         redirected.require_no_redirected_copy([patterns.resolve(text, game)])
 
 
-def test_a_copy_of_a_file_that_the_probe_does_not_name_is_let_be(game):
-    assert redirected.require_no_redirected_copy([patterns.resolve("Saves/other.sav", game)]) is None
+def naming(directory=None, written=(), protected=()):
+    return Named(directory, list(written), list(protected), inputs=[], skipped=[])
+
+
+def test_a_redirected_directory_is_refused_though_the_probe_names_no_file_in_it(game):
+    with pytest.raises(RefusedError, match=r"redirects the program from .*Game/Saves/auto\.sav"):
+        redirected.require_not_redirected(naming(game), watched=[])
+
+
+def test_saves_that_cannot_be_protected_since_the_program_uses_their_copies_are_refused(game):
+    saves = patterns.resolve("Saves", game, whole_folders=True)
+    with pytest.raises(RefusedError, match="Your saves may be in"):
+        redirected.require_not_redirected(naming(protected=[saves]), watched=[])
+
+
+def test_the_copies_of_other_folders_and_files_are_let_be(game):
+    other_save = patterns.resolve("Saves/other.sav", game)
+    for named in (naming(game.with_name("Other")), naming(Path(game.anchor)), naming(written=[other_save])):
+        assert redirected.require_not_redirected(named, watched=[]) is None
 
 
 def test_a_folder_that_cannot_be_written_is_refused_with_the_remedy(game, monkeypatch):

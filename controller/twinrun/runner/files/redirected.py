@@ -13,6 +13,7 @@ from pathlib import Path
 
 from twinrun.runner import disk
 from twinrun.runner.files import patterns
+from twinrun.runner.files.aside import Named
 from twinrun.runner.files.patterns import Pattern
 from twinrun.runner.job import RefusedError
 
@@ -34,6 +35,18 @@ def require_writable(written: Iterable[Pattern]) -> None:
         disk.unlink(trial)
 
 
+def require_not_redirected(named: Named, watched: Iterable[Pattern]) -> None:
+    """Raise RefusedError if the VirtualStore has a copy of a file that the probe names, or of one in its directory.
+
+    The program also reads files that no probe names, and a copy of one would pass from each run to the next.
+    """
+    places = [*named.patterns, *watched]
+    # The copy of a whole drive is the whole VirtualStore, with the files of all other programs.
+    if named.directory and named.directory != named.directory.parent:
+        places.append(patterns.resolve(".", named.directory))
+    require_no_redirected_copy(places)
+
+
 def require_no_redirected_copy(named: Iterable[Pattern]) -> None:
     """Raise RefusedError if the VirtualStore has a file that the program would take for one of these."""
     if "LOCALAPPDATA" not in os.environ:
@@ -47,6 +60,6 @@ def require_no_redirected_copy(named: Iterable[Pattern]) -> None:
                 if kind != "folder":
                     raise RefusedError(
                         f"Windows redirects the program from {folder / copy.relative_to(in_store.base)} to {copy}, "
-                        "so it would not use the file that the probe names.",
+                        "so it would not use the file that is in the game's folder.",
                         f"{_MOVE_THE_GAME} Your saves may be in {in_store.base}, so take them along.",
                     )

@@ -86,10 +86,10 @@ class Workspace:
         """Refuse the run if Windows would redirect the program from the probe's files, or has done so in the block."""
         users = paths.among_users_files()
         watched = [patterns.resolve(text, self.root) for text in self._workload["watch"]]
-        redirected.require_no_redirected_copy([*users.written, *watched])
+        redirected.require_not_redirected(users, watched)
         redirected.require_writable(users.written)
         yield
-        redirected.require_no_redirected_copy([*users.written, *watched])
+        redirected.require_not_redirected(users, watched)
 
     @contextmanager
     def _set_aside(self, named: aside.Named) -> Iterator[Journal | None]:
