@@ -42,10 +42,8 @@ class Machine:
 @pytest.fixture(
     params=[
         "native",
-        *(
-            pytest.param(each, marks=ON_RIG)
-            for each in ("linux-x86", "linux-x86_64", "windows-x86", "windows-x86_64")
-        ),
+        *(pytest.param(each, marks=[*ON_RIG, pytest.mark.rig]) for each in ("linux-x86", "linux-x86_64")),
+        *(pytest.param(each, marks=ON_RIG) for each in ("windows-x86", "windows-x86_64")),
     ]
 )
 def machine(request, lab):

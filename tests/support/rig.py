@@ -32,6 +32,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "rig: needs Wine or the Linux under the rig, without naming its fixture"
+    )
     # Each test gets an empty registry, so the user's own is read now.
     if name := config.getoption("--windows-guest"):
         try:
@@ -46,8 +49,12 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     """Leaves out, for a named guest, the tests that need Wine or the Linux under the rig."""
     if NAMED_GUEST in config.stash:
-        config.hook.pytest_deselected(items=[item for item in items if "rig" in item.fixturenames])
-        items[:] = [item for item in items if "rig" not in item.fixturenames]
+        config.hook.pytest_deselected(items=list(filter(needs_the_rig, items)))
+        items[:] = [item for item in items if not needs_the_rig(item)]
+
+
+def needs_the_rig(item):
+    return "rig" in item.fixturenames or item.get_closest_marker("rig")
 
 
 @dataclass(frozen=True)

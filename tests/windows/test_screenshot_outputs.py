@@ -50,6 +50,7 @@ def test_a_screenshot_under_another_programs_window_is_no_output(puppet, rig):
 
 
 @pytest.mark.long
+@pytest.mark.rig
 def test_winemine_is_reproducible_when_its_seed_is_pinned(lab, windows_guest):
     shutil.copy(CONFIGS / "winemine.yaml", lab.folder)
     result = twinrun.check("winemine.yaml", runs=2, guest=windows_guest, progress=print)
