@@ -1,12 +1,13 @@
 """Guests that exist only on paper, for putting the real planning and the real rules through many checks and hunts."""
 
-import math
 from dataclasses import dataclass, field, replace
 
 from twinrun.checking.judge import judge
 from twinrun.checking.plan import Planner
 from twinrun.checking.slot import Prerequisites
 from twinrun.hunting.questions import Answer, Questions
+from twinrun.runner.start_time import seconds_until_start
+from twinrun.running.order import second_after
 from twinrun.verdicts.evidence import Evidence, Run, next_second
 
 ALL_ARMS = ("log", "bare", "pin")
@@ -40,6 +41,10 @@ class SimulatedCheck:
     control: bool = False
     seconds: float = 30.0
     slowness: float = 1.0
+    clocks: dict = field(default_factory=dict)
+    """By how many seconds each guest's clock is ahead."""
+    lost: str | None = None
+    """A guest that fails after the first round. Its runs then go to vm0."""
     rounds: list = field(default_factory=list)
 
     def __post_init__(self):
@@ -53,9 +58,13 @@ class SimulatedCheck:
     def _take(self, evidence, slots):
         taken = []
         for slot in slots:
-            delayed = math.floor(self.now + 0.15) + slot.delay + 0.04 if slot.delay else self.now
-            started = max(delayed, next_second(slot.later_than)) + self.lot.uniform(0, 0.05)
-            seconds = self.seconds * (self.slowness if slot.guest == "vm1" else 1)
+            guest = "vm0" if self.rounds and slot.guest == self.lost else slot.guest
+            job = {"not_before": next_second(slot.later_than)}
+            if slot.delay is not None:
+                job["second"] = second_after(self.now, slot.delay)
+            clock = self.now + self.clocks.get(guest, 0) + 0.15
+            started = clock + seconds_until_start(job, clock) + self.lot.uniform(0, 0.05)
+            seconds = self.seconds * (self.slowness if guest == "vm1" else 1)
             run = Run(
                 str(len(evidence.runs) + len(taken)),
                 slot.arm,
@@ -65,10 +74,10 @@ class SimulatedCheck:
                 slot.role,
                 cost=seconds,
                 replays=evidence.of("log")[0].name if self.replays and slot.arm == "pin" else None,
-                guest=slot.guest,
+                guest=guest,
             )
             taken.append(replace(run, result=str(self.program(run, evidence))))
         assert len({slot.guest for slot in slots}) == len(slots)
-        self.now = max(run.ended for run in taken)
+        self.now = max(run.ended - self.clocks.get(run.guest, 0) for run in taken)
         self.rounds.append(len(slots))
         return replace(evidence, runs=(*evidence.runs, *taken))

@@ -1,5 +1,6 @@
 """Decides what part the machines had in a verdict, when twins ran on different guests."""
 
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from twinrun.guests.registry import machine_of
 from twinrun.runner.job import Arm
 from twinrun.verdicts import machines
 from twinrun.verdicts.evidence import Evidence, Run, agree, differing_files
-from twinrun.verdicts.judgement import Judgement, Wanted
+from twinrun.verdicts.judgement import Judgement, Wanted, undecided
 
 
 class AcrossGuests(NamedTuple):
@@ -29,7 +30,8 @@ def blame_machines(judgement: Judgement, evidence: Evidence) -> Judgement:
         return judgement
     chance = machines.chance_of_keeping_to_guests(results)
     if chance > evidence.standard.pinned_luck:
-        can_tell = any(guest not in evidence.absent for guest in results)
+        # More runs can tell only while guests with different results are still there to take them.
+        can_tell = len({there[0] for guest, there in results.items() if guest not in evidence.absent}) > 1
         return replace(judgement, wants=Wanted("main", (arm,))) if can_tell else judgement
     which = "pinned runs" if arm == "pin" else "runs"
     most, *others = machines.alike(results)
@@ -41,6 +43,39 @@ def blame_machines(judgement: Judgement, evidence: Evidence) -> Judgement:
         f"The {which} differ between machines, not between processes: {machines.how_they_differ(results)}."
     )
     return replace(judgement, reason=reason, next_step=step, coincidence=chance)
+
+
+def differs_only_where_absent(
+    evidence: Evidence, role: str, arms: Sequence[Arm], compared: Set[str]
+) -> Judgement | None:
+    """Keep the hooks and pins from answering for runs that differ only on guests which have since gone.
+
+    `compared` are the guests that have had the arm with which these runs are to be compared.
+    """
+    runs = evidence.of(*arms, role=role)
+    gone = evidence.absent - compared
+    rest = [run for run in runs if run.guest not in gone]
+    if agree(runs) or not rest or not agree(rest):
+        return None
+    which = ", ".join(dict.fromkeys(run.guest for run in runs if run.result != rest[0].result))
+    reason = (
+        f"The runs agree, except on {which}, which then failed or was held. "
+        "So they cannot show whether the machine or the program is the cause."
+    )
+    if len(rest) < evidence.standard.agreeing:
+        return undecided(reason, role, *arms)
+    return Judgement("inconclusive", reason, f"Check again when {which} is back, or without it.")
+
+
+def noting_absent_guests(judgement: Judgement, evidence: Evidence) -> Judgement:
+    """Add to an agreement which of the guests that were asked for have no part in it."""
+    took_part = {run.guest for run in evidence.runs if run.name in judgement.agreeing}
+    left_out = sorted(evidence.absent - took_part)
+    if not judgement.agreeing or not left_out:
+        return judgement
+    return judgement.noting(
+        f"The verdict says nothing of {', '.join(left_out)}, which had failed or which someone else held."
+    )
 
 
 def across_guests(judgement: Judgement, evidence: Evidence) -> AcrossGuests:

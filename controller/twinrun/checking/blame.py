@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from twinrun.checking.across_guests import differs_only_where_absent
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, independent, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
@@ -24,6 +25,8 @@ def blame_hooks(evidence: Evidence, arm: Arm, role: str) -> Judgement:
     # The test assumes that each run could as well have been in the other arm.
     # A hooked run on a guest that had no bare one may differ because of the machine.
     guests = {run.guest for run in bare}
+    if unexplained := differs_only_where_absent(evidence, role, ["bare", arm], guests):
+        return replace(unexplained, differing=differing)
     rivals = [run for run in hooked if run.drawn and run.guest in guests]
     chance = coincidence(results(independent(bare)), results(rivals))
     if chance > PERTURBED_LUCK:

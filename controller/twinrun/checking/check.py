@@ -1,5 +1,6 @@
 """The `check` function, which takes runs of a probe until they carry a verdict."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,9 +11,9 @@ from random import Random
 from twinrun.captures.capture import Capture
 from twinrun.captures.opening import opened
 from twinrun.captures.store import DEFAULT, Store
-from twinrun.checking.across_guests import across_guests
+from twinrun.checking.across_guests import across_guests, noting_absent_guests
 from twinrun.checking.judge import judge
-from twinrun.checking.plan import Planner, before_any_run, prerequisites_of
+from twinrun.checking.plan import Planner, before_any_run, prerequisites_of, with_round
 from twinrun.checking.result import CheckResult, conclude
 from twinrun.checking.slot import Slot
 from twinrun.errors import UsageError
@@ -26,7 +27,7 @@ from twinrun.running.estimate import announce, usual_seconds
 from twinrun.running.given_seeds import needs_logged_run, parse_seeds
 from twinrun.running.guest_choice import GuestChoice
 from twinrun.running.journal import Journal, identity_of, resuming
-from twinrun.running.order import Order, Placement
+from twinrun.running.order import Order, Placement, second_after
 from twinrun.running.pins import Pins, bind_pins
 from twinrun.running.replay_source import stored_source
 from twinrun.running.scheduler import Scheduler
@@ -142,15 +143,40 @@ class Check:
             return self._take_round(evidence, slots)
 
         evidence = planner.gather(before_any_run(self._plans), take)
+        if self._journal.resumed:
+            evidence = self._brought_up_to_date(planner, evidence)
         evidence = replace(evidence, changed=tuple(sorted(self._changed_files())))
-        judgement = judge(evidence)
-        if judgement.verdict != "varies":
-            self._journal.require_fresh_run()
+        judgement = noting_absent_guests(judge(evidence), evidence)
         machines = across_guests(judgement, evidence)
         if machines.note:
             judgement = judgement.noting(machines.note)
         result = conclude(judgement, self._captures, self._history)
         return replace(result, across_guests=machines.held, order_seed=order_seed)
+
+    def _brought_up_to_date(self, planner: Planner, evidence: Evidence) -> Evidence:
+        """Finish a check that has resumed, so that it neither drops an old run nor rests on an old program."""
+        if judge(evidence).verdict == "varies" and self._journal.pending():
+            return evidence  # A hunt goes on from here, and will ask for those runs.
+        # A run that was taken again may have changed the plan. The runs that the new plan left over are history.
+        known = {capture.fingerprint for capture in self._captures}
+        left_over = [capture for capture in self._journal.give_up_pending() if capture.fingerprint in known]
+        for capture in left_over:
+            evidence = self._with_history(evidence, [capture], capture.request.role)
+        evidence = planner.gather(evidence, self._take_round)
+        while slots := self._lacking_fresh_runs(evidence):
+            evidence = planner.gather(with_round(evidence, slots, self._take_round), self._take_round)
+        return evidence
+
+    def _lacking_fresh_runs(self, evidence: Evidence) -> list[Slot]:
+        """Return a run for each guest on which some workload has only runs from before the interruption."""
+        if any(run.faults for run in evidence.runs):
+            return []
+        slots = {
+            run.guest: Slot(run.role, run.arm, guest=run.guest)
+            for run in evidence.runs
+            if run.guest not in evidence.absent and not self._journal.has_fresh_run(run.guest, run.role)
+        }
+        return list(slots.values())
 
     def _announce(self, planner: Planner, evidence: Evidence) -> None:
         """Print the plan once, as soon as it is known that the check will be slow."""
@@ -189,7 +215,9 @@ class Check:
             self._progress(text if text.startswith(WAITING) else f"{label}: {text}")
 
         self._progress(label)
-        captures = self._journal.take_round(self._scheduler, list(map(self._order, slots)), report_phase)
+        now = time.time()
+        orders = [self._order(slot, now) for slot in slots]
+        captures = self._journal.take_round(self._scheduler, orders, report_phase)
         known = {capture.fingerprint for capture in self._captures}
         self._captures += captures
         for capture in captures:
@@ -197,8 +225,9 @@ class Check:
             known.add(capture.fingerprint)
         return evidence
 
-    def _order(self, slot: Slot) -> Order:
-        placement = Placement(slot.later_than, self._without, on=slot.guest, delay=slot.delay)
+    def _order(self, slot: Slot, now: float) -> Order:
+        second = None if slot.delay is None else second_after(now, slot.delay)
+        placement = Placement(slot.later_than, self._without, on=slot.guest, second=second)
         timed = self._captures_of(slot.role, "log") or self._captures[:1]
         seconds_by_step = zip(*(capture.run.step_seconds for capture in timed), strict=False)
         pace = [max(seconds) for seconds in seconds_by_step]
@@ -212,15 +241,19 @@ class Check:
             if source:
                 self._history.append(source)
                 evidence = replace(evidence, source=run_of(source))
-        stored = []
         if with_history:
             own = {other.folder.name for other in [*self._captures, *self._journal.pending()]}
             stored = [
                 other for other in self._store.matching(capture.fingerprint) if other.folder.name not in own
             ]
+            evidence = self._with_history(evidence, stored, role)
+        return replace(evidence, runs=(*evidence.runs, _twin(capture)))
+
+    def _with_history(self, evidence: Evidence, stored: list[Capture], role: str) -> Evidence:
+        """Add the sound ones among these earlier runs of a workload to the history."""
         self._history += stored
         sound = (replace(run, role=role) for run in map(_twin, stored) if not run.faults)
-        return replace(evidence, runs=(*evidence.runs, _twin(capture)), history=(*evidence.history, *sound))
+        return replace(evidence, history=(*evidence.history, *sound))
 
     def _changed_files(self) -> set[str]:
         """Return the probe's files that changed during the check, and the libraries that did so on some guest."""

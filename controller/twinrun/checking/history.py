@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree
+from twinrun.verdicts.standard import FULL
 from twinrun.verdicts.surroundings import libraries_unlike, variables_unlike
 from twinrun.wording import first_few
 
@@ -82,6 +83,23 @@ def runs_to_agree(evidence: Evidence, *arms: Arm, role: str = "main") -> int:
     return max(usual, 2 * usual - len(confirming))
 
 
+def stored_reference(evidence: Evidence, role: str) -> Run | None:
+    """Return a stored bare run that can be the first of the runs that must agree, or None.
+
+    The first run of an agreement only sets the result that the others must repeat. A stored run does that as well,
+    if it would have refuted any other result. No second one may count, since it cannot show how today's program acts.
+    """
+    today = evidence.of("bare", role=role)
+    if evidence.standard != FULL or not today or dissent(evidence, "bare", "log", role=role):
+        return None
+    guests = {run.guest for run in today}
+    for run in reversed(evidence.stored("bare", role=role)):
+        is_twin = run.guest in guests and _compared(run, today, evidence).refutes
+        if is_twin and run.result == today[0].result:
+            return run
+    return None
+
+
 def notes_on(found: list[Dissent]) -> list[str]:
     """Name the stored runs with another result, together with what else was different about them."""
     groups: dict[str, list[str]] = {}
@@ -113,4 +131,6 @@ def _only_its_guest_differs(stored: Run, evidence: Evidence) -> bool:
     """Return whether a stored run's result could be that of its machine, which no run of today's has tried."""
     if any(run.guest == stored.guest for run in evidence.runs):
         return False
-    return agree(run for run in evidence.stored(stored.arm, role=stored.role) if run.guest == stored.guest)
+    # Bare and logged runs are twins too, so a guest on which those differ has not agreed with itself.
+    arms: tuple[Arm, ...] = ("pin",) if stored.arm == "pin" else ("bare", "log")
+    return agree(run for run in evidence.stored(*arms, role=stored.role) if run.guest == stored.guest)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from twinrun.checking.across_guests import blame_machines
+from twinrun.checking.across_guests import blame_machines, differs_only_where_absent
 from twinrun.checking.blame import blame_failure, blame_guessed_wait, blame_hooks
 from twinrun.checking.event_outputs import HOW_TO_CLEAR, judge_with_files, not_cleared, of_hooked_runs
-from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree
+from twinrun.checking.history import all_dissent, notes_on, refuting, runs_to_agree, stored_reference
 from twinrun.runner.job import Arm
 from twinrun.verdicts.evidence import Evidence, Run, agree, apart, differing_files, independent, results
 from twinrun.verdicts.judgement import Judgement, names, undecided
@@ -115,6 +115,14 @@ def _too_few(evidence: Evidence, agreeing: list[Run], role: str, arms: Sequence[
     return None
 
 
+def _stored_sixth(evidence: Evidence, agreeing: list[Run], role: str) -> list[Run]:
+    """Return the stored run that completes an agreement which is one run short. Otherwise return none."""
+    if len(independent(agreeing)) != evidence.standard.agreeing - 1:
+        return []
+    stored = stored_reference(evidence, role)
+    return [stored] if stored else []
+
+
 def _pins_fail(evidence: Evidence) -> Judgement | None:
     """Return why the pinned runs fail, or None if they agree with each other, their source and history."""
     if short := _without_twins(evidence, "main", ["pin"]):
@@ -154,15 +162,19 @@ def _steady_program(evidence: Evidence) -> Judgement:
             return short
         else:
             notes.append("The pins change the result, the same way each time.")
-    if short := _too_few(evidence, bare + logged, "main", _unpinned_arms(evidence)):
+    stored = _stored_sixth(evidence, bare + logged, "main")
+    agreeing = stored + bare + logged
+    if short := _too_few(evidence, agreeing, "main", _unpinned_arms(evidence)):
         return short
+    if stored:
+        notes.append(f"The stored run {stored[0].name} agrees too, and counts as one of the six.")
     reason = f"{len(bare)} bare runs agree"
     if not bare:
         reason = f"{len(logged)} logged runs agree"
     elif logged:
         reason += f", and {len(logged)} logged runs with them"
     step = "Nothing needs pinning. Compare your engine with any of these captures."
-    return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(bare + logged))
+    return Judgement("reproducible", f"{reason}.", step, tuple(notes), names(agreeing))
 
 
 def _varying_program(evidence: Evidence, cause: str) -> Judgement:
@@ -177,12 +189,14 @@ def _varying_program(evidence: Evidence, cause: str) -> Judgement:
     group = evidence.pinned_group()
     if short := _too_few(evidence, group, "main", ["pin"]):
         return short
+    guests = {run.guest for run in group}
+    if unexplained := differs_only_where_absent(evidence, "main", _unpinned_arms(evidence), guests):
+        return unexplained
     # Runs that could differ from the pinned ones for another reason would flatter a useless pin. So
     # stored runs do not count here, and neither do bare runs that guessed at a wait.
     rivals: list[Arm] = ["log"] if "main" in evidence.guessed_waits else _unpinned_arms(evidence)
     others = [run for run in evidence.of(*rivals) if run not in group]
     # Nor do those on a guest that had no pinned run, since it may be the machine that sets them apart.
-    guests = {run.guest for run in group}
     others = [run for run in others if run.guest in guests]
     chance = coincidence(results(independent(group)), results(others))
     facts = f"{cause}; {len(evidence.of('pin'))} pinned runs agree"
@@ -221,9 +235,13 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
         return judgement.noting(
             "The control disagrees with a stored run, so it cannot show whether the hooks change the program."
         )
+    stored = _stored_sixth(evidence, runs, "control")
+    runs = stored + runs
     if short := _too_few(evidence, runs, "control", evidence.arms):
         return short
     cleared = replace(judgement, clears_hooks=True)
+    if stored:
+        cleared = cleared.noting(f"The stored run {stored[0].name} counts as one of the control's six.")
     return cleared.noting(f"On the control, {_what_ran(evidence)} harmless: all {len(runs)} runs agree.")
 
 

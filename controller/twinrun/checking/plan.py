@@ -81,7 +81,7 @@ class Planner:
         """Return the evidence with all the runs that its verdict needs."""
         evidence = replace(evidence, standard=standard_for(self._asked))
         while slots := self._next_round(evidence):
-            evidence = self._with_round(evidence, take(evidence, slots), slots)
+            evidence = with_round(evidence, slots, take)
         return evidence
 
     def foresee(self, evidence: Evidence, most: int, lot: Random) -> list[Slot]:
@@ -146,9 +146,8 @@ class Planner:
             return []
         ready = [slot for slot in foreseen if self._is_ready(evidence, slot)]
         if not ready:
-            ready = [
-                Slot("main", "bare" if "bare" in evidence.arms else "log")
-            ]  # The foreseen runs rest on a disagreement that has yet to show.
+            # The foreseen runs rest on a disagreement that has yet to show.
+            ready = [Slot("main", "bare" if "bare" in evidence.arms else "log")]
         if not evidence.runs:
             ready = self._opening(evidence, ready, len(guests))
         elif self._extras is not None and judge(evidence).verdict == "varies":
@@ -179,17 +178,19 @@ class Planner:
         # The first logged run is not left to the lot, so that a wrong hook shows at once.
         return [opening[0], *spread.first_share(opening[1:], size - 1, self._lot)]
 
-    def _with_round(self, before: Evidence, after: Evidence, slots: list[Slot]) -> Evidence:
-        """Note which guests did not take their runs, and that the first run of a workload was not drawn by lot."""
-        runs, absent = list(before.runs), set(before.absent)
-        taken = after.runs[len(before.runs) :]
-        for slot, run in zip(slots, taken, strict=True):
-            is_first = all(earlier.role != run.role for earlier in runs)
-            runs.append(replace(run, drawn=False) if is_first else run)
-            if slot.guest and slot.guest != run.guest:
-                absent.add(slot.guest)
-        absent -= {run.guest for run in taken}
-        return replace(after, runs=tuple(runs), absent=frozenset(absent))
+
+def with_round(before: Evidence, slots: list[Slot], take: TakeRound) -> Evidence:
+    """Take a round. Note which guests did not take their runs, and that a workload's first run was not drawn by lot."""
+    after = take(before, slots)
+    runs, absent = list(before.runs), set(before.absent)
+    taken = after.runs[len(before.runs) :]
+    for slot, run in zip(slots, taken, strict=True):
+        is_first = all(earlier.role != run.role for earlier in runs)
+        runs.append(replace(run, drawn=False) if is_first else run)
+        if slot.guest and slot.guest != run.guest:
+            absent.add(slot.guest)
+    absent -= {run.guest for run in taken}
+    return replace(after, runs=tuple(runs), absent=frozenset(absent))
 
 
 def prerequisites_of(plans: Mapping[str, Plan], *, pins_replay: bool) -> Prerequisites:

@@ -16,8 +16,8 @@ class Slot:
     """It starts in a later second than these ended in."""
     guest: str | None = None
     """The guest that it is meant for, if there are several."""
-    delay: int = 0
-    """How many seconds after the round's beginning it starts, so that it has a second of its own."""
+    delay: int | None = None
+    """If it needs a second of its own, how many seconds that lies after the one in which the round begins."""
 
 
 @dataclass(frozen=True)

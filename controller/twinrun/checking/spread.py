@@ -56,23 +56,29 @@ def in_own_seconds(evidence: Evidence, slots: Sequence[Slot], *, space_bare_runs
     """
     is_slow = any(run.ended - run.started >= QUICK_SECONDS for run in evidence.runs)
     seconds = max(evidence.standard.agreeing - 1, 2)
+    together = Counter(map(_kind_of_agreement, slots))
     started: Counter[tuple[str, bool]] = Counter()
     last_of_arm = {(slot.role, slot.arm): number for number, slot in enumerate(slots)}
     timed = []
     for number, slot in enumerate(slots):
         twins = evidence.of(slot.arm, role=slot.role)
         if (slot.role, slot.arm) == ("main", "pin"):
-            twins = evidence.pinned_group() or evidence.of("log")[:1]
-        delay, waits = 0, False
+            twins = _group_of(evidence, slot)
+        delay, waits = None, False
         if agree(twins):
-            group = (slot.role, (slot.role, slot.arm) == ("main", "pin"))
-            if is_slow:
-                delay = started[group] % seconds
-            started[group] += 1
+            kind = _kind_of_agreement(slot)
+            if is_slow and together[kind] > 1:
+                delay = started[kind] % seconds
+            started[kind] += 1
             is_last = number == last_of_arm[slot.role, slot.arm]
             waits = is_last and (not apart(twins) or (space_bare_runs and slot.arm == "bare"))
         timed.append(replace(slot, delay=delay, later_than=tuple(twins) if waits else ()))
     return timed
+
+
+def _kind_of_agreement(slot: Slot) -> tuple[str, bool]:
+    """Return a value that is equal for runs which have to agree: the control's, the pinned or the unpinned ones."""
+    return slot.role, (slot.role, slot.arm) == ("main", "pin")
 
 
 def _group_of(evidence: Evidence, slot: Slot) -> list[Run]:

@@ -259,7 +259,7 @@ class Hunt:
                 notes.append(f"A probe with `attach` is traced only within a hook: {command} --within HOOK")
             else:
                 knows_a_cause = any(not cause.held for cause in causes)
-                traced = trace_pinned(probe, trials.runs, self._store, knows_a_cause=knows_a_cause)
+                traced = trace_pinned(probe, trials, self._store, knows_a_cause=knows_a_cause)
         if traced and not traced.parting:
             notes.append(f"A trace did not find where they part. {traced.reason} To trace further: {command}")
         judgement = judge_unsolved(

@@ -82,7 +82,7 @@ class Questions(Generic[C]):
     def compare_guests(self, pinned: Collection[C]) -> list[str]:
         """Go on with only those guests that give one result with these pins, so that no machine passes for an input.
 
-        Return that result, or two that differ on one guest. Return none if the guests have been compared before.
+        Return that result, or two that the machines do not explain. Return none if the guests have been compared before.
         """
         if self._guests_compared:
             return []
@@ -98,6 +98,9 @@ class Questions(Generic[C]):
             most, *others = machines.alike(results)
             if not others or machines.chance_of_keeping_to_guests(results) <= FULL.pinned_luck:
                 break
+            if len({results[guest][0] for guest in self.guests if guest in results}) < 2:
+                # The guests with another result have gone, before they could show that the machine is the cause.
+                return [results[most[0]][0], results[others[0][0]][0]]
             self._ask([question] * len(self.guests))
         if others:
             self.notes.append(

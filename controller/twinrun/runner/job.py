@@ -181,6 +181,10 @@ class Workload(TypedDict):
     sha256: str | None
 
 
+CYCLE_SECONDS = 5
+"""How many seconds the twins of one round are spread over."""
+
+
 class Job(TypedDict):
     """One run. A bare one has no instrument and no agent."""
 
@@ -192,6 +196,8 @@ class Job(TypedDict):
     blobs: list[str]
     not_before: float
     """The earliest time at which the run may start, by the guest's clock."""
+    second: NotRequired[int]
+    """The run starts in a second of the guest's clock that leaves this remainder when divided by `CYCLE_SECONDS`."""
 
 
 class Digest(TypedDict):

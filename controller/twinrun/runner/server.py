@@ -18,12 +18,11 @@ from twinrun.runner.inspect_guest import inspect
 from twinrun.runner.job import CancelledError, Job, RefusedError
 from twinrun.runner.leases import Claim, Leases, LostError, TakenError
 from twinrun.runner.record import RunRecord
+from twinrun.runner.start_time import seconds_until_start
 
 HEARTBEAT = 1.0
 _PATIENCE = 1.0
 """How long a request waits for the guest before the controller hears who has it."""
-_LONGEST_DELAY = 2.0
-"""How long a job may ask to be put off, in case the guest's clock has been set back."""
 _UNUSED_SECONDS = 14 * 86400
 
 
@@ -223,8 +222,7 @@ class Server:
     @contextlib.contextmanager
     def _guest(self, message: wire.Message) -> Iterator[None]:
         """Have the guest alone during the block, which begins no earlier than the job asks."""
-        too_early_by = max(message["job"]["not_before"] - time.time(), 0)
-        if self._cancelled.wait(min(too_early_by, _LONGEST_DELAY)):
+        if self._cancelled.wait(seconds_until_start(message["job"], time.time())):
             raise CancelledError
         with self._leases.running(message["claim"], self._patience(message)):
             self._running = message["claim"]

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 import threading
 import time
 from collections import Counter
@@ -20,7 +19,6 @@ from twinrun.progress import GuestStatus, Progress, quiet
 from twinrun.running.misplaced import MisplacedError
 from twinrun.running.order import Order, Placement
 from twinrun.running.take import take
-from twinrun.verdicts.evidence import CLOCK_LAG
 
 if TYPE_CHECKING:
     from twinrun.runner.inspect_guest import Facts
@@ -33,8 +31,6 @@ _STRIKES = 3
 _POLL = 0.05
 _CONNECT_PATIENCE = 30.0
 """How long an order waits for the guest that it is meant for to answer, before it goes to another."""
-_START_LAG = 0.15
-"""How long after it is handed out a run may start. One that is handed out later in a second starts in the next."""
 
 
 class Fleet:
@@ -85,7 +81,6 @@ class Fleet:
             if name is None:
                 continue
             try:
-                self._wait_out_delay(placement.delay, handed_out)
                 capture = self._take_on(name, order, not_before, progress)
             except BusyError as busy:
                 placement = replace(placement, on=None)
@@ -144,13 +139,6 @@ class Fleet:
     def failures(self) -> dict[str, TwinrunError]:
         """Return the last failure of each guest that was ever set aside."""
         return dict(self._failures)
-
-    def _wait_out_delay(self, delay: int, handed_out: float) -> None:
-        """Sleep until just after the start of the second that lies `delay` after the one of `handed_out`."""
-        if delay:
-            start = math.floor(handed_out + _START_LAG) + delay + 2 * CLOCK_LAG
-            if self._stopped.wait(max(start - time.time(), 0)):
-                raise StoppedError
 
     def _take_on(self, name: str, order: Order, not_before: float, progress: Progress) -> Capture:
         """Take a run on a guest that has been borrowed, and keep its status up to date."""

@@ -75,7 +75,11 @@ def choose_guests(names: str | Sequence[str]) -> list[Guest]:
     if set(wanted) <= {registry.LOCAL.name}:
         return [registry.LOCAL]
     known = registry.guests()
-    chosen = {guest.name: guest for name in wanted for guest in _named_or_tagged(name, known)}
+    chosen: dict[object, Guest] = {}
+    for name in wanted:
+        for guest in _named_or_tagged(name, known):
+            # Two names for one runner are one guest, which must not pass for two machines that agree.
+            chosen.setdefault((guest.ssh, guest.port, guest.ssh_config, guest.folder), guest)
     return list(chosen.values())
 
 

@@ -43,6 +43,8 @@ def prepare_job(order: Order, guest: str, not_before: float = 0.0) -> PreparedJo
         "blobs": list(blobs),
         "not_before": not_before,
     }
+    if order.placement.second is not None:
+        job["second"] = order.placement.second
     return PreparedJob(request, job, blobs)
 
 

@@ -56,7 +56,9 @@ class Journal:
             str(scratch_folder(kind, trials_in)), random.SystemRandom().getrandbits(32)
         )
         self._seeds = random.Random(self._file.seed)
-        self._has_fresh_run = False
+        self._fresh: set[tuple[str, str]] = set()
+        """The guest and the role of each run that was taken since the interruption."""
+        self._last_reused: tuple[Scheduler, Order] | None = None
         self._asked: Counter[str] = Counter()
         self._earlier = _still_whole(self._file.runs)
         self.resumed = list(self._earlier.values())
@@ -75,32 +77,46 @@ class Journal:
         """Return the runs from before the interruption that have not been asked for again yet."""
         return list(self._earlier.values())
 
+    def give_up_pending(self) -> list[Capture]:
+        """Return the pending runs. No later order will be answered with one of them."""
+        pending, self._earlier = self.pending(), {}
+        return pending
+
+    def has_fresh_run(self, guest: str, role: str) -> bool:
+        """Return whether that workload has run on that guest since the interruption, which shows today's program."""
+        return (guest, role) in self._fresh
+
     def require_fresh_run(self) -> None:
-        """Have the command begin again if all its runs are old, since only a new one shows today's program."""
-        if self.resumed and not self._has_fresh_run:
-            raise _OutdatedError("the program may have")
+        """If all the command's runs were old, take the last again, to see whether the program has changed."""
+        while self._last_reused and not self._fresh:
+            scheduler, order = self._last_reused
+            self.take_round(scheduler, [order])
 
     def take_round(
         self, scheduler: Scheduler, orders: Sequence[Order], progress: Progress = quiet
     ) -> list[Capture]:
-        """Return the capture of each order, once all are there. So nothing depends on which run finishes first."""
+        """Return the capture of each order, once all are there. So nothing depends on which run finishes first.
+
+        A round that is interrupted is not remembered at all, since the runs that it has are the quick ones.
+        """
         keys = {order: self._key_for(order) for order in orders}
         captures = {
             order: _in_store_of(order, self._earlier.pop(key))
             for order, key in keys.items()
             if key in self._earlier
         }
-        lacking = [order for order in orders if order not in captures]
+        if captures:
+            self._last_reused = (scheduler, next(iter(captures)))
         try:
-            for order, capture in scheduler.take_round(lacking, progress):
-                captures[order] = capture
-                self._note(keys[order], capture)
+            fresh = dict(scheduler.take_round([order for order in orders if order not in captures], progress))
         except BaseException:
             scheduler.stop()  # No run may still be writing when the scratch store is emptied.
             raise
-        for order in lacking:
-            if changed := _changed_since(self.resumed, captures[order]):
+        for capture in fresh.values():
+            if changed := _changed_since(self.resumed, capture):
                 raise _OutdatedError(changed)
+        self._remember({keys[order]: capture for order, capture in fresh.items()})
+        captures |= fresh
         return [captures[order] for order in orders]
 
     def _key_for(self, order: Order) -> str:
@@ -110,13 +126,14 @@ class Journal:
         self._asked[setup] += 1
         return digest_of([setup, self._asked[setup]])
 
-    def _note(self, key: str, capture: Capture) -> None:
-        self._has_fresh_run = True
-        if self._path and not faults(capture, pins=False):
-            self._file.runs[key] = str(capture.folder.absolute())
-            with contextlib.suppress(
-                OSError
-            ):  # A full disk here should cost the chance to resume, and no more.
+    def _remember(self, fresh: dict[str, Capture]) -> None:
+        """Add the fresh runs of a whole round, by their keys."""
+        self._fresh |= {(capture.request.guest, capture.request.role) for capture in fresh.values()}
+        sound = {key: capture for key, capture in fresh.items() if not faults(capture, pins=False)}
+        if self._path and sound:
+            self._file.runs |= {key: str(capture.folder.absolute()) for key, capture in sound.items()}
+            # A full disk here should cost the chance to resume, and no more.
+            with contextlib.suppress(OSError):
                 durable.write_bytes(self._path, msgspec.json.encode(self._file))
 
 
@@ -168,6 +185,7 @@ def _with_journal(journal: Journal, path: Path | None, work: Callable[[Journal],
     over = False
     try:
         result = work(journal)
+        journal.require_fresh_run()
         over = True
         return result
     except (UsageError, _OutdatedError):

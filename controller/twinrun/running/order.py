@@ -6,10 +6,22 @@ from dataclasses import dataclass, field
 from twinrun.captures.request import ProbeOnRecord
 from twinrun.captures.store import Store
 from twinrun.probe.plan import Plan
-from twinrun.runner.job import Arm
+from twinrun.runner.job import CYCLE_SECONDS, Arm
 from twinrun.running.describe import describe
 from twinrun.running.pins import Pins
 from twinrun.verdicts.evidence import Run
+
+_START_LAG = 0.15
+"""How long after it is ordered a run may reach its guest."""
+
+
+def second_after(now: float, delay: int) -> int:
+    """Return the place in the cycle of seconds of the one that comes `delay` after now.
+
+    Each guest waits for that place by its own clock. So runs with different places never start in one second of
+    their clocks, even where those are set differently.
+    """
+    return (int(now + _START_LAG) + delay) % CYCLE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -24,8 +36,8 @@ class Placement:
     """The guest of each of its twins. Of the free guests, it goes to the one that is named least often here."""
     on: str | None = None
     """The guest that it is meant for. It goes to another only if that one has failed or someone else has it."""
-    delay: int = 0
-    """It starts this many seconds of the clock after the one in which it is handed out."""
+    second: int | None = None
+    """The second of the guest's clock that it starts in, as `second_after` gives it."""
     freshly_reset: bool = False
     """Whether the guest's reset command is run first."""
 

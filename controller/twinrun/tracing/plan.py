@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from twinrun.captures.capture import Capture
 from twinrun.diffing.results import result_faults, result_notes, result_of
 from twinrun.progress import Progress
+from twinrun.running.estimate import announce
 from twinrun.tracing.control import MOST_UNTRACED, Effect, effect_of_tracing
 from twinrun.tracing.describing import Describer
 from twinrun.tracing.finding import Parting
@@ -15,6 +16,7 @@ from twinrun.tracing.losses import losses
 from twinrun.tracing.recorded import RecordedTrace
 from twinrun.tracing.result import TraceResult
 from twinrun.tracing.taking import Runs
+from twinrun.verdicts import machines
 from twinrun.verdicts.judgement import Judgement
 from twinrun.wording import at_tick, count
 
@@ -34,6 +36,7 @@ class Tracing:
         self.traces: dict[str, RecordedTrace] = {}
         """By the names of their captures."""
         self._outcomes: dict[str, str] = {}
+        self._announced = False
 
     def settle(self, runs: int | None = None) -> TraceResult:
         """Take runs until the parting is sure, or take exactly so many traced ones. Return what they show."""
@@ -44,6 +47,7 @@ class Tracing:
         comparison = Comparison(None, has_lost_step=False)
         # There are at least two batches, so that the runs do not all share one second of the clock.
         for number, total in enumerate(totals):
+            self._announce(totals[1])
             self._take_until(total)
             if self._runs.unsound or self._cannot_compare():
                 break
@@ -61,6 +65,19 @@ class Tracing:
         while "unknown" in self._effects() and len(self._runs.settings[0].untraced) < MOST_UNTRACED:
             self._runs.take(traced=0, untraced=len(self._runs.settings[0].untraced))
         return self._result(comparison)
+
+    def _announce(self, least: int) -> None:
+        """Print the plan once, as soon as it is known that tracing at least that many runs will be slow."""
+        lacking, guests = least - len(self.traces), len(self._runs.guests)
+        if self._announced or lacking <= 0:
+            return
+        what = f"at least {count(lacking, 'more run')}, traced"
+        if not self.traces:
+            what += " and so probably much slower than this"
+        batches = 1 if self.traces else 2
+        rounds = max(math.ceil(lacking / guests), batches)
+        seconds = max(capture.run.seconds for capture in self._runs.captures)
+        self._announced = announce(self._progress, what, rounds=rounds, guests=guests, seconds_each=seconds)
 
     def _outputs_never_repeat(self) -> bool:
         """Take untraced twins until two have the same outputs, and return whether many runs gave no such pair."""
@@ -119,6 +136,7 @@ class Tracing:
         notes = [
             *self._comparison_notes(comparison),
             self._control_note(len(untraced)),
+            *self._notes_on_machines(),
             *lost,
             *result_notes(captures),
         ]
@@ -204,6 +222,18 @@ class Tracing:
                 "Some runs went their own way and were not brought back into step, so the rest was not compared."
             )
         return notes
+
+    def _notes_on_machines(self) -> list[str]:
+        """Say so if the outputs differ between guests, and have not been seen to differ on any one of them."""
+        for setting in self._runs.settings:
+            captures = [*setting.traced, *setting.untraced]
+            results = machines.by_guest((capture.request.guest, result_of(capture)) for capture in captures)
+            if machines.each_agrees_with_itself(results) and len(machines.alike(results)) > 1:
+                return [
+                    f"The outputs differ only between machines: {machines.how_they_differ(results)}. "
+                    "Trace on one guest to see whether processes differ too."
+                ]
+        return []
 
     def _control_note(self, untraced: int) -> str:
         effects = set(self._effects())

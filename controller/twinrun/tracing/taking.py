@@ -1,6 +1,8 @@
 """Orders the runs of a trace, in batches."""
 
 import copy
+import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,10 +15,10 @@ from twinrun.probe.plan import Plan, make_plan
 from twinrun.progress import Progress
 from twinrun.runner.job import Arm, Trace
 from twinrun.running.given_seeds import needs_logged_run, parse_seeds
-from twinrun.running.order import Order, Placement
+from twinrun.running.order import Order, Placement, second_after
 from twinrun.running.pins import Pins, bind_pins
 from twinrun.running.scheduler import Scheduler
-from twinrun.verdicts.evidence import run_of
+from twinrun.verdicts.evidence import QUICK_SECONDS, run_of
 
 SLOWDOWN = 20
 """A traced run gets so many times as long for each step as the probe allows."""
@@ -60,8 +62,17 @@ def make_setting(probe: Probe, label: str, within: str | None, modules: Sequence
     )
 
 
+def guest_in_turn(guests: Sequence[str], number: int) -> str:
+    """Return the guest of the run with this number. Two settings that take turns never keep to guests of their own."""
+    lap = number // len(guests) if len(guests) % 2 == 0 else 0
+    return guests[(number + lap) % len(guests)]
+
+
 class Runs:
-    """Takes the runs of one or two settings, all with the same values for their pins."""
+    """Takes the runs of one or two settings, all with the same values for their pins.
+
+    It uses these `guests` of the scheduler's, or else all. Traced runs go to them in turn, and so do untraced ones.
+    """
 
     def __init__(
         self,
@@ -71,7 +82,13 @@ class Runs:
         progress: Progress,
         seeds: Sequence[str] = (),
         pin_from: Capture | None = None,
+        *,
+        guests: Sequence[str] = (),
     ) -> None:
+        self.guests = list(guests or scheduler.guests)
+        self._left_out = [guest for guest in scheduler.guests if guest not in self.guests]
+        self._placed: Counter[bool] = Counter()
+        """How many runs have been given a guest, by whether they are traced."""
         self.settings, self._scheduler, self._store, self._progress = settings, scheduler, store, progress
         self._seeds, self._pin_from = parse_seeds(settings[0].plan, seeds), pin_from
         self._logged: Capture | None = None
@@ -93,27 +110,45 @@ class Runs:
             and needs_logged_run(first, self._seeds)
         ):
             self._progress("a logged run, for the pins' values")
-            self._logged = self._scheduler.take(Order(first, "log", self._store))
+            self._logged = self._scheduler.take(
+                Order(first, "log", self._store, placement=Placement(other_guest_than=self._left_out))
+            )
             self.captures.append(self._logged)
         if self.unsound or not (traced or untraced):
             return
-        placement = Placement(later_than=[run_of(capture) for capture in self.captures])
         # The settings take turns, so that neither has a stretch of time to itself.
         wanted = [(setting, True) for _ in range(traced) for setting in self.settings]
         wanted += [(setting, False) for _ in range(untraced) for setting in self.settings]
-        lists = {
-            self._order(setting.traced_plan if is_traced else setting.plan, placement): (
-                setting.traced if is_traced else setting.untraced
-            )
-            for setting, is_traced in wanted
-        }
-        total = len(self.captures) + len(lists)
+        placements = self._placements([is_traced for _, is_traced in wanted])
+        orders = [
+            self._order(setting.traced_plan if is_traced else setting.plan, placement)
+            for (setting, is_traced), placement in zip(wanted, placements, strict=True)
+        ]
+        filled: dict[Order, Capture] = {}
         for order, capture in self._scheduler.take_all(
-            lists, halt_on=lambda capture: bool(result_faults(capture))
+            orders, halt_on=lambda capture: bool(result_faults(capture))
         ):
-            lists[order].append(capture)
-            self.captures.append(capture)
-            self._progress(f"{len(self.captures)} of {total} runs")
+            filled[order] = capture
+            self._progress(f"{len(self.captures) + len(filled)} of {len(self.captures) + len(orders)} runs")
+        # The runs are listed as they were ordered, so that nothing depends on which finished first.
+        for (setting, is_traced), order in zip(wanted, orders, strict=True):
+            if order in filled:
+                (setting.traced if is_traced else setting.untraced).append(filled[order])
+                self.captures.append(filled[order])
+
+    def _placements(self, are_traced: list[bool]) -> list[Placement]:
+        """Give each run of a batch a guest. Slow runs that would start together get a second each."""
+        earlier = [run_of(capture) for capture in self.captures]
+        is_slow = any(run.ended - run.started >= QUICK_SECONDS for run in earlier)
+        together = min(len(self.guests), len(are_traced))
+        now, placements = time.time(), []
+        for number, is_traced in enumerate(are_traced):
+            is_spaced = is_slow and together > 1 and number < together
+            second = second_after(now, number) if is_spaced else None
+            guest = guest_in_turn(self.guests, self._placed[is_traced])
+            self._placed[is_traced] += 1
+            placements.append(Placement(earlier, self._left_out, on=guest, second=second))
+        return placements
 
     def _order(self, plan: Plan, placement: Placement) -> Order:
         is_traced = "trace" in plan.instrument

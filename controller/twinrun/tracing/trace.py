@@ -61,6 +61,7 @@ def trace(
         source = opened(pin_from) if pin_from else None
         tracing = Tracing(Runs(settings, scheduler, store, progress, seeds, source), progress)
         result = tracing.settle(runs)
+        result = replace(result, notes=(*result.notes, *scheduler.notes()))
     result = _noting_unknown_modules(result, tracing, modules)
     if result.parting:
         result = write_probe(result, loaded, store, within, write, force=force)

@@ -8,12 +8,11 @@ from twinrun.captures.capture import Capture
 from twinrun.captures.faults import file_label, program_failed
 from twinrun.diffing.results import result_faults, result_of
 from twinrun.runner.job import Arm
+from twinrun.runner.start_time import CLOCK_LAG
 from twinrun.verdicts.counterparts import counterpart
 from twinrun.verdicts.standard import FULL, Standard
 from twinrun.verdicts.surroundings import Environment, Libraries, libraries_of
 
-CLOCK_LAG = 0.02
-"""How far the coarse clock that programs read may trail the one that the runner reads."""
 QUICK_SECONDS = 0.25
 """Runs that are shorter than this need not each have a second of their own to start in."""
 _BYTES_A_SECOND = 100e6
