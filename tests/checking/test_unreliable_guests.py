@@ -27,7 +27,7 @@ def test_pins_get_no_credit_for_an_odd_guest_that_failed_and_the_check_soon_ends
     for check in seen:
         assert check.judgement.verdict in ("inconclusive", "varies")
         assert check.judgement.verdict == "varies" or "except on vm3" in check.judgement.reason
-        assert len(check.rounds) <= 4
+        assert len(check.evidence.runs) <= 28
 
 
 def test_an_agreement_names_the_guest_that_was_gone_before_it_could_take_part():
