@@ -12,6 +12,7 @@ from twinrun.guests import registry
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
 
 
+@pytest.mark.long
 def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
     lab.stand_in("windows-x86")
     text = """
