@@ -1,18 +1,22 @@
 """Guests that fail midway, whose clocks are set differently, or that only the store remembers."""
 
 import random
+import shutil
 from dataclasses import replace
 
 import pytest
 
+import twinrun
 from support.simulated import SimulatedCheck
 from twinrun.checking.across_guests import noting_absent_guests
 from twinrun.checking.judge import judge
+from twinrun.checking.result import conclude
 from twinrun.guests import registry
 from twinrun.hunting.questions import Answer, Questions
 from twinrun.runner.start_time import seconds_until_start
 from twinrun.running.guest_choice import choose_guests
 from twinrun.verdicts.evidence import Evidence, Run
+from twinrun.verdicts.judgement import Judgement
 
 
 @pytest.mark.parametrize("replays", [False, True])
@@ -107,3 +111,21 @@ def test_two_names_for_one_runner_are_one_guest():
         registry.add(registry.Guest(name=name, ssh="127.0.0.1", folder=folder, tags=("lab",)))
     assert len(choose_guests("lab")) == 2
     assert [guest.name for guest in choose_guests(["vm", "again"])] == ["vm"]
+
+
+def test_the_printed_odds_count_runs_that_began_together_once(lab):
+    capture = twinrun.run(lab.probe("command: [echo, same]")).capture
+    together = [
+        replace(
+            capture,
+            folder=capture.folder.with_name(guest),
+            manifest=capture.manifest
+            | {"guest": guest, "run": capture.manifest["run"] | {"started": 100.2, "ended": 130.0}},
+        )
+        for guest in ("vm0", "vm1", "vm2")
+    ]
+    for copy in together:
+        shutil.copytree(capture.folder, copy.folder)
+    judgement = Judgement("reproducible", "", "", agreeing=("vm0", "vm1", "vm2"))
+    confidence = conclude(judgement, together, []).confidence
+    assert (confidence.runs, confidence.two_outcomes) == (3, 1)

@@ -47,7 +47,7 @@ def test_the_quick_runs_of_an_interrupted_round_are_not_resumed(lab):
         raise KeyboardInterrupt
 
     probe = lab.probe("command: [echo, same]")
-    quick, plan = twinrun.run(probe), make_plan(load_probe(probe))
+    quick, plan = twinrun.run(probe).capture, make_plan(load_probe(probe))
     orders = [Order(plan, "bare", Store(lab.captures)) for _ in range(2)]
     with pytest.raises(KeyboardInterrupt):
         Journal("check", lab.folder / "journal").take_round(

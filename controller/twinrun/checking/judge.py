@@ -167,7 +167,7 @@ def _steady_program(evidence: Evidence) -> Judgement:
     if short := _too_few(evidence, agreeing, "main", _unpinned_arms(evidence)):
         return short
     if stored:
-        notes.append(f"The stored run {stored[0].name} agrees too, and counts as one of the six.")
+        notes.append(f"The stored run {stored[0].name} agrees too, and is one of the six that are needed.")
     reason = f"{len(bare)} bare runs agree"
     if not bare:
         reason = f"{len(logged)} logged runs agree"

@@ -13,6 +13,7 @@ from twinrun.compare.files import Difference
 from twinrun.diffing.results import compare_results, result_notes, result_of
 from twinrun.structures.walk_settings import walk_settings
 from twinrun.verdicts.conclusion import Conclusion
+from twinrun.verdicts.evidence import independent, run_of
 from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.luck import unseen_rate
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
@@ -117,6 +118,8 @@ def _never_called(captures: list[Capture]) -> list[str]:
 def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
     last = agreeing[-1]
     output = last.request.workload.events
+    # Runs that began together on several guests may have shared their luck, so the odds count them once.
+    tries = len(independent(map(run_of, agreeing)))
     return Confidence(
         runs=len(agreeing),
         replayed=(agreeing[0].arm, last.arm) == ("log", "pin"),
@@ -125,8 +128,8 @@ def _confidence(agreeing: list[Capture], judgement: Judgement) -> Confidence:
         events=sum(last.calls.values()),
         output_events=sum(last.calls[hook] for hook in output["hooks"]) if output and last.calls else 0,
         coincidence=judgement.coincidence,
-        two_outcomes=0.5 ** (len(agreeing) - 1),
-        unseen_rate=unseen_rate(len(agreeing)),
+        two_outcomes=0.5 ** (tries - 1),
+        unseen_rate=unseen_rate(tries),
     )
 
 

@@ -25,7 +25,8 @@ from twinrun.probe.load import load_probe
 from twinrun.probe.plan import Plan, make_plan
 from twinrun.progress import Progress, quiet
 from twinrun.runner.inspect_guest import Facts
-from twinrun.runner.steps.desktop import UNLOCK, VERBS
+from twinrun.runner.steps.desktop import UNLOCK
+from twinrun.runner.steps.desktop_terms import VERBS
 from twinrun.running.scheduler import Scheduler
 from twinrun.standin.demo import guest_facts, lay_direct3d_stand_in, lay_stand_in, lay_window_probe, target_of
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from twinrun.errors import UsageError
 from twinrun.probe.plan import Plan
 from twinrun.runner.job import Workload
-from twinrun.runner.steps.desktop import VERBS
+from twinrun.runner.steps.desktop_terms import VERBS
 
 MOST_JOBS = 64
 

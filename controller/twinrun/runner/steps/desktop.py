@@ -5,20 +5,9 @@ from collections.abc import Callable
 from functools import partial
 
 from twinrun.runner.job import RefusedError, Step
+from twinrun.runner.steps.desktop_terms import VERBS
 from twinrun.runner.steps.drive import Drive
 
-VERBS = (
-    "wait_window",
-    "focus",
-    "press",
-    "type",
-    "move",
-    "click",
-    "drag",
-    "scroll",
-    "wait_picture",
-    "screenshot",
-)
 NEEDS_WINDOWS = "Choose a Windows guest with --guest."
 UNLOCK = "Log on at the guest's console, and turn off its lock screen. Closing an RDP session locks it."
 

@@ -2,6 +2,19 @@
 
 from typing import TypedDict
 
+VERBS = (
+    "wait_window",
+    "focus",
+    "press",
+    "type",
+    "move",
+    "click",
+    "drag",
+    "scroll",
+    "wait_picture",
+    "screenshot",
+)
+"""The steps that use the desktop."""
 SCREENSHOTS = "screenshots"
 """The folder of the screenshots, in a capture and among its outputs."""
 FRAMES = 3
