@@ -1,5 +1,6 @@
 """A check that resumes neither rests on an old program nor loses a disagreement."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -67,6 +68,7 @@ def test_a_disagreeing_run_that_the_resumed_check_does_not_ask_for_again_still_r
         patch.setattr("twinrun.checking.check.conclude", lambda *_: interrupt())
         with pytest.raises(KeyboardInterrupt):
             twinrun.check(probe)
+    shutil.rmtree(Store(lab.captures).folders()[0])  # So one of the six is fresh.
     monkeypatch.setattr("twinrun.checking.plan.CHEAP_SECONDS", 0)
     assert twinrun.check(probe).verdict == "varies"
 
