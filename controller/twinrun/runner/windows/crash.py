@@ -166,12 +166,14 @@ class CrashWatch:
                 if event.kind == LOAD_DLL_EVENT:
                     self._note_library(event.detail.file)
                 api.close_handle(event.detail.file)
-            if event.kind == CREATE_PROCESS_EVENT:
-                if not UNDER_WINE:
-                    self._clear_debugged_flag()
-                self._attached.set_result(None)
+            if event.kind == CREATE_PROCESS_EVENT and not UNDER_WINE:
+                self._clear_debugged_flag()
             reply = self._on_exception(event) if event.kind == EXCEPTION_EVENT else DBG_CONTINUE
             _continue(event.pid, event.thread, reply)
+            if event.kind == CREATE_PROCESS_EVENT:
+                # Windows has a hold of its own on the first thread until that answer. `initialise_dlls` must not
+                # count it among those to put back, or the thread would stay suspended for ever.
+                self._attached.set_result(None)
             if event.kind == EXIT_PROCESS_EVENT:
                 return int(event.detail.exit_code)
 
