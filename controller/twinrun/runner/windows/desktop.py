@@ -5,7 +5,7 @@ import struct
 import sys
 import time
 from collections.abc import Collection
-from ctypes import byref
+from ctypes import byref, sizeof
 from ctypes.wintypes import BOOL, DWORD, HANDLE, HWND, INT, LPARAM, LPVOID, LPWSTR, POINT, RECT, UINT, WPARAM
 from dataclasses import dataclass
 from itertools import takewhile
@@ -26,6 +26,9 @@ GA_ROOT = 2
 DESKTOP_LEFT_TOP_WIDTH_HEIGHT = (76, 77, 78, 79)
 DESKTOP_SWITCHDESKTOP = 0x100
 WTS_CURRENT_SESSION, WTS_SESSION_INFO_EX, WTS_ACTIVE, WTS_LOCKED = 0xFFFFFFFF, 25, 0, 0
+DWMWA_CORNER_PREFERENCE, DWMWCP_DO_NOT_ROUND = 33, 1
+_GRID_PIXELS = 64
+"""The spacing of the points at which a picture is tested for a cover. A notification is larger than this."""
 
 _Visitor = ctypes.WINFUNCTYPE(BOOL, HWND, LPARAM)
 _each_window = api.bind("user32!EnumWindows", BOOL, _Visitor, LPARAM)
@@ -45,6 +48,7 @@ _client_rect = api.checked("user32!GetClientRect", BOOL, HWND, LPVOID)
 _to_screen = api.checked("user32!ClientToScreen", BOOL, HWND, LPVOID)
 _open_input_desktop = api.bind("user32!OpenInputDesktop", HANDLE, DWORD, BOOL, DWORD)
 _close_desktop = api.bind("user32!CloseDesktop", BOOL, HANDLE)
+_set_attribute = api.bind("dwmapi!DwmSetWindowAttribute", INT, HWND, DWORD, LPVOID, DWORD)
 _this_thread = api.bind("kernel32!GetCurrentThreadId", DWORD)
 _query_session = api.bind("wtsapi32!WTSQuerySessionInformationW", BOOL, HANDLE, DWORD, INT, LPVOID, LPVOID)
 _free_session = api.bind("wtsapi32!WTSFreeMemory", None, LPVOID)
@@ -75,6 +79,18 @@ class Area:
         right = min(self.left + self.width, other.left + other.width)
         bottom = min(self.top + self.height, other.top + other.height)
         return Area(left, top, right - left, bottom - top) if left < right and top < bottom else None
+
+    def middle(self) -> POINT:
+        return POINT(self.left + self.width // 2, self.top + self.height // 2)
+
+    def grid(self, spacing: int) -> list[POINT]:
+        """Return points that are at most `spacing` apart, out to all four edges."""
+        right, bottom = self.left + self.width - 1, self.top + self.height - 1
+        columns, rows = (
+            [*range(self.left, right, spacing), right],
+            [*range(self.top, bottom, spacing), bottom],
+        )
+        return [POINT(x, y) for y in rows for x in columns]
 
 
 @dataclass(frozen=True)
@@ -114,26 +130,36 @@ class DesktopWindow:
         """Return why the screen does not show `area` of this window, if it does not. Those of `pids` may cover it."""
         if area.overlap(whole_desktop()) != area:
             return f"a part of {self.title!r} is off the screen; give the guest a larger one, or the step a `region`"
-        for other in takewhile(lambda window: window.handle != self.handle, windows()):
-            if other.pid not in pids and other.covers(area):
+        for point in self._points_to_test(area):
+            other = window_on_top_at(point)
+            if other and other.handle != self.handle and other.pid not in pids:
                 return f"the window {other.title!r} of another program covers {self.title!r}; close it"
         return None
 
-    def covers(self, area: Area) -> bool:
-        """Return whether this window is on top in a part of `area`. Windows has many that are visible only in name."""
+    def _points_to_test(self, area: Area) -> list[POINT]:
+        """Return where to ask which window is on top. A list of windows does not say: many are visible only in name.
+
+        The middle of each window in front finds even a small one. A grid finds the notifications and the other
+        panels of Windows itself, which it leaves out of the list.
+        """
+        in_front = takewhile(lambda window: window.handle != self.handle, windows())
+        overlaps = (area.overlap(window.frame()) for window in in_front)
+        return [*(shared.middle() for shared in overlaps if shared), *area.grid(_GRID_PIXELS)]
+
+    def frame(self) -> Area:
+        """Return where the whole window is on the screen now."""
         frame = RECT()
         _window_rect(self.handle, byref(frame))
-        shared = area.overlap(Area.of(frame))
-        if not shared:
-            return False
-        middle = POINT(shared.left + shared.width // 2, shared.top + shared.height // 2)
-        return bool(_ancestor(_window_at(middle), GA_ROOT) == self.handle)
+        return Area.of(frame)
 
     def has_focus(self) -> bool:
         return bool(foreground_window() == self.handle and not _is_minimised(self.handle))
 
     def focus(self, timeout: float = 10) -> None:
-        """Bring the window to the front, or raise DesktopError."""
+        """Bring all of the window to the front, or raise DesktopError."""
+        # Windows 11 rounds a window's corners, and shows there what is behind it. Pictures would then depend on that,
+        # and a black one would not be all black. Older systems refuse the attribute.
+        _set_attribute(self.handle, DWMWA_CORNER_PREFERENCE, byref(DWORD(DWMWCP_DO_NOT_ROUND)), sizeof(DWORD))
         deadline = time.monotonic() + timeout
         while not self.has_focus():
             if time.monotonic() > deadline:
@@ -157,15 +183,27 @@ def windows(pids: Collection[int] | None = None) -> list[DesktopWindow]:
     found = []
 
     def visit(handle: int, _: int) -> bool:
-        pid, title = DWORD(), ctypes.create_unicode_buffer(512)
-        window_owner(handle, byref(pid))
-        if _is_visible(handle) and (pids is None or pid.value in pids):
-            _title(handle, title, len(title))
-            found.append(DesktopWindow(handle, pid.value, title.value))
+        if _is_visible(handle):
+            window = _described(handle)
+            if pids is None or window.pid in pids:
+                found.append(window)
         return True
 
     _each_window(_Visitor(visit), 0)
     return found
+
+
+def window_on_top_at(point: POINT) -> DesktopWindow | None:
+    """Return the top-level window that a click on this point of the screen would reach."""
+    handle = _ancestor(_window_at(point), GA_ROOT)
+    return _described(handle) if handle else None
+
+
+def _described(handle: int) -> DesktopWindow:
+    pid, title = DWORD(), ctypes.create_unicode_buffer(512)
+    window_owner(handle, byref(pid))
+    _title(handle, title, len(title))
+    return DesktopWindow(handle, pid.value, title.value)
 
 
 def find_window(pids: Collection[int] | None, title: str = "") -> DesktopWindow | None:
