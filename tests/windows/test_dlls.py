@@ -40,6 +40,9 @@ GAME = """
     int main(void) {
         srand(10);
         printf("%d %d", started_here(), pick() + rival());
+        printf(" %d", rand());
+        FIND(LoadLibraryA("msvcrt.dll"), "rand")(0);
+        printf(" %d", rand());
         FIND(LoadLibraryA("msvcrt.dll"), "srand")(30);
         for (int turn = 0; turn != 2; turn++) {
             HMODULE plugin = LoadLibraryA("plugin.dll");
@@ -56,7 +59,12 @@ PROBE = """
       pick: {at: pick, fields: {result: ret}}
       seed: {at: srand, fields: {seed: arg0}}
       any_seed: {at: "*!srand", fields: {seed: arg0}}
-      roll: {at: dependency.dll!roll, fields: {sides: arg0}, pin: {field: sides, value: 4}}"""
+      roll: {at: dependency.dll!roll, optional: true, fields: {sides: arg0}, pin: {field: sides, value: 4}}
+    generators:
+      c:
+        algorithm: msvc
+        seed: {at: msvcr100.dll!srand, value: arg0}
+        draws: {rand: {at: rand, words: 1, result: ret}}"""
 
 
 def lay_game(target):
@@ -69,11 +77,11 @@ def lay_game(target):
         shutil.copy(compiled(HEADER + source, *flags, target=target), name)
 
     build("rival.dll", RIVAL, {})
-    build("linked.dll", LINKED, {"msvcr71.dll": ["srand"]})
+    build("linked.dll", LINKED, {"ucrtbase.dll": ["srand"]})
     build("dependency.dll", DEPENDENCY, {"msvcr120.dll": ["srand"]})
     build("plugin.dll", PLUGIN, {"dependency.dll": ["rolled"]})
-    linked = {"rival.dll": ["rival"], "linked.dll": ["pick", "started_here"], "msvcr100.dll": ["srand"]}
-    build("game.exe", GAME, linked)
+    own = {"rival.dll": ["rival"], "linked.dll": ["pick", "started_here"]}
+    build("game.exe", GAME, {**own, "msvcr100.dll": ["srand", "rand"]})
 
 
 @pytest.mark.parametrize(
@@ -95,9 +103,11 @@ def test_names_follow_imports_and_dlls_start_on_the_main_thread_with_late_ones_h
         return [(event.caller.partition("+")[0], event.fields[field]) for event in events]
 
     assert result.faults == []
-    assert result.capture.output("stdout").read_text() == "1 2 8 goes 8 goes"
+    assert result.capture.output("stdout").read_text() == "1 2 71 16899 8 goes 8 goes"
     assert calls("pick", "result") == [("game.exe", 2)]
     assert calls("roll", "observed") == [("dependency.dll", 100), ("dependency.dll", 6)] * 2
     imported = [("game.exe", 10), ("linked.dll", 20), ("dependency.dll", 40), ("dependency.dll", 40)]
     assert calls("seed", "seed") == imported
     assert calls("any_seed", "seed") == [*imported[:2], ("game.exe", 30), *imported[2:], ("game.exe", 50)]
+    assert calls("c.rand", "result") == [("game.exe", 71), ("game.exe", 16899)]
+    assert twinrun.ledger(result.capture).balanced
