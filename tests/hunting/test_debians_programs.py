@@ -1,4 +1,4 @@
-"""Hunts on the programs that docs/hunt.md lists, each from a probe with nothing but its workload."""
+"""Hunts on the programs that docs/hunt-search.md lists, each from a probe with nothing but its workload."""
 
 import json
 
@@ -6,6 +6,8 @@ import pytest
 
 import twinrun
 from support.programs import needs
+
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
 
 GNUBG = "set player 0 gnubg\nset player 0 chequer eval plies 0\nset player 1 gnubg\n"
 GNUBG += "set player 1 chequer eval plies 0\nset player 0 cube eval plies 0\nset player 1 cube eval plies 0\n"

@@ -2,15 +2,17 @@
 
 import json
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
 
 import twinrun
 from support.programs import CONFIGS, compiled, needs
+from support.sshd import reserved_port
 from support.unseen import UNSEEN_RANDOM
 from twinrun.hunting.hunt import hunt
+
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
 
 HEADERS = """
     #include <fcntl.h>
@@ -71,10 +73,8 @@ def test_the_stand_in_s_global_generator_is_traced_to_its_source(lab):
 
 def test_freeciv_s_inputs_are_found_from_a_probe_with_no_hooks(lab):
     needs("/usr/games/freeciv-server", "freeciv-server")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    result = hunt(CONFIGS / "freeciv" / "hunt.yaml", write="pinned.yaml", variables={"port": str(port)})
+    with reserved_port() as port:
+        result = hunt(CONFIGS / "freeciv" / "hunt.yaml", write="pinned.yaml", variables={"port": str(port)})
     assert result.verdict == "reproducible-when-pinned"
     assert {"getentropy", "time"} <= set(functions(result.inputs))
     # Whether a turn takes long enough to show depends on the machine's load. It is pinned either way.

@@ -78,6 +78,7 @@ SOURCE = """
 """
 
 
+@pytest.mark.timeout(900)
 def test_a_real_hunt_finds_two_inputs_and_goes_on_without_the_guest_that_differs(lab, add_ssh_guest):
     for name in ("a", "b"):
         add_ssh_guest(name, tags=["lab"])

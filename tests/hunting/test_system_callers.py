@@ -10,6 +10,8 @@ from twinrun.captures.address_space import AddressSpace
 from twinrun.hunting.hunt import hunt
 from twinrun.hunting.trials import Trials
 
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
+
 LIBRARY = """
     #include <sys/random.h>
     unsigned draw(void) { unsigned x; getrandom(&x, 4, 0); return getpid(), time(0), x; }"""

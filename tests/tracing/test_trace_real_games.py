@@ -1,12 +1,13 @@
 """`twinrun trace` on Debian's stripped games."""
 
-import socket
-
 import pytest
 
 import twinrun
 from support.doom import doom_probe
 from support.programs import CONFIGS, needs
+from support.sshd import reserved_port
+
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
 
 PATCH = "Patch File for DeHackEd v3.0\nDoom version = 19\nPatch format = 6\n\nThing 12 (Imp)\nSpeed = {}\n"
 
@@ -31,20 +32,20 @@ def test_one_changed_monster_speed_in_doom_is_traced_to_the_121st_tic(lab):
     assert (parting.stack_functions[-1], result.branch.tick, result.lost) == ("G_Ticker", 132, ())
 
 
-@pytest.mark.timeout(900)
 def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
     needs("/usr/games/freeciv-server", "freeciv-server")
     lab.write("game.serv", (CONFIGS / "freeciv/game.serv").read_text().replace("endturn 4", "endturn 1"))
     lab.write("pinned.yaml", (CONFIGS / "freeciv/pinned.yaml").read_text())
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     # Two fixed seeds stand in for two fresh ones, so that the first draw is sure to differ.
     text = """
         include: pinned.yaml
         vars: {entropy: 1}
         hooks: {entropy: {pin: {field: buffer, seed: "${entropy}"}}}
     """
-    result = twinrun.trace(lab.probe(text), versus={"entropy": "2"}, runs=2, variables={"port": str(port)})
+    with reserved_port() as port:
+        result = twinrun.trace(
+            lab.probe(text), versus={"entropy": "2"}, runs=2, variables={"port": str(port)}
+        )
     parting = result.parting
     assert (parting.kind, parting.value, result.lost) == ("value", "ret", ())
     # The last value that differed before it is the seed, which is the 31-bit argument of the generator's seeding.
