@@ -2,8 +2,12 @@
 
 import subprocess
 
+import pytest
+
 import twinrun
 from support.unseen import UNSEEN_RANDOM
+
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
 
 HEADERS = """
     #include <pthread.h>
@@ -212,3 +216,24 @@ def test_threads_that_share_a_generator_are_named(lab):
 def test_threads_that_race_to_a_buffered_output_are_named(lab):
     result = hunted(lab, UNSEEN_RANDOM + THREADS % 'printf("thread %ld\\n", (long) number)')
     assert (result.verdict, named(result)) == ("varies", [("threads", "stdout")])
+
+
+def test_bytes_that_were_never_written_are_found_in_a_member_of_an_archive(lab):
+    source = """
+        int main(void) {
+            void *volatile *volatile old = malloc(64);
+            old[5] = (void *) &old, free((void *) old);
+            char *volatile save = malloc(64);
+            memset(save, 1, 32);
+            static char tar[2048] = "hero";
+            strcpy(tar + 124, "00000000100"), strcpy(tar + 257, "ustar"), memset(tar + 148, ' ', 8);
+            int sum = 0;
+            for (int at = 0; at < 512; at++) sum += tar[at];
+            sprintf(tar + 148, "%06o", sum);
+            memcpy(tar + 512, save, 64);
+            FILE *file = fopen("game.tar", "wb");
+            fwrite(tar, 1, sizeof tar, file), fclose(file);
+        }
+    """
+    (cause,) = hunted(lab, source, "outputs: [game.tar]").causes
+    assert (cause.kind, [move.path for move in cause.moves]) == ("memory", ["game.tar:hero:bytes 0x20-0x3f"])

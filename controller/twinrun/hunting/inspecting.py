@@ -8,7 +8,7 @@ from twinrun.captures.notes import read_notes
 from twinrun.compare.files import Difference
 from twinrun.diffing.results import compare_results, result_of
 from twinrun.errors import UsageError
-from twinrun.formats.wrapping import read_content
+from twinrun.formats.wrapping import read_content, within
 from twinrun.hunting.causes import addresses, files, memory, threads, unhooked
 from twinrun.hunting.causes.activity import Activity, activity_of, observers
 from twinrun.hunting.finding import Cause
@@ -86,11 +86,15 @@ def _observe(trials: Trials, runs: int) -> list[Activity]:
 
 
 def _contents(capture: Capture) -> dict[str, bytes]:
-    """Return the bytes of a run's outputs, without their gzip wrapping. One that is too large or damaged has none."""
+    """Return the unpacked bytes of a run's outputs, with each member of an archive under a name of its own.
+
+    An output that is too large or damaged has none.
+    """
     contents = {}
     for name in capture.outputs:
         try:
-            contents[name] = read_content(capture.output(name)).inflated
+            parts = read_content(capture.output(name)).payload
         except UsageError:
-            contents[name] = b""
+            continue
+        contents |= {within(name, part): content for part, content in parts.items()}
     return contents
