@@ -9,6 +9,8 @@ import pytest
 import twinrun
 from support.traced_programs import PICK, SPEED
 
+pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
+
 SPEED_PROBE = """
     vars: {speed: 8}
     hooks: {turn: turn}
@@ -126,11 +128,14 @@ def test_outputs_that_differ_only_outside_the_traced_hook_are_inconclusive(lab):
         ({"versus": {"speed": "8"}}, "changes nothing"),
         ({"runs": 1}, "cannot compare 1 runs"),
         ({"write": "probe.yaml", "force": True}, "part of the traced probe"),
-        ({"write": "program"}, "may hold your own work"),
+        ({"write": "program", "force": True}, "part of the traced probe"),
+        ({"write": "mine.yaml"}, "may hold your own work"),
+        ({"write": "mine.yaml/below.yaml"}, "Cannot write"),
         ({"drcov": "program"}, "not a folder"),
     ],
 )
 def test_a_wrong_option_is_refused_before_anything_runs(lab, options, cause):
+    lab.write("mine.yaml", "mine")
     with pytest.raises(twinrun.UsageError, match=cause):
         twinrun.trace(speed_probe(lab), **options)
     assert not list(lab.captures.glob("*/manifest.json"))

@@ -261,7 +261,9 @@ class Hunt:
                 knows_a_cause = any(not cause.held for cause in causes)
                 traced = trace_pinned(probe, trials, self._store, knows_a_cause=knows_a_cause)
         if traced and not traced.parting:
-            notes.append(f"A trace did not find where they part. {traced.reason} To trace further: {command}")
+            notes.append(
+                f"A trace did not find where they part. {traced.reason} {traced.next_step} Its command is: {command}"
+            )
         judgement = judge_unsolved(
             causes,
             traced.judgement if traced and traced.parting else None,

@@ -1,18 +1,15 @@
 """Writes a hunt's probe to its file. If the hunt does not keep it, whatever was there before is put back."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from twinrun.captures.capture import refuse_inside_capture
-from twinrun.captures.output_file import STANDARD_OUTPUT, in_the_way, write_output
+from twinrun.captures.output_file import STANDARD_OUTPUT, write_output
 from twinrun.captures.store import Store, new_id
-from twinrun.errors import UsageError
 from twinrun.hunting.probe_text import probe_text
 from twinrun.probe.load import Probe, load_probe
-from twinrun.probe.plan import make_plan
+from twinrun.running.probe_destination import require_place_for_probe
 
 
 class PinnedProbeFile:
@@ -30,7 +27,7 @@ class PinnedProbeFile:
         in_store = store.root / f"{new_id(hunted.path.stem)}.yaml"
         self.path = in_store if path is None or self._piped else Path(path)
         self._kept = False
-        self._require_usable_path()
+        require_place_for_probe(self.path, hunted, "hunted", force=force)
 
     @contextmanager
     def written(
@@ -70,20 +67,6 @@ class PinnedProbeFile:
         """Let the written file stay, and return its path."""
         self._kept = True
         return self.path
-
-    def _require_usable_path(self) -> None:
-        refuse_inside_capture(self.path)
-        if self.path.is_dir():
-            raise UsageError(f"{self.path} is a folder.", "Name a file to write, such as pinned.yaml.")
-        if self.path.exists():
-            parts_of_probe = [*self._hunted.sources, *make_plan(self._hunted).blobs.values()]
-            if any(map(self.path.samefile, parts_of_probe)):
-                raise UsageError(f"{self.path} is part of the hunted probe.", "Name another file to write.")
-            if not self._force:
-                raise in_the_way(self.path)
-        nearest = next(path for path in [self.path, *self.path.absolute().parents] if path.exists())
-        if not os.access(nearest, os.W_OK) or (nearest != self.path and not nearest.is_dir()):
-            raise UsageError(f"Cannot write {self.path}: {nearest} is no place for it.", "Name another file.")
 
     def _put_back(self, before: bytes | None) -> None:
         """Give the file the content that it had before, or remove it if there was none."""

@@ -53,6 +53,8 @@ class Comparison:
     located: Located | None
     has_lost_step: bool
     """Whether some run went its own way for good before the parting, so that the rest of it was not compared."""
+    is_too_noisy: bool = False
+    """Whether something separated the outcomes, but was passed over since so much noise was bound to."""
 
 
 def has_twins(outcomes: Sequence[str]) -> bool:
@@ -73,7 +75,7 @@ def compare_traces(
         # Nothing can be learnt from the others, and the last run has started in another second than the first.
         runs = [runs[0], runs[-1]]
     reference = runs[0][0]
-    found, has_lost_step = [], False
+    found, has_lost_step, is_too_noisy = [], False, False
     for name in reference.lanes:
         sharing = [run for run in runs if name in run[0].lanes]
         if len({outcome for _, outcome in sharing}) > 1:
@@ -81,9 +83,10 @@ def compare_traces(
             if located := thread.locate(reference.first_tick(name) if after_start else 0):
                 found.append(located)
             has_lost_step |= thread.search.has_lost_step(located.separator.spot.position if located else None)
+            is_too_noisy |= thread.is_too_noisy
     if is_final:
         found = [located for located in found if located.is_sure or located.is_turned] or found
-    return Comparison(min(found, key=_moment, default=None), has_lost_step)
+    return Comparison(min(found, key=_moment, default=None), has_lost_step, is_too_noisy)
 
 
 def _moment(located: Located) -> int:
@@ -105,6 +108,7 @@ class _ThreadSearch:
         self._sides = [Side(trace.lanes[name], trace.memory) for trace in self._traces]
         self._dataflow = Dataflow(self._traces[0].code, self._sides[0].lane)
         self.search = Search(self._sides, [outcome for _, outcome in runs], self._dataflow)
+        self.is_too_noisy = False
         self._passed: list[Separator] = []
         """The separators that have been drawn from the search."""
         self._at_start: list[Separator] = []
@@ -153,12 +157,14 @@ class _ThreadSearch:
     def _surest(self, separators: Iterator[Separator]) -> Separator | None:
         """Return the first separator that is sure. If none is, return the first that is nearly as sure as any."""
         doubtful: list[Separator] = []
-        for separator in separators:
+        for separator in islice(separators, _MOST_PASSED):
             if separator.luck <= SURE or not self._is_final:
                 return separator
             # One that is simply bound to turn up among so much noise is no separator at all.
             if separator.luck < 1 or not self._learns:
                 doubtful.append(separator)
+            else:
+                self.is_too_noisy = True
             if len(doubtful) == _MOST_WEIGHED:
                 break
         least = min((separator.luck for separator in doubtful), default=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from twinrun.captures.note_kinds import UntracedNote
+from twinrun.captures.note_kinds import ProgramNote, UntracedNote
 from twinrun.tracing.recorded import LaneName, RecordedTrace
 from twinrun.tracing.words import CLOSE, EXIT, LOST, OFFSET, starts_block
 from twinrun.wording import at_tick, count
@@ -17,6 +17,10 @@ def losses(traces: Sequence[RecordedTrace]) -> list[str]:
 
 def _losses_of(trace: RecordedTrace) -> list[str]:
     found = [f"Not traced: {note.what}." for note in trace.notes.of(UntracedNote)]
+    found += [
+        f"Not traced: {name}, which the target starts. To trace it, name it as `target: {{binary: …}}`."
+        for name in _started_programs(trace)
+    ]
     if trace.turned_away:
         found.append(
             f"{count(trace.turned_away, 'thread')} or processes were not followed, as there were too many."
@@ -37,6 +41,14 @@ def _losses_of(trace: RecordedTrace) -> list[str]:
                 "An exception, a signal handler or a callback from the system can do that."
             )
     return found
+
+
+def _started_programs(trace: RecordedTrace) -> list[str]:
+    """Return the names of the other programs that the target started. A process's name begins with its parent's."""
+    programs = trace.notes.of(ProgramNote)
+    targets = tuple(f"{note.process}/" for note in programs if note.is_target)
+    started = [note.process or "" for note in programs if not note.is_target]
+    return [name.rpartition("/")[2].partition("#")[0] for name in started if name.startswith(targets)]
 
 
 def _stops_short(trace: RecordedTrace, name: LaneName) -> bool:

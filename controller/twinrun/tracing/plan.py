@@ -13,6 +13,7 @@ from twinrun.tracing.describing import Describer
 from twinrun.tracing.finding import Parting
 from twinrun.tracing.locating import Comparison, Located, compare_traces, has_twins
 from twinrun.tracing.losses import losses
+from twinrun.tracing.reach import unequal_reach
 from twinrun.tracing.recorded import RecordedTrace
 from twinrun.tracing.result import TraceResult
 from twinrun.tracing.taking import Runs
@@ -111,14 +112,13 @@ class Tracing:
         """Return the verdict on traces that are empty, or that are of different code."""
         traces = self.traces.values()
         if not any(trace.lanes for trace in traces):
-            within = self._runs.settings[0].traced_plan.instrument["trace"]["within"]
-            reason = (
-                f"The hook {within} was never called, so nothing was traced."
-                if within
-                else "Nothing was traced."
-            )
-            fix = "Name a hook that the program calls with --within, or its launched program as `target: {binary: …}`."
-            return Judgement("inconclusive", reason, fix)
+            if self._within:
+                reason = (
+                    f"The hook {self._within} was never called in the probe's target, so nothing was traced."
+                )
+                return Judgement("inconclusive", reason, "Name a hook that the program calls with --within.")
+            reason = "Nothing was traced, since no program of the run was the probe's target."
+            return Judgement("inconclusive", reason, "Name the program to trace as `target: {binary: …}`.")
         if len({trace.capture.run.files_before["binary"] for trace in traces}) > 1:
             reason = "The runs did not all have the same binary, so their traces cannot be compared."
             return Judgement("inconclusive", reason, "Trace one build of the program.")
@@ -147,7 +147,11 @@ class Tracing:
             "lost": tuple(lost),
         }
         if located is None:
-            judgement = self._without_parting(is_whole=not lost and not comparison.has_lost_step)
+            judgement = (
+                self._unequal_reach()
+                or _too_noisy(comparison, len(self.traces))
+                or self._without_parting(is_whole=not lost and not comparison.has_lost_step)
+            )
             return TraceResult(judgement, notes=tuple(notes), **common)  # type: ignore[arg-type]
         describer = Describer(located, self._outcomes)
         parting = describer.parting(located.parting)
@@ -166,6 +170,18 @@ class Tracing:
     @property
     def _learnt(self) -> bool:
         return has_twins(list(self._outcomes.values()))
+
+    @property
+    def _within(self) -> str | None:
+        return self._runs.settings[0].traced_plan.instrument["trace"]["within"]
+
+    def _unequal_reach(self) -> Judgement | None:
+        if not self._is_versus:
+            return None
+        first, second = (
+            [self.traces[capture.folder.name] for capture in each.traced] for each in self._runs.settings
+        )
+        return unequal_reach(first, second, self._within)
 
     def _unsound(self) -> Judgement | None:
         capture = self._runs.unsound
@@ -195,7 +211,7 @@ class Tracing:
             return Judgement(
                 "agrees", f"All {runs} have the same outputs.", "A rarer difference needs more --runs."
             )
-        varies_anyway = self._is_versus and "varies anyway" in self._effects()
+        varies_anyway = self._is_versus and set(self._effects()) == {"varies anyway"}
         if is_whole and (len(results) == 1 or varies_anyway):
             reason = f"No branch or value in {runs} depends on the setting."
             return Judgement(
@@ -210,7 +226,7 @@ class Tracing:
             "inconclusive",
             "Nothing in the traced code separates the outcomes. The runs part elsewhere, or only in memory that "
             "goes straight to the outputs.",
-            "Trace more: leave out --within, or name a library with --module.",
+            "Trace more: leave out --within, name a library with --module, or make a launched program the target.",
         )
 
     def _comparison_notes(self, comparison: Comparison) -> list[str]:
@@ -264,6 +280,13 @@ def _reason(parting: Parting, *, is_versus: bool) -> str:
     return (
         f"{subject} part at a {parting.kind}{at_tick(parting.tick)}: {parting.address} in {parting.function}."
     )
+
+
+def _too_noisy(comparison: Comparison, runs: int) -> Judgement | None:
+    if not comparison.is_too_noisy:
+        return None
+    reason = f"Something separates the outcomes of {runs} traced runs, but among so much noise something was bound to."
+    return Judgement("inconclusive", reason, "Take more --runs, or trace less of the program with --within.")
 
 
 def _evidence_notes(located: Located, runs: int, *, learnt: bool) -> list[str]:

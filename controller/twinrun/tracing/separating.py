@@ -86,6 +86,8 @@ class Search:
                 in_step[run, start:stop] = False
         is_noise = self._is_noise(sides, in_step)
         earlier_noise = self._noise.copy() if not is_noise.all() else self._noise
+        fresh = self._where_noise_is_new(sites, is_noise)
+        noisy_sites = len(self._noise)
         self._noise.update(_counted(sites[is_noise]))
 
         def noise_before(index: int) -> Counter[int]:
@@ -98,6 +100,8 @@ class Search:
             difference = found[found["key"].searchsorted(keys[index])]
             spot = spot_of(keys[index])
             luck = luck_of([self._outcomes[each] for each in runs.tolist()], sides[runs, index].tolist())
+            # Each noisy pass through this instruction was another try at that luck, and so was each noisy place.
+            tries = (1 + self._noise[int(sites[index])]) * (1 + noisy_sites + int(fresh.searchsorted(index)))
             yield Separator(
                 spot=spot,
                 site=int(sites[index]),
@@ -105,11 +109,17 @@ class Search:
                 mine=int(difference["mine"]),
                 theirs=int(difference["theirs"]),
                 their_position=int(difference["their_position"]),
-                # Each noisy pass through the same instruction was another try at that luck.
-                luck=min(luck * (1 + self._noise[int(sites[index])]), 1),
+                luck=min(luck * tries, 1),
                 noise_before=partial(noise_before, int(index)),
                 skipped_before=self._skipped[run - 1] + _covered(self._pairings[run - 1].gaps, spot.position),
             )
+
+    def _where_noise_is_new(self, sites: np.ndarray, is_noise: np.ndarray) -> np.ndarray:
+        """Return, in order, the index of the first noise at each site that has had none in earlier rounds."""
+        indices = np.flatnonzero(is_noise)
+        distinct, firsts = np.unique(sites[indices], return_index=True)
+        is_new = np.array([site not in self._noise for site in distinct.tolist()], bool)
+        return np.sort(indices[firsts[is_new]])
 
     def _is_noise(self, sides: np.ndarray, in_step: np.ndarray) -> np.ndarray:
         is_noise = np.zeros(sides.shape[1], bool)

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from twinrun.captures.capture import refuse_inside_capture
+from twinrun.captures.capture import Capture, refuse_inside_capture
 from twinrun.captures.opening import opened
-from twinrun.captures.output_file import STANDARD_OUTPUT, in_the_way, write_output
+from twinrun.captures.output_file import STANDARD_OUTPUT, write_output
 from twinrun.captures.store import DEFAULT, Store, new_id
 from twinrun.errors import UsageError
 from twinrun.probe.load import Probe, load_probe
 from twinrun.probe.withheld import WITHHELD
 from twinrun.progress import Progress, quiet
 from twinrun.running.guest_choice import GuestChoice
+from twinrun.running.pins import FROM_PROBE
+from twinrun.running.probe_destination import require_place_for_probe
 from twinrun.tracing.drcov import drcov as drcov_of
 from twinrun.tracing.plan import Tracing
 from twinrun.tracing.probe_text import probe_text
@@ -113,14 +115,9 @@ def _require_usable(
 ) -> None:
     """Refuse a bad place for the results at once, rather than after the runs."""
     if write is not None:
-        path = Path(write)
-        refuse_inside_capture(path)
-        if path == STANDARD_OUTPUT or path.is_dir():
-            raise UsageError(f"--write {path} is not a file.", "Name a file to write, such as parting.yaml.")
-        if path.exists() and any(map(path.samefile, probe.sources)):
-            raise UsageError(f"{path} is part of the traced probe.", "Name another file to write.")
-        if path.exists() and not force:
-            raise in_the_way(path)
+        if Path(write) == STANDARD_OUTPUT:
+            raise UsageError(f"--write {write} is not a file.", "Name a file to write, such as parting.yaml.")
+        require_place_for_probe(Path(write), probe, "traced", force=force)
     if folder is not None:
         refuse_inside_capture(Path(folder))
         if Path(folder).exists() and not Path(folder).is_dir():
@@ -153,8 +150,23 @@ def write_probe(
     path = Path(path) if path else store.root / f"{new_id(traced.path.stem)}.yaml"
     text = probe_text(traced, path.parent, result.parting, within)
     write_output(path, text.encode(), None, force=force, make_folders=True)
-    next_step = f"Record that place in every run: {command_line(['twinrun', 'run', near(path)])}"
+    first_run = next(iter(result.outcomes.values()))[0]
+    next_step = f"Record that place in every run: {_command_that_runs(path, traced, first_run)}"
     return replace(result, written=path, judgement=replace(result.judgement, next_step=next_step))
+
+
+def _command_that_runs(written: Path, traced: Probe, like: Capture) -> str:
+    """Return the line that runs a written probe on the guest of a traced run, and with the same pins."""
+    words = ["twinrun", "run", near(written)]
+    if pins := like.request.pins:
+        has_values = set(pins.sources.values()) == {FROM_PROBE}
+        words += ["--arm", "pin"] if has_values else ["--pin-from", near(like.folder)]
+    if like.request.guest != "local":
+        words += ["--guest", like.request.guest]
+    for name in traced.variables:
+        if name in traced.withheld.variables:
+            words += ["--set", f"{name}=VALUE"]
+    return command_line(words)
 
 
 def _write_coverage(result: TraceResult, tracing: Tracing, folder: Path) -> tuple[Path, ...]:
