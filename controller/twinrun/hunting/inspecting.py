@@ -90,7 +90,7 @@ def _contents(capture: Capture) -> dict[str, bytes]:
 
     An output that is too large or damaged has none.
     """
-    contents = {}
+    contents: dict[str, bytes] = {}
     for name in capture.outputs:
         try:
             parts = read_content(capture.output(name)).payload
