@@ -37,9 +37,11 @@ def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
     lab.write("game.serv", (CONFIGS / "freeciv/game.serv").read_text().replace("endturn 4", "endturn 1"))
     lab.write("pinned.yaml", (CONFIGS / "freeciv/pinned.yaml").read_text())
     # Two fixed seeds stand in for two fresh ones, so that the first draw is sure to differ.
+    # Two runs cannot learn what is noise, so addresses are held still: a table keyed by pointers could part first.
     text = """
         include: pinned.yaml
         vars: {entropy: 1}
+        fixed_addresses: true
         hooks: {entropy: {pin: {field: buffer, seed: "${entropy}"}}}
     """
     with reserved_port() as port:
