@@ -213,7 +213,10 @@ class Tracing:
             )
         varies_anyway = self._is_versus and set(self._effects()) == {"varies anyway"}
         if is_whole and (len(results) == 1 or varies_anyway):
-            reason = f"No branch or value in {runs} depends on the setting."
+            reason = (
+                f"No branch or value in {runs} depends on the setting. "
+                "That leaves out signal handlers and libraries' initialisers, which are never traced."
+            )
             return Judgement(
                 "agrees", reason, "To look further, trace a library with --module, or more of the program."
             )
