@@ -172,3 +172,25 @@ def test_two_reads_that_time_something_too_short_to_show_are_latent():
         "start": True,
         "stop": True,
     }
+
+
+@pytest.mark.parametrize("guests", [1, 4])
+@pytest.mark.parametrize("partners", [{2, 5}, {0, 7}, {1, 2, 6}])
+@pytest.mark.parametrize("moves", [{3}, {3, 4}])
+def test_pins_that_only_each_other_need_are_left_out_together(guests, partners, moves):
+    simulated = Simulated(dict.fromkeys(moves, 1))
+
+    def program(pinned, **options):
+        # Python 3.5 on Windows aborts like this, unless all or none of its reads of a thread's id are pinned.
+        return simulated(pinned, **options) if partners & set(pinned) in (set(), partners) else None
+
+    assert found(search(on_guests(program, guests), range(8), [], {}, 5)) == moves
+
+
+def test_partners_that_change_the_result_both_stay():
+    simulated = Simulated({2: 1})
+
+    def program(pinned, **options):
+        return simulated(pinned, **options) if (2 in pinned) == (5 in pinned) else None
+
+    assert found(search(on_guests(program), range(8), [], {}, 5)) == {2, 5}

@@ -6,6 +6,7 @@ A disagreement is proof and an agreement may be luck, so nothing here rests on o
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Generic, TypeVar
 
 from twinrun.hunting.questions import Question, Questions
@@ -192,6 +193,8 @@ class _Searcher(Generic[C]):
         else:
             found = everything  # No part could be trusted, so each is tried by leaving it out.
         needed = list(self._leave_each_out(found))
+        while (fewer := self._without_partners(needed)) is not None:
+            needed = list(self._leave_each_out(fewer))
         return SearchResult(tuple(self._mark_stopwatches(needed)), tuple(self.harmful))
 
     def _drop_harmful(self, candidates: list[C]) -> list[C]:
@@ -273,6 +276,22 @@ class _Searcher(Generic[C]):
                 if moved is not None and moved != self._reference:
                     return Needed(candidate, (self._reference, moved), latent=True)
         self._reference = first
+        return None
+
+    def _without_partners(self, needed: list[Needed[C]]) -> list[C] | None:
+        """Return the candidates without some that only each other need, or None if there are no such ones.
+
+        Two reads of a thread's id may have to be equal, so that a pin on either alone breaks the program. Leaving
+        out one at a time then keeps both, although neither changes the result.
+        """
+        partners = [one.candidate for one in needed if one.results is None]
+        groups = list(combinations(partners, 2))
+        if len(partners) > 2:
+            groups.insert(0, tuple(partners))
+        for group in groups:
+            rest = _all_but([one.candidate for one in needed], *group)
+            if self._suffices(rest, max(self._sure, _TWINS), shake=True):
+                return rest
         return None
 
     def _mark_stopwatches(self, needed: list[Needed[C]]) -> list[Needed[C]]:
