@@ -285,7 +285,7 @@ class _Searcher(Generic[C]):
         out one at a time then keeps both, although neither changes the result.
         """
         partners = [one.candidate for one in needed if one.results is None]
-        groups = list(combinations(partners, 2))
+        groups: list[tuple[C, ...]] = list(combinations(partners, 2))
         if len(partners) > 2:
             groups.insert(0, tuple(partners))
         for group in groups:
