@@ -23,6 +23,7 @@ _ROW_TYPES = {
 """A row, by the size of the program's pointers."""
 _LARGEST_PART = 1 << 18
 _FRAMES_KEPT = 6
+_LOWEST_SP = -(1 << 31)
 
 
 class _Frame(NamedTuple):
@@ -48,6 +49,8 @@ class Stretch(NamedTuple):
 
     def between(self, start: int, stop: int) -> "Stretch":
         """Return the part from one position of the lane up to another."""
+        if start <= self.start and stop >= self.start + len(self.words):
+            return self
         start = max(start, self.start)
         first, last = self.row_positions.searchsorted((start, stop))
         words = self.words[start - self.start : max(stop - self.start, 0)]
@@ -77,6 +80,7 @@ class Lane:
         """A hash of its process's name, which is 0 for the one that the run began with."""
         self._frame = lru_cache(_FRAMES_KEPT)(self._read)
         self._highest_sp: dict[int, int] = {}
+        """For each frame that has been read, a height that none of its rows is above."""
         self._marks: dict[int, list[Mark]] = {}
 
     def from_(self, start: int) -> Stretch:
@@ -150,12 +154,12 @@ class Lane:
 
     def _read(self, index: int) -> Stretch:
         frame, start = self._frames[index], self._starts[index]
-        with self._path.open("rb") as file:
+        with self._path.open("rb", buffering=0) as file:
             file.seek(frame.start)
-            packed = file.read(frame.words_size), file.read(frame.rows_size)
+            packed = memoryview(file.read(frame.words_size + frame.rows_size))
         try:
-            words = np.frombuffer(_inflated(packed[0]), "<u4", frame.words)
-            rows = np.frombuffer(_inflated(packed[1]), self._row_type, frame.rows)
+            words = np.frombuffer(_inflated(packed[: frame.words_size]), "<u4", frame.words)
+            rows = np.frombuffer(_inflated(packed[frame.words_size :]), self._row_type, frame.rows)
             stretch = Stretch(start, words, rows, np.flatnonzero(words >= FIRST_WITH_ROW) + start)
             if len(stretch.row_positions) != len(rows):
                 raise ValueError
@@ -166,13 +170,13 @@ class Lane:
         if index not in self._highest_sp:
             if index and 0 not in self._highest_sp:
                 self._frame(0)
-            self._highest_sp[index] = int(self._heights(stretch).max(initial=-(1 << 62)))
+            self._highest_sp[index] = int((rows["sp"] - self._first_sp).max(initial=_LOWEST_SP))
             if words.max() < MARK:
                 self._marks[index] = []
         return stretch
 
 
-def _inflated(packed: bytes) -> bytes:
+def _inflated(packed: memoryview) -> bytes:
     return isal_zlib.decompressobj().decompress(packed, _LARGEST_PART)
 
 

@@ -10,7 +10,7 @@ from twinrun.tracing.dataflow import Dataflow, Spot
 from twinrun.tracing.lanes import Lane, Stretch
 from twinrun.tracing.pointers import Memory, differ_as_pointers
 from twinrun.tracing.rejoining import rejoin
-from twinrun.tracing.words import BRANCH_SLOT, CONDITION_HELD, MARK, PATH, SELECT_SLOT, SLOTS
+from twinrun.tracing.words import BRANCH_SLOT, CONDITION_HELD, MARK, PATH, SELECT_SLOT, SLOTS, Positions
 
 DIFFERENCE = np.dtype(
     [("key", "i8"), ("site", "i8"), ("mine", "u8"), ("theirs", "u8"), ("their_position", "i8")]
@@ -58,6 +58,8 @@ class Pairing:
         """Those that reach beyond what has been taken."""
         self._found: list[Differences] = []
         self._shifts: deque[np.uint64] = deque(maxlen=_SHIFTS_KEPT)
+        self._unread = np.array([np.iinfo(np.int64).max])
+        """The sites whose values the program is known not to read, in order. The last is beyond any true one."""
 
     @property
     def reached(self) -> float:
@@ -127,34 +129,47 @@ class Pairing:
         self.gaps.append(Gap(self._my_position, math.inf))
 
     def _compare_values(self, mine: Stretch, theirs: Stretch) -> None:
-        distances = mine.rows["values"] - theirs.rows["values"]
-        is_unexplained = distances != 0
-        for shift in self._shifts:
-            is_unexplained &= distances != shift
-        cells = np.flatnonzero(is_unexplained)
-        if len(cells) == 0:
+        rows, slots = self._unexplained(mine, theirs)
+        positions = mine.row_positions[rows]
+        words = mine.words[positions - mine.start]
+        sites = words.astype(np.int64) * SLOTS + slots
+        # Most values that differ are left over in registers that nobody reads, so those are dropped first.
+        kept = (words < MARK) & (self._unread[self._unread.searchsorted(sites)] != sites)
+        if not kept.any():
             return
-        rows, slots = np.divmod(cells, mine.rows["values"].shape[1])
+        rows, slots, positions, words, sites = (each[kept] for each in (rows, slots, positions, words, sites))
         my_values, their_values = (
             each.rows["values"][rows, slots].astype(np.uint64) for each in (mine, theirs)
         )
         kept = ~differ_as_pointers(my_values, self._mine.memory, their_values, self._theirs.memory)
         self._learn_shift(my_values[~kept], their_values[~kept])
-        positions = mine.row_positions[rows]
-        words = mine.words[positions - mine.start]
-        kept &= words < MARK
         if not kept.any():
             return
         positions, words, slots = positions[kept], words[kept], slots[kept]
-        _, firsts, of_site = np.unique(
-            words.astype(np.int64) * SLOTS + slots, return_index=True, return_inverse=True
-        )
+        distinct, firsts, of_site = np.unique(sites[kept], return_index=True, return_inverse=True)
         sizes = [self._dataflow.size_used(Spot(int(positions[first]), int(slots[first]))) for first in firsts]
+        if 0 in sizes:
+            self._unread = np.union1d(self._unread, distinct[np.equal(sizes, 0)])
         masks = _MASKS[sizes][of_site]
         my_values = _comparable(my_values[kept], masks, self._mine.memory)
         their_values = _comparable(their_values[kept], masks, self._theirs.memory)
         used = my_values != their_values
         self._add(positions[used] - mine.start, words[used], slots[used], my_values[used], their_values[used])
+
+    def _unexplained(self, mine: Stretch, theirs: Stretch) -> tuple[Positions, Positions]:
+        """Return the row and the slot of each value that differs, other than by a shift that is known."""
+        # NumPy is several times faster on whole rows than on their values alone.
+        values = mine.rows.dtype["values"]
+        columns = mine.rows.itemsize // values.base.itemsize
+        first_value = columns - values.shape[0]
+        distances = mine.rows.view(values.base) - theirs.rows.view(values.base)
+        is_unexplained = distances != 0
+        for shift in self._shifts:
+            is_unexplained &= distances != shift
+        is_unexplained.reshape(-1, columns)[:, :first_value] = False
+        cells = np.flatnonzero(is_unexplained)
+        rows = cells // columns
+        return rows, cells - rows * columns - first_value
 
     def _learn_shift(self, mine: np.ndarray, theirs: np.ndarray) -> None:
         """Remember how far some memory has moved, since pointers into it are then quick to pass over."""
