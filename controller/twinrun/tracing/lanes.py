@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from isal import isal_zlib
+from isal import igzip_lib
 from numpy.typing import NDArray
 
 from twinrun.captures.capture import damaged
@@ -165,7 +165,7 @@ class Lane:
                 raise ValueError
             if index == 0:
                 self._first_sp = rows["sp"][0]
-        except (isal_zlib.error, ValueError, IndexError):  # type: ignore[misc]
+        except (igzip_lib.IsalError, ValueError, IndexError):  # type: ignore[misc]
             raise damaged(self._path.parents[1], "its trace cannot be read") from None
         if index not in self._highest_sp:
             if index and 0 not in self._highest_sp:
@@ -177,7 +177,7 @@ class Lane:
 
 
 def _inflated(packed: memoryview) -> bytes:
-    return isal_zlib.decompressobj().decompress(packed, _LARGEST_PART)
+    return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB).decompress(packed, _LARGEST_PART)
 
 
 class LaneFile(NamedTuple):
