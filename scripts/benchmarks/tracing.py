@@ -1,5 +1,8 @@
 """A traced block beside Stalker's own block events, and the comparison of two long traces beside hashing them.
 
+Stalker's events are thrown away, while a trace is stored. So the budget is for the traced thread's own time. Two more
+figures show what storing adds: by the program's clock, and until the run is over.
+
 Give a number of blocks to try it at a smaller size: `python tracing.py 10000000`.
 """
 
@@ -9,11 +12,11 @@ import tempfile
 import time
 import tracemalloc
 from pathlib import Path
+from typing import NamedTuple
 
 import frida
 import numpy as np
 from figures import Figure
-from timing import seconds
 
 from twinrun.captures.capture import Capture
 from twinrun.captures.store import Store
@@ -44,6 +47,17 @@ Stalker.queueDrainInterval = 20;
 """
 
 
+class _Cost(NamedTuple):
+    """The nanoseconds that the program measured for each block."""
+
+    in_thread: float
+    by_clock: float
+
+
+def _cost(printed: bytes, blocks: float) -> _Cost:
+    return _Cost(*(float(number) / blocks for number in printed.split()))
+
+
 def _traced(folder: Path, turns: int, settings: int) -> list[Capture]:
     """Take one traced run of each of so many settings, which differ only in their last call."""
     probes = [
@@ -56,22 +70,22 @@ def _traced(folder: Path, turns: int, settings: int) -> list[Capture]:
 
 
 def _count_and_hash(capture: Capture) -> tuple[int, float]:
-    """Return how many blocks a trace has, and the seconds that hashing its words and rows takes, once inflated."""
+    """Return how many blocks a trace has, and the processor seconds that hashing it takes, once inflated."""
     (lane,) = RecordedTrace(capture).lanes.values()
     blocks, position, spent, digest = 0, 0, 0.0, hashlib.sha256()
     while position < lane.length:
         stretch = lane.from_(position)
         blocks += int(np.isin(stretch.words & KIND, (BLOCK, RESULT)).sum())
-        began = time.perf_counter()
+        began = time.process_time()
         digest.update(stretch.words.data)
         digest.update(stretch.rows.view(np.uint8).data)
-        spent += time.perf_counter() - began
+        spent += time.process_time() - began
         position += len(stretch.words)
     return blocks, spent
 
 
-def _with_block_events(folder: Path, turns: int) -> float:
-    """Return the nanoseconds that the program takes while Stalker reports its blocks itself."""
+def _with_block_events(folder: Path, turns: int) -> bytes:
+    """Return what the program prints while Stalker reports its blocks itself."""
     device, printed = frida.get_local_device(), []
     device.on("output", lambda _pid, _descriptor, data: printed.append(data))
     pid = device.spawn([str(folder / "blocks"), str(turns), "0"], stdio="pipe")
@@ -80,13 +94,16 @@ def _with_block_events(folder: Path, turns: int) -> float:
     device.resume(pid)
     while not b"".join(printed).endswith(b"\n"):
         time.sleep(0.05)
-    return float(b"".join(printed))
+    return b"".join(printed)
 
 
-def _compare(captures: list[Capture]) -> None:
+def _compare(captures: list[Capture]) -> float:
+    """Find where two traces part, and return the processor seconds that took."""
+    began = time.process_time()
     found = compare_traces([RecordedTrace(each) for each in captures], ["a", "b"], is_final=True).located
     assert found
     assert (found.parting.mine, found.parting.theirs) == (0, 1)
+    return time.process_time() - began
 
 
 def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
@@ -96,19 +113,27 @@ def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
         compile_c([source], folder / "blocks", "native", ["-O2", "-rdynamic", "-fPIC", "-pie"])
         (folder / "probe.yaml").write_text(PROBE)
         turns = blocks_wanted * TRIAL_TURNS // _count_and_hash(_traced(folder, TRIAL_TURNS, 1)[0])[0]
+        began = time.perf_counter()
         captures = _traced(folder, turns, 2)
+        seconds_each = (time.perf_counter() - began) / len(captures)
         blocks, hashing = _count_and_hash(captures[0])
-        ours = min(float(each.output("stdout").read_text()) for each in captures) / blocks
-        events = _with_block_events(folder, turns // 10) / (blocks / 10)
-        comparing = min(seconds(lambda: _compare(captures)) for _ in range(2))
+        ours = min(_cost(each.output("stdout").read_bytes(), blocks) for each in captures)
+        events = min(_cost(_with_block_events(folder, turns), blocks) for _ in captures)
+        whole_run = seconds_each * 1e9 / blocks
+        comparing = min(_compare(captures) for _ in range(2))
         tracemalloc.start()
         _compare(captures)
         memory = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         stored = sum(digest["size"] for digest in captures[0].run.files.values()) / 1e6
     two = f"Two traces of {blocks / 1e6:.0f} million blocks"
+    peer = "Stalker's `block` events, not stored"
     return [
-        Figure("A traced block", ours, events, "Stalker's `block` events", "ns", 1 / 5),
+        Figure("A traced block, in its thread's time", ours.in_thread, events.in_thread, peer, "ns", 1 / 5),
+        Figure("A traced block, by the program's clock", ours.by_clock, events.by_clock, peer, "ns", None),
+        Figure(
+            "A traced block, with the whole run and its storing", whole_run, events.by_clock, peer, "ns", None
+        ),
         Figure(f"{two}, compared", comparing, 2 * hashing, "hashing them", "s", 3),
         Figure(f"{two}, the comparison's memory", memory, 300, "the budget", "MB", 1),
         Figure(f"{two}, each one stored", stored, 100, "the budget", "MB", 1),
