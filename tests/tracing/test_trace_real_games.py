@@ -10,6 +10,7 @@ from support.sshd import reserved_port
 pytestmark = pytest.mark.timeout(900)  # Each test takes dozens of runs, which are slow on a busy machine.
 
 PATCH = "Patch File for DeHackEd v3.0\nDoom version = 19\nPatch format = 6\n\nThing 12 (Imp)\nSpeed = {}\n"
+SMALLEST_MAP = "set mapsize XYSIZE\nset xsize 16\nset ysize 16\n"
 
 
 def test_one_changed_monster_speed_in_doom_is_traced_to_the_121st_tic(lab):
@@ -34,13 +35,17 @@ def test_one_changed_monster_speed_in_doom_is_traced_to_the_121st_tic(lab):
 
 def test_freeciv_parts_at_the_first_use_of_its_seed(lab):
     needs("/usr/games/freeciv-server", "freeciv-server")
-    lab.write("game.serv", (CONFIGS / "freeciv/game.serv").read_text().replace("endturn 4", "endturn 1"))
+    game = (CONFIGS / "freeciv/game.serv").read_text()
+    lab.write("game.serv", game.replace("endturn 4", "endturn 1").replace("set size 1\n", SMALLEST_MAP))
     lab.write("pinned.yaml", (CONFIGS / "freeciv/pinned.yaml").read_text())
+    # Most of a short game goes into reading the usual rules' hundreds of nations, and the rules `civ1` have few.
     # Two fixed seeds stand in for two fresh ones, so that the first draw is sure to differ.
     # Two runs cannot learn what is noise, so addresses are held still: a table keyed by pointers could part first.
     text = """
         include: pinned.yaml
         vars: {entropy: 1}
+        command: [/usr/games/freeciv-server, --bind, 127.0.0.1, --Announce, none, -p, "${port}", -e,
+                  --ruleset, civ1, -r, game.serv]
         fixed_addresses: true
         hooks: {entropy: {pin: {field: buffer, seed: "${entropy}"}}}
     """
