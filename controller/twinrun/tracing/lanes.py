@@ -23,6 +23,7 @@ _ROW_TYPES = {
 """A row, by the size of the program's pointers."""
 _LARGEST_PART = 1 << 18
 _FRAMES_KEPT = 6
+_READ_AHEAD = 1 << 17
 _LOWEST_SP = -(1 << 31)
 
 
@@ -79,6 +80,7 @@ class Lane:
         self.process = frames[0].process
         """A hash of its process's name, which is 0 for the one that the run began with."""
         self._frame = lru_cache(_FRAMES_KEPT)(self._read)
+        self._ahead, self._ahead_start = memoryview(b""), 0
         self._highest_sp: dict[int, int] = {}
         """For each frame that has been read, a height that none of its rows is above."""
         self._marks: dict[int, list[Mark]] = {}
@@ -152,11 +154,19 @@ class Lane:
             ]
         return self._marks[index]
 
+    def _packed(self, frame: _Frame) -> memoryview:
+        """Return a frame's compressed data. The file is read ahead, since opening it for each frame is slow."""
+        size = frame.words_size + frame.rows_size
+        if not 0 <= frame.start - self._ahead_start <= len(self._ahead) - size:
+            with self._path.open("rb", buffering=0) as file:
+                self._ahead_start = file.seek(frame.start)
+                self._ahead = memoryview(file.read(max(size, _READ_AHEAD)))
+        offset = frame.start - self._ahead_start
+        return self._ahead[offset : offset + size]
+
     def _read(self, index: int) -> Stretch:
         frame, start = self._frames[index], self._starts[index]
-        with self._path.open("rb", buffering=0) as file:
-            file.seek(frame.start)
-            packed = memoryview(file.read(frame.words_size + frame.rows_size))
+        packed = self._packed(frame)
         try:
             words = np.frombuffer(_inflated(packed[: frame.words_size]), "<u4", frame.words)
             rows = np.frombuffer(_inflated(packed[frame.words_size :]), self._row_type, frame.rows)

@@ -162,10 +162,12 @@ class Pairing:
         values = mine.rows.dtype["values"]
         columns = mine.rows.itemsize // values.base.itemsize
         first_value = columns - values.shape[0]
-        distances = mine.rows.view(values.base) - theirs.rows.view(values.base)
-        is_unexplained = distances != 0
-        for shift in self._shifts:
-            is_unexplained &= distances != shift
+        my_cells, their_cells = mine.rows.view(values.base), theirs.rows.view(values.base)
+        is_unexplained = my_cells != their_cells
+        if self._shifts:
+            distances = my_cells - their_cells
+            for shift in self._shifts:
+                is_unexplained &= distances != shift
         is_unexplained.reshape(-1, columns)[:, :first_value] = False
         cells = np.flatnonzero(is_unexplained)
         rows = cells // columns
