@@ -244,9 +244,17 @@ void prepare_tracing (Pool *pool, guint8 *scratch, gsize stub, guint blocks_ring
   tracing.within_ring = within_ring;
 }
 
+#ifdef WINDOWS
+/* Called from JavaScript, this returns an address in Frida's DLL. */
+gsize address_of_caller (void) { return (gsize) __builtin_return_address (0); }
+#endif
+
 /* Frida's code, and the recorder's routines that may fault or that call libraries, run outside Stalker. */
 void keep_agent_native (void) {
+#ifndef WINDOWS
+  /* On Windows the address of a function of Frida is that of a jump in this C, so stalker.js finds Frida's code. */
   add_range ((gsize) threads.frida.base_address, threads.frida.size, NATIVE, 0);
+#endif
   add_range ((gsize) keeping_floats, 1, NATIVE, 0);
   add_range ((gsize) try_lock, 1, NATIVE, 0);
   add_range (peek_range[0], peek_range[1] - peek_range[0], NATIVE, 0);

@@ -4,7 +4,7 @@ import { isInsideFunction } from "../hooking/flow.js";
 import { openGate, stub, whenEntered } from "../hooking/gates.js";
 import { symbol } from "../hooking/native.js";
 import { watchPatches } from "../hooking/patches.js";
-import { allocate } from "../memory.js";
+import { allocate, system } from "../memory.js";
 import { isMain, isRuntime, isSystemDll, moduleAt } from "../places/modules.js";
 import { onFork } from "../processes/forks.js";
 import { isTarget } from "../processes/processes.js";
@@ -18,6 +18,8 @@ const [FOLLOWED, OWN, NATIVE, ABANDONED, EXITS, MAY_EXIT] = [0, 1, 2, 3, 4, 5];
 const [STATE_SIZE, SCRATCH_SIZE] = [1 << 19, 6 << 16];
 /** A word has 28 bits for an offset in the program's own code. */
 const MOST_CODE = 1 << 28;
+/** Offsets in a PE header. */
+const [ENTRY_POINT, SIZE_OF_IMAGE] = [40, 80];
 
 /** The paths of the libraries that come with Linux, and of those that have no file. */
 const OF_LINUX = /^(\/usr)?\/lib(32|64)?\/|^\/memfd:|^\/proc\/|^linux-/;
@@ -55,12 +57,21 @@ function isOwn(module) {
  * since Stalker hangs in Wine's system calls, and the translation of a graphics driver would fill the memory.
  * @type {(module: Module | null) => boolean}
  */
-const runsNatively = (module) => WINDOWS && module !== null && !isOwn(module) && !isRuntime(module);
+const runsNatively = (module) => WINDOWS && module !== null && !isOwn(module) && !isRuntime(module) && !isDetourLibrary(module);
+
+/**
+ * Has Stalker follow this thread. On Windows, Stalker must not be touched before this. It would then see exceptions
+ * before the agent does, and in a 32-bit program it takes those of watchpoints for its own.
+ * @param {NativePointer} tracer
+ */
+function follow(tracer) {
+  // The program's code is taken not to change, so that Stalker never compares it with its copy.
+  Stalker.trustThreshold = 0;
+  Stalker.follow(Process.getCurrentThreadId(), { transform: symbol("transform"), data: tracer });
+}
 
 /** @returns {Record<string, NativePointer>} What the tracer's C links to. */
 export function tracerSymbols() {
-  /** @param {NativePointer} tracer */
-  const follow = (tracer) => Stalker.follow(Process.getCurrentThreadId(), { transform: symbol("transform"), data: tracer });
   return {
     tracing: allocate(STATE_SIZE),
     follow_thread: new NativeCallback(exact(follow), "void", ["pointer"]),
@@ -84,8 +95,6 @@ function noteMemory() {
 export function prepareTracing(settings, shared) {
   if (!settings.trace || !isTarget()) return;
   trace = settings.trace;
-  // The program's code is taken not to change, so that Stalker never compares it with its copy.
-  Stalker.trustThreshold = 0;
   // Stalker takes this function for the end of its thread. But `exit` calls it too, before the program's exit handlers.
   const destructors = WINDOWS ? null : Module.findGlobalExportByName("__call_tls_dtors");
   if (destructors) Stalker.exclude({ base: destructors, size: 1 });
@@ -95,12 +104,23 @@ export function prepareTracing(settings, shared) {
   prepare(pool, allocate(SCRATCH_SIZE), stub(null, "on_full", "return"), settings.rings.length, within?.entry.ring ?? 0);
   addRange = new NativeFunction(symbol("add_range"), "void", ["pointer", "pointer", "uint", "uint"]);
   new NativeFunction(symbol("keep_agent_native"), "void", [])();
+  if (WINDOWS) keepFridasDllNative();
   // The program comes first in its own code.
   offsets.set(Process.mainModule.path, 0);
   codeSize = Process.mainModule.size;
   Process.enumerateModules().forEach(traceModule);
   watchPatches(followIntoHook);
   noteMemory();
+}
+
+/** Frida leaves its own DLL out of its list of modules, so Windows is asked where it is. */
+function keepFridasDllNative() {
+  const FROM_ADDRESS_WITHOUT_REFERENCE = 6;
+  const inside = new NativeFunction(symbol("address_of_caller"), "pointer", [])();
+  const handle = Memory.alloc(Process.pointerSize);
+  system("GetModuleHandleExW", "int", ["int", "pointer", "pointer"])(FROM_ADDRESS_WITHOUT_REFERENCE, inside, handle);
+  const base = handle.readPointer();
+  addRange(base, ptr(headerField(base, SIZE_OF_IMAGE)), NATIVE, 0);
 }
 
 /**
@@ -159,10 +179,13 @@ export function startTracing() {
 /** @type {(enter: string) => import("../hooking/gates.js").Gate} */
 const region = (enter) => ({ enter: symbol(enter), leave: symbol("close_region") });
 
+/** @type {(base: NativePointer, offset: number) => number} Reads a field of a Windows module's PE header. */
+const headerField = (base, offset) => base.add(base.add(0x3c).readU32() + offset).readU32();
+
 /** @returns {NativePointer} Where a Windows program begins to run, as its header says. */
 function entryPoint() {
   const { base } = Process.mainModule;
-  return base.add(base.add(base.add(0x3c).readU32() + 40).readU32());
+  return base.add(headerField(base, ENTRY_POINT));
 }
 
 /** Makes a region of the routine that each new thread starts in. */
