@@ -1,4 +1,4 @@
-"""`twinrun trace` on the 32-bit Windows stand-in, and on x86-64."""
+"""`twinrun trace` on the 32-bit Windows stand-in, and on small programs for x86 Windows and Linux."""
 
 import shutil
 
@@ -12,7 +12,6 @@ from twinrun.guests import registry
 pytestmark = [pytest.mark.windows, pytest.mark.timeout(900)]
 
 
-@pytest.mark.long
 def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
     lab.stand_in("windows-x86")
     text = """
@@ -31,18 +30,31 @@ def test_the_windows_stand_in_parts_at_its_seed(lab, windows_guest):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("within", ["turn", None])
+def test_a_changed_argument_is_found_on_32_bit_windows(lab, windows_guest, within):
+    exported = SPEED.replace("noinline", "dllexport, noinline")
+    shutil.copy(compiled(exported, "-O2", target="windows-x86"), "program.exe")
+    _assert_the_speed_is_found(lab, "program.exe", windows_guest, within)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("target", ["linux-x86_64", "linux-x86"])
 def test_a_changed_argument_is_found_on_x86_linux(lab, rig, target):
     registry.add(rig.linux_guest())
     shutil.copy(compiled(SPEED, "-O2", "-rdynamic", "-fPIC", "-pie", target=target), "program")
+    _assert_the_speed_is_found(lab, "program", rig.admin_host)
+
+
+def _assert_the_speed_is_found(lab, program, guest, within=None):
     text = """
         vars: {speed: 8}
-        command: [./program, "${speed}"]
-        inputs: [program]
+        command: [./PROGRAM, "${speed}"]
+        inputs: [PROGRAM]
         hooks: {turn: turn}
         tick: turn
     """
-    result = twinrun.trace(lab.probe(text), versus={"speed": "9"}, runs=2, guest=rig.admin_host)
+    probe = lab.probe(text.replace("PROGRAM", program))
+    result = twinrun.trace(probe, within=within, versus={"speed": "9"}, runs=2, guest=guest)
     assert result.verdict == "parts", result.reason
     assert (result.parting.tick, result.parting.callee, result.parting.value) == (5, "move", "arg1")
     assert (result.branch.tick, result.lost) == (6, ())
