@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 from support.programs import needs
@@ -27,4 +28,8 @@ def fetched():
     package = f"{json.loads(settings)['channel_alias']}/{PYTHON}"
     create = ["micromamba", "create", "-y", "-q", "--platform", "win-32", "-r", draft / "mamba"]
     subprocess.run([*create, "-p", draft / "python", package], check=True)
-    return draft.rename(folder)
+    try:
+        draft.rename(folder)
+    except OSError:  # A test in another process was first, with the same contents.
+        shutil.rmtree(draft)
+    return folder

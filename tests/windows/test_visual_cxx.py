@@ -2,10 +2,8 @@
 
 import io
 import json
-import os
 import shutil
 import struct
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -13,15 +11,12 @@ import lief
 import pytest
 
 import twinrun
-from support.programs import needs
-from twinrun import folders
+from support.visual_cxx import fetched
 from twinrun.captures.notes import read_notes
 from twinrun.captures.values import Gap
 
 pytestmark = pytest.mark.timeout(900)
 
-WHEELS = ["distlib==0.3.1", "kiwisolver==1.1.0", "numpy==1.15.4"]
-PYTHON = "conda-forge/win-32/python-3.5.3-3.tar.bz2"
 SCRIPT = """
 import _ctypes, kiwisolver
 solver, constraint = kiwisolver.Solver(), kiwisolver.Variable("x") >= 1
@@ -72,25 +67,6 @@ PROBE = """
 FIRST_WORD_OF_5489 = 3499211612
 TAKEN_ADDRESS = 0x7FFD0000
 """The system's shared page is in the way of an executable here. Wine rebases one only if it must."""
-
-
-def fetched():
-    """Return a folder with the wheels in `site` and a 32-bit Python in `python`."""
-    folder = folders.cache() / "visual-cxx"
-    if folder.exists():
-        return folder
-    needs("uv", "uv")
-    needs("micromamba", "micromamba")
-    draft = folder.with_name(f"{folder.name}-{os.getpid()}")
-    for_windows = ["--python-platform", "i686-pc-windows-msvc", "--python-version", "3.4"]
-    install = ["uv", "pip", "install", "-q", "--no-deps", "--no-build", "--target", draft / "site"]
-    subprocess.run([*install, *for_windows, *WHEELS], check=True)
-    # The channel no longer has what this Python depends on, so micromamba is given the package itself.
-    settings = subprocess.check_output(["micromamba", "config", "list", "channel_alias", "--json"])
-    package = f"{json.loads(settings)['channel_alias']}/{PYTHON}"
-    create = ["micromamba", "create", "-y", "-q", "--platform", "win-32", "-r", draft / "mamba"]
-    subprocess.run([*create, "-p", draft / "python", package], check=True)
-    return draft.rename(folder)
 
 
 def lay_python(packages):
