@@ -4,6 +4,9 @@
  * TinyCC has no helpers for 64-bit shifts, products or quotients on x86, and cuts constant addresses to 32 bits on
  * arm64. So use none of those, and link addresses as symbols. A CModule's own variables cannot be written, so each
  * file keeps its state in an `extern` structure, for which gates.js provides zeroed memory.
+ *
+ * On 32-bit x86, Frida's TinyCC overwrites the flags before it passes a call's last argument. So that argument must
+ * never be a comparison.
  */
 #include <gum/gummemory.h>
 #include <gum/gumprocess.h>

@@ -37,10 +37,10 @@ static void put_cursor (Writer *writer, guint32 field) {
   PUT (load);
 }
 
-static void put_row (Writer *writer, gboolean is_call) {
+static void put_row (Writer *writer, guint32 word) {
   put_cursor (writer, ROWS_FIELD);
   PUT (0xa9bf07e0); /* stp x0, x1, [sp, -16]! */
-  if (is_call) {
+  if (word < RESULT) {
     PUT (0xa9008620); /* stp x0, x1, [x17, 8] */
     PUT (0xa9018e22); /* stp x2, x3, [x17, 24] */
   } else {
@@ -62,7 +62,7 @@ static void put_record (Writer *writer, Tracer *tracer, guint32 word, gint condi
   PUT (0xa9bf47f0); /* stp x16, x17, [sp, -16]! */
   put_address (writer, 16, (gsize) tracer);
   put_cursor (writer, WORDS_FIELD);
-  if (HAS_ROW (word)) put_row (writer, word < RESULT);
+  if (HAS_ROW (word)) put_row (writer, word);
   PUT (0x91001231); /* add x17, x17, 4 */
   PUT (0xf9000211); /* str x17, [x16, WORDS_FIELD] */
   PUT (0x52800010 | (word & 0xffff) << 5); /* movz w16 */
@@ -178,9 +178,9 @@ static void put_arguments (Writer *writer) {
 # endif
 }
 
-static void put_row (Writer *writer, gboolean is_call) {
+static void put_row (Writer *writer, guint32 word) {
   put_cursor (writer, ROWS_FIELD);
-  if (is_call) put_arguments (writer);
+  if (word < RESULT) put_arguments (writer);
   else put_from_stack (writer, 0, 2);
   if (WORD == 8) PUT ("\x66\x0f\xd6\x40\x28"); /* movq [rax + 40], xmm0 */
   PUT_WITH ("\x8d\x8c\x24", RED_ZONE + 3 * WORD, 4); /* lea ecx, [the program's xsp] */
@@ -196,7 +196,7 @@ static void put_record (Writer *writer, Tracer *tracer, guint32 word, gint condi
   if (RED_ZONE) PUT ("\x48\x8d\x64\x24\x80"); /* lea rsp, [rsp - RED_ZONE] */
   PUT_WITH ("\x50\x51\x52" WIDE "\xba", tracer, WORD); /* push xax, xcx and xdx; mov xdx, tracer */
   put_cursor (writer, WORDS_FIELD);
-  if (HAS_ROW (word)) put_row (writer, word < RESULT);
+  if (HAS_ROW (word)) put_row (writer, word);
   PUT_WITH ("\xc7\x00", word, 4); /* mov dword [xax], word */
   if (condition != NO_CONDITION) {
     put_number (writer, 0x0670 | (condition ^ 1), 2); /* Skips the next unless the condition holds. */
