@@ -103,7 +103,11 @@ def test_the_same_holds_on_x86_linux(lab, rig, toolchain, flags, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     ("toolchain", "flags"),
-    [("msvc-windows-x86", "-O2"), ("msvc-windows-x86_64", "-O2"), ("windows-x86", "-Os")],
+    [
+        ("msvc-windows-x86", "-O2"),
+        pytest.param("msvc-windows-x86_64", "-O2", marks=pytest.mark.long),
+        ("windows-x86", "-Os"),
+    ],
 )
 def test_the_same_holds_on_windows(lab, windows_guest, toolchain, flags, seed):
     compare_with_bare(lab, toolchain, flags, seed, windows_guest)

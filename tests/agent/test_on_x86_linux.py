@@ -53,6 +53,7 @@ def test_arguments_results_the_vdso_actions_and_watchpoints_work(lab, x86_linux,
     assert (seen["many"]["observed"], seen["wide"]["observed"]) == (7, 0x500000007)
 
 
+@pytest.mark.long
 def test_a_hunt_finds_the_clock_in_the_vdso_and_the_system_call(lab, x86_linux):
     source = """
         #include <sys/syscall.h>

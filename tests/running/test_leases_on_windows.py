@@ -9,7 +9,7 @@ from twinrun.guests.waiting import BusyError
 from twinrun.progress import quiet
 from twinrun.running.run import run
 
-pytestmark = pytest.mark.windows
+pytestmark = [pytest.mark.windows, pytest.mark.long, pytest.mark.timeout(600)]
 
 
 def test_a_run_on_windows_keeps_another_runner_out_until_it_has_ended(

@@ -12,7 +12,7 @@ pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
 def rehearsal(request, lab, windows_guest):
     lay_sots(lab, guest=windows_guest)
     if request.param == "without the control":
-        # The control doubles the check's runs, and the test of `doctor` plays one through the window too.
+        # The control doubles the check's runs.
         probe = lab.folder / "pin-runai.yaml"
         probe.write_text(probe.read_text().replace("workload-both.yaml", "workload-varying.yaml"))
     return windows_guest

@@ -17,7 +17,7 @@ from twinrun.guests import bundles
 from twinrun.running.agent_bundle import agent_blob
 from twinrun.standin.demo import lay_stand_in
 
-pytestmark = [pytest.mark.windows, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.windows, pytest.mark.long, pytest.mark.timeout(1800)]
 
 LIBRARIES = ("isal", "lazy-loader", "msgspec", "numpy", "platformdirs", "pydantic", "pyyaml", "rich", "typer")
 """What a local check imports, besides a guest's libraries."""

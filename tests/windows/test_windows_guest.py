@@ -30,6 +30,7 @@ def lose_the_c_library(monkeypatch):
     monkeypatch.setattr(direct3d, "lay_stand_in", lay)
 
 
+@pytest.mark.long
 def test_doctor_says_when_direct3d_cannot_be_tried_and_plays_the_plain_window(windows_guest, monkeypatch):
     lose_the_c_library(monkeypatch)
     diagnosis = doctor(guest=windows_guest)
