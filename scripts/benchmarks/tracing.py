@@ -1,7 +1,7 @@
 """A traced block beside Stalker's own block events, and the comparison of two long traces beside hashing them.
 
-Stalker's events are thrown away, while a trace is stored. So the budget is for the traced thread's own time. Two more
-figures show what storing adds: by the program's clock, and until the run is over.
+Stalker's events are thrown away, while a trace is stored. So a block is timed three ways: in the traced thread
+alone, by the program's clock, which storing slows where cores are few, and until the run is over.
 
 Give a number of blocks to try it at a smaller size: `python tracing.py 10000000`.
 """
@@ -130,7 +130,7 @@ def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
     peer = "Stalker's `block` events, not stored"
     return [
         Figure("A traced block, in its thread's time", ours.in_thread, events.in_thread, peer, "ns", 1 / 5),
-        Figure("A traced block, by the program's clock", ours.by_clock, events.by_clock, peer, "ns", None),
+        Figure("A traced block, by the program's clock", ours.by_clock, events.by_clock, peer, "ns", 1 / 5),
         Figure(
             "A traced block, with the whole run and its storing", whole_run, events.by_clock, peer, "ns", None
         ),
