@@ -36,8 +36,9 @@ def keep_functions(
     program_names = {os.path.normcase(path.resolve().name) for path in programs}
     files: dict[str, set[Path]] = {}
     for path in {*programs, *loaded}:
-        for name in (path.name, path.resolve().name):
-            files.setdefault(os.path.normcase(name), set()).add(path.resolve())
+        real_path = path.resolve()
+        for name in (path.name, real_path.name):
+            files.setdefault(os.path.normcase(name), set()).add(real_path)
     tables = {}
     for module in (note for note in notes if note["note"] == "module"):
         name, base = os.path.normcase(module["name"]), int(module["base"], 16)
