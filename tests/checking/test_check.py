@@ -8,7 +8,7 @@ import pytest
 
 import twinrun
 from support.programs import CONFIGS, needs
-from support.sshd import free_port
+from support.sshd import reserved_port
 
 AT_RNG_SEED = """
     command: [./stand-in, --load, turn1-state.sav, --end-turn]
@@ -35,7 +35,8 @@ def test_perls_rand_varies_with_no_pin_and_is_reproducible_with_one(lab, guest):
 
 def test_freeciv_writes_byte_identical_saves_under_pins(lab, guest):
     needs("/usr/games/freeciv-server", "freeciv-server")
-    result = twinrun.check(CONFIGS / "freeciv/pinned.yaml", guest=guest, variables={"port": str(free_port())})
+    with reserved_port() as port:
+        result = twinrun.check(CONFIGS / "freeciv/pinned.yaml", guest=guest, variables={"port": str(port)})
     assert result.verdict == "reproducible-when-pinned"
     (save,) = {each.output(*each.outputs).read_bytes() for each in result.captures if each.arm == "pin"}
     assert b"[player2]" in save
@@ -76,7 +77,8 @@ def test_the_second_turn_is_reproducible_and_a_hook_that_changes_it_is_perturbed
     lab.stand_in()
     second = "include: stand-in.yaml\ncommand: [./stand-in, --load, ref-turn2.sav, --end-turn]\n"
     assert twinrun.check(lab.probe(second), guest=guest, runs=2).verdict == "reproducible"
-    result = twinrun.check(lab.probe(second + "hooks: {sum: Integrity_Checksum}"), guest=guest, runs=2)
+    # With `runs=2`, 1 check in 200 draws too few bare runs to blame the hook before it gives up.
+    result = twinrun.check(lab.probe(second + "hooks: {sum: Integrity_Checksum}"), guest=guest)
     assert (result.verdict, result.exit_status) == ("perturbed", 1)
     assert result.judgement.coincidence <= 1 / 200
 

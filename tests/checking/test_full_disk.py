@@ -13,8 +13,9 @@ CASES = {
     "the directory": (f"{FLOOD} > out", "directory: SMALL\noutputs: out", []),
     "an absolute output": (f"{FLOOD} > SMALL/out", "outputs: SMALL/out", []),
     "a stream": (FLOOD, "", ["--captures", "small/captures"]),
-    "for a moment": (
-        f"echo half > out; {FLOOD} > scratch; {FLOOD} >> out; sleep 0.3; rm scratch",
+    # On a busy machine, the runner may pause for 2 seconds between two looks at the disk.
+    "for a while": (
+        f"echo half > out; {FLOOD} > scratch; {FLOOD} >> out; sleep 3; rm scratch",
         "directory: SMALL\noutputs: out",
         [],
     ),

@@ -1,5 +1,6 @@
 """History counts between runs that had the same libraries and environment, and is named in any case."""
 
+import contextlib
 import hashlib
 import json
 import shutil
@@ -27,7 +28,9 @@ def build_library(lab, value):
 def linked_probe(lab, built, then=""):
     source = f'int value(void); int main() {{ printf("%d", value()); {then} }}'
     library = built.with_name(f"{built.name}.so")
-    shutil.copy(built, library)
+    # Another test may be linking against it, so it must never be half written.
+    with contextlib.suppress(FileExistsError):
+        library.hardlink_to(built)
     return lab.probe(f"env: {{LD_LIBRARY_PATH: {lab.folder}}}\nhooks: {{h: value}}", source, str(library))
 
 

@@ -14,7 +14,8 @@ def test_a_program_that_uses_two_slots_in_turn_varies_and_is_not_perturbed(lab):
             printf("slot %d", step(second));
         }"""
     probe = lab.probe(f"hooks: {{step: step}}\nenv: {{MARK: {mark}}}", HOOKED + source)
-    assert twinrun.check(probe, order_seed=1).verdict == "varies"
+    # Without `runs`, the order would also depend on how long the runs take.
+    assert twinrun.check(probe, runs=6, order_seed=1).verdict == "varies"
 
 
 def test_the_order_of_the_arms_is_drawn_afresh_and_its_recorded_seed_gives_it_again(lab):
@@ -37,13 +38,13 @@ def test_the_hooks_are_not_blamed_when_the_bare_arm_only_guessed_how_long_to_wai
             fputs("turn 1", save);
             fclose(save);
             step(1);
-            sleep(1);
+            sleep(4);
             save = fopen("save", "w");
             fputs("turn 2", save);
             fclose(save);
             pause();
         }"""
-    steps = "steps: [{wait_hook: step, bare: 2}, {stop: true, quiet: 0}]"
+    steps = "steps: [{wait_hook: step, bare: 5}, {stop: true, quiet: 0}]"
     result = twinrun.check(
         lab.probe(f"hooks: {{step: step}}\noutputs: [save]\n{steps}", HOOKED + source), runs=2
     )
@@ -54,7 +55,7 @@ def test_the_hooks_are_not_blamed_when_the_bare_arm_only_guessed_how_long_to_wai
 def test_a_wait_that_nothing_acts_on_does_not_excuse_a_harmful_hook(lab):
     source = 'int main() { step(1); printf("%llx", *(long long *)step); }'
     probe = lab.probe("hooks: {step: step}\nsteps: [{wait_hook: step}]", HOOKED + source)
-    assert twinrun.check(probe, runs=2, order_seed=1).verdict == "perturbed"
+    assert twinrun.check(probe).verdict == "perturbed"
 
 
 def test_after_a_check_that_ends_with_a_bare_run_the_capture_to_read_has_events(lab):

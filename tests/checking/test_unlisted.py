@@ -45,6 +45,7 @@ def test_only_files_that_the_run_wrote_are_recorded_and_no_link_is_followed(lab)
     os.utime(lab.write("game/data/old", "x"), (0, 0))
     started = time.time()
     for name in ("game/logs/new", "game/save", "elsewhere/secret"):
-        lab.write(name, "x")
+        # A file's time comes from a coarse clock, which lags a little.
+        os.utime(lab.write(name, "x"), (started - 0.01, started - 0.01))
     (lab.folder / "game/link").symlink_to(lab.folder / "elsewhere")
     assert list(unlisted_files(lab.folder / "game", started, ["save"])) == ["logs/new"]

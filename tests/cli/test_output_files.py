@@ -24,7 +24,9 @@ def checks(tmp_path_factory):
     """Two checks of one probe, which give each command two different things to write."""
     lab = Lab(tmp_path_factory.mktemp("checks"))
     probe = lab.probe(PROBE, SOURCE)
-    return [twinrun.check(probe, runs=2, captures=lab.captures) for _ in range(2)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TWINRUN_HOME", str(tmp_path_factory.mktemp("home")))
+        return [twinrun.check(probe, runs=2, captures=lab.captures) for _ in range(2)]
 
 
 def logged(check):

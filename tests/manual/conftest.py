@@ -9,7 +9,7 @@ import pytest
 
 from support.examples import Reader
 from support.programs import CONFIGS, needs
-from support.sshd import free_port
+from support.sshd import reserved_port
 from twinrun.standin.demo import lay_screens
 
 
@@ -81,4 +81,6 @@ def given_openttd():
 @pytest.fixture
 def given_address(monkeypatch):
     monkeypatch.setenv("HOST", "127.0.0.1")
-    monkeypatch.setenv("PORT", str(free_port()))
+    with reserved_port() as port:
+        monkeypatch.setenv("PORT", str(port))
+        yield
