@@ -7,6 +7,7 @@ from support.examples import PAGES, ROOT, examples
 WITH_EXAMPLES = [page for page in PAGES if "```" in page.read_text("utf-8")]
 
 
+@pytest.mark.timeout(900)  # Some pages take a hundred runs, which are slow on a busy machine.
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_examples_run(page, reader):
     reader.follow(page.read_text("utf-8"))

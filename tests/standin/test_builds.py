@@ -10,6 +10,8 @@ import pytest
 from twinrun.errors import UsageError
 from twinrun.standin.build import build, compile_c
 
+pytestmark = pytest.mark.timeout(900)  # With an empty cache, Zig first builds each target's C library.
+
 
 def test_the_windows_build_is_relocatable_and_is_found_by_address_alone():
     game = build("windows-x86")
