@@ -84,7 +84,7 @@ def every_capture(captures: Sequence[Capture]) -> Section:
     columns = [
         TableColumn("capture", "code"),
         TableColumn("guest"),
-        TableColumn("ending"),
+        TableColumn("ending", "sentence"),
         TableColumn("outputs", "code"),
     ]
     rows = []

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from twinrun.views.document import Report, left_out
+from twinrun.views.quoted_code import pieces
 from twinrun.views.section import Bar, Text
 from twinrun.wording import plain
 
@@ -32,6 +33,7 @@ def render(report: Report) -> str:
     return environment.get_template("page.html.j2").render(
         report=report,
         left_out=left_out,
+        pieces=pieces,
         rectangles=_rectangles,
         is_text=lambda block: isinstance(block, Text),
         base64=lambda content: b64encode(content).decode(),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from twinrun.views.document import Report, left_out
+from twinrun.views.quoted_code import pieces
 from twinrun.views.section import Grid, Section, TableColumn, Text
 from twinrun.wording import plain
 
@@ -16,7 +17,6 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
-_QUOTED_CODE = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 _NUMBERED = re.compile(r"^(\d+)([.)])")
 
 
@@ -42,7 +42,7 @@ def _section(section: Section) -> Iterator[str]:
     yield f"### {_text(section.title)}"
     for block in section.blocks_for("page"):
         if isinstance(block, Text):
-            yield f"**{_sentence(block.text)}**" if block.strong else _sentence(block.text)
+            yield _paragraph(block)
             continue
         grid = block.grid("page")
         yield _table(grid)
@@ -53,6 +53,15 @@ def _section(section: Section) -> Iterator[str]:
         fence = _fence(command.line, 3)
         yield _text(command.purpose)
         yield f"{fence}\n{plain(command.line)}\n{fence}"
+
+
+def _paragraph(paragraph: Text) -> str:
+    text = _sentence(paragraph.text)
+    if paragraph.strong:
+        text = f"**{text}**"
+    if paragraph.code:
+        text += f" {_code(paragraph.code)}"
+    return text
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -68,17 +77,19 @@ def _table(grid: Grid) -> str:
 
 def _cell(text: str, column: TableColumn) -> str:
     """Return a table's cell. A cell cannot hold a line break, so each line of code becomes a span of its own."""
+    if column.kind == "sentence":
+        return _sentence(text, in_table=True)
     if column.kind != "code":
         return _text(text)
-    spans = [_code(line) for line in text.split("\n") if line]
-    return ", ".join(spans).replace("|", "\\|")
+    return ", ".join(_code(line, in_table=True) for line in text.split("\n") if line)
 
 
-def _sentence(text: str) -> str:
+def _sentence(text: str, *, in_table: bool = False) -> str:
     """Return one of twinrun's sentences, in which a command or a key stands between backticks, with that as code."""
-    pieces = _QUOTED_CODE.split(" ".join(plain(text).split()))
-    # Splitting puts the code at the odd places, and the words around it at the even ones.
-    return "".join(_code(piece) if place % 2 else _escaped(piece) for place, piece in enumerate(pieces))
+    return "".join(
+        _code(piece.text, in_table=in_table) if piece.is_code else _escaped(piece.text)
+        for piece in pieces(" ".join(plain(text).split()))
+    )
 
 
 def _text(text: str) -> str:
@@ -90,13 +101,15 @@ def _escaped(text: str) -> str:
     return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 
-def _code(text: str) -> str:
+def _code(text: str, *, in_table: bool = False) -> str:
     """Return the text as a code span."""
     text = " ".join(plain(text).splitlines())
     fence = _fence(text, 1)
     # Markdown drops one space from each end of a span, and a backtick at an end would join the fence.
     if text.strip() and (text[0] in "` " or text[-1] in "` "):
         text = f" {text} "
+    if in_table:
+        text = text.replace("|", "\\|")  # A bar ends a cell even inside a span.
     return f"{fence}{text}{fence}"
 
 

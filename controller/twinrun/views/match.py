@@ -104,7 +104,7 @@ def _shortest(finding: MatchFinding) -> Section:
     sample = _to_debug(finding)
     if not sample or not finding.shortest:
         return Section()
-    blocks: list[Block] = [Text(f"The engine's command: {short(sample.command, 400)}")]
+    blocks: list[Block] = [Text("The engine's command: ", code=short(sample.command, 400))]
     if sample.failure:
         blocks.append(Text(f"The engine {sample.failure}.", "bad"))
     blocks += map(Text, sample.departure)

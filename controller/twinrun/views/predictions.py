@@ -14,7 +14,7 @@ _COLUMNS = (
     TableColumn("status", "status"),
     TableColumn("prediction"),
     TableColumn("says that"),
-    TableColumn("evidence"),
+    TableColumn("evidence", "sentence"),
 )
 
 

@@ -20,11 +20,13 @@ PAGE_ROWS = 200
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph."""
+    """A paragraph. A page shows twinrun's commands and keys in it, which stand between backticks, as code."""
 
     text: str
     tone: Tone = "plain"
     _: KW_ONLY
+    code: str = ""
+    """Code that ends the paragraph, such as a user's command. It is shown exactly as it is."""
     strong: bool = False
     lead: str = ""
     """What the terminal puts before it, such as a bullet. Further lines are indented as far."""
@@ -36,7 +38,8 @@ class Text:
 @dataclass(frozen=True)
 class TableColumn:
     heading: str
-    kind: Literal["text", "code", "number", "status"] = "text"
+    kind: Literal["text", "sentence", "code", "number", "status"] = "text"
+    """A `sentence` is twinrun's own, and is shown as a paragraph is. Other cells are shown exactly as they are."""
     _: KW_ONLY
     optional: bool = False
     """Whether the terminal leaves it out when it is empty. A page leaves out every empty column."""

@@ -125,7 +125,11 @@ def _chart(outcomes: Sequence[ListedOutcome], unreached: Sequence[str]) -> Chart
 
 
 def _failures(title: str, failures: Sequence[ListedFailure]) -> Section:
-    columns = [TableColumn("seed", "code"), TableColumn("what happened"), TableColumn("capture", "code")]
+    columns = [
+        TableColumn("seed", "code"),
+        TableColumn("what happened", "sentence"),
+        TableColumn("capture", "code"),
+    ]
     rows = [[_seed(run.seed, run.variables), run.detail, capture_name(run.capture)] for run in failures]
     return Section([TextTable(columns, rows)], title=title)
 

@@ -57,10 +57,11 @@ def _print_text(screen: Console, paragraph: Text) -> None:
 
     A log gets each paragraph as one line. A terminal gets whole words, so that a capture's name stays whole.
     """
-    lines = [paragraph.lead + plain(paragraph.text)]
+    text = plain(paragraph.text + paragraph.code)
+    lines = [paragraph.lead + text]
     if paragraph.wrap and screen.is_terminal:
         lines = textwrap.wrap(
-            plain(paragraph.text),
+            text,
             screen.width,
             initial_indent=paragraph.lead,
             subsequent_indent=" " * len(paragraph.lead),

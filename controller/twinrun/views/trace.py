@@ -51,11 +51,14 @@ VIEW = TraceView()
 def _place(parting: Parting) -> list[Block]:
     thread = f", in thread {parting.thread}" if parting.thread > 1 else ""
     code = f"{parting.comparison}; {parting.instruction}" if parting.comparison else parting.instruction
-    lines = [f"{parting.address} in {parting.function}{at_tick(parting.tick)}{thread}:  {code}"]
+    place = f"{parting.address} in {parting.function}{at_tick(parting.tick)}{thread}"
+    lines: list[Block] = [Text(f"{place}:  ", code=code, lead=_INDENT)]
     if parting.value:
         what = "result" if parting.value == "ret" else parting.value
-        lines.append(f"The {what} of this call to {parting.callee or 'a library'} differs.")
-    return [Text(line, lead=_INDENT) for line in lines]
+        lines.append(
+            Text(f"The {what} of this call to {parting.callee or 'a library'} differs.", lead=_INDENT)
+        )
+    return lines
 
 
 def _sides(parting: Parting, finding: TraceFinding) -> TextTable:
