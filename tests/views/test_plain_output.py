@@ -1,17 +1,15 @@
-"""What is printed can be read at a glance: one base for a field, long lists summed up, and code as code."""
+"""What is printed can be read at a glance: one base for a field, long lists summed up, and help by task."""
 
 import re
 
 import pytest
 import typer
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from twinrun.cli.main import app
-from twinrun.views import markdown
-from twinrun.views.document import Report
+from support.examples import ROOT
+from twinrun.cli.main import TASKS, app
+from twinrun.views import verify
+from twinrun.views.terminal import as_text
 from twinrun.wording import first_few, in_hexadecimal, short
 
 SEEDS_AND_FILES = """
@@ -57,27 +55,28 @@ def test_a_long_list_says_how_much_it_leaves_out():
     assert first_few("abcde", 3) == "a, b, c and 2 more"
 
 
-def next_step(text):
-    """The pieces of a Markdown report's next step, as a renderer reads them."""
-    page = markdown.render(Report("t", "", "varies", 1, "r", (), text, (), "", (), ""))
-    (paragraph,) = (each for each in MarkdownIt().parse(page) if each.content.startswith("Next:"))
-    return [(child.type, child.content) for child in paragraph.children]
-
-
-def test_markdown_shows_a_command_as_code():
-    assert next_step("Run `twinrun hunt *.yaml` on <it>.") == [
-        ("text", "Next: Run "),
-        ("code_inline", "twinrun hunt *.yaml"),
-        ("text", " on <it>."),
+def test_of_many_captures_verify_names_only_the_damaged_ones():
+    problems = {f"whole{number}": [] for number in range(30)} | {"odd": ["a file is missing"]}
+    assert as_text(verify.for_terminal(problems)) == "odd: a file is missing\nWhole: 30 of 31 captures.\n"
+    damaged = {f"odd{number}": ["a file is missing"] for number in range(25)}
+    assert as_text(verify.for_terminal(damaged)).splitlines()[20:] == [
+        "... and 5 more, which --json lists.",
+        "Whole: 0 of 25 captures.",
     ]
 
 
-@given(st.text("`\\*_<>[]()! a", min_size=1))
-def test_backticks_in_a_sentence_make_nothing_but_code_and_lose_no_text(text):
-    pieces = next_step(text)
-    assert {kind for kind, _ in pieces} <= {"text", "code_inline"}
-    read = "".join(content for _, content in pieces)
-    assert re.sub("[` ]", "", read) == "Next:" + re.sub("[` ]", "", text)
+def test_a_scan_lists_rows_up_to_its_limit(lab):
+    source = "volatile unsigned long table[30] = {[0 ... 29] = 0x1122334455667788}; int main(void) {}"
+    lab.probe("", source)
+    shown = lab.cli("scan", "program", "0x1122334455667788", "--limit", 10).stdout.splitlines()
+    assert shown[11:] == ["... and 20 more: use --limit or --json."]
+
+
+def test_a_verdict_names_only_the_first_of_many_missing_outputs(lab):
+    outputs = ", ".join(f"{number}.sav" for number in range(30))
+    reason = lab.json("check", lab.probe(f"outputs: [{outputs}]", "int main(void) {}"), status=3)["reason"]
+    assert reason.count(".sav") == 5
+    assert "the run did not write 25 more outputs either" in reason
 
 
 @pytest.mark.parametrize("group", [[], ["guest"]])
@@ -96,3 +95,14 @@ def test_help_groups_the_commands_by_task():
         r"Make runs agree:\n  check .*  hunt .*  sweep .*Find where runs part:\n  trace ", said, re.S
     )
     assert "Commands:" not in said
+
+
+def test_the_readme_puts_each_command_under_the_heading_that_help_gives_it():
+    guides = (ROOT / "README.md").read_text("utf-8").split("### Guides")[1].split("### Reference")[0]
+    _, *parts = re.split(r"\*\*(.+?)\*\*", guides)
+    listed = {
+        heading: re.findall(r"`(\w+)`", rows) for heading, rows in zip(parts[::2], parts[1::2], strict=True)
+    }
+    assert list(listed) == list(TASKS)[1:]
+    for heading, commands in listed.items():
+        assert set(TASKS[heading]) <= set(commands)

@@ -8,7 +8,9 @@ from twinrun.captures.reloads import Reload, samples_of
 from twinrun.captures.script import script_faults
 from twinrun.runner.files.shapes import LINK
 from twinrun.runner.record import Ending
-from twinrun.wording import short
+from twinrun.wording import count, short
+
+_NAMED_OUTPUTS = 5
 
 
 def faults(capture: Capture, *, pins: bool = True) -> list[str]:
@@ -40,10 +42,13 @@ def _result_faults(capture: Capture) -> list[str]:
     found = []
     if run.ending.exit_code not in (None, wanted):
         found.append(f"the program {run.ending.detail}, and the probe's `exit_code` is {wanted}")
-    found += [_missing(name, capture) for name in run.missing]
-    found += [
+    unwritten = [_missing(name, capture) for name in run.missing]
+    unwritten += [
         f"the output {name} is stale: it is an input that the run did not rewrite" for name in run.stale
     ]
+    found += unwritten[:_NAMED_OUTPUTS]
+    if rest := unwritten[_NAMED_OUTPUTS:]:
+        found.append(f"the run did not write {count(len(rest), 'more output')} either")
     if found:
         return found + _terminal_advice(run.ending)
     return _nothing_to_compare(capture)

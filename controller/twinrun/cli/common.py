@@ -18,11 +18,19 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the file, even if it may hold your own work.")]
-Captures = Annotated[Path, typer.Option("--captures", metavar="DIR", help="The capture store.")]
-GuestName = Annotated[str, typer.Option("--guest", metavar="NAME", help="Where the program runs.")]
+Captures = Annotated[
+    Path, typer.Option("--captures", metavar="DIR", help="The folder that holds the captures.")
+]
+GuestName = Annotated[
+    str, typer.Option("--guest", metavar="NAME", help="The machine on which the program runs.")
+]
 GuestNames = Annotated[
     list[str] | None,
-    typer.Option("--guest", metavar="NAME", help="A guest or a tag; repeat it for several. Default: local."),
+    typer.Option(
+        "--guest",
+        metavar="NAME",
+        help="A machine to run on, or a tag. Repeat it for several. Default: local.",
+    ),
 ]
 Jobs = Annotated[int, typer.Option("--jobs", metavar="N", help="How many runs this machine takes at once.")]
 Cluster = Annotated[
@@ -30,11 +38,15 @@ Cluster = Annotated[
 ]
 ProbeFile = Annotated[Path, typer.Argument(metavar="PROBE", help="A probe's YAML file.")]
 Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A variable of the probe.")
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a variable of the probe.")
 ]
 Seeds = Annotated[
     list[str] | None,
-    typer.Option("--seeds", metavar="[HOOK:]VALUES", help="A pin's values: 32=0xe70a4703,496=… or 0x1,0x2,…"),
+    typer.Option(
+        "--seeds",
+        metavar="[HOOK:]VALUES",
+        help="The values to pin to: in call order as 0x1,0x2 or by key as 32=0x1,496=0x2.",
+    ),
 ]
 PinFrom = Annotated[
     Path | None, typer.Option("--pin-from", metavar="CAPTURE", help="Pin to the values that this run had.")

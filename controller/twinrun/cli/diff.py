@@ -13,8 +13,10 @@ _LISTED, _FEW = 40, 10
 
 
 def diff(
-    a: Annotated[Path, typer.Argument(help="A capture or a file.")],
-    b: Annotated[Path, typer.Argument(help="Another of the same kind, or an engine's trace (.jsonl).")],
+    a: Annotated[Path, typer.Argument(metavar="A", help="A capture or a file.")],
+    b: Annotated[
+        Path, typer.Argument(metavar="B", help="Another of the same kind, or an engine's trace (.jsonl).")
+    ],
     limit: Annotated[
         int | None,
         typer.Option(

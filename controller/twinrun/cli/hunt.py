@@ -19,7 +19,8 @@ def hunt(
     runs: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="How many must agree to rule an input out. Default: 5 to 16, by their cost."
+            metavar="N",
+            help="How many runs must agree to show that a value needs no pin. Default: 5 to 16, by their cost.",
         ),
     ] = None,
     settings: common.Settings = None,

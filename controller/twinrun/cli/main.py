@@ -13,12 +13,12 @@ from twinrun.cli.help_page import CommandsByTask
 from twinrun.errors import GuestError, InternalError, TwinrunError
 from twinrun.views.console import print_json, say
 
-_MACHINES = "Run on other machines"
+_MACHINES = "Run your program where it lives"
 TASKS = {
     "Get started": ["demo", "run", "show", "schema"],
     "Make runs agree": ["check", "hunt", "sweep"],
     "Find where runs part": ["trace", "diff", "ledger", "scan"],
-    "Match your engine to the original": ["match", "export", "mask"],
+    "Match your engine": ["match", "export", "mask"],
     "Keep and share the evidence": ["report", "runs", "verify"],
     _MACHINES: ["doctor", "screenshot"],
 }
@@ -48,7 +48,8 @@ def _options(
     A probe is a YAML file that describes a run of the program. A capture is the record of one run. To pin a value,
     such as a seed, is to replace it with a fixed one. An engine is your reimplementation of the program.
 
-    Exit status: 0 holds, 1 does not hold, 2 wrong usage or configuration, 3 inconclusive.
+    The exit status is 0 if the runs agree or the command succeeded, 1 if they differ or a prediction is false, 2 for
+    wrong usage or configuration, and 3 if twinrun cannot tell.
     """
 
 

@@ -18,12 +18,16 @@ def match(
     ] = None,
     seeds: Annotated[
         int | None,
-        typer.Option(metavar="N", help="How many samples. The guests take those that are missing."),
+        typer.Option(
+            metavar="N", help="How many samples to match. The original is run for those that are missing."
+        ),
     ] = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A stored score. Fail only on what has got worse.")
     ] = None,
-    save_score: Annotated[Path | None, typer.Option(metavar="FILE", help="Store the score there.")] = None,
+    save_score: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Store the score in this file, for --baseline.")
+    ] = None,
     hooks: Annotated[
         list[str] | None,
         typer.Option("--hook", metavar="NAME", help="A hook to compare even if the trace has no line of it."),

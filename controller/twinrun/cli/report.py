@@ -12,12 +12,17 @@ from twinrun.views.console import print_json, say
 def report(
     finding: Annotated[
         Path | None,
-        typer.Argument(metavar="FINDING", help="Its file, or one of its captures. Default: the newest."),
+        typer.Argument(
+            metavar="FINDING", help="The stored result, or one of its captures. Default: the newest."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="- is standard output. Default: beside the finding."
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The file to write, or - for standard output. Default: beside the finding.",
         ),
     ] = None,
     force: common.Force = False,
@@ -28,7 +33,7 @@ def report(
     captures: common.Captures = common.STORE,
     json: common.Json = False,
 ) -> None:
-    """Write a check, a hunt, a sweep or a match as a page to share."""
+    """Write the result of a check, hunt, sweep, trace or match as a page to share."""
     from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)

@@ -11,7 +11,10 @@ from twinrun.views.console import live_progress, print_json
 def run(
     probe: common.ProbeFile,
     arm: Annotated[
-        Literal["bare", "log", "pin"] | None, typer.Option(help="Default: log, or pin when values are given.")
+        Literal["bare", "log", "pin"] | None,
+        typer.Option(
+            help="Without hooks, with hooks, or with hooks and pins. Default: log, or pin when values are given."
+        ),
     ] = None,
     seeds: common.Seeds = None,
     pin_from: common.PinFrom = None,

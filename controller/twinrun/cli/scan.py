@@ -33,10 +33,10 @@ def scan(
         list[Path] | None,
         typer.Option("--addresses", metavar="FILE", help="An address file or folder that names functions."),
     ] = None,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most rows to list.")] = 50,
     json: common.Json = False,
 ) -> None:
     """Find the code that uses a constant, some bytes or an address, such as a generator."""
-
     from twinrun.binaries.constants import parse_constant
     from twinrun.binaries.scan import scan_file
     from twinrun.probe.places.address_files import read_addresses
@@ -53,5 +53,5 @@ def scan(
     if json:
         print_json(view.for_json(file, hits))
     else:
-        common.print_sections(view.for_terminal(file, hits))
+        common.print_sections(view.for_terminal(file, hits, limit))
     raise typer.Exit(0 if hits else 1)

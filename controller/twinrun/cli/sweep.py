@@ -16,12 +16,15 @@ _MAX_LIST = 4 << 20
 
 def sweep(
     probe: common.ProbeFile,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="How many seeds to derive.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="How many seeds to run.")] = None,
     master_seed: Annotated[
-        str | None, typer.Option(metavar="S", help="What they derive from. Default: 0.")
+        str | None,
+        typer.Option(metavar="S", help="The number from which those seeds are derived. Default: 0."),
     ] = None,
-    seed_list: Annotated[str | None, typer.Option(metavar="A,B,…", help="The seeds themselves.")] = None,
-    seed_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The same, from a file.")] = None,
+    seed_list: Annotated[str | None, typer.Option(metavar="A,B,…", help="Run exactly these seeds.")] = None,
+    seed_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run the seeds that this file lists.")
+    ] = None,
     vary: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=A,B,…", help="Take each seed with each value of a variable."),
@@ -30,7 +33,7 @@ def sweep(
         int | None, typer.Option(metavar="N", help="How many runs repeat a seed. Default: enough, up to 12.")
     ] = None,
     per_process: Annotated[
-        int, typer.Option(metavar="N", help="Samples from each process, by reloading.")
+        int, typer.Option(metavar="N", help="How many samples to take from each process, by reloading.")
     ] = 1,
     keep_going: Annotated[
         bool, typer.Option("--keep-going", help="Go on after a crash or a time-out.")

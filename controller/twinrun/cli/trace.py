@@ -18,7 +18,7 @@ def trace(
     versus: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME=VALUE", help="Compare with this setting of a variable, in place of twins."
+            metavar="NAME=VALUE", help="Compare the probe as it is with this setting of a variable."
         ),
     ] = None,
     module: Annotated[
@@ -27,7 +27,7 @@ def trace(
     ] = None,
     runs: Annotated[
         int | None,
-        typer.Option(metavar="N", help="How many to trace. Default: 8 to 24, until the answer is sure."),
+        typer.Option(metavar="N", help="How many runs to trace. Default: 8 to 24, until the answer is sure."),
     ] = None,
     write: Annotated[
         Path | None,

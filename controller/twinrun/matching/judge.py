@@ -24,7 +24,7 @@ def judge_samples(
         reason = f"{tally} In {capture_name(blind.capture)}: {blind.faults[0]}"
         return Judgement("inconclusive", reason, "Correct the probe or the trace, and match again.")
     if len(samples) < max(wanted, 1):
-        reason = f"{tally} That is all the sound samples that could be had, of {wanted:,} that were wanted."
+        reason = f"{tally} It should have had {wanted:,}, but the original gave no more sound runs."
         return Judgement("inconclusive", reason, "See with `twinrun runs --faulty` why the original fails.")
     reason = " ".join([tally, *limits])
     if not (check and check.vouches):
@@ -69,7 +69,8 @@ def with_disagreeing_twins(first: str, second: str, *, has_seeds: bool) -> Judge
     else:
         reason = f"The original varies, as in {first} and {second}, and no hook records its seeds."
         next_step = (
-            "Find them with `twinrun hunt`, or name a `sweep.outcome` to test only that for membership."
+            "Find them with `twinrun hunt`. Or name a `sweep.outcome`, "
+            "to test only whether the engine's outcome is one of the original's."
         )
     return Judgement(
         "inconclusive", f"{reason} No engine can match both.", next_step, differing=(first, second)

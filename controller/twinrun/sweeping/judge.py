@@ -8,6 +8,7 @@ from twinrun.sweeping.outcome_set import Declared, is_missing, label
 from twinrun.sweeping.outcomes import SweepRun, SweepTally
 from twinrun.verdicts.judgement import Judgement
 from twinrun.verdicts.standard import PINNED_LUCK
+from twinrun.wording import count, first_few
 
 _RESUME = "Run the same command again: it keeps the finished samples and takes the rest."
 _REPEAT_MORE = "Take more with --repeats."
@@ -57,14 +58,14 @@ def _judge_failures(tally: SweepTally, changed: Sequence[str], stopped: str | No
 def _judge_bad_runs(tally: SweepTally, changed: Sequence[str]) -> Judgement | None:
     """Return the verdict if runs were no twins, disagreed, crashed or were unsound. Otherwise return None."""
     if changed:
-        reason = f"{', '.join(changed)} changed during the sweep, or differs between its guests."
+        reason = f"{first_few(changed)} changed during the sweep, or differs between its guests."
         return Judgement("inconclusive", reason, "Run it again once they are the same everywhere.")
     if refuting := tally.refuting:
         return _judge_refuted(tally.runs[refuting[0].point][0], refuting[0])
     if crashes := tally.crashes:
         reason = f"With {crashes[0].point}, {crashes[0].crash}."
         if len(crashes) > 1:
-            reason += f" So did {len(crashes) - 1} more of the runs."
+            reason += f" {count(len(crashes) - 1, 'more run')} failed too."
         return Judgement("inconclusive", reason, _step_for_bad_run(crashes[0], tally))
     if tally.unsound:
         last = tally.unsound[-1]

@@ -17,6 +17,7 @@ from twinrun.views.trace import VIEW as TRACE_VIEW
 from twinrun.wording import count
 
 _TERMINAL_DIFFERENCES = 6
+_TERMINAL_INPUTS = 20
 _INPUT_COLUMNS = (
     TableColumn("input", only="terminal"),
     TableColumn("function", "code", only="page"),
@@ -100,7 +101,7 @@ def _input_cells(found: HuntInput) -> list[object]:
 
 def _moves_table(inputs: Sequence[HuntInput]) -> TextTable:
     rows = [[*_input_cells(found), found.where] for found in inputs]
-    return TextTable([*_INPUT_COLUMNS, TableColumn("moves", "code")], rows)
+    return TextTable([*_INPUT_COLUMNS, TableColumn("moves", "code")], rows, terminal_rows=_TERMINAL_INPUTS)
 
 
 def _other_calls(finding: HuntFinding) -> list[Text]:

@@ -22,9 +22,8 @@ def for_terminal(result: MaskResult, written: Path | None, *, piped: bool) -> li
             [place, ", ".join(map(spelled, spans)), result.meanings[place]]
             for place, spans in result.mask.items()
         ]
-        blocks.append(
-            TextTable([TableColumn("in"), TableColumn("bytes that vary"), TableColumn("what they are")], rows)
-        )
+        columns = [TableColumn("in"), TableColumn("bytes that vary"), TableColumn("what they are")]
+        blocks.append(TextTable(columns, rows, terminal_rows=_LISTED))
     else:
         blocks.append(Text("No byte needs a mask."))
     if result.expected_misses >= _MISSES_WORTH_SAYING:

@@ -31,7 +31,7 @@ def _as_json(hit: Hit) -> dict[str, object]:
     }
 
 
-def for_terminal(file: Path, hits: Sequence[Hit]) -> list[Section]:
+def for_terminal(file: Path, hits: Sequence[Hit], limit: int) -> list[Section]:
     if not hits:
         causes = (
             "A compiler may have turned a multiplication into shifts, code may reach an address through a pointer, "
@@ -40,7 +40,7 @@ def for_terminal(file: Path, hits: Sequence[Hit]) -> list[Section]:
         return [Section([Text(f"Found nothing in {file}."), Text(causes)])]
     columns = list(map(TableColumn, ("Address", "Place", "Function", "Instruction", "Found")))
     rows = [_row(each) for hit in hits for each in (hit, *hit.references)]
-    return [Section([TextTable(columns, rows)])]
+    return [Section([TextTable(columns, rows, terminal_rows=limit, rest=": use --limit or --json")])]
 
 
 def _row(hit: Hit) -> list[object]:
