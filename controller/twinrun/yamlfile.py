@@ -76,7 +76,8 @@ class Document:
             first = error.errors()[0]
             key, cause = first["loc"], first.get("ctx", {}).get("error")
             message = str(cause) if cause else _PLAIN.get(first["type"], first["msg"])
-            name = ".".join(str(part) for part in key if not str(part).startswith("("))  # Not a union's tag.
+            # Pydantic adds parts that nobody wrote: a union's tag, and a mark for a fault in a mapping's key.
+            name = ".".join(str(part) for part in key if not str(part).startswith("(") and part != "[key]")
             if isinstance(cause, MisplacedError):
                 key = (*key, cause.key)
             if name:

@@ -212,7 +212,7 @@ def _with_control(evidence: Evidence, judgement: Judgement) -> Judgement:
     if not evidence.has_control:
         return judgement.noting(
             "The program varies without hooks, so these runs cannot show whether the hooks change it. "
-            "A `control` workload, on which it does not vary, can."
+            "To test that, add a `control`: a workload on which it does not vary."
         )
     runs, bare = evidence.of(*evidence.arms, role="control"), evidence.of("bare", role="control")
     if not runs:

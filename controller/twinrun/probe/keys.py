@@ -1,8 +1,9 @@
 """The kinds of value and the checks that the keys of several subjects share."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from twinrun.yamlfile import Model
 
@@ -25,7 +26,23 @@ def _path(text: str) -> str:
     return text
 
 
-DeclaredName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_:.-]{0,63}$")]
+def name_rule(longest: int, signs: str = "_", *, any_start: bool = False) -> AfterValidator:
+    """Return the check of a name that is made of letters, digits and these signs. Its error states the rule in words."""
+    pattern = f"[A-Za-z0-9{re.escape(signs)}]{{1,{longest}}}"
+    rule = f"use up to {longest} letters, digits and {' '.join(signs)}"
+    if not any_start:
+        pattern = f"(?=[A-Za-z_]){pattern}"
+        rule += ", starting with a letter or _"
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} cannot be a name: {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+DeclaredName = Annotated[str, name_rule(64, "_:.-")]
 """The name of a hook, a field or an outcome."""
 NonEmptyText = Annotated[str, Field(min_length=1)]
 PathText = Annotated[str, AfterValidator(_path)]

@@ -43,7 +43,7 @@ def _line(tested: Tested) -> Text:
 
 def _provenance(record: PredictionsOnRecord, captures: int) -> str:
     """Return what shows that the predictions were made before the runs."""
-    hashed = f"Hashed into {count(captures, 'capture')} as {record.sha256[:12]}"
+    hashed = f"The predictions' hash, {record.sha256[:12]}, is on record in {count(captures, 'capture')}"
     if not record.commit:
         return f"{hashed}; the probe is in no git commit."
     if record.modified:

@@ -2,17 +2,18 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from twinrun.algorithms import HIGHEST_MAX_GAP, algorithm_of, user_algorithm
 from twinrun.algorithms.congruential import Congruence
 from twinrun.algorithms.protocol import Algorithm
 from twinrun.numbers import Integer, integer
 from twinrun.probe.hooks.schema import Convention
+from twinrun.probe.keys import name_rule
 from twinrun.probe.places.schema import PlaceSpec
 from twinrun.yamlfile import MisplacedError, Model
 
-_ShortName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,29}$")]
+_ShortName = Annotated[str, name_rule(30)]
 MAX_OBJECTS = 5
 _ALGORITHM_KEYS = {"algorithm", "lcg", "step", "word_size", "wrap", "max_gap", "state", "object", "draws"}
 

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from twinrun.errors import suggest
 from twinrun.numbers import Integer
-from twinrun.probe.keys import NonEmptyText, listed
+from twinrun.probe.keys import NonEmptyText, listed, name_rule
 from twinrun.runner.steps.desktop_terms import FRAMES
 from twinrun.yamlfile import MisplacedError, Model
 
@@ -108,7 +108,7 @@ class StopStep(StepSpec):
 Pixels = Annotated[Integer, Field(ge=0, lt=1 << 15)]
 Position = tuple[Pixels, Pixels]
 Region = tuple[Pixels, Pixels, Pixels, Pixels]
-ScreenshotName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+ScreenshotName = Annotated[str, name_rule(64, "_-", any_start=True)]
 _Button = Literal["left", "right", "middle"]
 _Tolerance = Annotated[Integer, Field(ge=0, lt=255)]
 _HoldSeconds = Annotated[float, Field(ge=0, le=10)]

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from twinrun.numbers import Integer
+from twinrun.probe.keys import name_rule
 from twinrun.probe.structures.containers import Compiler, slots_before
 from twinrun.yamlfile import MisplacedError, Model
 
 MAX_SIZE = 1 << 20
 MAX_MEMBERS = 2000
 
-Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
+Word = Annotated[str, name_rule(64)]
 Offset = Annotated[Integer, Field(ge=0, le=MAX_SIZE)]
 Size = Annotated[Integer, Field(gt=0, le=MAX_SIZE)]
 
