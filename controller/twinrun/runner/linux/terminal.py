@@ -113,6 +113,9 @@ class Terminal:
             time.sleep(_TICK)
             # If nothing has read it, take it back, since the program may yet turn to single keys. Where it
             # only ended a line that had no Enter, that line must stay.
+            # The kernel may not have handled the key yet. Polling waits until it has, and FIONREAD does not.
+            if not _readable(self.device, 0):
+                return
             waiting = fcntl.ioctl(self.device, termios.FIONREAD, bytes(4))
             if not any(waiting):
                 termios.tcflush(self.device, termios.TCIFLUSH)

@@ -85,7 +85,10 @@ def wait_file(drive: Drive, path: str, quiet: float) -> None:
             return False
         # Asked last and seldom, since on Windows asking keeps a writer out for an instant.
         since = time.monotonic()
-        return not any(map(drive.process.writing, now))
+        if any(map(drive.process.writing, now)):
+            return False
+        # A writer may have added its last bytes and closed the file since the first look.
+        return whole.stamps(list(now)) == now
 
     def state() -> str:
         if not last:

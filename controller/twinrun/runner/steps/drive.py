@@ -52,7 +52,8 @@ class Drive:
         message how far things got.
         """
         while True:
-            ended = self.has_ended()
+            # Both are read before the look, so that a wait fails only after a look that came later.
+            ended, is_late = self.has_ended(), time.monotonic() > self.deadline
             if found := ready():
                 return found
             if self.cancelled.is_set():
@@ -61,7 +62,7 @@ class Drive:
                 raise self.rings.error
             if ended and alive:
                 raise _failure("the program ended first", state())
-            if time.monotonic() > self.deadline:
+            if is_late:
                 raise _failure("timed out", state())
             if ended:
                 time.sleep(POLL)

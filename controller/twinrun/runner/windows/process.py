@@ -155,8 +155,10 @@ class Process:
         """Make `pid`, which a launcher started, the process that `wait` waits for and `close` also ends."""
         try:
             self._handles.append(api.open_process(api.PROCESS_ALL_ACCESS, False, pid))
+            # Asked in this order, a process that ends in between does not pass for a live one outside the jobs.
+            is_in_a_job = pid in self.pids()
             has_ended = api.wait(self._handles[-1], 0) == 0
-            if not self._jobs or not (has_ended or pid in self.pids()):
+            if not self._jobs or not (is_in_a_job or has_ended):
                 # A job of its own, since only an empty one can take a process that is in another's job.
                 self._jobs.append(_create_job(None, None))
                 limits = _ExtendedLimits(flags=LIMIT_KILL_ON_JOB_CLOSE | LIMIT_DIE_ON_UNHANDLED_EXCEPTION)
