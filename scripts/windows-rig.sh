@@ -11,7 +11,7 @@ set -euo pipefail
 RECIPE=$(cd "$(dirname "$0")/rig" && pwd)
 RIG=${TWINRUN_RIG:-${XDG_CACHE_HOME:-$HOME/.cache}/twinrun-rig}
 PORT=${TWINRUN_RIG_PORT:-22922}
-BOOT_SECONDS=1500
+BOOT_SECONDS=3600 # The first boot installs Wine, and in CI it shares the processors with the other tests.
 mkdir -p "$RIG" && cd "$RIG"
 
 login() { ssh -F ssh_config "$@"; }
@@ -59,6 +59,7 @@ Host rig rig-admin
   IdentitiesOnly yes
   UserKnownHostsFile "$PWD/known_hosts"
   BatchMode yes
+  ConnectTimeout 120
   LogLevel error
 CONFIG
 }

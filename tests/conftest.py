@@ -3,11 +3,15 @@ import os
 import platformdirs
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 pytest_plugins = ["support.sshd", "support.rig", "support.programs", "support.findings"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the constants of whichever of our modules are imported, and it has no setting against that.
+# A test's examples would then depend on the tests that its process ran before it.
+providers.is_local_module_file = lambda _: False
 
 # Builds and downloads are keyed by their content, so all tests can share them.
 os.environ.setdefault("TWINRUN_CACHE", str(platformdirs.user_cache_path("twinrun-tests")))

@@ -20,7 +20,7 @@ def loopback_server() -> Iterator[Any]:
         try:
             yield server
         finally:
-            server.stop()
+            server.close()
 
 
 @contextmanager

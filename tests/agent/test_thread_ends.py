@@ -48,7 +48,7 @@ def test_a_child_that_is_killed_in_the_recorder_does_not_stall_its_parent(lab):
           }
           puts("x");
         }"""
-    hooks = "hooks: {f: {at: f, fields: {r: ret as u32}}, g: {at: g, fields: {n: arg0 as u32}}}\ntimeout: 20"
+    hooks = "hooks: {f: {at: f, fields: {r: ret as u32}}, g: {at: g, fields: {n: arg0 as u32}}}"
     result = twinrun.run(lab.probe(hooks, c))
     assert result.faults == []
     assert [event.fields["n"] for event in twinrun.events(result.capture) if event.hook == "g"] == list(
@@ -59,13 +59,14 @@ def test_a_child_that_is_killed_in_the_recorder_does_not_stall_its_parent(lab):
 
 def test_a_child_that_is_killed_halfway_through_a_buffer_ends_the_recording_and_the_run_says_so(lab):
     # The buffer is larger than its ring, so the child spends nearly all its time waiting halfway through it.
+    # One such kill is enough. On a busy machine some of the twelve come before the child has begun its next call.
     c = """
         #include <signal.h>
         #include <sys/wait.h>
         char buffer[16 << 20];
         void f(char *bytes, long size) {}
         int main() {
-          for (int n = 0; n != 4; n++) {
+          for (int n = 0; n != 12; n++) {
             int ready[2], child;
             pipe(ready);
             if (!(child = fork())) for (;; write(ready[1], "x", 1)) f(buffer, sizeof buffer);
@@ -73,7 +74,7 @@ def test_a_child_that_is_killed_halfway_through_a_buffer_ends_the_recording_and_
           }
           puts("x");
         }"""
-    hooks = "hooks: {f: {at: f, fields: {data: {bytes: arg0, size: arg1, limit: 16777216}}}}\ntimeout: 30"
+    hooks = "hooks: {f: {at: f, fields: {data: {bytes: arg0, size: arg1, limit: 16777216}}}}"
     result = twinrun.run(lab.probe(hooks, c))
     assert "a thread was killed while a hook copied" in result.faults[0]
     assert twinrun.verify(result.capture.folder) == []

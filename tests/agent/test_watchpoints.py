@@ -145,7 +145,7 @@ def test_twenty_thousand_writes_fit_in_the_usual_time_out(lab):
 
 
 def test_a_time_out_that_a_watchpoint_used_up_is_said_to_be_that(lab):
-    probe = lab.probe("\n    timeout: 3" + HOOKS, PAIR + "int main() { begin(); for (;;) pair.a++; }")
+    probe = lab.probe("\n    timeout: 6" + HOOKS, PAIR + "int main() { begin(); for (;;) pair.a++; }")
     assert "watchpoints took" in twinrun.run(probe).faults[-1]
 
 

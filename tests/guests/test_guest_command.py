@@ -8,7 +8,6 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from support.sshd import free_port
 from twinrun.cli.guest import app
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import install, registry
@@ -69,12 +68,12 @@ def test_a_terminal_is_offered_the_fingerprint(sshd, answer, kept):
     assert sshd.known_hosts.exists() == kept
 
 
-def test_the_list_tells_current_from_stale_from_unreachable(sshd):
+def test_the_list_tells_current_from_stale_from_unreachable(sshd, closed_port):
     install.setup(sshd.guest())
     registry.add(sshd.guest("current"))
     registry.add(sshd.guest("stale", folder="elsewhere"))
     registry.add(sshd.guest("bare", python="no-python"))
-    registry.add(sshd.guest("down", port=free_port()))
+    registry.add(sshd.guest("down", port=closed_port))
     rows = json.loads(guest("list", "--json"))["guests"]
     assert [(row["name"], row["reachable"], row["current"]) for row in rows] == [
         ("local", True, True),
@@ -86,8 +85,8 @@ def test_the_list_tells_current_from_stale_from_unreachable(sshd):
     assert "Connection refused" in guest("list")
 
 
-def test_an_unreachable_guest_is_kept_until_the_user_says_to_forget_it(sshd):
-    registry.add(sshd.guest(port=free_port()))
+def test_an_unreachable_guest_is_kept_until_the_user_says_to_forget_it(sshd, closed_port):
+    registry.add(sshd.guest(port=closed_port))
     with pytest.raises(GuestError, match="--forget"):
         guest("remove", "vm")
     assert registry.find("vm").ssh == "vm"

@@ -3,13 +3,12 @@
 import base64
 import socket
 import subprocess
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.sshd import free_port, keygen, public
+from support.sshd import keygen, public
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import ssh_hosts
 from twinrun.guests.ssh import Connection
@@ -28,9 +27,8 @@ def authorize(sshd, key):
 @pytest.fixture
 def agent(tmp_path_factory, monkeypatch):
     path = tmp_path_factory.mktemp("a") / "s"
-    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as process:
-        while not path.exists():
-            time.sleep(0.005)
+    with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline()  # It prints its socket's name once it listens there.
         monkeypatch.setenv("SSH_AUTH_SOCK", str(path))
         yield lambda key: subprocess.run(["ssh-add", "-q", key], check=True)
         process.terminate()
@@ -42,9 +40,9 @@ def test_an_alias_is_found_in_an_included_file(sshd, tmp_path):
     assert reached_port(sshd.guest()) == sshd.port
 
 
-def test_a_guests_own_port_and_key_win_over_the_config(sshd, tmp_path):
+def test_a_guests_own_port_and_key_win_over_the_config(sshd, tmp_path, closed_port):
     key = authorize(sshd, keygen(tmp_path / "my key", "rsa"))
-    sshd.config.write_text(sshd.stanza(f"Port {free_port()}"))
+    sshd.config.write_text(sshd.stanza(f"Port {closed_port}"))
     assert reached_port(sshd.guest(port=sshd.port, key=key)) == sshd.port
 
 

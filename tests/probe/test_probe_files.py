@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.sshd import free_port
 from twinrun import UsageError, numbers, yamlfile
 from twinrun.guests import registry
 from twinrun.probe.hooks import expressions
@@ -114,13 +113,13 @@ def test_a_probe_says_exactly_which_unknowns_it_needs_and_takes_them_from_the_si
     assert plan(lab, text, game="b").workload["command"][0] == "b.exe"
 
 
-def test_the_command_line_gives_the_cause_and_the_status(lab, start_sshd):
+def test_the_command_line_gives_the_cause_and_the_status(lab, start_sshd, closed_port):
     assert "probe.yaml:2: " in lab.cli("check", lab.probe("command: [x]\nhoks: {}"), status=2).stderr
     assert (
         "'nonesuch' is not on the guest's PATH"
         in lab.cli("run", lab.probe("command: [nonesuch]"), status=2).stderr
     )
-    registry.add(start_sshd().guest("vm140", port=free_port()))
+    registry.add(start_sshd().guest("vm140", port=closed_port))
     failure = lab.json("check", lab.probe("command: [echo, x]"), "--guest", "vm140", status=3)
     assert failure["verdict"] == "inconclusive"
     assert "vm140" in failure["error"]

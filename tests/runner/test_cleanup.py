@@ -16,10 +16,11 @@ GAME = """
     command:
       - sh
       - -c
-      - 'echo new | tee auto.sav extra.sav >> ini; setsid sleep 300 & echo $! $$ > {pids}; {end}'
+      - 'echo new | tee auto.sav extra.sav >> ini; setsid sleep 300 & echo $! $$ > {pids}; echo started; {end}'
     inputs: [{{from: start, to: mine.dat}}]
     outputs: ["*.sav"]
     protect: ini
+    steps: [{{wait_output: started, timeout: 100}}]
     timeout: {timeout}"""
 FILES = {"auto.sav": "precious", "mine.dat": "also precious", "ini": "settings"}
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from twinrun.runner.blobs import blob_path
-from twinrun.runner.files import displaced, put_back
+from twinrun.runner.files import displaced, provenance, put_back, unfinished
 from twinrun.runner.files.workspace import Workspace
 
 FOLDERS = ["out", "out/deep", "saves", "data", "other"]
@@ -78,7 +78,10 @@ class Case:
             "inputs": [{"path": self.random.choice(INPUTS), "sha256": digest, "executable": False}],
         }
         self.before, self.photos_before = tree(self.game), tree(self.photos)
-        time.sleep(0.012)  # The clock that stamps files must tick between the user's work and the run.
+        # The clock that stamps files must tick between the user's work and the run.
+        worked = provenance.mark_time(folder / "clock")
+        while provenance.mark_time(folder / "clock") == worked:
+            time.sleep(0.001)
 
     def some_path(self, names):
         folders = [self.game, *sorted(path for path, each in tree(self.game).items() if each[0] == "folder")]
@@ -176,6 +179,13 @@ def in_child(work, kill_at):
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status in (0, -signal.SIGKILL)
     return status != 0
+
+
+@pytest.fixture(autouse=True)
+def own_signs(tmp_path_factory, monkeypatch):
+    """Reading a sign counts as a step, so those of other tests would move the moment of each kill."""
+    folder = tmp_path_factory.mktemp("signs")
+    monkeypatch.setattr(unfinished, "_folder", lambda: folder)
 
 
 @pytest.fixture(params=["one file system", "two file systems"])

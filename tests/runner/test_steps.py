@@ -33,7 +33,8 @@ def test_a_file_is_not_taken_while_it_is_open_for_writing(lab):
 
 def test_a_step_waits_for_a_hook_and_check_paces_the_bare_arm_by_it(lab):
     c = """
-        int turn(int n) { usleep(20000); FILE *f = fopen("save", "w"); fprintf(f, "%d", n); return fclose(f); }
+        int save(int n) { FILE *f = fopen("save", "w"); fprintf(f, "%d", n); return fclose(f); }
+        int turn(int n) { usleep(20000); return n == 3 ? save(n) : 0; }
         int main() { for (int n = 1; n <= 3; n++) turn(n); pause(); }"""
     probe = """
         outputs: save
@@ -42,6 +43,10 @@ def test_a_step_waits_for_a_hook_and_check_paces_the_bare_arm_by_it(lab):
     result = twinrun.check(lab.probe(probe, c), runs=2)
     assert result.verdict == "reproducible"
     assert {capture.output("save").read_text() for capture in result.captures} == {"3"}
+    waited = {"log": [], "bare": []}
+    for capture in result.captures:
+        waited[capture.arm].append(capture.run.step_seconds[0])
+    assert min(waited["bare"]) > 2 * min(waited["log"])
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,8 @@ def test_all_that_a_program_and_its_child_show_is_kept(lab):
 
 
 def test_a_child_that_keeps_the_terminal_makes_the_run_unsound(lab):
-    probe = "command: [sh, -c, 'echo half; sleep 100 &']\nterminal: true\ntimeout: 0.5"
+    probe = "command: [sh, -c, 'sleep 100 & echo half']\nterminal: true\ntimeout: 1\n"
+    probe += "steps: [{wait_output: half, timeout: 60}]"
     assert "still writing the output stdout" in twinrun.run(lab.probe(probe)).faults[0]
 
 

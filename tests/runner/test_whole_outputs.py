@@ -8,6 +8,8 @@ import pytest
 import twinrun
 from support.programs import needs
 
+READY = "{wait_output: ready, timeout: 60}"
+"""A first step, which keeps a slow start from using up the short time-out of the next."""
 STOP = "steps: [{wait_output: ready}, {stop: true, quiet: 0.05}]\n"
 BUFFERING = """
     void f(void) {}
@@ -70,8 +72,10 @@ def test_stop_waits_for_the_answer_to_the_last_line(lab):
 
 
 def test_a_file_that_the_program_keeps_open_is_named_with_the_remedy(lab):
-    c = 'int main() { fputs("tail", fopen("save", "w")); pause(); }'
-    (fault,) = twinrun.run(lab.probe("outputs: save\nsteps: [{stop: true, timeout: 1}]", c)).faults
+    c = 'int main() { fputs("tail", fopen("save", "w")); fputs("ready", stderr); pause(); }'
+    (fault,) = twinrun.run(
+        lab.probe(f"outputs: save\nsteps: [{READY}, {{stop: true, timeout: 1}}]", c)
+    ).faults
     assert "the output save" in fault
     assert "close it" in fault
 
@@ -89,12 +93,14 @@ def test_what_a_child_adds_after_the_program_has_exited_is_part_of_the_output(la
 
 
 def test_a_child_that_never_lets_go_of_the_stream_makes_the_run_unsound(lab):
-    (fault,) = twinrun.run(lab.probe("command: [sh, -c, 'echo half; sleep 100 &']\ntimeout: 0.5")).faults
+    probe = f"command: [sh, -c, 'sleep 100 & echo ready']\ntimeout: 1\nsteps: [{READY}]"
+    (fault,) = twinrun.run(lab.probe(probe)).faults
     assert "still writing the output stdout" in fault
 
 
 def test_a_child_that_holds_no_output_is_ended_and_the_run_is_sound(lab):
-    probe = "command: [sh, -c, 'echo whole; sleep 100 > /dev/null &']\ntimeout: 1"
+    probe = "command: [sh, -c, 'echo whole; exec > /dev/null; sleep 100 & echo ready >&2']\n"
+    probe += f"timeout: 1\nsteps: [{READY}]"
     assert output(twinrun.run(lab.probe(probe))) == "whole\n"
 
 

@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -71,12 +72,9 @@ class Sshd:
             f'{login}\neval "exec $command"\n'
         )
         self.process = None
-        for _ in range(5):  # Another test may take the port first.
-            self.port = free_port()
-            if self._listen():
-                break
-        else:
-            raise RuntimeError(self.log.read_text())
+        self._reservation = contextlib.ExitStack()
+        self.port = self._reservation.enter_context(reserved_port())
+        self.start()
         self.known_hosts.write_text(f"[127.0.0.1]:{self.port} {public(self.host_key)}\n")
         self.config.write_text(self.stanza())
 
@@ -120,15 +118,22 @@ class Sshd:
                 process.kill()
 
     def start(self):
-        """Starts it again after `stop`, on the same port."""
+        """Starts it. After `stop` it has the same port, which no other test can take meanwhile."""
         assert self._listen(), self.log.read_text()
 
     def stop(self):
         if self.process:
+            # Or a controller that tries again at once would get a connection that outlives the server.
+            self.process.send_signal(signal.SIGSTOP)
             self.drop_connections()
             self.process.kill()
             self.process.wait()
             self.process = None
+
+    def close(self):
+        """Stops it for good, and gives up its port."""
+        self.stop()
+        self._reservation.close()
 
     def _listen(self):
         if os.geteuid() == 0:  # Debian's service makes this folder, and no service runs here.
@@ -155,13 +160,20 @@ class Sshd:
 
 
 @pytest.fixture
+def closed_port():
+    """A port that refuses every connection for as long as the test lasts."""
+    with reserved_port() as port:
+        yield port
+
+
+@pytest.fixture
 def start_sshd(tmp_path_factory):
     """Starts servers of this test's own, with `Sshd`'s arguments."""
     with contextlib.ExitStack() as stack:
 
         def start(alias="vm", **options):
             server = Sshd(tmp_path_factory.mktemp("sshd"), alias, **options)
-            stack.callback(server.stop)
+            stack.callback(server.close)
             return server
 
         yield start
@@ -179,7 +191,7 @@ def shared_sshd(tmp_path_factory):
             install.setup(server.guest())
         yield server
     finally:
-        server.stop()
+        server.close()
 
 
 @pytest.fixture

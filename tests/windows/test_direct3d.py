@@ -24,7 +24,7 @@ EVERY_INPUT = """
       - type: Hi!
       - {press: e, until: {picture: lamp.png, at: [285, 15]}}
       - {move: [20, 200]}
-      - {wait_picture: cursor.png, at: [20, 200], timeout: 30}
+      - {wait_picture: cursor.png, at: [20, 200]}
       - {type: aé}
 """
 TAKEN = [
