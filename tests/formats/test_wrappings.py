@@ -11,6 +11,7 @@ import tarfile
 import zipfile
 import zlib
 
+import lz4.block
 import lz4.frame
 import pytest
 import pyzstd
@@ -45,6 +46,13 @@ def tarred(members):
     return buffer.getvalue()
 
 
+def legacy_lz4(data):
+    blocks = [
+        lz4.block.compress(data[at : at + (8 << 20)], store_size=False) for at in range(0, len(data), 8 << 20)
+    ]
+    return bytes.fromhex("02214c18") + b"".join(len(block).to_bytes(4, "little") + block for block in blocks)
+
+
 STREAMS = {
     "gzip": lambda data: gzip.compress(data, mtime=0),
     "xz": lambda data: lzma.compress(data, preset=0),
@@ -52,6 +60,7 @@ STREAMS = {
     "bzip2": bz2.compress,
     "zstd": pyzstd.compress,
     "lz4": lz4.frame.compress,
+    "legacy lz4": legacy_lz4,
     "zlib": zlib.compress,
 }
 ARCHIVES = {
@@ -114,6 +123,55 @@ def test_streams_that_follow_each_other_are_one_and_what_comes_after_them_is_com
 )
 def test_nothing_but_the_packing_counts_as_wrapping(a, b, path):
     assert [found.path for found in diff(a, b).differences] == [path]
+
+
+@pytest.mark.parametrize("size", [8 << 20, (16 << 20) + 1])
+def test_the_older_lz4_format_may_have_several_blocks_and_end_with_a_full_one(size):
+    stored = legacy_lz4(bytes(size))
+    assert content(stored).parts == {"": bytes(size)}
+    with pytest.raises(UsageError, match="truncated"):
+        content(stored[:-1])
+
+
+def test_what_lies_between_the_members_of_a_zip_is_compared():
+    def with_gap(gap):
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            archive.writestr("a", b"x")
+            archive.start_dir += buffer.write(gap)
+            archive.writestr("b", b"y")
+        return buffer.getvalue()
+
+    assert [found.path for found in diff(with_gap(b"1"), with_gap(b"2")).differences] == [
+        "(unlisted):bytes 0x0-0x0"
+    ]
+
+
+def test_a_zip_that_was_written_as_a_stream_has_only_its_members():
+    class Pipe(io.BytesIO):
+        def seek(self, *where):
+            raise OSError
+
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        archive.writestr("a", b"x")
+        with archive.open("b", "w", force_zip64=True) as member:
+            member.write(b"y")
+    assert content(pipe.getvalue()).parts == {"a": b"x", "b": b"y"}
+
+
+def test_the_kinds_of_member_in_a_tar_do_not_pass_for_each_other():
+    def one(kind, data=b"", link=""):
+        entry = tarfile.TarInfo("a")
+        entry.type, entry.size, entry.linkname = kind, len(data), link
+        return entry.tobuf() + data.ljust(2048, b"\0")
+
+    archives = [
+        *(one(kind) for kind in (tarfile.REGTYPE, tarfile.DIRTYPE, tarfile.FIFOTYPE)),
+        *(one(kind, link="b") for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE)),
+        *(one(b"Z", data) for data in (b"b", b"c")),
+    ]
+    assert len({tuple(content(archive).parts.items()) for archive in archives}) == len(archives)
 
 
 def test_files_that_are_only_packed_differently_are_still_unequal():

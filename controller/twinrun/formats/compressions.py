@@ -11,6 +11,7 @@ from twinrun.formats.room import Room
 _CHUNK = 1 << 16
 _WITH_GZIP_HEADER = 16 + isal_zlib.MAX_WBITS
 _ISAL_ERROR: type[Exception] = isal_zlib.error  # type: ignore[assignment]
+_LEGACY_LZ4_BLOCK = 8 << 20
 _MOST_MEMORY = 1 << 29
 """The size of xz's dictionary is the file's to choose."""
 
@@ -72,6 +73,48 @@ def _lz4() -> _Library:
     return _Library(lz4.frame.LZ4FrameDecompressor, RuntimeError)
 
 
+class _LegacyLz4:
+    """Reads LZ4's older format, in which x64dbg writes: a signature, and then blocks that each follow their size.
+
+    The library reads only the blocks. Nothing marks the end, so it is after the first block that is not full.
+    """
+
+    def __init__(self) -> None:
+        self.eof = False
+        self.unused_data = b""
+        self._pending = bytearray()
+        self._block_start = 4
+
+    def decompress(self, data: bytes, max_length: int, /) -> bytes:
+        import lz4.block  # type: ignore[import-untyped]
+
+        self._pending += data
+        content = bytearray()
+        while not self.eof and len(content) < max_length:
+            start = self._block_start + 4
+            end = start + int.from_bytes(self._pending[self._block_start : start], "little")
+            if end > len(self._pending):
+                break
+            block = lz4.block.decompress(self._pending[start:end], _LEGACY_LZ4_BLOCK)
+            content += block
+            del self._pending[:end]
+            self._block_start = 0
+            self.eof = len(block) < _LEGACY_LZ4_BLOCK
+        if self.eof:
+            self.unused_data = bytes(self._pending)
+        return bytes(content)
+
+    def is_between_blocks(self) -> bool:
+        """Return whether the data may end here, as it does if the last block is full."""
+        return not self._pending
+
+
+def _legacy_lz4() -> _Library:
+    import lz4.block
+
+    return _Library(_LegacyLz4, lz4.block.LZ4BlockError)
+
+
 class Compression(NamedTuple):
     name: str
     signature: re.Pattern[bytes]
@@ -86,6 +129,7 @@ COMPRESSIONS = (
     Compression("bzip2", re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)"), _bzip2),
     Compression("zstd", re.compile(rb"\x28\xb5\x2f\xfd"), _zstd),
     Compression("lz4", re.compile(rb"\x04\x22\x4d\x18"), _lz4),
+    Compression("lz4", re.compile(rb"\x02\x21\x4c\x18"), _legacy_lz4),
     Compression("zlib", re.compile(rb"\x78[\x01\x5e\x9c\xda]"), _zlib, is_distinctive=False),
     Compression("lzma", re.compile(rb"\x5d\0\0[\0-\xff]{6}(?:\0{4}|\xff{4})\0"), _lzma, is_distinctive=False),
 )
@@ -106,6 +150,8 @@ def inflate(compression: Compression, data: bytes, start: int, room: Room) -> In
         while not decompressor.eof:
             compressed = data[at : at + _CHUNK]
             if not compressed:
+                if isinstance(decompressor, _LegacyLz4) and decompressor.is_between_blocks():
+                    break
                 raise TruncatedStreamError
             at += len(compressed)
             try:

@@ -22,7 +22,7 @@ from twinrun.formats.room import MAX_BYTES, Room, too_large
 
 BODY = ""
 """The name of the part that is a file's own content. An archive has none."""
-HEADER, TRAILER, ENCODING = "(header)", "(trailer)", "(encoding)"
+HEADER, TRAILER, ENCODING, UNLISTED = "(header)", "(trailer)", "(encoding)", "(unlisted)"
 MAX_HEADER = 4096
 MAX_DEPTH = 4
 _MOST_TRIES = 16
@@ -65,7 +65,7 @@ class Content:
 
 
 def is_framing(part: str) -> bool:
-    return part.endswith((HEADER, TRAILER, ENCODING))
+    return part.endswith((HEADER, TRAILER, ENCODING, UNLISTED))
 
 
 def within(part: str, path: str) -> str:
@@ -169,6 +169,7 @@ class _Unwrapper:
         self._frame(name, HEADER, archive.header)
         for member in archive.members:
             self.open(within(name, _printable(member.name)), member.content, depth + 1)
+        self._frame(name, UNLISTED, archive.unlisted)
         self._frame(name, TRAILER, archive.trailer)
         return True
 
