@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import twinrun
-from twinrun.captures.decoded import decoding_of
+from twinrun.captures.decoded import decoding_of, readable_output
 from twinrun.captures.verify import verify
 from twinrun.compare.values import read_value
 from twinrun.errors import UsageError
@@ -69,6 +69,22 @@ def test_the_decoded_form_explains_a_difference_and_the_bytes_decide_it(lab):
     later = run(path, gold="6")
     assert later.fingerprint == richer.fingerprint
     assert "same decode command" in twinrun.diff(first.folder, later.folder).notes[0]
+
+
+def test_the_path_of_the_copy_is_no_difference(lab):
+    path = probe(lab, """[sh, -c, 'echo "$0"; od -An -tu1', "{file}"]""")
+    a, b = run(path), run(path, gold="6")
+    assert readable_output(a, "game.sav").read_text().split() == ["game.sav", "0", "5", "7", "0"]
+    assert [place.path for place in twinrun.diff(a.folder, b.folder).differences] == ["game.sav:line 2"]
+
+
+def test_outputs_with_the_same_bytes_each_get_their_own_command(lab):
+    text = """
+        command: [sh, -c, "echo x | tee a b c"]
+        outputs: [a, b, c]
+        decode: [{file: a, command: [echo, first]}, {file: b, command: [echo, second]}]"""
+    capture = run(lab.write("probe.yaml", text))
+    assert [readable_output(capture, name).read_text() for name in "abc"] == ["first\n", "second\n", "x\n"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import msgspec
 from twinrun.captures.capture import Capture, damaged
 
 DECODINGS = "decoded/index.json"
-"""This lists a `Decoding` under the SHA-256 of each output that a command was given."""
+"""This lists a `Decoding` under the name of each output that a command was given."""
 
 
 class Decoding(msgspec.Struct, frozen=True):
@@ -17,11 +17,8 @@ class Decoding(msgspec.Struct, frozen=True):
     """A digest of the command and of the files that it names."""
     failure: str | None
     """Why there is no decoded form, in words that follow "the decode command"."""
-
-
-def decoded_name(sha256: str) -> str:
-    """Return the name in a capture of the decoded form of the output with this hash."""
-    return f"decoded/{sha256}"
+    file: str | None
+    """The name in the capture of the decoded form, if there is one."""
 
 
 def decoding_of(capture: Capture, output: str) -> Decoding | None:
@@ -32,12 +29,12 @@ def decoding_of(capture: Capture, output: str) -> Decoding | None:
         decodings = msgspec.json.decode(capture.file(DECODINGS).read_bytes(), type=dict[str, Decoding])
     except msgspec.DecodeError:
         raise damaged(capture.folder, f"{DECODINGS} cannot be read") from None
-    return decodings.get(capture.outputs[output]["sha256"])
+    return decodings.get(output)
 
 
 def readable_output(capture: Capture, output: str) -> Path:
     """Return the decoded form of an output if the capture has one, and otherwise the output itself."""
     decoding = decoding_of(capture, output)
-    if decoding is None or decoding.failure:
+    if decoding is None or decoding.file is None:
         return capture.output(output)
-    return capture.file(decoded_name(capture.outputs[output]["sha256"]))
+    return capture.file(decoding.file)

@@ -1,6 +1,8 @@
 """Runs a probe's `decode` commands, on this machine, on outputs as they are collected."""
 
 import contextlib
+import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -11,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from twinrun.captures.capture import member
-from twinrun.captures.decoded import DECODINGS, Decoding, decoded_name
+from twinrun.captures.decoded import DECODINGS, Decoding
 from twinrun.captures.left_out import is_named_by
 from twinrun.formats.room import MAX_BYTES
 from twinrun.probe.load import Probe
@@ -51,7 +53,7 @@ class Decoder:
             shutil.copyfile(output, copy)
             failure = self._run(copy, printed, errors)
             if not failure:
-                shutil.copyfile(printed, decoded)
+                decoded.write_bytes(_without_folder(printed.read_bytes(), copy.parent))
                 return None
             with errors.open("rb") as stream:
                 stream.seek(max(errors.stat().st_size - 8 * _LAST_WORDS, 0))
@@ -93,6 +95,14 @@ class Decoder:
         return None if printed.stat().st_size else "printed nothing"
 
 
+def _without_folder(printed: bytes, folder: Path) -> bytes:
+    """Take the copy's folder out of what a command printed. It is new each time, and would pass for a difference."""
+    prefix = f"{folder}{os.sep}"
+    for spelling in (os.fsencode(prefix), json.dumps(prefix)[1:-1].encode()):
+        printed = printed.replace(spelling, b"")
+    return printed
+
+
 class Decoders:
     """The `decode` commands of one workload. A command whose program is missing is refused at once."""
 
@@ -111,19 +121,15 @@ class Decoders:
         """Decode the outputs of an unfinished capture, and return its record with the new files."""
         decodings: dict[str, Decoding] = {}
         for output in record.outputs:
-            decoder, sha256 = self.of(output), record.files[f"outputs/{output}"]["sha256"]
-            if decoder and sha256 not in decodings:
-                decoded = member(folder, decoded_name(sha256))
-                decoded.parent.mkdir(exist_ok=True)
-                failure = decoder.decode(member(folder, f"outputs/{output}"), decoded)
-                decodings[sha256] = Decoding(decoder.digest, failure)
+            if decoder := self.of(output):
+                name = f"decoded/{len(decodings) + 1}"
+                member(folder, name).parent.mkdir(exist_ok=True)
+                failure = decoder.decode(member(folder, f"outputs/{output}"), member(folder, name))
+                decodings[output] = Decoding(decoder.digest, failure, None if failure else name)
         if not decodings:
             return record
         member(folder, DECODINGS).write_bytes(msgspec.json.encode(decodings))
-        names = [
-            DECODINGS,
-            *(decoded_name(sha256) for sha256, found in decodings.items() if not found.failure),
-        ]
+        names = [DECODINGS, *(found.file for found in decodings.values() if found.file)]
         return replace(
             record, files=record.files | {name: digests.digest(member(folder, name)) for name in names}
         )
