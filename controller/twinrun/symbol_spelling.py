@@ -6,6 +6,8 @@ from functools import lru_cache
 _MANGLED = re.compile(r"_Z|\?")
 _LONGEST_SYMBOL = 2048
 """A longer symbol stays mangled, because the demangler recurses as deeply as a name is nested."""
+_VARIABLE = re.compile(r"\?\w[\w@]*@@[0-3].*")
+"""Visual C++ marks a variable with a digit after its name and scopes, and then gives its type."""
 _OPERATOR = re.compile(r"\boperator\b\s*(\(\)|<=>|<<?=?|>>?=?|->\*?|[^(<]*)")
 _AFTER_PARAMETERS = re.compile(r"\(_*\)[\w\s&]*$")
 
@@ -20,10 +22,17 @@ def as_in_source(symbol: str) -> str:
 
     # A compiler adds `.cold` or `.part.0` to the symbol of a function's piece.
     declaration: str = demangle(symbol.partition(".")[0])
+    if declaration and _VARIABLE.fullmatch(symbol):
+        return declaration[_outline(declaration).rfind(" ") + 1 :].lstrip("*&")
+    return without_parameters(declaration) or declaration or symbol
+
+
+def without_parameters(declaration: str) -> str | None:
+    """Return `Dice::roll` for `int Dice::roll(int) const`, or None if the text declares no function."""
     outline = _outline(declaration)
     parameters = _AFTER_PARAMETERS.search(outline)
     if not parameters:
-        return declaration or symbol
+        return None
     # A lambda in a method has that method's `const` in its name.
     start = outline[: parameters.start()].replace(" const::", "_const::").rfind(" ") + 1
     return declaration[start : parameters.start()].lstrip("*&")

@@ -33,13 +33,23 @@ def make_entry(name: str, group: str, source: str, value: Any, key: str = "addre
         return faulty("is given as an offset, which does not say where it counts from")
     if type(value) is int and 0 <= value < 1 << 64:
         return AddressEntry(name, group, source, Address(value, relative))
-    if not found or not re.search(r"\d", found[0]) or (found["module"] and not found["prefix"]):
+    if not found or not re.search(r"\d", found[0]) or not _has_sound_module(found):
         return faulty(f"is {json.dumps(value)[:60]}, which is not an address")
     # In decimal, a program's addresses have seven digits or more. Ghidra's Location is always hex.
     if re.fullmatch(r"[1-9]\d{6,}", found[0]) and key != "location":
-        return faulty(f"is {found[0]}, which could be decimal or hex")
+        return faulty(in_doubt_of_base(found[0]))
     address = Address(int(found["digits"], 16), relative or bool(found["module"]), found["module"])
     return AddressEntry(name, group, source, address)
+
+
+def _has_sound_module(found: re.Match[str]) -> bool:
+    """Return whether what stands before a plus, if anything, can be a module. A number or a section cannot."""
+    module = found["module"]
+    return not module or (bool(found["prefix"]) and not module.lower().startswith((".", "0x")))
+
+
+def in_doubt_of_base(digits: str) -> str:
+    return f"is {digits}, which could be decimal or hex"
 
 
 def plain_key(key: str) -> str:

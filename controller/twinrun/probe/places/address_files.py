@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twinrun.errors import UsageError
-from twinrun.formats.wrapping import Content
+from twinrun.formats.wrapping import BODY, Content
 from twinrun.probe.places.address_json import is_x64dbg, json_entries, parse_json, x64dbg_entries
 from twinrun.probe.places.address_maps import is_linker_map, map_entries
 from twinrun.probe.places.address_tables import table_entries
 from twinrun.probe.places.addresses import AddressEntry, Addresses, refuse_conflict
 
 MAX_BYTES = 64 << 20
+MAX_LINES = 1_000_000
+"""A table or a map may have so many lines."""
 _X64DBG_SUFFIXES = (".dd32", ".dd64")
 
 
@@ -55,7 +57,10 @@ def _text_of(file: Path) -> str:
     with file.open("rb") as stream:
         content = stream.read(MAX_BYTES + 1)
     if len(content) <= MAX_BYTES:
-        content = Content.unwrapped(str(file), content).inflated
+        unwrapped = Content.unwrapped(str(file), content)
+        if BODY not in unwrapped.parts:
+            raise ValueError("it is an archive or a workbook. Unpack it, or save it as CSV")
+        content = unwrapped.inflated
     if len(content) > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
     if 0 in content:
@@ -70,16 +75,18 @@ def _entries(file: Path, text: str) -> _FileEntries:
         if suffix in _X64DBG_SUFFIXES or is_x64dbg(document):
             return _FileEntries(list(x64dbg_entries(document, str(file))), may_repeat_names=True)
         return _FileEntries(json_entries(document, str(file)), may_repeat_names=False)
+    if text.count("\n") > MAX_LINES:
+        raise ValueError(f"it has more than {MAX_LINES:,} lines")
     read = map_entries if is_linker_map(text) else table_entries
     return _FileEntries(list(read(text, str(file))), may_repeat_names=True)
 
 
 def _refuse_contradictions(entries: list[AddressEntry]) -> None:
     """Refuse a name that has two addresses in one group. Two classes may each have a method of one name."""
-    by_name = defaultdict(list)
+    by_whole_name = defaultdict(list)
     for entry in entries:
         if entry.address:
-            by_name[entry.name].append(entry)
-    for name, namesakes in by_name.items():
-        for group in dict.fromkeys(entry.group for entry in namesakes):
-            refuse_conflict(name, [entry for entry in namesakes if entry.group in (group, "")])
+            by_whole_name[entry.group, entry.name].append(entry)
+    for (_, name), namesakes in by_whole_name.items():
+        first_without_group = by_whole_name.get(("", name), [])[:1]
+        refuse_conflict(name, [*first_without_group, *namesakes])

@@ -33,6 +33,8 @@ def json_entries(document: Any, source: str) -> list[AddressEntry]:
 
 
 def is_x64dbg(document: Any) -> bool:
+    if isinstance(document, tuple) and dict(document).get("hashAlgorithm") == "murmurhash":
+        return True
     return any({"module", "address", "text"} <= label.keys() for label in _x64dbg_list(document, "labels"))
 
 
@@ -49,7 +51,8 @@ def x64dbg_entries(document: Any, source: str) -> Iterator[AddressEntry]:
         end = ends.get((str(module), start))
         if start is not None and end is not None and end >= start:
             fields["size"] = end - start + 1  # The end is the last instruction, and not what follows it.
-        yield entry_from_fields(str(label.get("text", "")), "", source, fields)
+        if label.get("text"):
+            yield entry_from_fields(str(label["text"]), "", source, fields)
 
 
 def _x64dbg_list(document: Any, key: str) -> list[dict[str, Any]]:

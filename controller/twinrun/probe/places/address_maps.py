@@ -29,7 +29,7 @@ def map_entries(text: str, source: str) -> Iterator[AddressEntry]:
         found = _SYMBOL.match(line)
         # Section 0 has numbers that the linker defines, which are no places.
         if found and int(found["section"], 16):
-            symbol, address = found["name"], Address(int(found["address"], 16))
+            symbol, address = found["name"], Address(int(found["address"], 16), is_as_linked=True)
             decorated = _DECORATED_C.fullmatch(symbol) if len(found["address"]) == 8 else None
             for name in dict.fromkeys((symbol, decorated[1] if decorated else as_in_source(symbol))):
                 yield AddressEntry(name, "", f"{source}, line {number}", address)

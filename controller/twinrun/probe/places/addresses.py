@@ -1,7 +1,7 @@
 """The names that the user's address files give to addresses, and how a name is looked up among them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twinrun.errors import UsageError
 
@@ -14,6 +14,14 @@ class Address:
     relative: bool = False
     module: str | None = None
     size: int | None = field(default=None, compare=False)
+    is_as_linked: bool = field(default=False, compare=False)
+    """Whether a linker gave the address. It is then at the file's own base, wherever a disassembler has the file."""
+
+    def counted_from(self, base: int) -> "Address":
+        """Return the address as an RVA, given where the disassembler has its module start."""
+        if self.relative or self.is_as_linked:
+            return self
+        return replace(self, value=self.value - base, relative=True)
 
     def __str__(self) -> str:
         text = f"{self.value:#010x}"
@@ -62,6 +70,13 @@ class Addresses(Mapping[str, Address]):
         refuse_conflict(name, entries)
         assert entries[0].address is not None
         return entries[0].address
+
+    def counted_from(self, base: int) -> "Addresses":
+        """Return these names with RVAs, given where the disassembler has the module start."""
+        return Addresses(
+            replace(entry, address=entry.address.counted_from(base)) if entry.address else entry
+            for entry in self.entries
+        )
 
     def __contains__(self, name: object) -> bool:
         return name in self._by_name
