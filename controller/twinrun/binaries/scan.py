@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from twinrun.binaries import arm64, x86
 from twinrun.binaries.constants import SMALLEST, WELL_KNOWN, byte_pattern
 from twinrun.binaries.functions import FileFunctions, linked_address
 from twinrun.binaries.image import Image, ImageSection, read_image
+from twinrun.binaries.imports import read_imports, uses_of_import
 from twinrun.binaries.references import References
 from twinrun.binaries.search import Access, Needles, Reference, Use, matches
 from twinrun.errors import UsageError, suggest
 from twinrun.probe.places.addresses import Address, Addresses
+from twinrun.runner.functions.table import ImportSlot
 
 MAX_MATCHES = 1_000
 """Bytes or a text that occur more often than this are refused, because each place is looked into."""
@@ -87,7 +90,8 @@ class Scanner:
     """One file, read once for any number of searches."""
 
     def __init__(self, file: Path | str, addresses: Addresses | None = None) -> None:
-        self._image = read_image(Path(file))
+        self._file = Path(file)
+        self._image = read_image(self._file)
         self._addresses = addresses or Addresses()
         self._references = References(self._image)
         self._functions = FileFunctions(self._image, self._references, self._addresses)
@@ -128,12 +132,30 @@ class Scanner:
         return hits
 
     def references_to(self, place: int | str) -> list[Hit]:
-        """Return the code and the pointers that refer to an address, a name, or `module+0xRVA`."""
+        """Return the code and the pointers that refer to an address, a name, or `module+0xRVA`.
+
+        A name may also be that of a library's function which the file imports.
+        """
+        if isinstance(place, str) and place not in self._addresses and place in self._imports:
+            slots = self._imports[place]
+            uses = {
+                use
+                for slot in slots
+                for use in uses_of_import(self._image, self._references, self._functions, slot)
+            }
+            return [replace(self._hit_of(use), sought=place) for use in sorted(uses)]
         return list(map(self._hit_of, self._references.to(self._address_of(place))))
 
     def references_in(self, function_start: int) -> list[Hit]:
         """Return the references that a function makes."""
         return list(map(self._hit_of, self._references.within(self._functions.extent(function_start))))
+
+    @cached_property
+    def _imports(self) -> dict[str, list[ImportSlot]]:
+        by_name: dict[str, list[ImportSlot]] = {}
+        for slot in read_imports(self._file):
+            by_name.setdefault(slot.name, []).append(slot)
+        return by_name
 
     def _address_of(self, place: int | str) -> int:
         image = self._image
@@ -150,7 +172,7 @@ class Scanner:
         elif (address := numbers.address(place)) is None:
             raise UsageError(
                 f"{place!r} is neither an address nor a name that is known in {image.name}.",
-                suggest(place, [*self._addresses, *symbols]) or "Write it as 0x00401000.",
+                suggest(place, [*self._addresses, *symbols, *self._imports]) or "Write it as 0x00401000.",
             )
         if address is None or not image.base <= address < image.base + (1 << 32):
             raise UsageError(

@@ -37,6 +37,8 @@ class ModuleFunctions:
 
     def __init__(self, table: FunctionTable | None, given: Iterable[FunctionSymbol]) -> None:
         self._sizes = dict(table.extents) if table else {}
+        self.imports = dict(table.imports) if table else {}
+        """The name of a library's function, by the RVA of the word that has its address."""
         self._names: dict[int, str] = {}
         # The last name for an address wins. That is the user's first, or else the plainest of its symbols.
         for symbol in sorted(table.symbols if table else (), key=_plainness):
@@ -100,6 +102,14 @@ class FunctionNames:
             return None
         start = self._modules[found[1]].start_of(int(found[2], 16))
         return None if start is None else f"{found[1]}+{start:#x}"
+
+    def imported_at(self, pointer: str) -> str | None:
+        """Return the name of the library's function whose address the loader puts into this word, if that is known."""
+        found = _POINTER.fullmatch(pointer)
+        if not found or found[1] not in self._modules:
+            return None
+        name = self._modules[found[1]].imports.get(int(found[2], 16))
+        return as_in_source(name) if name else None
 
     def calling(self, return_address: str) -> str | None:
         """Return the name of the function that made a call, if that is known.

@@ -7,6 +7,7 @@ from typing import Any
 
 from twinrun.tracing.dataflow import FLOAT, Dataflow, Spot
 from twinrun.tracing.finding import NoisyPlace, Parting, PartingSide, SetAside, SuggestedHook
+from twinrun.tracing.import_slots import slot_read_by
 from twinrun.tracing.instructions import FLAGS, Instruction
 from twinrun.tracing.locating import Located
 from twinrun.tracing.origins import PairDifference
@@ -122,6 +123,7 @@ class Describer:
             kind="value",
             value=name,
             callee=None if callee is None else self._function(callee, callee),
+            imported=self._imported(call) if call is not None and callee is None else None,
             hook=hook,
         )
 
@@ -188,6 +190,20 @@ class Describer:
             and first[-1].instruction.target is None
         )
         return first[0].instruction.offset if first and not is_import else None
+
+    def _imported(self, call: int) -> str | None:
+        """Return the name of the library's function that a call went to, by itself or through a stub."""
+        start = block_start(self._lane, call)
+        ran = list(steps(self._code, self._lane, start, start + 1))
+        if not ran[-1].leaves:
+            ran = list(steps(self._code, self._lane, call + 1, call + 2))
+        if not ran:
+            return None
+        module = self._code.module_of(ran[-1].instruction.offset)
+        slot = slot_read_by([step.instruction for step in ran], moved_by=int(module.base, 16) - module.offset)
+        if slot is None or not self._code.holds(slot):
+            return None
+        return self._trace.notes.functions.imported_at(self._code.place(slot))
 
     def _function(self, offset: int, entry: int | None) -> str:
         """Return the name or the start of the function that has an offset. `entry` is where its call arrived."""

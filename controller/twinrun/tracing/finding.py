@@ -41,6 +41,8 @@ class Parting(Struct, frozen=True, kw_only=True):
     """Which value it is, such as `arg1` or `ret`."""
     callee: str | None = None
     """The function that was called, if that is part of the program's own code."""
+    imported: str | None = None
+    """The library's function that was called, if the program imports it by name."""
     stack: list[str]
     """The return address of each call that was under way, the innermost first."""
     stack_functions: list[str]

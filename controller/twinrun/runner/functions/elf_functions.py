@@ -3,11 +3,11 @@
 import struct
 from typing import NamedTuple
 
-from twinrun.runner.functions.table import FunctionSymbol, FunctionTable, name_at
+from twinrun.runner.functions.table import FunctionSymbol, FunctionTable, ImportSlot, name_at
 
 _PT_LOAD, _PT_GNU_EH_FRAME = 1, 0x6474E550
-_SHT_SYMTAB, _SHT_DYNSYM = 2, 11
-_STT_FUNC = 2
+_SHT_SYMTAB, _SHT_RELA, _SHT_REL, _SHT_DYNSYM = 2, 4, 9, 11
+_STT_NOTYPE, _STT_FUNC = 0, 2
 _PAGE = 0x1000
 _USUAL_ENCODINGS = b"\x01\x1b\x03\x3b"
 """How `.eh_frame_hdr` begins when its table has pairs of 32-bit offsets, as every usual linker writes it."""
@@ -24,12 +24,46 @@ class _Section(NamedTuple):
     kind: int
     offset: int
     size: int
-    names: int
-    """For a table of symbols, the number of the section that has their names."""
+    link: int
+    """The number of the section that has the names of a table of symbols, or the symbols of a table of relocations."""
+
+
+class _Layout(NamedTuple):
+    is_64_bit: bool
+    base: int
+    segments: list[_Segment]
+    sections: list[_Section]
 
 
 def elf_functions(module: str, image: bytes) -> FunctionTable:
     """Return the functions of a little-endian ELF file."""
+    is_64_bit, base, segments, sections = _layout(image)
+    symbols = _symbols(image, sections, base, is_64_bit=is_64_bit)
+    return FunctionTable(module, base, _extents(image, segments, base), symbols, elf_imports(image))
+
+
+def elf_imports(image: bytes) -> list[ImportSlot]:
+    """Return the words that the loader fills with the addresses of other files' functions."""
+    is_64_bit, base, _, sections = _layout(image)
+    symbol = struct.Struct("<IBxH16x" if is_64_bit else "<I8xBxH")
+    slots = []
+    for table in sections:
+        if table.kind not in (_SHT_RELA, _SHT_REL) or sections[table.link].kind != _SHT_DYNSYM:
+            continue
+        symbols = sections[table.link]
+        words = 3 if table.kind == _SHT_RELA else 2
+        entries = image[table.offset : table.offset + table.size]
+        for address, info, *_ in struct.iter_unpack(f"<{words}{'Q' if is_64_bit else 'I'}", entries):
+            number = info >> (32 if is_64_bit else 8)
+            if not number:
+                continue
+            name, kind, section = symbol.unpack_from(image, symbols.offset + number * symbol.size)
+            if not section and kind & 0xF in (_STT_NOTYPE, _STT_FUNC):
+                slots.append(ImportSlot(address - base, name_at(image, sections[symbols.link].offset + name)))
+    return slots
+
+
+def _layout(image: bytes) -> _Layout:
     is_64_bit = image[4] == 2
     header = struct.unpack_from("<32xQQ6xHHHH" if is_64_bit else "<28xII6xHHHH", image)
     segments_at, sections_at, segment_size, segment_count, section_size, section_count = header
@@ -42,8 +76,7 @@ def elf_functions(module: str, image: bytes) -> FunctionTable:
         _Section(*section.unpack_from(image, sections_at + n * section_size)) for n in range(section_count)
     ]
     base = min(found.address for found in segments if found.kind == _PT_LOAD) // _PAGE * _PAGE
-    symbols = _symbols(image, sections, base, is_64_bit=is_64_bit)
-    return FunctionTable(module, base, _extents(image, segments, base), symbols)
+    return _Layout(is_64_bit, base, segments, sections)
 
 
 def _symbols(image: bytes, sections: list[_Section], base: int, *, is_64_bit: bool) -> list[FunctionSymbol]:
@@ -52,7 +85,7 @@ def _symbols(image: bytes, sections: list[_Section], base: int, *, is_64_bit: bo
     for table in sections:
         if table.kind not in (_SHT_SYMTAB, _SHT_DYNSYM):
             continue
-        names_at = sections[table.names].offset
+        names_at = sections[table.link].offset
         entries = image[table.offset : table.offset + table.size]
         for entry in struct.iter_unpack("<IBxHQQ" if is_64_bit else "<IIIBxH", entries):
             if is_64_bit:

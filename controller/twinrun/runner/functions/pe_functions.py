@@ -1,17 +1,23 @@
 """Reads the functions of a Windows program or DLL from its exports and symbols, with their bounds."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, islice
 from typing import NamedTuple
 
-from twinrun.runner.functions.table import FunctionSymbol, FunctionTable, name_at
+from twinrun.runner.functions.table import FunctionSymbol, FunctionTable, ImportSlot, name_at
 from twinrun.runner.functions.x86_bounds import x86_extents
 
 _X86, _X86_64 = 0x14C, 0x8664
 _EXECUTABLE = 0x20000000
 _DISCARDABLE = 0x02000000
-_EXPORTS, _EXCEPTIONS = 0, 3
-"""The numbers of two data directories."""
+_EXPORTS, _IMPORTS, _EXCEPTIONS = 0, 1, 3
+"""The numbers of three data directories."""
 _FUNCTION_TYPE = 0x20
+_MOST_IMPORTS = 1 << 16
+"""A damaged table may list the same names over and over."""
+_IMPORTED_DLL = struct.Struct("<I12xI")
 _SYMBOL = struct.Struct("<8sIhHxB")
 
 
@@ -63,7 +69,37 @@ class _PeFile:
 def pe_functions(module: str, image: bytes) -> FunctionTable:
     """Return the functions of a PE file. Its symbols have no sizes, so only the bounds say where each ends."""
     file = _PeFile(image)
-    return FunctionTable(module, file.base, _extents(file), sorted({*_exports(file), *_symbols(file)}))
+    symbols = sorted({*_exports(file), *_symbols(file)})
+    return FunctionTable(module, file.base, _extents(file), symbols, pe_imports(image))
+
+
+def pe_imports(image: bytes) -> list[ImportSlot]:
+    """Return the words that the loader fills with the addresses of DLLs' functions, as far as the table is sound."""
+    slots = []
+    with suppress(struct.error, ValueError):
+        for address, name in islice(_imports(_PeFile(image)), _MOST_IMPORTS):
+            if name:
+                slots.append(ImportSlot(address, name))
+    return slots
+
+
+def _imports(file: _PeFile) -> Iterator[ImportSlot]:
+    """Yield each import. One that goes by its number has an empty name."""
+    start, size = file.directory(_IMPORTS)
+    if not size:
+        return
+    width = 4 if file.machine == _X86 else 8
+    for dll in count(start, _IMPORTED_DLL.size):
+        names, slots = _IMPORTED_DLL.unpack(file.read(dll, _IMPORTED_DLL.size))
+        if not slots:
+            return
+        for offset in count(0, width):
+            # Some linkers write no list of names, and keep them in the slots.
+            entry = int.from_bytes(file.read((names or slots) + offset, width), "little", signed=True)
+            if not entry:
+                break
+            # A name comes after two bytes that hint at its number.
+            yield ImportSlot(slots + offset, name_at(file.image, file.offset(entry) + 2) if entry > 0 else "")
 
 
 def _exports(file: _PeFile) -> list[FunctionSymbol]:

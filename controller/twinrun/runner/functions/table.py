@@ -1,6 +1,6 @@
 """What a module's file says about its functions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -10,6 +10,13 @@ class FunctionSymbol(NamedTuple):
     start: int
     size: int
     """This is 0 where the symbol does not say."""
+    name: str
+
+
+class ImportSlot(NamedTuple):
+    """A word of a module, in which the loader puts the address of a library's function."""
+
+    address: int
     name: str
 
 
@@ -23,6 +30,8 @@ class FunctionTable:
     extents: list[tuple[int, int]]
     """The start and the size of each function whose bounds are known, whether or not it has a name."""
     symbols: list[FunctionSymbol]
+    imports: list[ImportSlot] = field(default_factory=list)
+    """Older captures have none."""
 
 
 def name_at(image: bytes, offset: int) -> str:
