@@ -21,6 +21,11 @@ _IN_MODULE = re.compile(r"(?!operator\s*!)([^!:]*)!(.*)")
 _PATTERN = re.compile(r"([0-9a-f?]{2})+", re.I)
 
 
+def _may_be_in_a_module(place: Place) -> bool:
+    """Return whether a place is written as `game+0x1234`. Only a run shows whether `game` is a module or a symbol."""
+    return place["kind"] == "symbol" and place["module"] is None and place["offset"] > 0
+
+
 class Places:
     """The places of one probe, each listed once."""
 
@@ -62,6 +67,8 @@ class Places:
                     found.append(
                         (name, self._placed(Address(value, place["kind"] == "rva", place["module"])))
                     )
+                elif _may_be_in_a_module(place):
+                    found.append((name, Address(place["offset"], True, place["name"])))
         with contextlib.suppress(UsageError):
             uses = Counter(entry.name for entry in self.named.entries)
             for entry in self.named.entries:
