@@ -24,7 +24,7 @@ def faults(capture: Capture, *, pins: bool = True) -> list[str]:
         return [
             *script_faults(capture),
             ending.detail,
-            *_terminal_advice(ending),
+            *_advice(ending),
             *_watchpoint_advice(capture),
         ]
     found = _result_faults(capture) or _reload_faults(capture, pins=pins)
@@ -50,7 +50,7 @@ def _result_faults(capture: Capture) -> list[str]:
     if rest := unwritten[_NAMED_OUTPUTS:]:
         found.append(f"the run did not write {count(len(rest), 'more output')} either")
     if found:
-        return found + _terminal_advice(run.ending)
+        return found + _advice(run.ending)
     return _nothing_to_compare(capture)
 
 
@@ -116,10 +116,19 @@ def program_failed(capture: Capture) -> bool:
     return ending.how == "crashed" or wrong_code or bool(capture.run.missing)
 
 
-def _terminal_advice(ending: Ending) -> list[str]:
+def _advice(ending: Ending) -> list[str]:
+    """Say what the program may have missed in a run that went wrong."""
+    advice = []
     if sign := ending.wants_terminal:
-        return [f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"]
-    return []
+        advice.append(
+            f"the program may need a terminal ({sign}), which `terminal: true` in the probe gives it"
+        )
+    if ending.lacks:
+        advice.append(
+            f"with hooks the program does not get {ending.lacks}, which it takes on when it runs by itself, "
+            "so run twinrun from an account that has it"
+        )
+    return advice
 
 
 def _watchpoint_advice(capture: Capture) -> list[str]:

@@ -25,6 +25,7 @@ from twinrun.runner.steps import desktop
 from twinrun.runner.steps.basic import end_recording_at_last_call
 from twinrun.runner.surroundings import watched
 from twinrun.runner.surroundings.environment import record_environment
+from twinrun.runner.surroundings.privileges import withheld_privilege
 from twinrun.runner.surroundings.terminal_signs import sign_of_wanting_terminal
 from twinrun.runner.system import account
 
@@ -69,6 +70,8 @@ class Execution:
             collected = outputs.collect(self._folder / "outputs")
             if collected.missing or ending.exit_code != self._workload["exit_code"]:
                 ending = replace(ending, wants_terminal=self._want_of_terminal(ending, executable))
+                if hooking and ending.how != "stopped" and not self._workload["attach"]:
+                    ending = replace(ending, lacks=withheld_privilege(executable, user))
             unlisted = unlisted_files(root, started, collected.names)
             after = self._identify(executable)
             if run.pid is not None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from twinrun.runner.job import Digest
 
-_LEFT_OUT_IF_NONE = {"exit_code", "wants_terminal", "libraries", "shapes", "unlisted", "unhooked"}
+_LEFT_OUT_IF_NONE = {"exit_code", "wants_terminal", "lacks", "libraries", "shapes", "unlisted", "unhooked"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Ending:
     """Only a program that exited has one."""
     wants_terminal: str | None = None
     """In a run that went wrong without a terminal, what suggests that the program needs one."""
+    lacks: str | None = None
+    """In a hooked run that went wrong, the user or the group that the program takes on when it runs by itself."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What is shown of captures themselves, whichever question they were taken for."""
 
+import re
 from collections.abc import Sequence
 
 from twinrun.captures.capture import Capture
@@ -15,6 +16,7 @@ _PNG = b"\x89PNG\r\n\x1a\n"
 _WHOLE_DESKTOP = "screenshots/failed-desktop.png"
 """Where a capture of format 1 has the picture that now goes in `private/`."""
 _LAST_WORDS_BYTES = 600
+_ESCAPE_SEQUENCES = re.compile(r"(\x1b(\[[0-?]*[ -/]*[@-~]|[ -/]*[0-~]))+")
 
 
 def hashes(capture: Capture) -> str:
@@ -36,18 +38,30 @@ def _file_hashes(capture: Capture) -> str:
 
 
 def last_words(capture: Capture) -> list[Text]:
-    """Return the end of what a failed program wrote to standard error. It may be private, so no page has it."""
+    """Return the end of what a failed program wrote to standard error, and to its terminal if it had one.
+
+    That may be private, so no page has it.
+    """
     texts = []
-    for name in ("private/stderr", "outputs/stderr"):
-        if capture.file_problem(name):
-            continue
-        path = capture.file(name)
-        if size := path.stat().st_size:
-            with path.open("rb") as file:
-                file.seek(max(size - _LAST_WORDS_BYTES, 0))
-                ending = file.read().decode(errors="replace").strip()
-            texts.append(Text(f"Its standard error ends:\n{ending}", "faint", only="terminal"))
+    if capture.request.workload.terminal:
+        # A cursor's move often stands for a space.
+        lines = _ESCAPE_SEQUENCES.sub(" ", _end_of(capture, "stdout")).splitlines()
+        if shown := "\n".join(line.strip() for line in lines if line.strip()):
+            texts.append(Text(f"The last text on its terminal:\n{shown}", "faint", only="terminal"))
+    if ending := _end_of(capture, "stderr").strip():
+        texts.append(Text(f"Its standard error ends:\n{ending}", "faint", only="terminal"))
     return texts
+
+
+def _end_of(capture: Capture, stream: str) -> str:
+    """Return the end of a stream, whether or not it is an output."""
+    for name in (f"private/{stream}", f"outputs/{stream}"):
+        if not capture.file_problem(name):
+            path = capture.file(name)
+            with path.open("rb") as file:
+                file.seek(max(path.stat().st_size - _LAST_WORDS_BYTES, 0))
+                return file.read().decode(errors="replace")
+    return ""
 
 
 def screenshots(captures: Sequence[Capture]) -> Section:

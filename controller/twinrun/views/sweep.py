@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from twinrun.captures.capture import Capture
+from twinrun.captures.capture import Capture, open_capture
 from twinrun.diffing.results import compare_results
 from twinrun.sweeping.finding import FileDigests, ListedFailure, ListedOutcome, SweepFinding
 from twinrun.sweeping.recheck import recheck_sweep
@@ -47,6 +47,13 @@ class SweepView(FindingView[SweepResult, SweepFinding]):
 
     def recheck(self, recheck: Recheck[SweepFinding]) -> None:
         recheck_sweep(recheck)
+
+    def failed_run(self, result: SweepResult) -> Capture | None:
+        # These are the runs that the verdict names.
+        failed = result.tally.crashes[:1] or result.tally.unsound[-1:]
+        if result.verdict == "inconclusive" and failed:
+            return open_capture(result.store / failed[0].run.name)
+        return None
 
     def pointers(self, result: SweepResult) -> list[Text]:
         return [Text(f"Differs: {result.store / name}") for name in result.judgement.differing]
