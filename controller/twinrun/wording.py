@@ -16,6 +16,11 @@ def plain(text: object) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def percent(chance: float) -> str:
+    """Return a chance in whole percent, or with two digits where it is small."""
+    return f"{chance:.0%}" if chance >= 0.1 else f"{100 * chance:.2g}%"
+
+
 def in_hexadecimal(values: Iterable[object]) -> bool:
     """Return whether these values of one field are all to be shown in hexadecimal, rather than all in decimal.
 

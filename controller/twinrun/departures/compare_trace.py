@@ -14,7 +14,7 @@ from twinrun.departures.inlined import draw_lanes, with_inlined_lines, without_i
 from twinrun.departures.lanes import Pairing
 from twinrun.departures.original import Original, comparable_fields
 from twinrun.departures.parts import part_lanes
-from twinrun.departures.result import TraceComparison, TracePart
+from twinrun.departures.result import TraceComparison, TracePart, Uncompared
 from twinrun.departures.sites import GivenSites, Sites
 from twinrun.departures.trace import NOT_GIVEN, Trace, read_trace
 from twinrun.errors import UsageError
@@ -128,7 +128,8 @@ def _result(pairing: Pairing) -> TraceComparison:
         parts=tuple(parts),
         sites=sites,
         events_compared=agreed,
-        not_compared=tuple(left_out),
+        not_compared=tuple(each.counted for each in left_out),
+        uncompared_subjects=tuple(each.subject for each in left_out),
         untraced_hooks=tuple(_untraced_hooks(pairing)),
         traced_hooks=tuple(names[hook] for hook in traced),
         valueless_hooks=tuple(
@@ -136,7 +137,7 @@ def _result(pairing: Pairing) -> TraceComparison:
             for hook in traced
             if not pairing.trace.columns[hook] and _missing_fields(pairing, hook)
         ),
-        notes=tuple(_notes(pairing, sites, left_out)),
+        notes=tuple(_notes(pairing, sites, [each.counted for each in left_out])),
         faults=tuple(faults),
     )
 
@@ -177,22 +178,27 @@ def _missing_fields(pairing: Pairing, number: int) -> list[str]:
     ]
 
 
-def _left_out(pairing: Pairing) -> list[str]:
+def _left_out(pairing: Pairing) -> list[Uncompared]:
     """Return what the original recorded and the trace does not give, so that agreement is not taken for more."""
     original, left_out = pairing.original, []
     for number, (name, hook) in enumerate(original.log.hooks.items()):
         if not hook.entries.count:
             continue
         if number not in original.readers:
-            left_out.append(f"the hook {name} ({count(hook.entries.count, 'call')})")
+            calls = count(hook.entries.count, "call")
+            left_out.append(Uncompared(f"the hook {name}", f"the hook {name} ({calls})"))
             continue
-        left_out += [f"{name}.{field}" for field in _missing_fields(pairing, number)]
+        missing = [f"{name}.{field}" for field in _missing_fields(pairing, number)]
+        left_out += [Uncompared(field, field) for field in missing]
         for field, column in pairing.trace.columns[number].items():
             if field in hook.fields and not is_upper_name(field) and (lacking := column.count(NOT_GIVEN)):
-                left_out.append(f"{name}.{field} in {lacking:,} of {count(len(column), 'line')}")
+                counted = f"{name}.{field} in {lacking:,} of {count(len(column), 'line')}"
+                left_out.append(Uncompared(f"{name}.{field} in some lines", counted))
     if nested := len(original.seq) - len(pairing.whole.events):
-        left_out.append(f"{count(nested, 'draw')} that other draws or a seeding made")
-    return [*left_out, *pairing.fields.values.left_out, *pairing.inlined.left_out]
+        which = "that other draws or a seeding made"
+        left_out.append(Uncompared(f"the draws {which}", f"{count(nested, 'draw')} {which}"))
+    left_out += [Uncompared(field, field) for field in pairing.fields.values.left_out]
+    return [*left_out, *pairing.inlined.left_out]
 
 
 def _faults(pairing: Pairing) -> list[str]:

@@ -201,7 +201,7 @@ class Explainer:
             if hook not in self._trace.hooks and len(self._trace.hooks):
                 remarks.append(
                     f"The trace has no line of {self._trace.hook_names[hook]}, and may be cut short. "
-                    "If the engine does not trace that hook, name the hooks to compare."
+                    "If the engine does not trace that hook, name those that it does with --hook, or under `engine.hooks`."
                 )
         return remarks
 

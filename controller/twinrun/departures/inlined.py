@@ -16,6 +16,7 @@ from twinrun.captures.log import SEQ
 from twinrun.departures.fields import names_objects
 from twinrun.departures.inlined_results import PlacedLines, WrongResult, compare_results
 from twinrun.departures.original import OBJECT, WORDS, Draws, Original
+from twinrun.departures.result import Uncompared
 from twinrun.departures.trace import NO_SITE, NOT_GIVEN, Trace
 from twinrun.errors import UsageError
 from twinrun.generators.position import UNKNOWN_POSITION
@@ -62,7 +63,7 @@ class InlinedLines:
     """For each line, whether it stands for a draw that no hook saw."""
     miscounts: list[Miscount] = field(default_factory=list)
     wrong_results: list[WrongResult] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    left_out: list[Uncompared] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
@@ -167,7 +168,10 @@ def _objects_of(trace: Trace, draws: Draws, lines: Indices) -> Indices | None:
 def without_inlined_lines(trace: Trace, lanes: list[DrawLane]) -> InlinedLines:
     """Take the trace to have only the draws that the hooks saw."""
     left_out = [
-        f"{count(int(lane.unseen.sum()), 'word')} of {lane.name} (the trace has no lines for them)"
+        Uncompared(
+            f"the words of {lane.name} that no hook saw",
+            f"{count(int(lane.unseen.sum()), 'word')} of {lane.name} (the trace has no lines for them)",
+        )
         for lane in lanes
         if lane.unseen.any()
     ]
@@ -189,7 +193,8 @@ def with_inlined_lines(original: Original, trace: Trace, lanes: list[DrawLane]) 
         original, trace, np.flatnonzero(found.is_inlined), placed
     )
     if not_compared:
-        found.left_out.append(f"the result of {count(not_compared, 'inlined draw')}")
+        counted = f"the result of {count(not_compared, 'inlined draw')}"
+        found.left_out.append(Uncompared("the results of some inlined draws", counted))
     return found
 
 
@@ -241,7 +246,8 @@ def _excuse(trace: Trace, lane: DrawLane, beyond: Indices, found: InlinedLines) 
     found.is_inlined[beyond] = True
     draws = f"the last {count(len(beyond), 'draw')} of {lane.name} in the trace"
     if np.isin(trace.sites[beyond], inlined_sites[inlined_sites != NO_SITE]).all():
-        found.left_out.append(f"{draws} (the original's generator was not read so late)")
+        why = "(the original's generator was not read so late)"
+        found.left_out.append(Uncompared(f"the last draws of {lane.name} {why}", f"{draws} {why}"))
     else:
         found.faults.append(
             f"Nothing tells whether the original took {draws} inline, since its generator was not read so late. "

@@ -1,12 +1,21 @@
 """What a comparison of a trace with a capture found, as plain data."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from twinrun.formats.base import Difference
 from twinrun.jsonable import Jsonable
 
 PartKind = Literal["generator", "region", "hook"]
+
+
+class Uncompared(NamedTuple):
+    """Something that the original recorded, and that a trace does not give."""
+
+    subject: str
+    """It in words with no counts, which are the same in every sample."""
+    counted: str
+    """It in words that say how much of it this capture has."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,8 @@ class TraceComparison(Jsonable):
     """The original's callers for each of the engine's site names, in the stretch that agrees."""
     events_compared: int
     not_compared: tuple[str, ...]
+    uncompared_subjects: tuple[str, ...]
+    """The same without their counts, so that those of several samples can be listed together."""
     untraced_hooks: tuple[str, ...]
     """The hooks that the original called, and that are not compared."""
     traced_hooks: tuple[str, ...]

@@ -112,6 +112,11 @@ def _notes(log: EventLog, keepers: list[Bookkeeper]) -> list[str]:
         if account.seeding and account.unreadable_at_seeding:
             seq = account.seeding.seq
             notes.append(f"The state of {account.name} could not be read at its seeding, in call {seq}.")
+    if any(account.state_check == "differs" for account in accounts):
+        notes.append(
+            "A state that is not its algorithm's means that `state` or `algorithm` is wrong, or that the program seeds "
+            "in a way of its own. For that, give `lcg` or `step` in place of `algorithm`, or leave out the seed's `value`."
+        )
     return notes
 
 

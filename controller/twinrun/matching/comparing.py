@@ -45,6 +45,8 @@ class SampleComparison(NamedTuple):
     regressed: Counter[str]
     untouched: Counter[str]
     last_words: str
+    uncompared: tuple[str, ...]
+    """What the trace does not give, in words with no counts."""
 
 
 class _Files(NamedTuple):
@@ -341,6 +343,7 @@ class SampleComparer:
             Counter(map(place_group, regressed)),
             Counter(map(place_group, found.untouched)),
             run.last_words,
+            trace.uncompared_subjects if trace else (),
         )
 
 

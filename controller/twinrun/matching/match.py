@@ -43,7 +43,8 @@ from twinrun.probe.load import Probe, load_probe
 from twinrun.progress import Progress, quiet
 from twinrun.sweeping.seeds import MAX_SAMPLES, derive
 from twinrun.verdicts.findings import command_line, keep, near, probe_arguments
-from twinrun.wording import count, first_few
+from twinrun.verdicts.luck import detectable_rate
+from twinrun.wording import count, first_few, percent
 
 FIRST_SAMPLES = 10
 """How many samples are taken when the store has none, and no number is asked for."""
@@ -220,7 +221,7 @@ class _Match:
         comparisons = self._compare_all(samples)
         listed = [comparison.listed for comparison in comparisons]
         check = newest_check(self._runs, samples[0].capture, self._store.root)
-        notes = [check_note(check), *self._coverage_notes(samples, listed)]
+        notes = [check_note(check), *self._coverage_notes(samples, comparisons)]
         result = MatchResult(
             judge_samples(listed, wanted=wanted, check=check, limits=self._limits(listed)),
             store=self._store.root,
@@ -296,10 +297,11 @@ class _Match:
         return ShortestSample(sample.capture, command_line(words))
 
     def _coverage_notes(
-        self, samples: Sequence[OriginalSample], listed: Sequence[MatchedSample]
+        self, samples: Sequence[OriginalSample], comparisons: Sequence[SampleComparison]
     ) -> list[str]:
         """Say what was compared and what was not, so that a match is not taken for more than it is."""
         spec, notes = self._engine.spec, []
+        listed = [comparison.listed for comparison in comparisons]
         wrapped = Counter(name for sample in listed for name in sample.wrapping_differs)
         for name, number in wrapped.items():
             notes.append(
@@ -309,10 +311,15 @@ class _Match:
             notes.append(
                 "The original's outputs are the same in all samples, so they test no use of the seeds."
             )
+        elif len(samples) > 1 and samples[0].seeds and all(sample.equal for sample in listed):
+            notes.append(
+                "These samples would probably (95%) have caught a fault that shows with "
+                f"{percent(detectable_rate(len(listed)))} of seeds or more. Rarer ones need more --seeds."
+            )
         if events := sum(sample.events for sample in listed if sample.equal):
             notes.append(f"The samples that match agree in {count(events, 'event')} of their traces too.")
         if untraced := list(
-            dict.fromkeys(what for sample in listed if sample.equal for what in sample.not_compared)
+            dict.fromkeys(what for one in comparisons if one.listed.equal for what in one.uncompared)
         ):
             notes.append(f"Not in the trace, and so not compared: {first_few(untraced)}.")
         starts = {self._comparer.start_of(name) for name in self._engine.compared_outputs(samples[0].capture)}

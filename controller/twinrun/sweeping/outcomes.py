@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from twinrun.captures.equality import Storage
 from twinrun.verdicts.counterparts import counterpart
 from twinrun.verdicts.evidence import Run, apart
+from twinrun.verdicts.luck import detectable_rate
 
 Setting = tuple[tuple[str, str], ...]
 """The values of the variables that a sweep varies."""
@@ -201,7 +202,7 @@ class SweepTally:
         for outcome in self.outcomes:
             totals.update(outcome.settings)
         fewest = min(totals[point.setting] for point in self.points)
-        return 1 - 0.05 ** (1 / fewest) if fewest else None
+        return detectable_rate(fewest) if fewest else None
 
 
 def tally(points: Sequence[Point], taken: Iterable[SweepRun]) -> SweepTally:

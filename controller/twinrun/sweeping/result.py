@@ -27,7 +27,7 @@ from twinrun.sweeping.outcome_set import Declared, against_declared, label
 from twinrun.sweeping.outcomes import Outcome, Setting, SweepRun, SweepTally
 from twinrun.verdicts.conclusion import Conclusion
 from twinrun.verdicts.unlisted import differing_unlisted, unlisted_notes
-from twinrun.wording import count, first_few
+from twinrun.wording import count, first_few, percent
 
 
 @dataclass(frozen=True)
@@ -222,14 +222,10 @@ def _estimates(result: SweepResult) -> list[str]:
         )
     if tally.unseen is not None and tally.detectable is not None:
         notes.append(
-            f"The chance that one more sample has a new outcome is about {_percent(tally.unseen)}. These samples "
-            f"would probably (95%) have shown any outcome that {_percent(tally.detectable)} of seeds or more have."
+            f"The chance that one more sample has a new outcome is about {percent(tally.unseen)}. These samples "
+            f"would probably (95%) have shown any outcome that {percent(tally.detectable)} of seeds or more have."
         )
     return notes
-
-
-def _percent(chance: float) -> str:
-    return f"{chance:.0%}" if chance >= 0.1 else f"{100 * chance:.2g}%"
 
 
 def _course_notes(result: SweepResult) -> list[str]:

@@ -14,6 +14,11 @@ def coincidence(group: Sequence[str], others: Sequence[str]) -> float:
     return sum(comb(count, len(group)) for count in pooled.values()) / comb(pooled.total(), len(group))
 
 
+def detectable_rate(samples: int) -> float:
+    """Return how common something must be for this many samples to show it at least once, 19 times in 20."""
+    return float(1 - 0.05 ** (1 / samples))
+
+
 def unseen_rate(runs: int) -> float | None:
     """Return how common a second outcome must be for this many runs to show it 19 times in 20.
 

@@ -115,7 +115,8 @@ def _shortest(finding: MatchFinding) -> Section:
     blocks.append(SidesTable(_SIDES, rows[:_TERMINAL_ROWS], only="terminal"))
     blocks.append(SidesTable(_SIDES, rows[:_PAGE_DIFFERENCES], only="page"))
     if (differences := len(rows) + sample.unlisted) > _TERMINAL_ROWS:
-        blocks.append(Text(f"It has {differences:,} differences, and --json lists {len(rows):,}."))
+        listed = f"the first {len(rows):,}" if sample.unlisted else "them all"
+        blocks.append(Text(f"It has {differences:,} differences, and --json lists {listed}."))
     if len(sample.parts) > 1:
         columns = [TableColumn("by itself"), TableColumn("first departs at", "code")]
         blocks.append(TextTable(columns, list(sample.parts.items()), terminal_rows=_TERMINAL_ROWS))

@@ -12,8 +12,8 @@ _COMMANDS = "twinrun check dask hunt ledger match"
 _PROBE_KEYS = """
     algorithm attach call control decode deep engine exit_code file fixed_addresses frames from generators hook hooks
     index inputs keys layouts lcg leave_out left limit noise object only output outputs pin protect quiet region resets
-    run seed sha256 site step stop sweep target template terminal tick timeout to tolerance trace until wait_exit
-    wait_file wait_hook wait_output watch when where within without words
+    run seed sha256 site state step stop sweep target template terminal tick timeout to tolerance trace until value
+    wait_exit wait_file wait_hook wait_output watch when where within without words
 """
 _OTHER_WORDS = "as loader_random personality perturbed"
 FIRST_WORDS = frozenset(f"{_COMMANDS} {_PROBE_KEYS} {_OTHER_WORDS}".split())
