@@ -74,6 +74,13 @@ def given_doom():
 
 
 @pytest.fixture
+def given_moria():
+    needs("/usr/games/moria", "moria")
+    if not os.access("/var/games/moria/scores.dat", os.W_OK):
+        pytest.skip("needs the group games, or root")
+
+
+@pytest.fixture
 def given_openttd():
     needs("/usr/games/openttd", "openttd")
 

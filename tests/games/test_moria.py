@@ -1,0 +1,60 @@
+"""Debian's Moria, which is stripped and set-group-ID. Its README has the match itself."""
+
+import json
+import os
+import runpy
+import shutil
+
+import pytest
+
+import twinrun
+from support.programs import CONFIGS, needs
+from twinrun.binaries.scan import Scanner
+
+PROGRAM = "/usr/games/moria"
+
+
+@pytest.fixture
+def places(lab):
+    """Lays the probes with their address file, and gives the addresses by name."""
+    needs(PROGRAM, "moria")
+    if os.geteuid() != 0:
+        pytest.skip("needs root, to run the game both with its group and without")
+    shutil.copytree(CONFIGS / "moria", lab.folder, dirs_exist_ok=True)
+    found = runpy.run_path("find_addresses.py")["find_addresses"](PROGRAM)
+    lab.write("addresses.json", json.dumps({name: hex(address) for name, address in found.items()}))
+    return found
+
+
+def test_a_match_lists_each_uncompared_hook_once_and_says_how_rare_a_fault_it_could_miss(places):
+    result = twinrun.match("character.yaml", seeds=2)
+    assert result.verdict == "matches"
+    first, second = (sample.not_compared for sample in result.samples)
+    assert first != second  # Each has its own count of calls.
+    assert "Not in the trace, and so not compared: the hook rng.seed, the hook rng.rnd." in result.notes
+    assert any("a fault that shows with 78% of seeds or more" in note for note in result.notes)
+
+
+def test_a_name_for_a_place_as_scan_prints_it_names_the_callers_in_that_function(lab, places):
+    scanner = Scanner(PROGRAM)
+    (start,) = {
+        hit.function_start for hit in scanner.references_to(places["setRandomSeed"]) if hit.access == "call"
+    }
+    text = f"""
+        include: character.yaml
+        target: {{addresses: {{seedsInitialize: moria+{start:#x}}}}}
+        generators: {{rng: {{lcg: none, algorithm: minstd_rand0}}}}
+    """
+    found = twinrun.ledger(twinrun.run(lab.probe(text)).capture)
+    assert [account.seeded_by_function for account in found.accounts] == ["seedsInitialize"]
+    # The game adds 1 to its seed, so the ledger must say what to do about a state that is not the algorithm's.
+    assert found.balanced is False
+    assert any("give `lcg` or `step` in place of `algorithm`" in note for note in found.notes)
+
+
+def test_a_hooked_run_that_fails_for_lack_of_the_games_group_says_so_with_the_games_own_words(lab, places):
+    probe = lab.probe("include: game.yaml\nuser: nobody\nhooks: {time: time}")
+    assert not twinrun.run(probe, arm="bare").faults
+    shown = " ".join(lab.cli("hunt", probe, status=3).stdout.split())
+    assert "with hooks the program does not get the group games" in shown
+    assert "Can't open score file" in shown
