@@ -34,6 +34,7 @@ def test_the_flush_at_a_stop_is_not_recorded_as_calls_of_the_program(lab):
 
 
 def test_a_child_that_is_killed_in_the_recorder_does_not_stall_its_parent(lab):
+    # A child's first call also notes its name. That is text, so the kill must come after it.
     c = """
         #include <signal.h>
         #include <sys/wait.h>
@@ -43,7 +44,7 @@ def test_a_child_that_is_killed_in_the_recorder_does_not_stall_its_parent(lab):
           for (int n = 0; n != 12; n++) {
             int ready[2], child;
             pipe(ready);
-            if (!(child = fork())) for (write(ready[1], "x", 1);;) f(7);
+            if (!(child = fork())) for (f(7), write(ready[1], "x", 1);;) f(7);
             read(ready[0], &(char) {0}, 1), usleep(300), kill(child, SIGKILL), g(n), wait(0);
           }
           puts("x");
@@ -58,19 +59,28 @@ def test_a_child_that_is_killed_in_the_recorder_does_not_stall_its_parent(lab):
 
 
 def test_a_child_that_is_killed_halfway_through_a_buffer_ends_the_recording_and_the_run_says_so(lab):
-    # The buffer is larger than its ring, so the child spends nearly all its time waiting halfway through it.
-    # One such kill is enough. On a busy machine some of the twelve come before the child has begun its next call.
+    # The buffer is larger than its ring, so the child sleeps halfway through it, and nowhere else.
+    # It may have woken and finished before the kill arrives, but one kill of the six is enough.
     c = """
         #include <signal.h>
         #include <sys/wait.h>
         char buffer[16 << 20];
         void f(char *bytes, long size) {}
+        int is_asleep(int child) {
+          char path[40], state;
+          sprintf(path, "/proc/%d/stat", child);
+          FILE *file = fopen(path, "r");
+          fscanf(file, "%*d %*s %c", &state), fclose(file);
+          return state == 'S';
+        }
         int main() {
-          for (int n = 0; n != 12; n++) {
+          for (int n = 0; n != 6; n++) {
             int ready[2], child;
             pipe(ready);
             if (!(child = fork())) for (;; write(ready[1], "x", 1)) f(buffer, sizeof buffer);
-            read(ready[0], &(char) {0}, 1), usleep(15000), kill(child, SIGKILL), wait(0), f("end", 3);
+            read(ready[0], &(char) {0}, 1);
+            while (!is_asleep(child)) usleep(200);
+            kill(child, SIGKILL), wait(0), f("end", 3);
           }
           puts("x");
         }"""
