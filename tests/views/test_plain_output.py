@@ -7,7 +7,9 @@ import typer
 from typer.testing import CliRunner
 
 from support.examples import ROOT
+from twinrun.captures.values import Gap, Unknown
 from twinrun.cli.main import TASKS, app
+from twinrun.structures.spelling import WalkSpeller
 from twinrun.views import verify
 from twinrun.views.terminal import as_text
 from twinrun.wording import first_few, in_hexadecimal, short
@@ -48,6 +50,21 @@ def test_a_list_has_one_base_and_a_signed_field_is_decimal():
     assert short([1, 0x10000]) == "[0x00000001, 0x00010000]"
     assert short([-1, 0x10000]) == "[-1, 65536]"
     assert not in_hexadecimal([True, 1e9, "text", None, 0xFFFF])
+
+
+def test_a_walks_field_keeps_one_base_in_all_its_elements_and_calls():
+    first = [
+        {"id": 1, "route": [2, 3], "cost": Unknown(4)},
+        {"id": 0x10000, "route": [], "cost": Unknown(-1)},
+    ]
+    second = [{"id": 5, "route": Gap("cut short", [0x10000]), "cost": Unknown(0x10000)}]
+    speller = WalkSpeller([(("fleets",), first), (("fleets",), second)])
+    assert speller.spell(("fleets",), first) == (
+        "[{id=0x00000001 route=[0x00000002, 0x00000003] cost=?4}, {id=0x00010000 route=[] cost=?-1}]"
+    )
+    assert (
+        speller.spell(("fleets",), second) == "[{id=0x00000005 route=[0x00010000] (cut short) cost=?65536}]"
+    )
 
 
 def test_a_long_list_says_how_much_it_leaves_out():

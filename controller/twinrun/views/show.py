@@ -10,7 +10,7 @@ from twinrun.captures.faults import faults
 from twinrun.captures.log import EventLog
 from twinrun.generators.calls import hooks_of
 from twinrun.plugins import Addition, combined, games
-from twinrun.structures.spelling import spelled
+from twinrun.structures.spelling import WalkSpeller
 from twinrun.structures.walk_settings import walk_settings
 from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
 from twinrun.views.summary import summary
@@ -65,6 +65,12 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
         if event.fields.get("pinned")
     ]
     speller = FieldSpeller([*((event.hook, event.fields) for event in listed), *replaced])
+    walk_speller = WalkSpeller(
+        ((event.hook, name), value)
+        for event in listed
+        for name, value in event.fields.items()
+        if isinstance(value, dict)
+    )
     rows = []
     for event in listed:
         fields = []
@@ -74,7 +80,7 @@ def _event_table(capture: Capture, listed: Sequence[Event]) -> TextTable:
                 continue
             shown = value
             if isinstance(value, dict):
-                shown = spelled(value)
+                shown = walk_speller.spell((event.hook, name), value)
             elif isinstance(value, str) and log.hooks[event.hook].fields[name]["type"] == "ptr":
                 shown = familiar(value, is_caller=is_return_address(name))
             fields.append(f"{name}={speller.spell(event.hook, name, shown)}")
