@@ -29,7 +29,7 @@ FOUND = {
     ),
     "sqlite3": (
         "sqlite3",
-        {"command": ["sqlite3", ":memory:", "select random(), strftime('%f', 'now')"]},
+        {"command": ["sqlite3", ":memory:", "select random(), strftime('%s %f', 'now')"]},
         {"read", "gettimeofday"},
         False,
     ),

@@ -95,8 +95,14 @@ def test_only_the_random_device_is_pinned_among_the_reads_of_one_caller_and_desc
 
 
 def test_a_call_that_serves_another_source_is_no_input(lab):
-    # The C library's `clock` reads `clock_gettime`.
-    result = hunted(lab, 'int main(void) { printf("%ld %u", (long) clock(), drawn()); }')
+    # The C library's `clock` reads `clock_gettime`. Two runs may agree on one reading by chance, but not on fifty.
+    source = """
+        int main(void) {
+            for (volatile int turn = 0; turn < 50; turn++) usleep(100), printf("%ld ", (long) clock());
+            printf("%u", drawn());
+        }
+    """
+    result = hunted(lab, source)
     assert functions(result.inputs) == ["clock", "getrandom"]
     assert "clock_gettime" not in functions(result.ruled_out + result.latent)
 

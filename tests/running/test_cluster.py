@@ -68,7 +68,7 @@ def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch):
 
 
 def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):
-    monkeypatch.setattr("twinrun.running.cluster._CONNECT_SECONDS", 2)
+    monkeypatch.setattr("twinrun.running.cluster._CONNECT_SECONDS", 6)
     die = Die(lab)
     die.stop_at(2)
     with local_cluster(lab, n_workers=1) as cluster, ThreadPoolExecutor() as pool:

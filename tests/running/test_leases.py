@@ -6,15 +6,16 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import groupby
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support.die import Die, ended, runner_of, until
 from twinrun.errors import GuestError, UsageError
 from twinrun.guests import holds, registry, reset
 from twinrun.guests.session import LeaseLostError, Session
-from twinrun.guests.waiting import BusyError
+from twinrun.guests.waiting import WAITING, BusyError
 from twinrun.progress import quiet
-from twinrun.runner import leases
+from twinrun.runner import leases, lock
 from twinrun.running.run import run
 from twinrun.sweeping.sweep import sweep
 
@@ -95,8 +96,15 @@ def test_a_run_is_listed_while_it_lasts(lab, connect):
 
 def test_a_sweep_goes_round_a_held_guest(lab, ssh_guest, connect):
     holds.hold(connect(ssh_guest), "manual work", 600, quiet)
-    said = []
-    result = sweep(Die(lab).probe, 3, repeats=0, guest=[ssh_guest, "local"], progress=said.append)
+    die, said = Die(lab), []
+    die.stop_at(1)  # Otherwise this machine could take every run before the held guest has even answered.
+
+    def progress(text):
+        said.append(text)
+        if text.startswith(WAITING):
+            die.go_on()
+
+    result = sweep(die.probe, 3, repeats=0, guest=[ssh_guest, "local"], progress=progress)
     assert (result.as_json()["guests"], result.course.set_aside) == ({"local": 3}, {})
     assert any("held by ann@elsewhere for manual work" in text for text in said)
 
@@ -149,11 +157,15 @@ def test_a_frozen_runner_is_ended_by_one_that_waits(lab, ssh_guest, monkeypatch)
     die.stop_at(1)
     controller = lab.start("run", die.probe, "--guest", ssh_guest)
     program = die.stopped()
-    runner_of(program)[0].suspend()
+    runner, home = runner_of(program)[0], Path(registry.find(ssh_guest).folder, "runner-home")
+    # The runner has this lock for a moment in every second, and must not be frozen with it.
+    with until(lambda: lock.try_lock(home / "lease.lock")):
+        runner.suspend()
+        until(lambda: runner.status() == psutil.STATUS_STOPPED)
     controller.kill()
     controller.communicate()
     monkeypatch.setattr(leases, "FROZEN", 0.2)
-    waiter = leases.Leases(Path(registry.find(ssh_guest).folder, "runner-home"))
+    waiter = leases.Leases(home)
     with waiter.running({"holder": "bob", "purpose": "a run", "token": None}, lambda: False):
         until(lambda: ended(program))
 

@@ -53,7 +53,7 @@ def test_a_guest_that_is_down_ends_the_work_unless_an_outage_is_borne(order, sta
     with Scheduler(guests, "a test") as scheduler, pytest.raises(GuestError):
         scheduler.take(order())
     with Scheduler(guests, "a test", outage=0) as scheduler:
-        assert scheduler.take(order()).request.guest == "local"
+        assert scheduler.take(order(on="down")).request.guest == "local"
         assert list(scheduler.set_aside()) == ["down"]
 
 

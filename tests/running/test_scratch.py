@@ -36,7 +36,8 @@ def test_doctor_keeps_what_its_trial_took_from_the_users_folder(lab, guest):
 def test_a_hunt_in_a_folder_of_its_own_leaves_no_trials(lab, caplog):
     twinrun.hunt(lab.probe("command: [sh, -c, 'echo x > out']\noutputs: [out]"), runs=2)
     assert not list((folders.state() / "trials").iterdir())
-    assert not caplog.text
+    # The threads of an earlier test's SSH or Dask may still be logging.
+    assert not [record for record in caplog.records if record.name == "twinrun"]
 
 
 def test_a_users_output_is_on_the_disk_before_the_guest_forgets_it(lab, ssh_guest, monkeypatch):

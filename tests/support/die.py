@@ -13,12 +13,17 @@ SOURCE = r"""
         fclose(journal);
     }
     int main(void) {
-        unsigned value = draw(), sides = atoi(getenv("SIDES")), starts = 0, gate = 0;
+        unsigned value = draw(), sides = atoi(getenv("SIDES")), starts = 0, own_start = 0, gate = 0;
         char line[99];
         note("start", value);
         FILE *file = fopen(getenv("JOURNAL"), "r");
-        while (fgets(line, sizeof line, file)) starts += line[0] == 's';
-        if ((file = fopen(getenv("GATE"), "r")) && fscanf(file, "%u", &gate) == 1 && gate == starts)
+        /* A run on another guest may have started since, so this one looks for its own line. */
+        while (fgets(line, sizeof line, file)) {
+            if (line[0] != 's') continue;
+            starts++;
+            if (atoi(line + 5) == getpid()) own_start = starts;
+        }
+        if ((file = fopen(getenv("GATE"), "r")) && fscanf(file, "%u", &gate) == 1 && gate == own_start)
             while (access(getenv("GATE"), F_OK) == 0) usleep(5000);
         if (getenv("CRASH") && value % sides == atoi(getenv("CRASH"))) abort();
         printf("%u\n", value % sides);

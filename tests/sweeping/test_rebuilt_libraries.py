@@ -50,7 +50,7 @@ def test_a_plugin_that_only_some_seeds_load_is_looked_at_again(lab):
         int main() {
             if (seed() % 2) return puts("none") < 0;
             int (*pick)(unsigned) = dlsym(dlopen(getenv("PLUGIN"), RTLD_NOW), "pick");
-            usleep(300000);
+            sleep(1); /* The runner looks at the libraries at least twice a second. */
             printf("%d", pick(0));
         }"""
     probe = lab.probe(f"{PROBE}\nenv: {{PLUGIN: {library}}}", SEED + source)

@@ -157,7 +157,6 @@ def test_a_guest_that_is_down_is_set_aside_and_rejoins_when_it_is_back(
 
 def test_a_frozen_guests_sample_goes_to_another(die, aside, start_sshd, add_ssh_guest, monkeypatch):
     server, frozen = start_sshd(), []
-    server.config.write_text(server.stanza("ConnectTimeout 4"))
     monkeypatch.setattr(channel, "SILENCE", 4)
     # The other guest joins only once the first is in the middle of a run.
     other = start_sshd()
@@ -166,6 +165,7 @@ def test_a_frozen_guests_sample_goes_to_another(die, aside, start_sshd, add_ssh_
     monkeypatch.setattr(fleet, "REST", 0.1)
     running = aside(guest=guests)
     program = die.stopped()
+    server.config.write_text(server.stanza("ConnectTimeout 2"))  # Only a frozen server is given so little.
     try:
         frozen = [psutil.Process(server.process.pid), *server.connections(), *runner_of(program), program]
         for process in frozen:
@@ -181,7 +181,11 @@ def test_a_frozen_guests_sample_goes_to_another(die, aside, start_sshd, add_ssh_
     assert "freezing" in result.course.set_aside
 
 
-def test_a_full_disk_on_the_controller_loses_not_even_the_run_that_did_not_fit(lab, die, ssh_guest):
+def test_a_full_disk_on_the_controller_loses_not_even_the_run_that_did_not_fit(
+    lab, die, ssh_guest, monkeypatch
+):
+    # Under the limit, Python 3.11 would cache half of a module's bytecode, and every later import of it would fail.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     controller = lab.start("sweep", die.probe, "--seeds", SEEDS, "--guest", ssh_guest)
     die.stopped()
     resource.prlimit(controller.pid, resource.RLIMIT_FSIZE, (100, 100))

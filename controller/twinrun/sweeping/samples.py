@@ -77,8 +77,10 @@ class SampleStore:
 
     def read(self, point: Point, capture: Capture) -> SweepRun:
         """Read a run's outcomes, and remember it so that `unread` leaves it out."""
+        taken = self._reader.read(point, capture)
+        # This comes last, so that `unread` still finds a run whose reading Ctrl-C has cut short.
         self._read.add(capture.folder.name)
-        return self._reader.read(point, capture)
+        return taken
 
     def environment_of(self, taken: SweepRun) -> Environment | None:
         """Return a run's environment, which is read only when it is first asked for."""
