@@ -5,8 +5,6 @@ import pytest
 import twinrun
 from support.programs import CONFIGS, needs
 
-pytestmark = pytest.mark.timeout(900)  # Each test takes over a dozen runs, which are slow on a busy machine.
-
 
 def checked(probe, guest):
     """A pinned check's first logged run, and where a run in a later second differs from it."""

@@ -7,7 +7,6 @@ from distributed import LocalCluster
 
 import twinrun
 from support.die import Die, ended, runner_of, until
-from support.sshd import free_port
 from twinrun.captures.store import Store
 from twinrun.errors import GuestError
 from twinrun.probe.load import load_probe
@@ -61,10 +60,10 @@ def _busy(cluster):
     return [address for address, worker in list(cluster.scheduler.workers.items()) if worker.processing]
 
 
-def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch):
+def test_a_scheduler_that_does_not_answer_is_named(lab, monkeypatch, closed_port):
     monkeypatch.setattr("twinrun.running.cluster._CONNECT_SECONDS", 0.3)
     with pytest.raises(GuestError, match="No Dask scheduler answers at"):
-        sweep(Die(lab).probe, 2, cluster=f"tcp://127.0.0.1:{free_port()}")
+        sweep(Die(lab).probe, 2, cluster=f"tcp://127.0.0.1:{closed_port}")
 
 
 def test_a_scheduler_that_goes_away_leaves_a_partial_sweep(lab, monkeypatch):

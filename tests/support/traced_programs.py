@@ -27,7 +27,7 @@ PICK = """
         for (int frame = 0; frame < 3; frame++) {
             unsigned char waits;
             getrandom(&waits, 1, 0);
-            for (volatile int wait = 0; wait < waits % 16; wait++) idle(frame);
+            for (volatile int wait = 0; wait < waits % 64; wait++) idle(frame);
             idle(-1);
         }
     }
