@@ -124,7 +124,8 @@ class Sshd:
     def stop(self):
         if self.process:
             # Or a controller that tries again at once would get a connection that outlives the server.
-            self.process.send_signal(signal.SIGSTOP)
+            # `send_signal` would reap a server that a test has killed, and `connections` could not ask about it.
+            os.kill(self.process.pid, signal.SIGSTOP)
             self.drop_connections()
             self.process.kill()
             self.process.wait()
