@@ -58,3 +58,6 @@ def test_a_hooked_run_that_fails_for_lack_of_the_games_group_says_so_with_the_ga
     shown = " ".join(lab.cli("hunt", probe, status=3).stdout.split())
     assert "with hooks the program does not get the group games" in shown
     assert "Can't open score file" in shown
+    # Messages give a capture's name alone, and `show` must take that.
+    (failed,) = lab.captures.glob("*-log-*")
+    assert "the group games" in " ".join(lab.cli("show", failed.name).stdout.split())

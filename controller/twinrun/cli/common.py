@@ -52,7 +52,10 @@ PinFrom = Annotated[
     Path | None, typer.Option("--pin-from", metavar="CAPTURE", help="Pin to the values that this run had.")
 ]
 SomeCapture = Annotated[
-    Path | None, typer.Argument(metavar="[CAPTURE]", help="A capture's folder. Default: the store's newest.")
+    Path | None,
+    typer.Argument(
+        metavar="[CAPTURE]", help="A capture's folder, or its name in the store. Default: the store's newest."
+    ),
 ]
 Layouts = Annotated[
     Path | None,
@@ -66,12 +69,14 @@ STORE = Path("captures")
 
 
 def chosen(capture: Path | None, captures: Path) -> Path:
-    """Return the capture that was named, or else the store's newest."""
+    """Return the capture that was named, or else the store's newest. Messages name one without its store."""
     from twinrun.captures.store import Store
 
     if capture is None:
         capture = Store(captures).newest().folder
         say(f"The newest capture is {capture}", stderr=True)
+    elif not capture.exists() and (captures / capture).is_dir():
+        capture = captures / capture
     return capture
 
 
