@@ -1,6 +1,6 @@
 """Finds the generator's functions in a stripped build of Crispy Doom, and prints them as an address file.
 
-Usage: python find_addresses.py /usr/games/crispy-doom > addresses.json
+Usage: uv run python find_addresses.py /usr/games/crispy-doom > addresses.json
 
 It takes the steps that one would take with `twinrun scan`: a function is known by the data that it refers to.
 """

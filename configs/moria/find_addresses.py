@@ -1,6 +1,6 @@
 """Finds the generator's functions in a stripped build of Moria, and prints them as an address file.
 
-Usage: python find_addresses.py /usr/games/moria > addresses.json
+Usage: uv run python find_addresses.py /usr/games/moria > addresses.json
 
 It takes the steps that one would take with `twinrun scan`.
 """
