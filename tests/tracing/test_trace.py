@@ -63,9 +63,7 @@ def test_two_settings_part_at_an_argument_before_any_branch_and_the_written_prob
 def test_a_whole_program_is_traced_past_the_reading_of_its_setting(lab):
     shown = lab.cli("trace", speed_probe(lab), "--versus", "speed=9", "--runs", 4, status=1).stdout
     assert re.search(r"parts: The settings part at a value at tick 5: \S+ in turn", shown)
-    assert re.search(
-        r"in main before the first tick.*\n.*The result of this call to a library differs", shown
-    )
+    assert re.search(r"in main before the first tick.*\n.*The result of this call to strtol differs", shown)
     assert "lost" not in shown
 
 

@@ -56,7 +56,10 @@ def _place(parting: Parting) -> list[Block]:
     if parting.value:
         what = "result" if parting.value == "ret" else parting.value
         lines.append(
-            Text(f"The {what} of this call to {parting.callee or 'a library'} differs.", lead=_INDENT)
+            Text(
+                f"The {what} of this call to {parting.callee or parting.imported or 'a library'} differs.",
+                lead=_INDENT,
+            )
         )
     return lines
 
