@@ -36,3 +36,22 @@ def test_a_key_belongs_to_its_guest_whatever_its_port_until_the_guest_is_removed
     registry.add(registry.new("box", "one", ssh_config=first.config, python=sys.executable))
     remove_guest("box", forget=True)
     reach(second, trust=lambda hop, key: True)
+
+
+def test_a_changed_key_is_refused_although_the_systems_file_lists_it_for_that_port(start_sshd, tmp_path):
+    first, second = start_sshd("one"), start_sshd("two")
+    shared = tmp_path / "shared_hosts"
+    first.config.write_text(first.stanza("UserKnownHostsFile /dev/null", *VAGRANT))
+    second.config.write_text(second.stanza(f"UserKnownHostsFile {shared}"))
+    reach(first, trust=lambda hop, key: True)
+    reach(second, "other", lambda hop, key: True)
+    second.config.write_text(second.stanza("UserKnownHostsFile /dev/null", f"GlobalKnownHostsFile {shared}"))
+    reach(second, "other")
+    with pytest.raises(UsageError, match="has changed"):
+        reach(second)
+
+
+def test_a_config_that_powershell_saved_is_refused_with_the_cause(sshd):
+    sshd.config.write_text(sshd.stanza(*VAGRANT), "utf-16")
+    with pytest.raises(UsageError, match="is in UTF-16"):
+        reach(sshd)

@@ -3,6 +3,8 @@
 `ssh -G` reads the configuration, so Include, Match and the system's file mean what they mean to ssh.
 """
 
+import codecs
+import contextlib
 import getpass
 import re
 import subprocess
@@ -50,6 +52,8 @@ def route(guest: Guest) -> list[Hop]:
     """Return the jump hosts in order, and then the guest."""
     assert guest.ssh is not None
     config_option = _file_option(guest, "-F", "ssh config", guest.ssh_config)
+    if guest.ssh_config:
+        _refuse_utf_16(guest.ssh_config.expanduser())
     hop_options = _file_option(guest, "-i", "key", guest.key)
     hops: list[Hop] = []
     destination, port = guest.ssh, guest.port
@@ -78,6 +82,16 @@ def _file_option(guest: Guest, flag: str, what: str, file: Path | None) -> list[
             f"The {what} file of the guest {guest.name}, {file}, does not exist.", "Correct its path."
         )
     return [flag, str(file.expanduser())]
+
+
+def _refuse_utf_16(config: Path) -> None:
+    """Name the cause if Windows PowerShell's `>` has written the file. ssh would only call its first line bad."""
+    with contextlib.suppress(OSError):  # ssh says why it cannot read a file.
+        if config.read_bytes().startswith(codecs.BOM_UTF16_LE):
+            raise UsageError(
+                f"{config} is in UTF-16, which ssh cannot read.",
+                "Save it as ASCII. In PowerShell: vagrant ssh-config | Out-File -Encoding ascii FILE",
+            )
 
 
 def _settings(arguments: list[str]) -> dict[str, list[str]]:

@@ -69,13 +69,16 @@ def _matches(hosts: str, name: str) -> bool:
 
 
 def entries(hop: Hop) -> list[KnownHost]:
-    """Return what all of the hop's known_hosts files say of it."""
+    """Return what the hop's known_hosts files say of it. Once twinrun keeps a key, the others can only revoke."""
     files = [file for file in (hop.kept_key, *hop.known_hosts) if file and file.is_file()]
     try:
         texts = {file: file.read_text("utf-8-sig", "replace") for file in files}
     except OSError as error:
         raise UsageError(f"Cannot read known_hosts: {error}.", "Correct its permissions.") from None
-    return [entry for file, text in texts.items() for entry in parse(text, hop.known_as, str(file))]
+    listed = {file: parse(text, hop.known_as, str(file)) for file, text in texts.items()}
+    kept = listed.pop(hop.kept_key, []) if hop.kept_key else []
+    # The other files know a host by its port, at which another of Vagrant's machines may now answer.
+    return kept + [entry for found in listed.values() for entry in found if entry.revoked or not kept]
 
 
 def verify(guest: str, hop: Hop, key: HostKey, known: list[KnownHost], trust: Trust | None) -> None:
