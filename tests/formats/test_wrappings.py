@@ -226,6 +226,14 @@ def test_members_share_the_limit_and_their_number_has_one(monkeypatch):
         content(zipped({name: STREAMS["xz"](bytes(400_000)) for name in "abc"}))
 
 
+def test_text_that_only_looks_like_the_start_of_a_stream_counts_against_no_limit(monkeypatch):
+    monkeypatch.setattr(room, "MAX_PIECES", 10)
+    members = dict.fromkeys("abc", b"y = x^2\n" * 20)
+    assert content(zipped(members)).parts == members
+    with pytest.raises(UsageError, match="more than 10 members or streams"):
+        content(STREAMS["gzip"](b"x") * 11)
+
+
 def test_headers_and_layers_are_looked_through_up_to_their_limits():
     for size, is_opened in ((MAX_HEADER, True), (MAX_HEADER + 1, False)):
         assert (content(bytes(size) + lzma.compress(b"x")).inflated == b"x") == is_opened

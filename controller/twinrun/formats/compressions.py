@@ -145,7 +145,6 @@ def inflate(compression: Compression, data: bytes, start: int, room: Room) -> In
     """Inflate the stream at `start`, and any of its kind that follow directly."""
     library, chunks, at = compression.library(), [], start
     while compression.signature.match(data, at):
-        room.take_pieces(1)
         decompressor = library.start()
         while not decompressor.eof:
             compressed = data[at : at + _CHUNK]
@@ -159,5 +158,6 @@ def inflate(compression: Compression, data: bytes, start: int, room: Room) -> In
             except library.error:
                 raise BrokenStreamError from None
             room.take(len(chunks[-1]))
+        room.take_pieces(1)
         at -= len(decompressor.unused_data or b"")
     return Inflated(b"".join(chunks), at)

@@ -27,6 +27,8 @@ MAX_HEADER = 4096
 MAX_DEPTH = 4
 _MOST_TRIES = 16
 """How many signatures of one compression are tried in a header."""
+_MOST_FALSE_STARTS = 50_000
+"""After so many signatures in one file have begun no stream, no more are looked for behind a header."""
 _ZIP, _TAR, _TAR_AT = b"PK\x03\x04", b"ustar", 257
 _UNMARKED_UTF_16 = re.compile(rb"(?:[\t\n\r -~]\0){8}")
 
@@ -93,6 +95,7 @@ class _Unwrapper:
         self.wrappings: dict[str, None] = {}  # A set that keeps its order.
         self.unopened: list[str] = []
         self._uses: Counter[str] = Counter()
+        self._false_starts = 0
 
     def open(self, name: str, data: bytes, depth: int) -> None:
         """Add the parts that some data holds, or else the data itself as one part."""
@@ -117,8 +120,11 @@ class _Unwrapper:
         if zip_start >= 0 and all(zip_start < start for start, _ in starts):
             return self._as_archive(name, data, depth, "zip")
         for start, compression in sorted(starts, key=lambda found: found[0]):
-            if start <= MAX_HEADER and self._as_stream(name, data, depth, compression, start):
+            if start > MAX_HEADER or (start and self._false_starts >= _MOST_FALSE_STARTS):
+                break
+            if self._as_stream(name, data, depth, compression, start):
                 return True
+            self._false_starts += 1
         if zip_start >= 0:
             return self._as_archive(name, data, depth, "zip")
         return self._as_utf_16(name, data)
