@@ -3,11 +3,13 @@
 import gzip
 import io
 import json
+import subprocess
 import zipfile
 
 import lz4.block
 import pytest
 
+import twinrun
 from twinrun.errors import UsageError
 from twinrun.probe.places import address_files
 from twinrun.probe.places.address_files import read_addresses
@@ -113,3 +115,33 @@ def test_a_file_past_a_limit_or_of_another_kind_is_refused(read, monkeypatch):
     monkeypatch.setattr(address_files, "MAX_BYTES", 1 << 20)
     with pytest.raises(UsageError, match="larger than 1 MiB"):
         read(gzip.compress(b" " * (2 << 20)))
+
+
+@pytest.mark.parametrize("size", ["64", "0x40", "00000040", "64.0"])
+def test_a_size_is_read_as_its_tool_wrote_it(read, size):
+    assert read(f"Name,Address,Size\nRoll,0x401000,{size}\n")["Roll"].size == 64
+
+
+def test_a_disassemblers_base_moves_its_own_names_and_not_the_linkers(lab):
+    source = """
+        unsigned state = 1;
+        unsigned roll(void) { return state *= 0x41c64e6d; }
+        void seed(unsigned value) { state = value; }
+        int main(void) { seed(7); return !roll(); }"""
+    lab.probe("", source)
+    symbols = subprocess.check_output(["nm", "--defined-only", "program"], text=True)
+    linked = read_addresses([lab.write("nm.txt", symbols)])
+    roll, seed = linked["roll"].value, linked["seed"].value
+    lab.write("ghidra.csv", f"Name,Location\nDice_Roll,{roll + 0x100000:08x}\n")
+    lab.write(
+        "game.map", f"Address  Publics by Value  Rva+Base\n0001:00000000  _Dice_Seed  {seed:08x} f a.obj\n"
+    )
+    text = """
+        command: [./program]
+        inputs: [program]
+        target: {base: 0x100000, address_files: [ghidra.csv, game.map]}
+        hooks: {roll: {at: Dice_Roll}, seed: {at: "*Dice_Seed"}}"""
+    capture = twinrun.run(lab.write("probe.yaml", text)).capture
+    assert [event.hook.partition(".")[0] for event in twinrun.events(capture)] == ["seed", "roll"]
+    found = lab.json("scan", "program", "0x41c64e6d", "--addresses", "ghidra.csv", "--base", "0x100000")
+    assert found["hits"][0]["function"].startswith("Dice_Roll")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from twinrun.cli import common
+from twinrun.errors import UsageError
 from twinrun.views.console import print_json
 
 
@@ -34,6 +35,14 @@ def scan(
         typer.Option("--addresses", metavar="FILE", help="An address file or folder that names functions."),
     ] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most rows to list.")] = 50,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            "--base",
+            metavar="ADDRESS",
+            help="Where the address files have the program start, if they moved it.",
+        ),
+    ] = None,
     json: common.Json = False,
 ) -> None:
     """Find the code that uses a constant, some bytes or an address, such as a generator."""
@@ -42,10 +51,13 @@ def scan(
     from twinrun.probe.places.address_files import read_addresses
     from twinrun.views import scan as view
 
+    named = read_addresses(addresses or [])
+    if base is not None:
+        named = named.counted_from(_parse_base(base))
     hits = scan_file(
         file,
         [parse_constant(text) for text in constants or ()],
-        read_addresses(addresses or []),
+        named,
         byte_strings=byte_strings or (),
         texts=texts or (),
         references=references or (),
@@ -55,3 +67,12 @@ def scan(
     else:
         common.print_sections(view.for_terminal(file, hits, limit))
     raise typer.Exit(0 if hits else 1)
+
+
+def _parse_base(text: str) -> int:
+    from twinrun import numbers
+
+    address = numbers.address(text)
+    if address is None:
+        raise UsageError(f"--base {text} is not an address.", "Write it in hex with 0x, such as 0x100000.")
+    return address

@@ -17,7 +17,8 @@ PLACE_KEYS = (*_ADDRESS_KEYS, *_RELATIVE_KEYS, *_UNCLEAR_KEYS)
 HEX = re.compile(
     r"(?:(?P<module>[^+]+)\+|ram:|\.\w+:)?(?P<prefix>0x)?(?P<digits>[0-9a-f]{1,16})(?P<suffix>h)?", re.I
 )
-_SIZE = re.compile(r"0[xX](?P<hex>[0-9a-fA-F]{1,16})|[0-9]{1,20}")
+# A size with zeros before it is hex, as disassemblers write it. A spreadsheet may put `.0` after a decimal one.
+_SIZE = re.compile(r"0[xX]?(?P<hex>[0-9a-fA-F]{1,16})|(?P<decimal>[0-9]{1,20})(\.0+)?")
 
 
 def make_entry(name: str, group: str, source: str, value: Any, key: str = "address") -> AddressEntry:
@@ -70,7 +71,7 @@ def entry_from_fields(name: str, group: str, source: str, fields: Mapping[str, A
     entry = make_entry(name, group, source, fields.get(key), "rva" if relative else key)
     size = str(fields.get("function size", fields.get("size")))
     if entry.address and (digits := _SIZE.fullmatch(size)):
-        number = int(digits["hex"], 16) if digits["hex"] else int(size)
+        number = int(digits["hex"], 16) if digits["hex"] else int(digits["decimal"])
         entry = replace(entry, address=replace(entry.address, size=number))
     if entry.address and isinstance(module := fields.get("module"), str) and module:
         entry = replace(entry, address=replace(entry.address, module=module))

@@ -80,9 +80,9 @@ class Places:
     def _placed(self, address: Address) -> Address:
         """Return an address with its module, and as an RVA if the target says where the disassembler has it start."""
         module, base = address.module or self._target.module, self._target.base
-        if address.relative or base is None or module != self._target.module:
-            return replace(address, module=module)
-        return Address(address.value - base, True, module, address.size)
+        if base is not None and module == self._target.module:
+            address = address.counted_from(base)
+        return replace(address, module=module)
 
     def _resolve(self, spec: PlaceSpec, above: tuple[str, ...]) -> Place:
         """Return the agent's form of a place. `above` has the target's names that led to it, to catch a loop."""
@@ -153,7 +153,10 @@ class Places:
         module = address.module or module or self._target.module
         if address.relative:
             return {"kind": "rva", "module": module, "offset": address.value}
-        return self._address(address.value, module) | {"offset": 0}
+        place = self._address(address.value, module) | {"offset": 0}
+        if address.is_as_linked:
+            place["base"] = None
+        return place
 
     def _address(self, address: int, module: str | None) -> Place:
         """Return the place of an address from a disassembler. The agent moves it to where the module is loaded."""
