@@ -2,6 +2,9 @@
 
 Release 0.2.0 took format-1-rich on the stand-in, with walks, a generator, a watchpoint, a `call` and a keyed pin.
 format-1-rich.json has what that release made of it: its ledger, its export, and each hook's first and last event.
+
+format-2-rich is a traced run of a small C program, and has the files that a capture may lack: tables of functions,
+the user's own names, decoded outputs and a trace. The trace is private, so git was told to add it.
 """
 
 import json
@@ -11,12 +14,18 @@ import pytest
 
 import twinrun
 from twinrun.captures.capture import FORMAT
+from twinrun.captures.decoded import decoding_of
 from twinrun.captures.faults import faults
 from twinrun.captures.values import Gap
+from twinrun.compare.values import read_value
+from twinrun.diffing.results import event_digest, result_faults
+from twinrun.probe.outcomes.values import ValueSpec
+from twinrun.tracing.recorded import RecordedTrace
 
 HERE = Path(__file__).parent
 RICH = HERE / "format-1-rich"
 FORMAT_2 = HERE / "format-2"
+RICH_2 = HERE / "format-2-rich"
 AS_RELEASED = json.loads((HERE / "format-1-rich.json").read_bytes())
 
 
@@ -29,7 +38,7 @@ def without_added_keys(found, released):
     return found
 
 
-@pytest.mark.parametrize("folder", [RICH, FORMAT_2], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", [RICH, FORMAT_2, RICH_2], ids=lambda folder: folder.name)
 def test_a_stored_capture_is_whole_sound_and_equal_to_itself(folder):
     assert (twinrun.verify(folder), faults(twinrun.open_capture(folder))) == ([], [])
     assert twinrun.diff(folder, folder).differences == ()
@@ -61,6 +70,37 @@ def test_a_capture_of_format_2_opens_with_its_shapes_processes_and_left_calls():
         ("game", 0, Gap("left without returning")),
         ("game/fork1", 2, 4),
     ]
+
+
+def test_a_capture_of_format_2_opens_with_its_names_pins_ticks_and_walks(lab):
+    events = [json.loads(line) for line in lab.cli("show", RICH_2, "--jsonl").stdout.splitlines()]
+    assert [(event["tick"], event["hook"], event["caller_function"]) for event in events] == [
+        (-1, "seed", "main"),
+        (0, "turn", "main"),
+        (0, "draw", "Game::Turn"),
+        (0, "draw", "Game::Turn"),
+        (0, "apply", "Game::Turn"),
+    ]
+    assert (events[0]["used"], events[0]["observed"]) == (677110154, 105916594)
+    assert events[-1]["moves"]["value"] == [{"target": 83}, {"target": 4}]
+    assert "Left out of the comparison: 1 of 2 lines of stdout." in lab.cli("show", RICH_2).stdout
+
+
+def test_a_capture_of_format_2_opens_with_its_decoded_outputs_and_its_events_as_an_output():
+    capture = twinrun.open_capture(RICH_2)
+    assert read_value(capture, ValueSpec.model_validate({"file": "game.sav", "leaf": "/gold"})) == 83
+    assert decoding_of(capture, "stdout").failure == "exited with 1"
+    assert capture.request.workload.events["hooks"] == ["draw"]
+    assert event_digest(capture) is not None
+    assert result_faults(capture) == []
+
+
+def test_a_capture_of_format_2_opens_with_its_trace():
+    trace = RecordedTrace(twinrun.open_capture(RICH_2))
+    ((name, lane),) = trace.lanes.items()
+    assert (lane.length, trace.lost) == (100, 0)
+    assert [trace.tick_at(name, position) for position in (1, 50)] == [-1, 0]
+    assert "game+0x8f8" in map(trace.code.place, trace.code.call_targets)  # That is the function `draw`.
 
 
 def test_the_format_that_is_written_now_has_a_stored_capture():
