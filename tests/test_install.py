@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from support.programs import CONFIGS, needs
@@ -55,3 +56,8 @@ def test_a_local_run_imports_neither_numpy_nor_paramiko(lab):
     code = f"import sys, twinrun; twinrun.run({str(CONFIGS / 'perl-rand.yaml')!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"numpy", "paramiko"}.isdisjoint(loaded)
+
+
+def test_the_readme_installs_the_versions_that_a_checkout_gets():
+    day = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["uv"]["exclude-newer"]
+    assert f"uv tool install . --exclude-newer {day} " in (ROOT / "README.md").read_text()

@@ -100,7 +100,7 @@ def test_a_capture_of_format_2_opens_with_its_trace():
     ((name, lane),) = trace.lanes.items()
     assert (lane.length, trace.lost) == (100, 0)
     assert [trace.tick_at(name, position) for position in (1, 50)] == [-1, 0]
-    assert "game+0x8f8" in map(trace.code.place, trace.code.call_targets)  # That is the function `draw`.
+    assert "game+0x8f8" in map(trace.code.place, trace.code.blocks)  # That is the function `draw`.
 
 
 def test_the_format_that_is_written_now_has_a_stored_capture():

@@ -202,6 +202,18 @@ def test_an_archive_that_cannot_be_opened_is_compared_as_bytes_with_the_cause():
     whole = zipped({"a": b"x" * 99})
     assert "is damaged or cut short" in diff(whole, whole[:-30]).notes[0]
     assert "method other than deflate" in diff(whole, zipped({"a": b"x"}, zipfile.ZIP_BZIP2)).notes[0]
+    encrypted = bytearray(whole)
+    encrypted[whole.index(b"PK\1\2") + 8] |= 1
+    assert "is encrypted" in diff(whole, bytes(encrypted)).notes[0]
+    cut = zipped({"a": STREAMS["gzip"](b"x" * 99)[:-3]})
+    assert "gzip stream in file:a is damaged" in diff(whole, cut).notes[0]
+
+
+def test_differences_are_listed_and_counted_up_to_their_limits_over_all_members():
+    a, b = (zipped({name: "".join(f"{side}{n}\n" for n in range(7_000)) for name in "xyz"}) for side in "ab")
+    found = diff(a, b)
+    assert (len(found.differences), found.total) == (1_000, 20_000)
+    assert "counting stopped" in found.notes[-1]
 
 
 @pytest.mark.parametrize("name", ["gzip", "xz", "bzip2", "zstd", "lz4"])
@@ -237,6 +249,7 @@ def test_text_that_only_looks_like_the_start_of_a_stream_counts_against_no_limit
 def test_headers_and_layers_are_looked_through_up_to_their_limits():
     for size, is_opened in ((MAX_HEADER, True), (MAX_HEADER + 1, False)):
         assert (content(bytes(size) + lzma.compress(b"x")).inflated == b"x") == is_opened
+        assert (content(b"SAVE" + lzma.compress(b"x") + bytes(size)).inflated == b"x") == is_opened
     data = b"x"
     for layers in range(1, MAX_DEPTH + 2):
         data = bz2.compress(data)

@@ -47,7 +47,7 @@ class Content:
     """
     wrappings: tuple[str, ...] = ()
     unopened: tuple[str, ...] = ()
-    """A sentence on each archive that had to be left as bytes."""
+    """A sentence on each archive or stream that had to be left as bytes."""
 
     @classmethod
     def unwrapped(cls, file: str, stored: bytes) -> Self:
@@ -140,6 +140,8 @@ class _Unwrapper:
                 raise self._refusal(compression, error) from None
             if is_certain:
                 self._room.take(len(data))
+                where = within(Path(self._file).name, name)
+                self.unopened.append(f"The {compression.name} stream in {where} is damaged or cut short.")
             return False
         # A stream that is only a small piece of other data is no wrapping of it.
         if not is_certain and len(data) - end > MAX_HEADER:
