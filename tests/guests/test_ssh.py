@@ -104,6 +104,19 @@ def test_a_chain_of_jump_hosts_is_followed_in_order(start_sshd):
         Connection(last.guest())
 
 
+def test_a_tunnel_closes_although_its_jump_host_takes_no_more_writes(sshd, start_sshd, monkeypatch):
+    def lost(data):
+        raise EOFError
+
+    gate = start_sshd("gate")
+    sshd.config.write_text(sshd.stanza("ProxyJump gate") + gate.stanza())
+    with Connection(sshd.guest()) as connection:
+        carrier, carried = connection._transports
+        monkeypatch.setattr(carrier.packetizer, "write_all", lost)
+        carried.sock.close()
+        assert carried.sock.closed
+
+
 def test_a_jump_host_that_jumps_through_itself_is_refused(sshd):
     sshd.config.write_text("Host vm\n ProxyJump a\nHost a\n ProxyJump vm\n")
     with pytest.raises(UsageError, match="jump hosts"):

@@ -54,6 +54,23 @@ def _order_algorithms(transport: paramiko.Transport, known: list[KnownHost]) -> 
     options.key_types = sorted(options.key_types, key=is_unknown)
 
 
+def _tunnel(carrier: paramiko.Transport, hop: Hop) -> paramiko.Channel:
+    """Open a tunnel to `hop` that, like a socket, can always be closed.
+
+    Closing a channel writes to its carrier, which may have gone. The thread of the connection in the tunnel closes it,
+    and would print a traceback.
+    """
+    tunnel = carrier.open_channel("direct-tcpip", (hop.host, hop.port), ("127.0.0.1", 0))
+    close = tunnel.close
+
+    def close_quietly() -> None:
+        with contextlib.suppress(OSError), _as_lost_connection():
+            close()
+
+    tunnel.close = close_quietly  # type: ignore[method-assign]
+    return tunnel
+
+
 class Connection:
     """A connection to a guest through its jump hosts, if it has any. Every wait on it has a deadline."""
 
@@ -206,7 +223,7 @@ class Connection:
     def _dial(self, hop: Hop) -> socket.socket | paramiko.Channel:
         """Open the way to a host: a tunnel through the host before it, its ProxyCommand, or a socket."""
         if self._transports:
-            return self._transports[-1].open_channel("direct-tcpip", (hop.host, hop.port), ("127.0.0.1", 0))
+            return _tunnel(self._transports[-1], hop)
         if hop.proxy_command:
             self._proxy = Proxy(hop.proxy_command)
             return self._proxy.socket
