@@ -35,7 +35,7 @@ def check(
             probe,
             runs=runs,
             seeds=seeds or (),
-            pin_from=pin_from,
+            pin_from=pin_from and common.located(pin_from, captures),
             variables=common.variables(settings),
             guest=guest or "local",
             jobs=jobs,

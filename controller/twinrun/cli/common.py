@@ -68,16 +68,22 @@ Layouts = Annotated[
 STORE = Path("captures")
 
 
+def located(named: Path, captures: Path = STORE) -> Path:
+    """Return the path, or the store's capture of that name. Messages name a capture without its store."""
+    if not named.exists() and (captures / named).is_dir():
+        return captures / named
+    return named
+
+
 def chosen(capture: Path | None, captures: Path) -> Path:
-    """Return the capture that was named, or else the store's newest. Messages name one without its store."""
+    """Return the capture that was named, or else the store's newest."""
     from twinrun.captures.store import Store
 
-    if capture is None:
-        capture = Store(captures).newest().folder
-        say(f"The newest capture is {capture}", stderr=True)
-    elif not capture.exists() and (captures / capture).is_dir():
-        capture = captures / capture
-    return capture
+    if capture is not None:
+        return located(capture, captures)
+    newest = Store(captures).newest().folder
+    say(f"The newest capture is {newest}", stderr=True)
+    return newest
 
 
 def is_piped(output: Path | None, *, json: bool) -> bool:

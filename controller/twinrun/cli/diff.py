@@ -58,8 +58,8 @@ def diff(
     from twinrun.views import diff as view
 
     result = twinrun.diff(
-        a,
-        b,
+        common.located(a),
+        common.located(b),
         mask=mask,
         layouts=layouts,
         start=start,

@@ -25,7 +25,9 @@ def mask(
     from twinrun.views import mask as view
 
     piped = common.is_piped(write, json=json)
-    result = operation.mask(captures, write=write, layouts=layouts, force=force)
+    result = operation.mask(
+        [common.located(each) for each in captures], write=write, layouts=layouts, force=force
+    )
     if json:
         print_json({**result.as_json(), "file": write})
     else:

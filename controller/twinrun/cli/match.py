@@ -57,7 +57,7 @@ def match(
     with live_progress() as progress:
         result = twinrun.match(
             probe,
-            samples or (),
+            [common.located(each, captures) for each in samples or ()],
             seeds=seeds,
             baseline=baseline,
             save_score=save_score,

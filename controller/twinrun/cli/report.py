@@ -37,6 +37,8 @@ def report(
     from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)
+    if finding:
+        finding = common.located(finding, captures)
     result = operation.report(finding, format=format or operation.format_for(output), captures=captures)
     if result.warning:
         say(result.warning, "yellow", stderr=True)

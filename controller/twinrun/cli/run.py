@@ -32,7 +32,7 @@ def run(
             probe,
             arm=arm,
             seeds=seeds or (),
-            pin_from=pin_from,
+            pin_from=pin_from and common.located(pin_from, captures),
             variables=common.variables(settings),
             guest=guest,
             captures=captures,

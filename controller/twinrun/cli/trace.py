@@ -63,7 +63,7 @@ def trace(
             force=force,
             drcov=drcov,
             seeds=seeds or (),
-            pin_from=pin_from,
+            pin_from=pin_from and common.located(pin_from, captures),
             variables=common.variables(settings),
             guest=guest or "local",
             jobs=jobs,

@@ -24,7 +24,7 @@ def verify(
     from twinrun.views import verify as view
 
     problems = {}
-    for named in captures or [common.STORE]:
+    for named in map(common.located, captures or [common.STORE]):
         for folder in Store(named).captures() or [named]:
             problems[str(folder)] = twinrun.verify(folder)
     whole = not any(problems.values())
