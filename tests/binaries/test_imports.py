@@ -9,7 +9,7 @@ from twinrun.binaries.image import read_image
 from twinrun.binaries.imports import read_imports
 from twinrun.binaries.scan import Scanner
 from twinrun.errors import UsageError
-from twinrun.tracing.import_slots import slot_read_by
+from twinrun.tracing.import_slots import passes_arguments_on, slot_read_by
 from twinrun.tracing.instructions import decode
 
 SOURCE = r"""
@@ -65,20 +65,40 @@ def test_a_scan_lists_the_calls_of_an_import_and_not_its_stub(built):
     assert "GetTickCount" in refused.value.fix
 
 
-def test_a_traced_call_leads_to_the_slot_of_its_import(built):
+@pytest.mark.parametrize("first_offset", [0, 0x20038, 0x20FF8])
+def test_a_traced_call_leads_to_the_slot_of_its_import_wherever_its_module_is_in_the_trace(
+    built, first_offset
+):
     file, architecture = built
     image, names = read_image(file), dict(read_imports(file))
 
     def block_at(offset):
-        instructions = decode(architecture, image.read(image.base + offset, 24), offset)
+        instructions = decode(architecture, image.read(image.base + offset - first_offset, 24), offset)
         last = next(number for number, each in enumerate(instructions) if each.flow != "next")
         return instructions[: last + 1]
 
     for name in ("GetTickCount", "GetCurrentProcessId"):
-        block = block_at(Scanner(file).references_to(name)[0].address - image.base)
+        block = block_at(Scanner(file).references_to(name)[0].address - image.base + first_offset)
         if block[-1].target is not None:
             block = block_at(block[-1].target)
-        assert names[slot_read_by(block, moved_by=image.base)] == name
+            assert passes_arguments_on(block)
+        assert names[slot_read_by(block, moved_by=image.base - first_offset) - first_offset] == name
+
+
+def test_a_function_that_sets_an_argument_and_jumps_to_an_import_is_no_stub():
+    clears_edi, jumps = bytes.fromhex("31ff"), bytes.fromhex("ff2500100000")
+    assert passes_arguments_on(decode("x64", jumps, 0))
+    assert not passes_arguments_on(decode("x64", clears_edi + jumps, 0))
+
+
+def test_a_scan_takes_an_import_of_cpp_by_the_name_that_a_trace_gives_it(tmp_path):
+    (tmp_path / "main.cc").write_text(
+        "struct Dice { static int roll(int); }; int play() { return Dice::roll(6) + 1; }"
+    )
+    subprocess.run(["g++", "-shared", "-fPIC", "main.cc", "-o", "game"], cwd=tmp_path, check=True)
+    scanner = Scanner(tmp_path / "game")
+    (by_source,), (by_symbol,) = map(scanner.references_to, ("Dice::roll", "_ZN4Dice4rollEi"))
+    assert (by_source.address, by_source.access) == (by_symbol.address, "call")
 
 
 def test_a_file_that_is_cut_short_anywhere_gives_no_import_that_it_lacks(built, tmp_path):

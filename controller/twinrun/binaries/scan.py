@@ -18,6 +18,7 @@ from twinrun.binaries.search import Access, Needles, Reference, Use, matches
 from twinrun.errors import UsageError, suggest
 from twinrun.probe.places.addresses import Address, Addresses
 from twinrun.runner.functions.table import ImportSlot
+from twinrun.symbol_spelling import as_in_source
 
 MAX_MATCHES = 1_000
 """Bytes or a text that occur more often than this are refused, because each place is looked into."""
@@ -154,7 +155,9 @@ class Scanner:
     def _imports(self) -> dict[str, list[ImportSlot]]:
         by_name: dict[str, list[ImportSlot]] = {}
         for slot in read_imports(self._file):
-            by_name.setdefault(slot.name, []).append(slot)
+            # A trace names a function as its source does.
+            for name in dict.fromkeys((slot.name, as_in_source(slot.name))):
+                by_name.setdefault(name, []).append(slot)
         return by_name
 
     def _address_of(self, place: int | str) -> int:
@@ -172,7 +175,7 @@ class Scanner:
         elif (address := numbers.address(place)) is None:
             raise UsageError(
                 f"{place!r} is neither an address nor a name that is known in {image.name}.",
-                suggest(place, [*self._addresses, *symbols, *self._imports]) or "Write it as 0x00401000.",
+                suggest(place, [*self._addresses, *symbols, *self._imports], "Write it as 0x00401000."),
             )
         if address is None or not image.base <= address < image.base + (1 << 32):
             raise UsageError(

@@ -7,7 +7,7 @@ from typing import Any
 
 from twinrun.tracing.dataflow import FLOAT, Dataflow, Spot
 from twinrun.tracing.finding import NoisyPlace, Parting, PartingSide, SetAside, SuggestedHook
-from twinrun.tracing.import_slots import slot_read_by
+from twinrun.tracing.import_slots import passes_arguments_on, slot_read_by
 from twinrun.tracing.instructions import FLAGS, Instruction
 from twinrun.tracing.locating import Located
 from twinrun.tracing.origins import PairDifference
@@ -98,6 +98,9 @@ class Describer:
         is_argument = word & KIND == CALL
         call = spot.position if is_argument else self._call_returning_at(spot.position)
         callee = None if call is None else self._callee(call)
+        imported = None
+        if call is not None and callee is None:
+            imported = self._imported(call, for_argument=is_argument)
         register = self._register_field(location, size)
         if not is_argument:
             name = "ret" if call is not None else location
@@ -123,7 +126,7 @@ class Describer:
             kind="value",
             value=name,
             callee=None if callee is None else self._function(callee, callee),
-            imported=self._imported(call) if call is not None and callee is None else None,
+            imported=imported,
             hook=hook,
         )
 
@@ -191,14 +194,14 @@ class Describer:
         )
         return first[0].instruction.offset if first and not is_import else None
 
-    def _imported(self, call: int) -> str | None:
+    def _imported(self, call: int, *, for_argument: bool) -> str | None:
         """Return the name of the library's function that a call went to, by itself or through a stub."""
         start = block_start(self._lane, call)
         ran = list(steps(self._code, self._lane, start, start + 1))
         if not ran[-1].leaves:
             ran = list(steps(self._code, self._lane, call + 1, call + 2))
-        if not ran:
-            return None
+            if not ran or (for_argument and not passes_arguments_on([step.instruction for step in ran])):
+                return None
         module = self._code.module_of(ran[-1].instruction.offset)
         slot = slot_read_by([step.instruction for step in ran], moved_by=int(module.base, 16) - module.offset)
         if slot is None or not self._code.holds(slot):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from twinrun.tracing.instructions import Instruction
 
+_PAGE = 0x1000
 _FROM_RIP = re.compile(r"qword ptr \[rip ([-+] \w+)\]")
 _ABSOLUTE = re.compile(r"dword ptr \[(0x[0-9a-f]+)\]")
 _PAGE_INTO_X16 = re.compile(r"x16, #(\w+)")
@@ -27,7 +28,22 @@ def slot_read_by(instructions: Sequence[Instruction], *, moved_by: int) -> int |
     page = None
     for instruction in instructions:
         if instruction.mnemonic == "adrp" and (found := _PAGE_INTO_X16.fullmatch(instruction.operands)):
-            page = int(found[1], 0)
+            # The decoder counted from the offset's page. A second module's offsets do not begin at a page.
+            distance = int(found[1], 0) - _page_of(instruction.offset)
+            page = _page_of(instruction.offset + moved_by) + distance - moved_by
         elif page is not None and (found := _FROM_X16.fullmatch(instruction.operands)):
             return page + int(found[1] or "0", 0)
     return None
+
+
+def passes_arguments_on(instructions: Sequence[Instruction]) -> bool:
+    """Return whether a block that ends by jumping to a library is the linker's stub.
+
+    A short function of the program may end with the same jump, after it has set arguments of its own.
+    """
+    *before, last = instructions
+    return last.operands == "x17" or all(each.mnemonic.startswith("endbr") for each in before)
+
+
+def _page_of(address: int) -> int:
+    return address - address % _PAGE
