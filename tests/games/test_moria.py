@@ -35,6 +35,24 @@ def test_a_match_lists_each_uncompared_hook_once_and_says_how_rare_a_fault_it_co
     assert any("a fault that shows with 78% of seeds or more" in note for note in result.notes)
 
 
+def test_neither_twins_nor_the_clocks_seeds_make_a_match_claim_more(places):
+    drawn = twinrun.match("character.yaml", seeds=2).captures
+    twin = twinrun.run("character.yaml", pin_from=drawn[0]).capture
+    logged = twinrun.run("character.yaml").capture
+    result = twinrun.match("character.yaml", [*drawn, *drawn, twin, logged])
+    (note,) = (note for note in result.notes if "95%" in note)
+    assert note.startswith("The 2 different seeds that were drawn at random")
+    assert "with 78% of seeds" in note
+
+
+def test_a_program_that_was_never_started_is_not_said_to_lack_its_group(lab, places):
+    probe = lab.probe(
+        f"include: game.yaml\nuser: nobody\nhooks: {{time: time}}\ntarget: {{sha256: {'a' * 64}}}"
+    )
+    (fault,) = twinrun.run(probe).faults
+    assert "the binary is not the target's" in fault
+
+
 def test_a_name_for_a_place_as_scan_prints_it_names_the_callers_in_that_function(lab, places):
     scanner = Scanner(PROGRAM)
     (start,) = {

@@ -125,8 +125,8 @@ def _advice(ending: Ending) -> list[str]:
         )
     if ending.lacks:
         advice.append(
-            f"with hooks the program does not get {ending.lacks}, which it takes on when it runs by itself, "
-            "so run twinrun from an account that has it"
+            f"with hooks the program does not get {ending.lacks}, which it takes on when it runs by itself; "
+            "if it needs that, run twinrun from an account that has it"
         )
     return advice
 

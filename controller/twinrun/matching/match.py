@@ -131,6 +131,25 @@ def _with_score_saved(
     return replace(result, notes=(*result.notes, note))
 
 
+def _rarity_notes(samples: Sequence[OriginalSample]) -> list[str]:
+    """Say how rare a fault these matching samples could have missed.
+
+    Only seeds that were drawn at random count, and each only once. Those of logged runs may be a clock's next seconds.
+    """
+    drawn = len({sample.seeds for sample in samples if sample.seeds and sample.sweep_seed is not None})
+    if drawn < 2:
+        return []
+    which = (
+        "These samples"
+        if drawn == len(samples)
+        else f"The {drawn:,} different seeds that were drawn at random"
+    )
+    return [
+        f"{which} would probably (95%) have caught a fault that shows with "
+        f"{percent(detectable_rate(drawn))} of seeds or more. Rarer ones need more --seeds."
+    ]
+
+
 class _Match:
     """Chooses the samples of one match, and has the engine run on them."""
 
@@ -311,11 +330,8 @@ class _Match:
             notes.append(
                 "The original's outputs are the same in all samples, so they test no use of the seeds."
             )
-        elif len(samples) > 1 and samples[0].seeds and all(sample.equal for sample in listed):
-            notes.append(
-                "These samples would probably (95%) have caught a fault that shows with "
-                f"{percent(detectable_rate(len(listed)))} of seeds or more. Rarer ones need more --seeds."
-            )
+        elif all(sample.equal for sample in listed):
+            notes += _rarity_notes(samples)
         if events := sum(sample.events for sample in listed if sample.equal):
             notes.append(f"The samples that match agree in {count(events, 'event')} of their traces too.")
         if untraced := list(

@@ -70,7 +70,8 @@ class Execution:
             collected = outputs.collect(self._folder / "outputs")
             if collected.missing or ending.exit_code != self._workload["exit_code"]:
                 ending = replace(ending, wants_terminal=self._want_of_terminal(ending, executable))
-                if hooking and ending.how != "stopped" and not self._workload["attach"]:
+                has_run_hooked = hooking and run.pid is not None and not self._workload["attach"]
+                if has_run_hooked and ending.how != "stopped":
                     ending = replace(ending, lacks=withheld_privilege(executable, user))
             unlisted = unlisted_files(root, started, collected.names)
             after = self._identify(executable)
