@@ -2,6 +2,8 @@
 
 import difflib
 
+_MOST_KNOWN = 30
+
 
 class TwinrunError(Exception):
     """Base of every expected failure. The command line prints it without a traceback."""
@@ -52,4 +54,7 @@ def suggest(word: object, known: list[str], otherwise: str | None = None) -> str
     """Return a sentence that offers the closest known word. With none close, return `otherwise` or list them."""
     if close := difflib.get_close_matches(str(word), known, n=1):
         return f"Did you mean {close[0]!r}?"
-    return otherwise or f"Known: {', '.join(known[:30]) or 'none'}."
+    listed = ", ".join(known[:_MOST_KNOWN]) or "none"
+    if len(known) > _MOST_KNOWN:
+        listed += f" and {len(known) - _MOST_KNOWN:,} more"
+    return otherwise or f"Known: {listed}."

@@ -26,4 +26,6 @@ def test_every_command_takes_a_captures_name_in_place_of_its_folder(lab):
     assert first in lab.cli("match", probe, first, "--json").stdout
     assert first in lab.cli("run", probe, "--arm", "pin", "--pin-from", first).stdout
     assert "reproducible" in lab.cli("report", first, "--format", "markdown", "-o", "-").stdout
+    (finding,) = lab.captures.glob("*.check.json")
+    assert "reproducible" in lab.cli("report", finding.name, "--format", "markdown", "-o", "-").stdout
     assert lab.cli("mask", first, second, "--write", "-").stdout

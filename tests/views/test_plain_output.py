@@ -2,15 +2,22 @@
 
 import re
 
+import msgspec
 import pytest
 import typer
 from typer.testing import CliRunner
 
+import twinrun
 from support.examples import ROOT
 from twinrun.captures.values import Gap, Unknown
 from twinrun.cli.main import TASKS, app
+from twinrun.errors import suggest
+from twinrun.formats.base import Difference
+from twinrun.hunting.finding import HuntInput
+from twinrun.structures.learn_mask import MaskResult
 from twinrun.structures.spelling import WalkSpeller
-from twinrun.views import verify
+from twinrun.views import mask, verify
+from twinrun.views.hunt import VIEW as HUNT_VIEW
 from twinrun.views.terminal import as_text
 from twinrun.wording import first_few, in_hexadecimal, short
 
@@ -87,6 +94,47 @@ def test_a_scan_lists_rows_up_to_its_limit(lab):
     lab.probe("", source)
     shown = lab.cli("scan", "program", "0x1122334455667788", "--limit", 10).stdout.splitlines()
     assert shown[11:] == ["... and 20 more: use --limit or --json."]
+
+
+def test_a_scan_names_what_only_the_rows_beyond_its_limit_have(lab):
+    source = """
+    volatile unsigned long table[30] = {[0 ... 28] = 0x1122334455667788, 0x2233445566778899};
+    int main(void) {}
+    """
+    lab.probe("", source)
+    shown = lab.cli("scan", "program", "0x1122334455667788", "0x2233445566778899", "--limit", 10).stdout
+    assert shown.splitlines()[12:] == ["Only those rows have: 0x2233445566778899."]
+
+
+def test_a_list_of_known_names_says_how_many_it_leaves_out():
+    assert suggest("?", [f"name{number}" for number in range(32)]).endswith("name29 and 2 more.")
+
+
+def test_a_hunt_lists_its_first_inputs_in_the_terminal_and_all_on_a_page(lab):
+    inputs = [HuntInput(f"clock{number}", None, f"clock{number}", {}, "clock", 1) for number in range(23)]
+    found = twinrun.hunt(lab.probe("", 'int main(void) { puts("same"); }'), runs=2).json_form()
+    sections = HUNT_VIEW.sections(msgspec.structs.replace(found, inputs=inputs), [], "terminal")
+    shown = as_text(sections)
+    assert re.findall(r"clock(\d+)", shown) == list(map(str, range(20)))
+    assert "... and 3 more, which --json lists." in shown
+    (table,) = sections[0].blocks_for("page")
+    assert len(table.grid("page").rows) == 23
+
+
+def test_a_mask_lists_its_first_places_and_all_the_same_the_field_that_it_cannot_mask(lab):
+    places = [f"place{number}" for number in range(45)]
+    result = MaskResult(
+        captures=(twinrun.run(lab.probe("", "int main(void) {}")).capture,),
+        mask={place: [range(2)] for place in places},
+        meanings=dict.fromkeys(places, "padding"),
+        unmasked=(Difference("fleet.fuel", "1", "2"),),
+        expected_misses=0,
+    )
+    shown = as_text(mask.for_terminal(result, None, piped=False))
+    assert re.findall(r"place\d+", shown) == places[:40]
+    assert "... and 5 more, which --json lists." in shown
+    assert "fleet.fuel" in shown
+    assert all(place in result.text for place in places)
 
 
 def test_a_verdict_names_only_the_first_of_many_missing_outputs(lab):

@@ -69,8 +69,8 @@ STORE = Path("captures")
 
 
 def located(named: Path, captures: Path = STORE) -> Path:
-    """Return the path, or the store's capture of that name. Messages name a capture without its store."""
-    if not named.exists() and (captures / named).is_dir():
+    """Return the path, or the store's capture or finding of that name. Messages name a capture without its store."""
+    if not named.exists() and (captures / named).exists():
         return captures / named
     return named
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from twinrun.binaries.scan import Hit
 from twinrun.binaries.search import Access
-from twinrun.views.section import Section, TableColumn, Text, TextTable
+from twinrun.views.section import Block, Section, TableColumn, Text, TextTable
+from twinrun.wording import first_few
 
+_NAMED = 20
 _DOES: dict[Access, str] = {
     "call": "calls",
     "jump": "jumps to",
@@ -39,8 +41,20 @@ def for_terminal(file: Path, hits: Sequence[Hit], limit: int) -> list[Section]:
         )
         return [Section([Text(f"Found nothing in {file}."), Text(causes)])]
     columns = list(map(TableColumn, ("Address", "Place", "Function", "Instruction", "Found")))
-    rows = [_row(each) for hit in hits for each in (hit, *hit.references)]
-    return [Section([TextTable(columns, rows, terminal_rows=limit, rest=": use --limit or --json")])]
+    listed = [each for hit in hits for each in (hit, *hit.references)]
+    blocks: list[Block] = [
+        TextTable(columns, list(map(_row, listed)), terminal_rows=limit, rest=": use --limit or --json")
+    ]
+    # What is found often must not hide that something else was found at all.
+    shown = set(map(_sought, listed[:limit]))
+    hidden = [_sought(hit) for hit in hits if _sought(hit) not in shown]
+    if hidden:
+        blocks.append(Text(f"Only those rows have: {first_few(list(dict.fromkeys(hidden)), _NAMED)}."))
+    return [Section(blocks)]
+
+
+def _sought(hit: Hit) -> str:
+    return f"{hit.sought} ({hit.meaning})" if hit.meaning else hit.sought
 
 
 def _row(hit: Hit) -> list[object]:
