@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -22,7 +23,7 @@ _ROW_TYPES = {
 }
 """A row, by the size of the program's pointers."""
 _LARGEST_PART = 1 << 18
-_FRAMES_KEPT = 6
+_FRAMES_KEPT, _MOST_FRAMES_ADDED = 6, 64
 _READ_AHEAD = 1 << 17
 _LOWEST_SP = -(1 << 31)
 
@@ -84,6 +85,17 @@ class Lane:
         self._highest_sp: dict[int, int] = {}
         """For each frame that has been read, a height that none of its rows is above."""
         self._marks: dict[int, list[Mark]] = {}
+
+    @contextmanager
+    def keeping(self, words: int) -> Iterator[None]:
+        """Keep enough frames in memory during the block that so many words can be read again at no cost."""
+        fewest = min((frame.words for frame in self._frames[:-1]), default=words)
+        usual = self._frame
+        self._frame = lru_cache(_FRAMES_KEPT + min(words // max(fewest, 1), _MOST_FRAMES_ADDED))(self._read)
+        try:
+            yield
+        finally:
+            self._frame = usual
 
     def from_(self, start: int) -> Stretch:
         """Return the words from a position onwards, as far as they can be had without a copy."""

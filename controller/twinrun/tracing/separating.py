@@ -44,13 +44,21 @@ class Search:
     """Goes through the same thread of several runs. The first run is the reference."""
 
     def __init__(self, sides: Sequence[Side], outcomes: Sequence[str], dataflow: Dataflow) -> None:
-        self._length, self._outcomes = sides[0].lane.length, outcomes
+        self._reference, self._length, self._outcomes = sides[0].lane, sides[0].lane.length, outcomes
         self._pairings = [Pairing(sides[0], side, dataflow) for side in sides[1:]]
         self._skipped = [0] * len(self._pairings)
         self._noise: Counter[int] = Counter()
 
     def separators(self) -> Iterator[Separator]:
         """Yield the separators in their order. The search goes only as far as they are asked for."""
+        if len(self._pairings) > 1:
+            # In each round, every pairing reads the same words of the reference.
+            with self._reference.keeping(_LONGEST_ROUND):
+                yield from self._in_rounds()
+        else:
+            yield from self._in_rounds()
+
+    def _in_rounds(self) -> Iterator[Separator]:
         done, span = 0, _SHORTEST_ROUND
         while done < self._length and self._pairings:
             stop = min(done + span, self._length)
