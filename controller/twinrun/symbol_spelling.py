@@ -9,6 +9,7 @@ _LONGEST_SYMBOL = 2048
 _VARIABLE = re.compile(r"\?\w[\w@]*@@[0-3].*")
 """Visual C++ marks a variable with a digit after its name and scopes, and then gives its type."""
 _OPERATOR = re.compile(r"\boperator\b\s*(\(\)|<=>|<<?=?|>>?=?|->\*?|[^(<]*)")
+_BRACKET = re.compile(r"([(<{`)>}'])")
 _AFTER_PARAMETERS = re.compile(r"\(_*\)[\w\s&]*$")
 
 
@@ -40,11 +41,14 @@ def without_parameters(declaration: str) -> str | None:
 
 def _outline(declaration: str) -> str:
     """Return the text with `_` for each character that is inside brackets or belongs to an operator's name."""
-    depth, characters = 0, []
-    for character in _OPERATOR.sub(lambda found: "_" * len(found[0]), declaration):
-        if character in ")>}'" and depth:
+    if "operator" in declaration:
+        declaration = _OPERATOR.sub(lambda found: "_" * len(found[0]), declaration)
+    depth, pieces = 0, []
+    # Each piece is one bracket, or the text between two.
+    for piece in filter(None, _BRACKET.split(declaration)):
+        if piece in ")>}'" and depth:
             depth -= 1
-        characters.append("_" if depth else character)
-        if character in "(<{`":
+        pieces.append("_" * len(piece) if depth else piece)
+        if piece in "(<{`":
             depth += 1
-    return "".join(characters)
+    return "".join(pieces)

@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -19,17 +21,37 @@ _WITH_OFFSET = re.compile(r"\+\s*[0-9a-fA-F]\w*$")
 _AN_ADDRESS = re.compile(r"(^|[!:])(0x)?[a-f]*\d[0-9a-f]*h?$", re.IGNORECASE)
 
 
+class _PlaceName(NamedTuple):
+    """The name that a probe has for one of its places."""
+
+    module: str
+    rva: int
+    name: str
+
+
 def stored_names(capture: Capture, notes: "Notes") -> dict[str, ModuleFunctions]:
     """Return the functions of each module. An older capture has only the names of its probe's places."""
+    listed, given = _inflated(capture, f"events/{FUNCTIONS}"), _inflated(capture, GIVEN_NAMES) or b"[]"
+    main = notes.main.name if notes.main else None
+    loaded = frozenset(module.name for space in notes.spaces() for module in space.modules)
     try:
-        listed = msgspec.json.Decoder(FunctionTable).decode_lines(_inflated(capture, f"events/{FUNCTIONS}"))
-        given = msgspec.json.decode(_inflated(capture, GIVEN_NAMES) or b"[]", type=list[GivenName])
+        return _functions(listed, given, tuple(_names_of_places(capture, notes)), main, loaded)
     except msgspec.DecodeError:
         raise damaged(capture.folder, "the names of its functions cannot be read") from None
-    tables = {table.module: table for table in listed}
-    symbols = _names_of_places(capture, notes)
-    modules = {written: _module_named(written, notes) for written in {name.module for name in given}}
-    for name in given:
+
+
+@lru_cache(2)
+def _functions(
+    listed: bytes, given: bytes, places: tuple[_PlaceName, ...], main: str | None, loaded: frozenset[str]
+) -> dict[str, ModuleFunctions]:
+    """Decode and sort the names. All the runs of a probe have the same ones, so that is done once for them all."""
+    tables = {table.module: table for table in msgspec.json.Decoder(FunctionTable).decode_lines(listed)}
+    names = msgspec.json.decode(given, type=list[GivenName])
+    symbols = defaultdict(list)
+    for place in places:
+        symbols[place.module].append(FunctionSymbol(place.rva, 0, place.name))
+    modules = {written: _module_named(written, main, loaded) for written in {name.module for name in names}}
+    for name in names:
         module = modules[name.module]
         if module is None or not (name.is_rva or module in tables):
             continue
@@ -42,16 +64,14 @@ def _inflated(capture: Capture, name: str) -> bytes:
     return read_content(capture.file(name)).inflated if name in capture.run.files else b""
 
 
-def _names_of_places(capture: Capture, notes: "Notes") -> defaultdict[str, list[FunctionSymbol]]:
-    """Return, by module, the places that the probe calls by a name."""
-    symbols = defaultdict(list)
+def _names_of_places(capture: Capture, notes: "Notes") -> Iterator[_PlaceName]:
+    """Yield the places that the probe calls by a name."""
     places = capture.request.instrument["places"] if capture.request.instrument else []
     for space in notes.spaces():
         for number, place in enumerate(places):
             address = space.places.get(number)
             if address and _is_a_name(place) and (module := space.module_at(address)):
-                symbols[module.name].append(FunctionSymbol(address - module.base, 0, place["text"]))
-    return symbols
+                yield _PlaceName(module.name, address - module.base, place["text"])
 
 
 def _is_a_name(place: Place) -> bool:
@@ -64,11 +84,10 @@ def _is_a_name(place: Place) -> bool:
     return not _AN_ADDRESS.search(text)
 
 
-def _module_named(written: str | None, notes: "Notes") -> str | None:
+def _module_named(written: str | None, main: str | None, loaded: frozenset[str]) -> str | None:
     """Return the one module that the user means by a file name in any case, with or without its extension."""
     if written is None:
-        return notes.main.name if notes.main else None
+        return main
     pattern = re.compile(rf"{re.escape(written)}(\.dll|\.exe|\.so)?(\.\d+)*", re.IGNORECASE)
-    names = {module.name for space in notes.spaces() for module in space.modules}
-    matching = list(filter(pattern.fullmatch, names))
+    matching = list(filter(pattern.fullmatch, loaded))
     return matching[0] if len(matching) == 1 else None

@@ -1,6 +1,7 @@
 """Reads named addresses from the user's own files, whose shape is told from their content."""
 
 from collections import defaultdict
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ MAX_LINES = 1_000_000
 _X64DBG_SUFFIXES = (".dd32", ".dd64")
 
 
+class _StoredFile(NamedTuple):
+    path: Path
+    content: bytes
+
+
 class _FileEntries(NamedTuple):
     entries: list[AddressEntry]
     may_repeat_names: bool
@@ -28,10 +34,16 @@ def read_addresses(paths: list[Path]) -> Addresses:
     files: list[Path] = []
     for path in paths:
         files += sorted(path.glob("*.json")) if path.is_dir() else [path]
+    return _parse_all(tuple(map(_read_file, files)))
+
+
+@lru_cache(2)
+def _parse_all(files: tuple[_StoredFile, ...]) -> Addresses:
+    """Parse the files, unless they were just parsed with the same contents. A hunt plans dozens of probes with them."""
     written: list[AddressEntry] = []
     exported: list[AddressEntry] = []
     for file in files:
-        entries, may_repeat_names = _read_file(file)
+        entries, may_repeat_names = _parse_file(file)
         if may_repeat_names:
             exported += entries
         else:
@@ -40,24 +52,29 @@ def read_addresses(paths: list[Path]) -> Addresses:
     return Addresses(written + exported)
 
 
-def _read_file(file: Path) -> _FileEntries:
+def _read_file(file: Path) -> _StoredFile:
     try:
-        return _entries(file, _text_of(file))
+        with file.open("rb") as stream:
+            return _StoredFile(file, stream.read(MAX_BYTES + 1))
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.", "Name an address file.") from None
+
+
+def _parse_file(file: _StoredFile) -> _FileEntries:
+    try:
+        return _entries(file.path, _text_of(file))
     except (ValueError, RecursionError) as error:
         raise UsageError(
-            f"{file} is not an address file: {error}.",
+            f"{file.path} is not an address file: {error}.",
             "Give JSON, a table with the headings Name and Address, a linker's map, or x64dbg's database.",
         ) from None
 
 
-def _text_of(file: Path) -> str:
+def _text_of(file: _StoredFile) -> str:
     """Return a file's text. It may be compressed, as x64dbg's database is, or be in UTF-16."""
-    with file.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
+    content = file.content
     if len(content) <= MAX_BYTES:
-        unwrapped = Content.unwrapped(str(file), content)
+        unwrapped = Content.unwrapped(str(file.path), content)
         if BODY not in unwrapped.parts:
             raise ValueError("it is an archive or a workbook. Unpack it, or save it as CSV")
         content = unwrapped.inflated

@@ -11,6 +11,7 @@ PLAIN_LIST = " "
 SAMPLE = 200
 """So many lines decide which separator a table has, and may come before its headings."""
 _SEPARATORS = (",", ";", "\t", "|", PLAIN_LIST)
+_NAME_KEYS = frozenset(NAME_KEYS)
 _LONGEST_LINE = 1 << 16
 _MOST_WORDS = 1 << 10
 """In a plain list, what follows so many words of a line is one cell."""
@@ -88,7 +89,7 @@ def key_of(heading: str) -> str:
 
 def is_header(cells: list[str]) -> bool:
     """Return whether a row has the headings of both names and addresses."""
-    if not any(plain_key(cell) in NAME_KEYS for cell in cells) or has_number(cells):
+    if _NAME_KEYS.isdisjoint(map(plain_key, cells)) or has_number(cells):
         return False
     return any(key_of(cell) in PLACE_KEYS for cell in cells)
 
@@ -151,6 +152,8 @@ def _words(line: str) -> list[str]:
 
 def _without_assignment(line: str) -> str:
     """Put a space for the sign in `name=0x401000`. After an address, `end=0x401040` is a remark and stays one word."""
+    if "=" not in line:
+        return line
     before = line.partition("=")[0].split()
     if any("operator" in word for word in before) or (len(before) > 1 and has_number(before)):
         return line

@@ -32,11 +32,13 @@ def table_entries(text: str, source: str) -> Iterator[AddressEntry]:
         namespace = fields.get("namespace", "")
         group = "" if namespace == "Global" else namespace
         line = f"{source}, line {number}"
-        for name in _spellings(fields[name_key], fields):
-            if doubt:
+        if doubt:
+            for name in _spellings(fields[name_key], fields):
                 yield AddressEntry(name, group, line, None, doubt)
-            else:
-                yield entry_from_fields(name, group, line, fields)
+        else:
+            entry = entry_from_fields(fields[name_key], group, line, fields)
+            for name in _spellings(fields[name_key], fields):
+                yield AddressEntry(name.strip(), group, line, entry.address, entry.fault)
 
 
 def _is_outside_the_image(fields: dict[str, str]) -> bool:
@@ -60,9 +62,10 @@ def _with_their_base(records: list[Record], separator: str) -> Iterator[Record]:
     values = {record.fields[key] for record, key in zip(records, keys, strict=True) if key}
     hex_widths = {len(value) for value in values if _PLAINLY_HEX.fullmatch(value)}
     are_few = sum(map(str.isdecimal, values)) < _TOO_MANY_WITHOUT_A_LETTER
+    ida_headings = set(IDA_HEADINGS)
     for record, key in zip(records, keys, strict=True):
         fields = record.fields
-        is_ida = all(heading in fields for heading in IDA_HEADINGS)
+        is_ida = fields.keys() >= ida_headings
         if is_ida:
             fields["size"] = f"0x{fields['length']}"
         if key and _DIGITS.fullmatch(digits := fields[key]):

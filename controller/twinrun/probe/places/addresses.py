@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from twinrun.errors import UsageError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Address:
     """An address as the disassembler shows it or, if `relative`, an RVA, which counts from the start of the module."""
 
@@ -32,8 +33,7 @@ class Address:
         return text
 
 
-@dataclass(frozen=True)
-class AddressEntry:
+class AddressEntry(NamedTuple):
     """One mention of a name. Without an address, `fault` says why; that matters only if the name is used."""
 
     name: str
@@ -44,7 +44,9 @@ class AddressEntry:
 
     def names(self) -> list[str]:
         """Return the name with all its groups before it, and then with fewer and fewer."""
-        scopes = self.group.split("::") if self.group else []
+        if not self.group:
+            return [self.name]
+        scopes = self.group.split("::")
         return ["::".join([*scopes[start:], self.name]) for start in range(len(scopes) + 1)]
 
 
@@ -74,7 +76,7 @@ class Addresses(Mapping[str, Address]):
     def counted_from(self, base: int) -> "Addresses":
         """Return these names with RVAs, given where the disassembler has the module start."""
         return Addresses(
-            replace(entry, address=entry.address.counted_from(base)) if entry.address else entry
+            entry._replace(address=entry.address.counted_from(base)) if entry.address else entry
             for entry in self.entries
         )
 

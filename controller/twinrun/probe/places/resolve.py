@@ -82,7 +82,7 @@ class Places:
         module, base = address.module or self._target.module, self._target.base
         if base is not None and module == self._target.module:
             address = address.counted_from(base)
-        return replace(address, module=module)
+        return address if address.module == module else replace(address, module=module)
 
     def _resolve(self, spec: PlaceSpec, above: tuple[str, ...]) -> Place:
         """Return the agent's form of a place. `above` has the target's names that led to it, to catch a loop."""
