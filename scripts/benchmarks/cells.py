@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from timing import TWINRUN, command_seconds, seconds
 
@@ -20,12 +21,21 @@ _SLOW = math.inf if "--full" in sys.argv else 4
 """Where a command takes longer, start-up is a tenth of it at most, and timing the API too would double the wait."""
 
 
-def lay(name: str) -> Path:
+class FeatureRow(NamedTuple):
+    """A cell of command_features.py, with the least work that could give its answer."""
+
+    heading: str
+    cell: str
+    floor_name: str
+    floor: Action
+
+
+def lay(name: str, *macros: str) -> Path:
     """Compile one of the programs into the current folder, beside its probe if it has one."""
     probe = PROGRAMS / f"{name}.yaml"
     if probe.exists():
         shutil.copy(probe, probe.name)
-    flags = ["-O0", "-rdynamic", "-fPIC", "-pie", "-lpthread"]
+    flags = ["-O0", "-rdynamic", "-fPIC", "-pie", "-lpthread", *(f"-D{macro}" for macro in macros)]
     return compile_c([PROGRAMS / f"{name}.c"], Path(name).resolve(), flags=flags)
 
 

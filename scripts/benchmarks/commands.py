@@ -6,7 +6,7 @@ from importlib import import_module
 
 from timing import own_home
 
-TABLES = ("command_scales", "command_inputs", "command_others")
+TABLES = ("command_scales", "command_inputs", "command_others", "command_features")
 
 if __name__ == "__main__":
     for name in [word for word in sys.argv[1:] if word != "--full"] or TABLES:

@@ -17,21 +17,13 @@ from twinrun.matching.all_cores import usable_cores
 from twinrun.standin.build import compile_c
 
 ROUNDS = 3
-PROBE = """
-command: [./game]
-inputs: [game]
-outputs: [out.json]
-hooks:
-  seed: {at: seed, fields: {seed: arg0}, pin: seed}
-  draw: {at: draw, fields: {bound: arg0, value: ret}}
-engine:
-  command: [./game, "${original.seeds}"]
-"""
 
 
-def _own_runs(folder: Path, seeds: list[str]) -> None:
+def own_runs(folder: Path, engine: list[str], seeds: list[str]) -> None:
+    """Run an engine once with each seed, on all cores."""
+
     def run(seed: str) -> None:
-        subprocess.run([folder / "game", seed], cwd=folder, check=True)
+        subprocess.run([*engine, seed], cwd=folder, check=True)
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         list(pool.map(run, seeds))
@@ -41,7 +33,7 @@ def _figure(name: str, probe: Path, seeds: list[str]) -> Figure:
     ours, floor = [], []
     for _ in range(ROUNDS):
         ours.append(command_seconds(TWINRUN, "match", probe, "--captures", probe.parent / "captures"))
-        floor.append(seconds(lambda: _own_runs(probe.parent, seeds)))
+        floor.append(seconds(lambda: own_runs(probe.parent, ["./game"], seeds)))
     return Figure(name, min(ours), min(floor), "the engine's own runs", "s", 1.3)
 
 
@@ -50,7 +42,7 @@ def measure(samples: int = 100) -> list[Figure]:
         folder = Path(name)
         source = Path(__file__).parent / "programs" / "game.c"
         compile_c([source], folder / "game", "native", ["-rdynamic", "-fPIC", "-pie"])
-        (folder / "probe.yaml").write_text(PROBE)
+        (folder / "probe.yaml").write_text(source.with_suffix(".yaml").read_text())
         (folder / "traced.yaml").write_text("include: probe.yaml\nengine: {trace: trace.jsonl}\n")
         first = twinrun.match(folder / "probe.yaml", seeds=samples, captures=folder / "captures")
         assert first.matching == samples, first.reason

@@ -1,7 +1,8 @@
 """A traced block beside Stalker's own block events, and the comparison of two long traces beside hashing them.
 
 Stalker's events are thrown away, while a trace is stored. So a block is timed three ways: in the traced thread
-alone, by the program's clock, which storing slows where cores are few, and until the run is over.
+alone, by the program's clock, which storing slows where cores are few, and until the run is over. The floor for
+the second is writing the trace to a file as it is, which the runner must do while the compressor lags behind.
 
 Give a number of blocks to try it at a smaller size: `python tracing.py 10000000`.
 """
@@ -84,6 +85,20 @@ def _count_and_hash(capture: Capture) -> tuple[int, float]:
     return blocks, spent
 
 
+def _seconds_to_write(capture: Capture) -> float:
+    """Return the processor seconds that writing a trace to a file takes, with no compression."""
+    (lane,) = RecordedTrace(capture).lanes.values()
+    position, spent = 0, 0.0
+    with tempfile.TemporaryFile(dir=capture.folder.parent) as file:
+        while position < lane.length:
+            stretch = lane.from_(position)
+            began = time.process_time()
+            file.writelines((stretch.words.data, stretch.rows.view(np.uint8).data))
+            spent += time.process_time() - began
+            position += len(stretch.words)
+    return spent
+
+
 def _with_block_events(folder: Path, turns: int) -> bytes:
     """Return what the program prints while Stalker reports its blocks itself."""
     device, printed = frida.get_local_device(), []
@@ -119,6 +134,7 @@ def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
         blocks, hashing = _count_and_hash(captures[0])
         ours = min(_cost(each.output("stdout").read_bytes(), blocks) for each in captures)
         events = min(_cost(_with_block_events(folder, turns), blocks) for _ in captures)
+        writing = _seconds_to_write(captures[0]) * 1e9 / blocks
         whole_run = seconds_each * 1e9 / blocks
         comparing = min(_compare(captures) for _ in range(2))
         tracemalloc.start()
@@ -131,6 +147,7 @@ def measure(blocks_wanted: int = BLOCKS) -> list[Figure]:
     return [
         Figure("A traced block, in its thread's time", ours.in_thread, events.in_thread, peer, "ns", 1 / 5),
         Figure("A traced block, by the program's clock", ours.by_clock, events.by_clock, peer, "ns", 1 / 5),
+        Figure("The same", ours.by_clock, writing, "writing it to a file, uncompressed", "ns", None),
         Figure(
             "A traced block, with the whole run and its storing", whole_run, events.by_clock, peer, "ns", None
         ),

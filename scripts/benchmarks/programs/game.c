@@ -1,8 +1,15 @@
-/* A game of 200 draws. Given a seed it is its own engine, which also writes a trace and works for 0.1 s. */
+/* A game of some draws. Given a seed it is its own engine, which also writes a trace and works for a while. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef DRAWS
+#define DRAWS 200
+#endif
+#ifndef WORK
+#define WORK (CLOCKS_PER_SEC / 10)
+#endif
 
 static unsigned state;
 
@@ -21,11 +28,11 @@ int main(int count, char **arguments) {
     seed(first);
 
     FILE *out = fopen("out.json", "w"), *trace = is_engine ? fopen("trace.jsonl", "w") : NULL;
-    for (unsigned bound = 1; bound <= 200; bound++) {
+    for (unsigned bound = 1; bound <= DRAWS; bound++) {
         unsigned value = draw(bound);
         fprintf(out, "%c%u", bound == 1 ? '[' : ',', value);
         if (trace) fprintf(trace, "{\"hook\": \"draw\", \"bound\": %u, \"value\": %u}\n", bound, value);
     }
     fputs("]\n", out);
-    while (is_engine && clock() < CLOCKS_PER_SEC / 10) continue;
+    while (is_engine && clock() < WORK) continue;
 }
