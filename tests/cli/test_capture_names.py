@@ -29,3 +29,10 @@ def test_every_command_takes_a_captures_name_in_place_of_its_folder(lab):
     (finding,) = lab.captures.glob("*.check.json")
     assert "reproducible" in lab.cli("report", finding.name, "--format", "markdown", "-o", "-").stdout
     assert lab.cli("mask", first, second, "--write", "-").stdout
+
+
+def test_a_file_in_the_store_never_stands_in_for_a_missing_one(lab):
+    lab.captures.mkdir(exist_ok=True)
+    original = lab.captures / "turn.sav"
+    original.write_text("the original's save")
+    assert "turn.sav" in lab.cli("diff", original, "turn.sav", status=2).stderr

@@ -69,8 +69,11 @@ STORE = Path("captures")
 
 
 def located(named: Path, captures: Path = STORE) -> Path:
-    """Return the path, or the store's capture or finding of that name. Messages name a capture without its store."""
-    if not named.exists() and (captures / named).exists():
+    """Return the path, or the store's capture of that name. Messages name a capture without its store.
+
+    A file in the store does not count: `diff` would take an original that is kept there for a result that is missing.
+    """
+    if not named.exists() and (captures / named).is_dir():
         return captures / named
     return named
 

@@ -37,8 +37,8 @@ def report(
     from twinrun.views import report as operation
 
     piped = common.is_piped(output, json=json)
-    if finding:
-        finding = common.located(finding, captures)
+    if finding and not finding.exists() and (captures / finding).exists():
+        finding = captures / finding
     result = operation.report(finding, format=format or operation.format_for(output), captures=captures)
     if result.warning:
         say(result.warning, "yellow", stderr=True)
